@@ -1,0 +1,1 @@
+"""From a list of sound names to a dataset and a sound tagger, using web video."""
