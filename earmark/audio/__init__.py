@@ -1,0 +1,1 @@
+"""Decoding, checking, resampling and log-mels."""

@@ -1,0 +1,132 @@
+"""Any audio or video file as blocks of samples, so that memory does not grow with length."""
+
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import ffmpeg
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from earmark.errors import EarmarkError
+
+SAMPLE_RATE = 44_100
+FFMPEG_TIMEOUT_S = 900
+_BLOCK_SAMPLES = 1 << 18
+# soundfile opens these in a few milliseconds. Starting ffmpeg costs over a hundred.
+_SOUNDFILE_SUFFIXES = {".wav", ".flac", ".ogg", ".aif", ".aiff"}
+
+Samples = NDArray[np.float32]
+
+
+class UnreadableAudio(Exception):
+    """The file is not audio that can be decoded. The message is the reason, for a table cell."""
+
+
+class NoAudioTrack(UnreadableAudio):
+    """A sound video file with nothing to hear."""
+
+
+class CutOff(UnreadableAudio):
+    """The file stops before its container says it should."""
+
+
+@contextmanager
+def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
+    """Open a file for reading from its start, at its own rate and with all its channels."""
+    try:
+        with _open_directly(path) or _open_through_ffmpeg(path) as audio:
+            yield audio
+    except soundfile.LibsndfileError as error:
+        raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
+
+
+def blocks(audio: soundfile.SoundFile) -> Iterator[Samples]:
+    """The rest of an open file, as finite (samples, channels) blocks."""
+    while len(block := audio.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):
+        yield block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+
+
+def mono_blocks(audio: soundfile.SoundFile, channel: int | None = None) -> Iterator[Samples]:
+    """The rest of an open file at 44.1 kHz: one channel, or the mean of them all."""
+    mono = (b.mean(axis=1) if channel is None else b[:, channel].copy() for b in blocks(audio))
+    if audio.samplerate == SAMPLE_RATE:
+        yield from mono
+        return
+    resampler = soxr.ResampleStream(audio.samplerate, SAMPLE_RATE, num_channels=1)
+    yield from map(resampler.resample_chunk, mono)
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def load(path: Path) -> Samples:
+    """A whole file as mono at 44.1 kHz."""
+    with open_audio(path) as audio:
+        return np.concatenate([np.zeros(0, np.float32), *mono_blocks(audio)])
+
+
+def require_ffmpeg() -> None:
+    """A missing ffmpeg is the machine's fault, and must not be blamed on a recording."""
+    if shutil.which("ffmpeg") is None:
+        raise EarmarkError(
+            "ffmpeg is not installed. Run `sudo apt-get install ffmpeg` or `brew install ffmpeg`."
+        )
+
+
+def _open_directly(path: Path) -> soundfile.SoundFile | None:
+    if path.suffix.lower() in _SOUNDFILE_SUFFIXES:
+        try:
+            return soundfile.SoundFile(path)
+        except soundfile.LibsndfileError:
+            pass  # A codec that only ffmpeg has, or no audio at all: ffmpeg will say which.
+    return None
+
+
+@contextmanager
+def _open_through_ffmpeg(path: Path) -> Iterator[soundfile.SoundFile]:
+    require_ffmpeg()
+    # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
+    # AU is the simplest format that states its rate and channels and still works in a pipe.
+    command = (
+        ffmpeg.input(f"file:{path.absolute()}", protocol_whitelist="file")["a:0"]
+        .output("pipe:", format="au", acodec="pcm_f32be")
+        .global_args("-nostdin", "-loglevel", "error")
+        .compile()
+    )
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        assert process.stdout is not None
+        watchdog = threading.Timer(FFMPEG_TIMEOUT_S, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            with soundfile.SoundFile(process.stdout.fileno(), closefd=False) as audio:
+                yield audio
+            if process.stdout.read(1):
+                return  # The reader needed no more, so how the file ends is no concern.
+            failed = process.wait() != 0
+        except soundfile.LibsndfileError:
+            failed = True
+        finally:
+            watchdog.cancel()
+            process.kill()
+        log.seek(0)
+        _raise_for(log.read(), failed)
+
+
+def _raise_for(complaints: str, failed: bool) -> None:
+    if "matches no streams" in complaints:
+        raise NoAudioTrack("has no audio track")
+    # ffmpeg exits 0 on a truncated file.
+    if "File ended prematurely" in complaints or "partial file" in complaints:
+        raise CutOff("is cut off")
+    if failed:
+        last_line = complaints.strip().rpartition("\n")[2]
+        raise UnreadableAudio(f"cannot be decoded: {last_line.rpartition(': ')[2] or 'timed out'}")

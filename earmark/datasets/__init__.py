@@ -1,0 +1,1 @@
+"""Datasets: reading them from lists and folders, and making one from another."""

@@ -1,0 +1,56 @@
+"""Audio files on disk: which count, and what their names and folders say about them."""
+
+import os
+import re
+from pathlib import Path
+
+from earmark.errors import InputError
+
+AUDIO_SUFFIXES = frozenset(
+    ".3gp .aac .aif .aifc .aiff .amr .au .avi .caf .flac .flv .m4a .m4v .mka .mkv .mov .mp2 .mp3 "
+    ".mp4 .mpeg .mpg .oga .ogg .ogv .opus .w64 .wav .wave .webm .wma .wmv .wv".split()
+)
+ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
+
+
+def audio_files(root: Path) -> list[Path]:
+    """Every audio or video file under a folder, sorted, without what macOS and editors leave."""
+    found, visited = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        visited.add(Path(folder).resolve())
+        subfolders[:] = [
+            name
+            for name in sorted(subfolders)
+            if not _is_junk(name) and Path(folder, name).resolve() not in visited
+        ]
+        found += [Path(folder, name) for name in names if not _is_junk(name)]
+    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
+
+
+def label_folders(root: Path) -> dict[str, list[Path]]:
+    """The files of a folder per label. A numbered folder, `001 - Dog bark`, is `Dog bark`."""
+    require_folder(root)
+    by_label: dict[str, list[Path]] = {}
+    for path in audio_files(root):
+        if path.parent == root:
+            raise InputError(f"{path} is in no label's folder. Move it into one, or out of {root}.")
+        label = re.sub(r"^\d+ - (?=\S)", "", path.relative_to(root).parts[0])
+        by_label.setdefault(label, []).append(path)
+    if not by_label:
+        raise InputError(f"No audio files in {root}. It should hold one folder per label.")
+    return by_label
+
+
+def recording_of(path: Path) -> str | None:
+    """The source recording that a file is a take of, where its name says so, as ESC's do."""
+    match = ESC_NAME.fullmatch(path.stem)
+    return f"freesound-{match['recording']}" if match else None
+
+
+def require_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise InputError(f"{path} is not a folder." if path.exists() else f"No folder {path}.")
+
+
+def _is_junk(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
