@@ -1,0 +1,41 @@
+"""The models by name, and their weights on disk."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from .tagger import Tagger
+from .walnet import WalNet
+
+MODELS: dict[str, type[Tagger]] = {
+    "walnet": WalNet,
+}
+
+
+def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0) -> Tagger:
+    """An untrained model on the CPU, whose weights depend on `seed` alone."""
+    if name not in MODELS:
+        raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
+    # Anywhere but on the meta device, layers draw their weights from the global generator.
+    with torch.device("meta"):
+        model = MODELS[name](n_labels, pooling)
+    model.to_empty(device="cpu")
+    model.initialise(torch.Generator().manual_seed(seed))
+    for parameter in model.parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    return model.eval()
+
+
+def save(model: Tagger, path: Path) -> None:
+    """Write the weights and batch-norm statistics as safetensors."""
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    path.write_bytes(safetensors.torch.save(tensors))
+
+
+def load(name: str, n_labels: int, pooling: str, path: Path) -> Tagger:
+    """The model that `save` wrote, on the CPU."""
+    model = build(name, n_labels, pooling)
+    model.load_state_dict(safetensors.torch.load_file(path))
+    return model

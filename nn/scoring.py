@@ -1,0 +1,71 @@
+"""Running a trained model. A clip's scores depend on that clip alone."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from . import blocks, devices
+from .blocks import Block
+from .clips import Clips, stream
+from .tagger import Tagger
+
+BLOCK_SEGMENTS = 48
+PASS_FRAMES = 3584
+"""Frames that go through the model at once. This bounds the activations, whatever the clips."""
+
+
+def score_clips(
+    model: Tagger, clips: Clips, device: str, advance: Callable[[int], None]
+) -> NDArray[np.float32]:
+    """Pooled probabilities, (clips, labels). `advance` counts clips."""
+    scores = np.empty((len(clips.lengths), model.n_labels), np.float32)
+    for index, logits in enumerate(segment_logits(model, clips, device)):
+        scores[index] = model.pool(logits).sigmoid().numpy()
+        advance(1)
+    return scores
+
+
+def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray[np.float32]]:
+    """Each clip's (segments, labels) probabilities, in order."""
+    for logits in segment_logits(model, clips, device):
+        yield logits.sigmoid().numpy()
+
+
+def segment_logits(model: Tagger, clips: Clips, device: str) -> Iterator[Tensor]:
+    """Each clip's (segments, labels) logits, in order, on the CPU. Moves the model to `device`."""
+    model.to(devices.choose(device)).eval()
+    scored = (
+        pair
+        for owners, batch in _passes(model, clips)
+        for pair in zip(owners, _infer(model, batch), strict=True)
+    )
+    for _, pairs in groupby(scored, key=itemgetter(0)):
+        yield torch.cat([logits for _, logits in pairs])
+
+
+def _passes(model: Tagger, clips: Clips) -> Iterator[tuple[list[int], list[Block]]]:
+    """Pack blocks into passes, in order, each with the indices of the clips they came from."""
+    owners: list[int] = []
+    batch: list[Block] = []
+    frames = 0
+    for index, clip in enumerate(stream(clips, range(len(clips.lengths)), ahead=2)):
+        for block in blocks.cut(model, clip, BLOCK_SEGMENTS):
+            size = max(len(block.logmel), model.segment_frames)
+            if batch and frames + size > PASS_FRAMES:
+                yield owners, batch
+                owners, batch, frames = [], [], 0
+            owners.append(index)
+            batch.append(block)
+            frames += size
+    if batch:
+        yield owners, batch
+
+
+def _infer(model: Tagger, batch: list[Block]) -> list[Tensor]:
+    with torch.no_grad(), devices.scoring_precision(model.device):
+        return [logits.cpu() for logits in blocks.run(model, batch)]
