@@ -1,0 +1,40 @@
+"""The ways in which the site can misbehave, and which request gets which."""
+
+from dataclasses import dataclass
+from random import Random
+
+from earmark.errors import InputError, did_you_mean
+
+_EVERYWHERE = ("429", "5xx", "stall")
+_KINDS_BY_ROUTE = {
+    "watch": (*_EVERYWHERE, "bot", "later", "unavailable"),
+    "media": (*_EVERYWHERE, "403", "cut", "short", "html"),
+}
+KINDS = tuple(dict.fromkeys(kind for kinds in _KINDS_BY_ROUTE.values() for kind in kinds))
+
+
+@dataclass(frozen=True)
+class Faults:
+    rate: float = 0
+    """The share of requests that fail, among those that one of `kinds` can happen to."""
+    kinds: tuple[str, ...] = KINDS
+    block_after: int | None = None
+    """Once the site has had this many requests, every later one gets a 429."""
+    stall_s: float = 30
+    latency_s: float = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate <= 1:
+            raise InputError(f"The failure rate must be a share from 0 to 1, not {self.rate}.")
+        for name in ("block_after", "stall_s", "latency_s"):
+            if (getattr(self, name) or 0) < 0:
+                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)}.")
+        for kind in self.kinds:
+            if kind not in KINDS:
+                hint = did_you_mean(kind, KINDS) or f" Choose from {', '.join(KINDS)}."
+                raise InputError(f'No fault "{kind}".{hint}')
+
+    def draw(self, route: str, rng: Random) -> str | None:
+        """The fault for one request, if it gets one."""
+        possible = [kind for kind in _KINDS_BY_ROUTE.get(route, _EVERYWHERE) if kind in self.kinds]
+        return rng.choice(possible) if possible and rng.random() < self.rate else None
