@@ -1,7 +1,10 @@
 """The failures that earmark explains in a line or two, each with its exit status."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+MAKE_ROOM = "Free some space, for instance with `earmark gc`, then run `earmark retry`."
 
 
 class EarmarkError(Exception):
@@ -20,6 +23,23 @@ class BlockedError(EarmarkError):
     """The source refuses to serve us for now."""
 
     exit_status = 75
+
+
+class BusyError(EarmarkError):
+    """Another process holds what this one needs."""
+
+
+class DiskFullError(EarmarkError):
+    """There is no room for the next step, on the disk or in its budget."""
+
+
+def explained(error: BaseException) -> EarmarkError | None:
+    """The error as one that needs no traceback and no second try, if it is one."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(f"The disk is full. Nothing was lost. {MAKE_ROOM}")
+    if isinstance(error, PermissionError):
+        return EarmarkError(f"No permission to use {error.filename}.")
+    return error if isinstance(error, EarmarkError) else None
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:

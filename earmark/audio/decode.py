@@ -40,17 +40,17 @@ class CutOff(UnreadableAudio):
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
     """Open a file for reading from its start, at its own rate and with all its channels."""
-    try:
-        with _open_directly(path) or _open_through_ffmpeg(path) as audio:
-            yield audio
-    except soundfile.LibsndfileError as error:
-        raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
+    with _open_directly(path) or _open_through_ffmpeg(path) as audio:
+        yield audio
 
 
 def blocks(audio: soundfile.SoundFile) -> Iterator[Samples]:
     """The rest of an open file, as finite (samples, channels) blocks."""
-    while len(block := audio.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):
-        yield block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+    try:
+        while len(block := audio.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):
+            yield block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+    except soundfile.LibsndfileError as error:
+        raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
 
 
 def mono_blocks(audio: soundfile.SoundFile, channel: int | None = None) -> Iterator[Samples]:

@@ -1,0 +1,100 @@
+"""Log-mels in Parquet, keyed by the recording's content, the spec and a block of time.
+
+A shard is one file with a row, and a row group, for each block. Its footer lists its blocks, so
+the folder needs no manifest: any worker can add a shard, and anyone can delete one.
+"""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from earmark.audio.specs import BLOCK_FRAMES, Spec, blocks_of
+from earmark.workspace import durable
+
+Frames = NDArray[np.float16]
+_SCHEMA = pa.schema({"recording": pa.string(), "block": pa.int32(), "log_mel": pa.binary()})
+_OPEN_SHARDS = 128
+
+
+@dataclass(frozen=True)
+class Window:
+    """The frames of one recording that a clip covers."""
+
+    recording: str
+    frames: range
+
+
+class FeatureCache:
+    """The blocks that were there when it was opened."""
+
+    def __init__(self, cache: Path, spec: Spec) -> None:
+        self.spec = spec
+        self._places: dict[str, dict[int, tuple[Path, int]]] = defaultdict(dict)
+        self._open = lru_cache(_OPEN_SHARDS)(pq.ParquetFile)
+        self._reading = threading.Lock()
+        for shard in sorted(_folder(cache, spec).glob("*.parquet")):
+            with suppress(OSError, pa.ArrowInvalid):  # Deleted or damaged, so it is made again.
+                listed = json.loads(pq.read_metadata(shard).metadata[b"blocks"])
+                rows = ((recording, block) for recording, blocks in listed for block in blocks)
+                for row, (recording, block) in enumerate(rows):
+                    self._places[recording][block] = shard, row
+
+    def missing(self, window: Window) -> set[int]:
+        return set(blocks_of(window.frames)).difference(self._places.get(window.recording, ()))
+
+    def read(self, window: Window) -> Frames:
+        """(frames, bands), in dB."""
+        blocks = blocks_of(window.frames)
+        whole = np.concatenate([self._block(window.recording, block) for block in blocks])
+        start = window.frames.start - blocks.start * BLOCK_FRAMES
+        return whole[start : start + len(window.frames)]
+
+    def _block(self, recording: str, block: int) -> Frames:
+        shard, row = self._places[recording][block]
+        with self._reading:
+            table = self._open(shard).read_row_group(row, ["log_mel"], use_threads=False)
+        return np.frombuffer(table[0][0].as_buffer(), np.float16).reshape(-1, self.spec.bands)
+
+
+class CachedClips:
+    """Windows as the clips that `earmark.nn` trains on and scores, streamed from the cache."""
+
+    def __init__(self, cache: FeatureCache, windows: Sequence[Window]) -> None:
+        self._cache, self._windows = cache, windows
+        self.lengths = [len(window.frames) for window in windows]
+
+    def read(self, index: int) -> Frames:
+        return self._cache.read(self._windows[index])
+
+
+def write_shard(cache: Path, spec: Spec, blocks: Iterable[tuple[str, int, Frames]]) -> None:
+    """Stream (recording, block, frames) into one new file. Compression would slow reads 4×."""
+    listed: list[tuple[str, list[int]]] = []
+    with (
+        durable.replacing(_folder(cache, spec) / f"{uuid4().hex}.parquet") as draft,
+        draft.open("wb") as file,
+        pq.ParquetWriter(
+            file, _SCHEMA, compression="none", use_dictionary=False, write_statistics=False
+        ) as writer,
+    ):
+        for recording, block, frames in blocks:
+            writer.write_table(pa.table([[recording], [block], [frames.tobytes()]], _SCHEMA))
+            if not listed or listed[-1][0] != recording:
+                listed.append((recording, []))
+            listed[-1][1].append(block)
+        writer.add_key_value_metadata({"blocks": json.dumps(listed)})
+
+
+def _folder(cache: Path, spec: Spec) -> Path:
+    return cache / "features" / spec.key

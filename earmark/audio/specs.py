@@ -1,0 +1,45 @@
+"""The kinds of log-mel that models take, and how a recording's frames fall into blocks."""
+
+import math
+from dataclasses import dataclass
+
+from earmark.audio.decode import SAMPLE_RATE
+from earmark.workspace.keys import file_name
+
+BLOCK_FRAMES = 256
+_STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Frame i is centred on sample i × hop of the recording, whatever clip it is read for."""
+
+    name: str
+    window: int
+    hop: int
+    bands: int
+
+    @property
+    def key(self) -> str:
+        return file_name(self.name, self, BLOCK_FRAMES, _STAGE_VERSION)
+
+    @property
+    def frames_per_s(self) -> float:
+        return SAMPLE_RATE / self.hop
+
+    @property
+    def block_bytes(self) -> int:
+        return BLOCK_FRAMES * self.bands * 2
+
+    def frames(self, start_s: float, end_s: float) -> range:
+        """The frames centred within a span, and always at least one."""
+        last = round(end_s * SAMPLE_RATE) // self.hop
+        return range(min(math.ceil(round(start_s * SAMPLE_RATE) / self.hop), last), last + 1)
+
+
+def blocks_of(frames: range) -> range:
+    return range(frames[0] // BLOCK_FRAMES, frames[-1] // BLOCK_FRAMES + 1)
+
+
+SPECS = {"walnet": Spec("walnet", window=1024, hop=512, bands=128)}
+SPEC_OF_MODEL = {"walnet": SPECS["walnet"]}

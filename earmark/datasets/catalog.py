@@ -1,0 +1,108 @@
+"""Reading and committing versions of datasets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from earmark import sql
+from earmark.workspace import Workspace, clock, database, versions
+from earmark.workspace.keys import canonical, key_of
+from earmark.workspace.tables import Clip, Provenance, Rows, Split, from_arrow
+from earmark.workspace.versions import Recipe, Version
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A dataset that has been asked for. Its recipe names the command under `made_by`."""
+
+    name: str
+    recipe: Recipe
+    parent: Version | None = None
+    folds: str | None = None
+
+    def claim(self, workspace: Workspace, replace: bool) -> None:
+        versions.claim(workspace, "dataset", self.name, self.recipe, replace)
+
+    def made(self, workspace: Workspace, clips: Sequence[Clip] = ()) -> Version | None:
+        """The version that this draft has already become, if any."""
+        return versions.latest_if_made_from(workspace, "dataset", self.name, self.key(clips))
+
+    def key(self, clips: Sequence[Clip]) -> str:
+        """A derived dataset follows from its parent alone, so its clips need not be known."""
+        return key_of(self.recipe, self.parent or clips)
+
+
+@dataclass(frozen=True, slots=True)
+class SettledClip:
+    """A clip with its window settled and, once it is ready, the recording that holds it."""
+
+    clip_id: str
+    item_id: str
+    source: str
+    url: str | None
+    local_path: str | None
+    split: Split
+    group_id: str
+    labels: tuple[str, ...]
+    status: str
+    reason: str | None
+    start_s: float
+    end_s: float
+    recording: str
+    recording_path: str
+    recording_s: float
+    recording_offset_s: float
+    recording_channel: int | None
+
+
+def find(workspace: Workspace, reference: str) -> Version:
+    return versions.resolve(workspace, "dataset", reference)
+
+
+def listed_clips(workspace: Workspace, dataset: Version) -> list[Clip]:
+    part = workspace.store.listed()[dataset.part_id]
+    return from_arrow(Clip, workspace.store.read(part, "clips"))
+
+
+def settled_clips(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
+    return from_arrow(SettledClip, table)
+
+
+def provenance(workspace: Workspace, dataset: Version) -> Provenance:
+    part = workspace.store.listed()[dataset.part_id]
+    return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
+
+
+def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
+    """The split of every group that an earlier version of this recipe held."""
+    dealt = database.query(
+        workspace, sql.lookup("dealt_groups"), dataset=draft.name, recipe=canonical(draft.recipe)
+    )
+    return dict(zip(dealt["group_id"].to_pylist(), dealt["split"].to_pylist(), strict=True))
+
+
+def save(
+    workspace: Workspace,
+    draft: Draft,
+    clips: Sequence[Clip],
+    more_tables: Mapping[str, Rows] | None = None,
+) -> Version:
+    """Commit the clips as the next version, unless the latest already is exactly this."""
+    key, recipe = draft.key(clips), canonical(draft.recipe)
+    workspace.create()
+    with workspace.lock(f"dataset {draft.name}"):
+        if same := versions.latest_if_made_from(workspace, "dataset", draft.name, key):
+            return same
+        version = versions.next_version(workspace, "dataset", draft.name)
+        origin = Provenance(
+            made_by=draft.recipe["made_by"],
+            recipe=recipe,
+            parent=draft.parent.name if draft.parent else None,
+            parent_version=draft.parent.number if draft.parent else None,
+            folds=provenance(workspace, draft.parent).folds if draft.parent else draft.folds,
+            simulated=any(clip.source == "sandbox" for clip in clips),
+            created_at=clock.now(),
+        )
+        tables = {"datasets": [origin], "clips": clips, **(more_tables or {})}
+        workspace.store.commit(version.part_id, tables, version.columns, key=key, recipe=recipe)
+        return version

@@ -1,0 +1,28 @@
+"""Audio that a run is tested or validated on must not have been trained on."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Heard(Protocol):
+    @property
+    def item_id(self) -> str: ...
+    @property
+    def group_id(self) -> str: ...
+    @property
+    def recording(self) -> str | None: ...
+
+
+class Audio:
+    """The audio of some clips. `clip in audio` when it shares an item, a group or a file."""
+
+    def __init__(self, clips: Iterable[Heard]) -> None:
+        self._marks = {mark for clip in clips for mark in _marks(clip)}
+
+    def __contains__(self, clip: Heard) -> bool:
+        return not self._marks.isdisjoint(_marks(clip))
+
+
+def _marks(clip: Heard) -> list[tuple[str, str]]:
+    marks = [("item", clip.item_id), ("group", clip.group_id)]
+    return [*marks, ("recording", clip.recording)] if clip.recording else marks

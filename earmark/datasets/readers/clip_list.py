@@ -1,0 +1,81 @@
+"""earmark's own CSV: a `source` and its `labels`, and optionally a span, split and group."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from earmark.datasets.files import recording_of
+from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
+from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip
+from earmark.sources.addresses import BadAddress, item_at
+from earmark.workspace.tables import Clip
+
+COLUMNS = Columns(
+    required=["source", "labels"],
+    optional=["id", "start", "end", "duration", "split", "group"],
+    aliases={
+        "label": "labels",
+        "clip_id": "id",
+        "group_id": "group",
+        **{
+            f"{time}_{unit}": time
+            for time in ("start", "end", "duration")
+            for unit in ("s", "sec", "seconds", "time")
+        },
+    },
+)
+
+
+def read(path: Path, options: Options) -> Listing:
+    clips: dict[str, Clip] = {}
+
+    def add(cells: Cells) -> None:
+        clip = _parse(cells, path.parent)
+        first = clips.setdefault(clip.clip_id, clip)
+        if replace(first, labels=clip.labels) != clip:
+            raise BadRow(f'an earlier row has the clip "{clip.clip_id}" too, with other values')
+        clips[clip.clip_id] = replace(first, labels=first.labels + clip.labels)
+
+    repeats = len(read_table(path, COLUMNS, add)) - len(clips)
+    notes = [f"{repeats} rows repeat a clip. Their labels were added to it."] if repeats else []
+    return Listing(list(clips.values()), notes=notes)
+
+
+def _parse(cells: Cells, folder: Path) -> Clip:
+    start_s, end_s = span(cells, "start", "end")
+    duration_s = seconds(cells, "duration")
+    if duration_s is not None and duration_s <= start_s:
+        raise BadRow(
+            f"start ({cells['start'] or 0}) is not within duration ({cells['duration']}), "
+            "which is the length of the whole item"
+        )
+    if cells["split"] and cells["split"].lower() not in SPLIT_NAMES:
+        raise BadRow(f'split is "{cells["split"]}". It should be train, val, test or empty')
+    whole = _whole_item(cells["source"], folder)
+    where = f"@{start_s:.10g}-{end_s:.10g}" if end_s else f"@{start_s:.10g}-" if start_s else ""
+    return replace(
+        whole,
+        clip_id=cells["id"] or whole.clip_id + where,
+        labels=tuple(filter(None, map(str.strip, cells["labels"].split("|")))),
+        group_id=cells["group"] or whole.group_id,
+        split=SPLIT_NAMES.get(cells["split"].lower()),
+        start_s=start_s,
+        end_s=end_s,
+        duration_s=duration_s,
+    )
+
+
+def _whole_item(source: str, folder: Path) -> Clip:
+    if not source:
+        raise BadRow("source is empty")
+    for spelling in (source, source.replace("\\", "/")):
+        file = folder / os.path.expanduser(spelling)  # noqa: PTH111, which raises on "~draft.wav"
+        if os.path.isfile(file):  # noqa: PTH113, which raises on a long URL
+            return local_clip(Path(spelling).as_posix(), file, (), recording_of(file))
+    try:
+        item = item_at(source)
+    except BadAddress as error:
+        raise BadRow(str(error)) from None
+    if item is None:
+        raise BadRow(f'no file {file}, and "{source}" is neither a URL nor a YouTube id')
+    return Clip(item.id, item.id, item.source, (), item.id, url=item.url)

@@ -1,0 +1,43 @@
+"""What every reader is given, and what it gives back."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from earmark.errors import InputError
+from earmark.workspace.tables import Clip, Split
+
+SPLIT_NAMES: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    split: Split | None = None
+    folds: str | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Listing:
+    clips: Sequence[Clip]
+    folds: Mapping[str, int] = field(default_factory=dict)  # By clip id, where there are any.
+    notes: Sequence[str] = ()  # What the user should hear about.
+
+
+def absolute(path: Path) -> str:
+    """One name for a file, however it was reached. The file itself may be a link."""
+    name = str(path.parent.resolve() / path.name)
+    if not name.isprintable() and os.fsencode(name).decode(errors="replace") != name:
+        raise InputError(f"The name of {name!a} is not UTF-8. Rename it.")
+    return name
+
+
+def local_clip(clip_id: str, path: Path, labels: tuple[str, ...], group: str | None) -> Clip:
+    """A whole file, read in place. Its item is its path."""
+    item = absolute(path)
+    return Clip(clip_id, item, "local", labels, group or item, path=item)

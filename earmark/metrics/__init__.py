@@ -1,0 +1,1 @@
+"""Measures of a tagger, as pure functions on arrays."""

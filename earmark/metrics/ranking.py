@@ -1,0 +1,47 @@
+"""AP, AUC and accuracy, as scikit-learn defines them. Arrays are (clips, labels)."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from earmark.workspace.tables import Metric
+
+Targets = NDArray[np.bool_]
+Scores = NDArray[np.float32]
+
+
+def average_precisions(targets: Targets, scores: Scores) -> dict[int, float]:
+    """By column. A label with no positive clip has no AP."""
+    columns = np.flatnonzero(targets.any(axis=0))
+    return {int(c): float(average_precision_score(targets[:, c], scores[:, c])) for c in columns}
+
+
+def areas_under_roc(targets: Targets, scores: Scores) -> dict[int, float]:
+    """By column. A label needs a positive and a negative clip to have one."""
+    columns = np.flatnonzero(targets.any(axis=0) & ~targets.all(axis=0))
+    return {int(c): float(roc_auc_score(targets[:, c], scores[:, c])) for c in columns}
+
+
+def mean_average_precision(targets: Targets, scores: Scores) -> float:
+    return fmean(average_precisions(targets, scores).values())
+
+
+def measure(
+    labels: Sequence[str], targets: Targets, scores: Scores, label_counts: Sequence[int]
+) -> list[Metric]:
+    """Every figure of an evaluation. `label_counts` includes labels that the model lacks."""
+    n = len(targets)
+    aps, aucs = average_precisions(targets, scores), areas_under_roc(targets, scores)
+    figures = [Metric("ap", labels[column], ap, n) for column, ap in aps.items()]
+    figures += [Metric("auc", labels[column], auc, n) for column, auc in aucs.items()]
+    figures.append(Metric("map", None, fmean(aps.values()), n))
+    if aucs:
+        figures.append(Metric("mauc", None, fmean(aucs.values()), n))
+    if max(label_counts) == 1:
+        # Background clips have no right answer among the labels, so they are not asked.
+        right = targets[np.arange(n), scores.argmax(axis=1)].sum()
+        figures.append(Metric("accuracy", None, right / sum(label_counts), sum(label_counts)))
+    return figures

@@ -1,0 +1,96 @@
+"""DuckDB, in memory, with views over the files that the manifest lists.
+
+It holds no data, so a query never blocks a crawl.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from earmark import sql
+from earmark.errors import InputError
+from earmark.workspace.folder import Workspace
+from earmark.workspace.tables import SCHEMAS
+
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+
+
+def query(workspace: Workspace, select: str, **parameters: object) -> pa.Table:
+    """Run a SELECT from `sql/`. Only the views that it mentions are set up."""
+    with connect(workspace, select) as connection:
+        return connection.sql(select, params=parameters).to_arrow_table()
+
+
+def rows(workspace: Workspace, select: str, **parameters: object) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = query(workspace, select, **parameters).to_pylist()
+    return found
+
+
+def users_query(workspace: Workspace, text: str) -> pa.Table:
+    """Run a user's own SQL, whose mistakes are theirs to fix."""
+    looks_around = re.search(r"(?i)\b(show|information_schema|duckdb_\w+|pragma|query\w*)\b", text)
+    with connect(workspace, None if looks_around else text) as connection:
+        try:
+            if not connection.extract_statements(text):
+                raise InputError("The query is empty.")
+            result = connection.sql(text)
+            return pa.table({}) if result is None else result.to_arrow_table()
+        except duckdb.Error as error:
+            cause = " ".join(str(error).partition("\n\n")[0].splitlines())
+            raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
+
+
+@contextmanager
+def connect(workspace: Workspace, text: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with every view, or with just those that `text` needs."""
+    with definitions(workspace, text) as statements, duckdb.connect(config=_CONFIG) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        for statement in statements:
+            connection.execute(statement)
+        yield connection
+
+
+@contextmanager
+def definitions(workspace: Workspace, text: str | None = None) -> Iterator[list[str]]:
+    """The statements that set the views up, in any DuckDB client."""
+    # Asked on both sides of the snapshot, so that a job that starts or ends meanwhile is live.
+    live = workspace.live_attempts()
+    with workspace.store.snapshot() as files:
+        live |= workspace.live_attempts()
+        views = sql.views(text)
+        used = " ".join([text or "", *views.values()]).lower()
+        yield [
+            "CREATE SCHEMA IF NOT EXISTS stored",
+            "CREATE OR REPLACE VIEW stored.live_attempts AS "
+            f"SELECT unnest([{', '.join(map(_literal, sorted(live)))}]::VARCHAR[]) AS attempt",
+            *(
+                f"CREATE OR REPLACE VIEW stored.{table} AS {_scan(table, files)}"
+                for table in SCHEMAS
+                if text is None or f"stored.{table}" in used
+            ),
+            *(f"CREATE OR REPLACE VIEW {name} AS\n{select}" for name, select in views.items()),
+        ]
+
+
+def _scan(table: str, files: Mapping[str, list[Path]]) -> str:
+    if table in files:
+        # DuckDB reads `*`, `?` and `[` in a path as a pattern, and `a=b` as a partition.
+        paths = (_literal(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in files[table])
+        return f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false)"
+    nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
+    return f"SELECT {', '.join(nulls)} LIMIT 0"
+
+
+def _sql_type(arrow: pa.DataType) -> str:
+    names = {"date32[day]": "DATE", "timestamp[us]": "TIMESTAMP", "list<item: string>": "VARCHAR[]"}
+    return names.get(str(arrow), str(arrow).upper())
+
+
+def _literal(text: str) -> str:
+    """A view cannot take parameters, so its file names are quoted instead."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,120 @@
+"""A job is one invocation of a flow. Its record is what `status` shows and `retry` finishes."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+from uuid import uuid4
+
+from earmark.errors import BlockedError, BusyError, InputError, explained
+from earmark.workspace import clock, locks
+from earmark.workspace.disk import Room
+from earmark.workspace.folder import Workspace
+from earmark.workspace.keys import canonical
+from earmark.workspace.settings import Plan, Settings
+from earmark.workspace.settings_file import read_settings
+from earmark.workspace.tables import JobEvent, StageEvent, Status
+
+# Long enough for a DuckDB client that was given `sql --views` to finish its day's work.
+_KEEP_SUPERSEDED_S = 24 * 3600
+
+
+class WorkAhead(Exception):
+    """A rehearsal reached a stage that has something to do."""
+
+
+def _short_id() -> str:
+    return uuid4().hex[:12]
+
+
+@dataclass(frozen=True)
+class Job:
+    workspace: Workspace
+    flow: str
+    arguments: Mapping[str, Any]
+    plan: Plan
+    night: date
+    id: str = field(default_factory=_short_id)
+    attempt: str = field(default_factory=_short_id)
+    rehearsal: bool = False
+
+    @classmethod
+    def new(
+        cls, workspace: Workspace, flow: str, plan: Plan | None = None, **arguments: Any
+    ) -> "Job":
+        settings = read_settings(workspace)
+        night = clock.today(settings.schedule.timezone)
+        return cls(workspace, flow, arguments, plan or settings.plan, night)
+
+    @property
+    def fresh(self) -> Settings:
+        """For the settings that do not shape results. They are never part of the record."""
+        return read_settings(self.workspace)
+
+    def room(self) -> Room:
+        return Room(self.workspace, self.fresh.machine)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Record the job. Its lock tells readers that "running" is still true."""
+        self.workspace.create()
+        store, started_at = self.workspace.store, clock.now()
+        request = (self.flow, canonical(self.arguments), self.plan.model_dump_json(), self.night)
+
+        def record(status: Status, error: str | None) -> None:
+            event = JobEvent(self.id, self.attempt, *request, started_at, status, error)
+            store.append("jobs", {"jobs": [event]})
+
+        with suppress(BusyError):
+            store.sweep(lambda path: path.unlink(), _KEEP_SUPERSEDED_S)
+        alive = self.workspace.locks / "attempts" / self.attempt
+        try:
+            with (
+                locks.exclusive(alive),
+                locks.shared(self.workspace.locks / "cache"),
+                _recorded(record),
+            ):
+                yield
+        finally:
+            alive.unlink(missing_ok=True)
+
+    @contextmanager
+    def stage(self, name: str, dataset: str) -> Iterator[None]:
+        """Record a stage. Only enter one that has work to do: a rehearsal ends here."""
+        if self.rehearsal:
+            raise WorkAhead
+        started_at, start = clock.now(), time.monotonic()
+
+        def record(status: Status, error: str | None) -> None:
+            seconds = None if status == "running" else time.monotonic() - start
+            event = StageEvent(
+                self.id, self.attempt, name, dataset, started_at, status, seconds, error
+            )
+            self.workspace.store.append("stages", {"stages": [event]})
+
+        with _recorded(record):
+            yield
+
+
+@contextmanager
+def _recorded(record: Callable[[Status, str | None], None]) -> Iterator[None]:
+    record("running", None)
+    try:
+        yield
+    except BaseException as error:
+        # On a full disk this row cannot be written either, and the work shows as interrupted.
+        with suppress(OSError):
+            record(*_ending(error))
+        raise
+    record("done", None)
+
+
+def _ending(error: BaseException) -> tuple[Status, str | None]:
+    if not isinstance(error, Exception):
+        return "interrupted", None
+    message = str(explained(error) or f"{type(error).__name__}: {error}")
+    if isinstance(error, BlockedError):
+        return "blocked", message
+    return "refused" if isinstance(error, InputError) else "failed", message

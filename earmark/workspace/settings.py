@@ -1,0 +1,191 @@
+"""Every setting, with its default and its meaning. `earmark init` writes them out from here."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from earmark.workspace.tables import Split
+
+Preset = Literal["weak-labels", "web-videos"]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+PRESETS: dict[str, dict[str, Any]] = {
+    "weak-labels": {"query": "{label} sound", "min_s": 0, "max_s": 240, "limit": 50},
+    "web-videos": {"query": "{label} sound", "min_s": 3, "max_s": 600, "hours": 3.3},
+}
+DEFAULT_LIMIT = 50
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Crawl(Section):
+    """What `earmark pipeline` crawls, and the defaults of `earmark crawl`."""
+
+    labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
+    """The sounds to search for."""
+    source: str = "youtube"
+    """youtube, soundcloud, or a sandbox's URL."""
+    preset: Preset | None = Field(None, examples=["web-videos"])
+    """A paper's rules for the query, lengths and quota: weak-labels or web-videos."""
+    query: str = "{label} sound"
+    """What to search for."""
+    min_s: float = Field(3, ge=0)
+    """Pass over videos shorter than this."""
+    max_s: float = Field(600, gt=0)
+    """Pass over videos longer than this."""
+    limit: int | None = Field(None, gt=0, examples=[DEFAULT_LIMIT])
+    """Videos per label, in all. 50 when none of limit, hours and nightly is set."""
+    hours: float | None = Field(None, gt=0, examples=[2.0])
+    """Hours of audio per label, in all."""
+    nightly: int | None = Field(None, gt=0, examples=[200])
+    """New videos per date, spread evenly over the labels."""
+    split: Split | None = Field(None, examples=["train"])
+    """Put every video in one split, instead of dealing them 60/20/20."""
+    seed: Seed = 0
+    """Seeds the dealing of splits."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {**PRESETS.get(str(given.get("preset")), {}), **given}
+
+    @field_validator("query")
+    @classmethod
+    def _names_the_label(cls, query: str) -> str:
+        if "{label}" not in query:
+            raise ValueError("should contain {label}")
+        return query
+
+    @field_validator("labels")
+    @classmethod
+    def _none_is_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(label.strip("_ \t\n") for label in labels):
+            raise ValueError("should hold no blank label")
+        return labels
+
+    @model_validator(mode="after")
+    def _lengths_are_in_order(self) -> "Crawl":
+        if self.min_s >= self.max_s:
+            raise ValueError(f"should have min_s ({self.min_s:g}) below max_s ({self.max_s:g})")
+        return self
+
+
+class Train(Section):
+    """How models are trained."""
+
+    model: Literal["walnet"] = "walnet"
+    """The network."""
+    epochs: int = Field(25, gt=0)
+    """Passes over the training clips. The best on the validation split is kept."""
+    batch_size: int = Field(8, gt=0)
+    """Clips per step."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """Adam's, at its peak."""
+    pooling: Literal["mean", "max"] = "mean"
+    """How segments' scores become a clip's: mean or max."""
+    seed: Seed = 0
+    """Seeds the weights and the order of clips."""
+
+
+class Pipeline(Section):
+    """What `earmark pipeline` does: crawl or fetch, expand, corrupt, train, evaluate, report."""
+
+    dataset: str = "web"
+    """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
+    pad_s: float = Field(0, ge=0)
+    """Widen the training clips by this much on each side."""
+    corruption_rate: float = Field(0, ge=0, le=100)
+    """Corrupt the training labels at this rate, in percent."""
+    run: str = "tagger"
+    """The name of the trained model."""
+    val: str | None = Field(None, examples=["curated"])
+    """Choose the epoch on this dataset's validation split, instead of the dataset's own."""
+    test: str | None = Field(None, examples=["curated"])
+    """Evaluate on this dataset's test split, as well as on the dataset's own."""
+
+
+class Fetch(Section):
+    """How downloads are made."""
+
+    workers: int = Field(8, gt=0, le=128)
+    """Downloads at once."""
+    per_hour: float | None = Field(None, gt=0, examples=[240])
+    """Videos an hour from one source. Unset: YouTube 240, SoundCloud 600, others 3600."""
+    timeout_s: float = Field(30, gt=0)
+    """Give up on a connection that is silent for this long."""
+    deadline_s: float = Field(1800, gt=0)
+    """Give up on a download that takes this long in all."""
+    attempts: int = Field(3, gt=0)
+    """Tries at an item within one run."""
+    backoff_s: float = Field(2, ge=0)
+    """The wait before the second try. It doubles after that."""
+    patience: int = Field(7, gt=0)
+    """Dates on which an item may fail before earmark stops trying by itself."""
+    max_s: float = Field(4 * 3600, gt=0)
+    """Refuse items longer than this."""
+    max_mb: float = Field(500, gt=0)
+    """Refuse downloads larger than this."""
+    cookies: Path | None = Field(None, examples=["cookies.txt"])
+    """A cookies file in Netscape format, relative to the workspace. It is only read."""
+    proxy: SecretStr | None = Field(None, examples=["socks5://user:password@host:1080"])
+    """A proxy for searches and downloads."""
+
+
+class Schedule(Section):
+    """When `earmark schedule` runs."""
+
+    flow: Literal["pipeline", "crawl"] = "pipeline"
+    """What runs each night: pipeline, or only its crawl."""
+    cron: str = "0 2 * * *"
+    """Minute, hour, day, month, weekday."""
+    timezone: str = "UTC"
+    """For the cron, and for the date that a nightly quota counts by."""
+    port: int = Field(4200, ge=1, le=65535)
+    """Where Prefect's UI listens, on loopback."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, timezone: str) -> str:
+        if timezone != "UTC" and timezone not in available_timezones():
+            raise ValueError("should be a name such as Europe/Paris")
+        return timezone
+
+
+class Machine(Section):
+    """What earmark may use here."""
+
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where models run: auto takes a GPU when there is one."""
+    workers: int | None = Field(None, gt=0, examples=[4])
+    """Recordings decoded at once. Unset: one per core."""
+    disk_budget_gb: float | None = Field(None, gt=0, examples=[100])
+    """The most that the workspace may hold."""
+    min_free_gb: float = Field(1, ge=0)
+    """Stop before the disk has less than this free."""
+
+
+class Plan(Section):
+    """The settings that shape results. A job records them, and `retry` goes by that record."""
+
+    crawl: Crawl = Crawl()
+    train: Train = Train()
+    pipeline: Pipeline = Pipeline()
+
+
+class Settings(Plan):
+    """The plan, and the settings that are always read fresh."""
+
+    fetch: Fetch = Fetch()
+    schedule: Schedule = Schedule()
+    machine: Machine = Machine()
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(crawl=self.crawl, train=self.train, pipeline=self.pipeline)

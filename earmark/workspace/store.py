@@ -1,0 +1,167 @@
+"""Parquet files that never change, and the one manifest that says which of them count.
+
+The manifest lists *parts*: a dataset's version, a run, a stretch of the fetch ledger. A commit
+writes and syncs a part's files, then renames a new manifest into place. A reader that has read
+the manifest therefore sees every commit whole or not at all.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from earmark.errors import EarmarkError, InputError
+from earmark.workspace import durable, locks
+from earmark.workspace.tables import Rows, to_arrow
+
+FORMAT = 1
+_MERGE_AT_PARTS = 32
+_SMALL_PART_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Part:
+    files: dict[str, str]  # By table, relative to the workspace.
+    rows: int
+    key: str  # Of the inputs that it was made from.
+    recipe: str
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "manifest.json"
+
+    def create(self) -> None:
+        with self._writing():
+            for shared_lock in ("readers", "cache"):
+                (self.root / "locks" / shared_lock).touch()
+
+    def listed(self) -> dict[str, Part]:
+        """Every part in the manifest, by id."""
+        if not self.manifest.exists():
+            if any(self.root.glob("tables/*/*.parquet")):
+                raise EarmarkError(f"{self.manifest} is missing. Restore it from a backup.")
+            return {}
+        try:
+            manifest = json.loads(self.manifest.read_bytes())
+            written_as = manifest["format"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.manifest} is damaged, or is not earmark's.") from None
+        if written_as != FORMAT:
+            raise InputError(
+                f"{self.root} is in format {written_as}, and this earmark reads format {FORMAT}. "
+                "Upgrade earmark to open it."
+            )
+        return {part_id: Part(**part) for part_id, part in manifest["parts"].items()}
+
+    def parts(self, prefix: str = "") -> dict[str, Part]:
+        """The parts that count. One that lost a file does not, so its stage will redo it."""
+        return {
+            part_id: part
+            for part_id, part in self.listed().items()
+            if part_id.startswith(prefix) and not self._missing(part)
+        }
+
+    def missing_files(self) -> list[str]:
+        return [file for part in self.listed().values() for file in self._missing(part)]
+
+    def read(self, part: Part, table: str) -> pa.Table:
+        with pq.ParquetFile(self.root / part.files[table]) as file:
+            return file.read()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[dict[str, list[Path]]]:
+        """Each table's files. None of them is swept away until the block ends."""
+        with locks.shared(self.root / "locks" / "readers"):
+            files: dict[str, list[Path]] = {}
+            for part in self.parts().values():
+                for table, file in part.files.items():
+                    files.setdefault(table, []).append(self.root / file)
+            yield files
+
+    def commit(
+        self,
+        part_id: str,
+        tables: Mapping[str, Rows],
+        owner: Mapping[str, object] | None = None,
+        *,
+        key: str = "",
+        recipe: str = "",
+    ) -> None:
+        """Add a part, or supersede the one with this id."""
+        arrow = {name: to_arrow(name, rows, owner or {}) for name, rows in tables.items()}
+        with self._writing() as parts:
+            parts[part_id] = self._write(arrow, key, recipe)
+
+    def append(self, ledger: str, tables: Mapping[str, Rows]) -> None:
+        """Add rows to a ledger. Small parts are merged as they pile up, to keep queries quick."""
+        arrow = {name: to_arrow(name, rows, {}) for name, rows in tables.items()}
+        with self._writing() as parts:
+            small = [
+                part_id
+                for part_id, part in parts.items()
+                if part_id.rpartition("#")[0] == ledger and part.rows < _SMALL_PART_ROWS
+            ]
+            if len(small) >= _MERGE_AT_PARTS:
+                earlier = [parts.pop(each) for each in small if not self._missing(parts[each])]
+                arrow = {
+                    name: pa.concat_tables([*(self.read(part, name) for part in earlier), table])
+                    for name, table in arrow.items()
+                }
+            parts[f"{ledger}#{uuid4().hex}"] = self._write(arrow, "", "")
+
+    def drop(self, part_ids: Iterable[str]) -> None:
+        with self._writing() as parts:
+            for part_id in part_ids:
+                del parts[part_id]
+
+    def sweep(self, delete: Callable[[Path], None], older_than_s: float = 0) -> None:
+        """Hand over the files that were superseded, or never committed. Needs no free space."""
+        in_use = "a query is reading them"
+        with (
+            locks.exclusive(self.root / "locks" / "manifest"),
+            locks.exclusive(self.root / "locks" / "readers", if_busy=in_use),
+        ):
+            listed = self._files(self.listed())
+            for path in [*self.root.glob("tables/*/*"), *self.root.glob(f"*{durable.UNFINISHED}")]:
+                if path not in listed and time.time() - path.stat().st_mtime >= older_than_s:
+                    delete(path)
+
+    @contextmanager
+    def _writing(self) -> Iterator[dict[str, Part]]:
+        with locks.exclusive(self.root / "locks" / "manifest"):
+            before = self.listed()
+            parts = dict(before)
+            yield parts
+            if parts == before and self.manifest.exists():
+                return
+            manifest = {"format": FORMAT, "parts": {i: vars(part) for i, part in parts.items()}}
+            with durable.replacing(self.manifest) as draft:
+                draft.write_text(json.dumps(manifest))
+            superseded = {i: part for i, part in before.items() if parts.get(i) is not part}
+            for path in self._files(superseded):
+                if path.exists():
+                    path.touch()  # `sweep` counts a file's age from now.
+
+    def _write(self, tables: Mapping[str, pa.Table], key: str, recipe: str) -> Part:
+        files = {name: f"tables/{name}/{uuid4().hex}.parquet" for name in tables}
+        for name, table in tables.items():
+            with durable.replacing(self.root / files[name]) as draft, draft.open("wb") as file:
+                pq.write_table(table, file, compression="zstd")
+        return Part(files, sum(map(len, tables.values())), key, recipe)
+
+    def _files(self, parts: Mapping[str, Part]) -> set[Path]:
+        return {self.root / file for part in parts.values() for file in part.files.values()}
+
+    def _missing(self, part: Part) -> list[str]:
+        return [file for file in part.files.values() if not (self.root / file).exists()]

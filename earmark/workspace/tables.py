@@ -1,0 +1,296 @@
+"""What is stored: one frozen class per kind of row, from which the Parquet schemas follow.
+
+Users query the views in `sql/views`, which read these tables as `stored.NAME`.
+Times are seconds from the start of the item. Timestamps are UTC.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import date, datetime
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+
+import pyarrow as pa
+
+Split = Literal["train", "val", "test"]
+Outcome = Literal["ok", "gone", "restricted", "transient", "blocked", "rejected"]
+Status = Literal["running", "done", "failed", "blocked", "refused", "interrupted"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+@dataclass(frozen=True, slots=True)
+class OfDataset:
+    dataset: str
+    version: int
+
+
+@dataclass(frozen=True, slots=True)
+class OfRun:
+    run: str
+    run_version: int
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    made_by: str
+    recipe: str
+    parent: str | None
+    parent_version: int | None
+    folds: str | None
+    simulated: bool
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A span as it was listed. The `clip_versions` view settles it against the recording."""
+
+    clip_id: str
+    item_id: str
+    source: str
+    labels: tuple[str, ...]
+    group_id: str
+    split: Split | None = None  # None only until its group has been dealt.
+    start_s: float = 0.0
+    end_s: float | None = None  # None is the item's end.
+    pad_s: float = 0.0
+    duration_s: float | None = None  # Of the whole item, where the list says.
+    url: str | None = None
+    path: str | None = None  # A file of the user's, read in place.
+    is_cut: bool = False  # Whether that file holds just this span.
+    parent_clip_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LabelMove:
+    clip_id: str
+    label: str
+    change: Literal["added", "removed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """When a sound is known to occur. Only measurements read this, never the pipeline."""
+
+    item_id: str
+    start_s: float
+    end_s: float
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    dataset: str
+    recipe_key: str
+    label: str
+    query: str
+    night: date
+    searched_at: datetime
+    results: int
+    exhausted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    dataset: str
+    recipe_key: str
+    label: str
+    query: str
+    night: date
+    found_at: datetime
+    rank: int
+    item_id: str
+    source: str
+    url: str
+    title: str | None
+    uploader: str | None
+    licence: str | None
+    duration_s: float | None
+    skipped: str | None  # Why the crawl passed it over.
+    yt_dlp_version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fetch:
+    item_id: str
+    source: str
+    attempt: int  # Counts from 1 for each item, and does not trust the clock.
+    night: date
+    attempted_at: datetime
+    outcome: Outcome
+    reason: str | None
+    final: bool  # Whether only the user can ask for another attempt.
+    access: str = ""  # Changes when the cookies or the proxy do, and reveals neither.
+    path: str | None = None
+    bytes: int | None = None
+    sha256: str | None = None
+    duration_s: float | None = None
+    channel: int | None = None
+    licence: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FileCheck:
+    path: str
+    checked_at: datetime
+    bytes: int | None  # None when the file is missing.
+    modified_ns: int | None
+    reason: str | None  # None when the file is usable.
+    sha256: str | None = None
+    duration_s: float | None = None
+    channel: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    model: str
+    seed: int
+    recipe: str
+    val_dataset: str
+    val_version: int
+    best_epoch: int
+    left_out: int  # Training clips that shared audio with held-out ones.
+    folder: str
+    folds: str | None
+    simulated: bool
+    study: str | None
+    condition: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class RunClip:
+    clip_id: str
+    split: Split
+    item_id: str
+    group_id: str
+    recording: str
+
+
+@dataclass(frozen=True, slots=True)
+class Epoch:
+    epoch: int
+    train_loss: float
+    val_loss: float
+    val_map: float
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    n_clips: int
+    left_out: int  # Test clips that the run had been trained on.
+    overlap: int  # The same, but kept because the folds are official.
+    not_ready: int
+    untested_labels: tuple[str, ...]  # The run's, with no positive test clip.
+    unknown_labels: tuple[str, ...]  # The test clips', which the run cannot score.
+    evaluated_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    clip_id: str
+    label: str
+    score: float
+    positive: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    metric: Literal["ap", "auc", "map", "mauc", "accuracy"]
+    label: str | None
+    value: float
+    n_clips: int
+
+
+@dataclass(frozen=True, slots=True)
+class JobEvent:
+    job: str
+    attempt: str
+    flow: str
+    arguments: str
+    settings: str
+    night: date
+    started_at: datetime
+    status: Status
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class StageEvent:
+    job: str
+    attempt: str
+    stage: str
+    dataset: str
+    started_at: datetime
+    status: Status
+    seconds: float | None
+    error: str | None
+
+
+_ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us"),
+}
+
+
+def _arrow_type(hint: Any) -> pa.DataType:
+    if hint in _ARROW_TYPES:
+        return _ARROW_TYPES[hint]
+    if get_origin(hint) is Literal:
+        return pa.string()
+    inner = _arrow_type(get_args(hint)[0])
+    return pa.list_(inner) if get_origin(hint) is tuple else inner
+
+
+def _schema(*kinds: type) -> pa.Schema:
+    return pa.schema([(f.name, _arrow_type(f.type)) for kind in kinds for f in fields(kind)])
+
+
+SCHEMAS = {
+    "datasets": _schema(OfDataset, Provenance),
+    "clips": _schema(OfDataset, Clip),
+    "label_moves": _schema(OfDataset, LabelMove),
+    "searches": _schema(Search),
+    "hits": _schema(Hit),
+    "fetches": _schema(Fetch),
+    "file_checks": _schema(FileCheck),
+    "events": _schema(Event),
+    "runs": _schema(OfRun, OfDataset, Training),
+    "run_clips": _schema(OfRun, RunClip),
+    "epochs": _schema(OfRun, Epoch),
+    "evaluations": _schema(OfRun, OfDataset, Evaluation),
+    "scores": _schema(OfRun, OfDataset, Score),
+    "metrics": _schema(OfRun, OfDataset, Metric),
+    "jobs": _schema(JobEvent),
+    "stages": _schema(StageEvent),
+}
+
+Row = TypeVar("Row")
+Rows: TypeAlias = "Sequence[Any] | pa.Table"
+
+
+def to_arrow(table: str, rows: Rows, owner: Mapping[str, object]) -> pa.Table:
+    """Rows as a table of the stored schema. `owner` fills the columns that all of them share."""
+
+    def column(field: pa.Field) -> pa.Array:
+        if field.name in owner:
+            return pa.repeat(pa.scalar(owner[field.name], field.type), len(rows))
+        if isinstance(rows, pa.Table):
+            return rows[field.name].cast(field.type)
+        return pa.array([getattr(row, field.name) for row in rows], field.type)
+
+    return pa.table([column(field) for field in SCHEMAS[table]], SCHEMAS[table])
+
+
+def from_arrow(kind: type[Row], table: pa.Table) -> list[Row]:
+    """A table's rows as instances of a frozen class. Columns that it lacks are ignored."""
+
+    def column(name: str) -> list[Any]:
+        values: list[Any] = table[name].to_pylist()
+        return list(map(tuple, values)) if pa.types.is_list(table[name].type) else values
+
+    return list(map(kind, *(column(field.name) for field in fields(kind))))  # type: ignore[arg-type]

@@ -1,0 +1,3 @@
+-- How each local file looked when it was last checked.
+SELECT path, bytes, modified_ns
+FROM files

@@ -1,0 +1,7 @@
+-- The clips of each dataset's latest version, and whether their audio is there.
+SELECT
+    dataset, clip_id, item_id, source, start_s, end_s, split, group_id, status, reason,
+    labels, parent_clip_id, url, version, simulated
+FROM clip_versions
+JOIN datasets USING (dataset, version)
+WHERE latest

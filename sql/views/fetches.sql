@@ -1,0 +1,3 @@
+-- The fetch ledger: every attempt at a download, and how it ended.
+SELECT item_id, source, attempted_at, outcome, reason, attempt, night, final, bytes
+FROM stored.fetches

@@ -1,0 +1,10 @@
+-- Each invocation of a flow, as its last attempt left it.
+SELECT
+    job, flow, arguments, night, started_at,
+    CASE
+        WHEN status = 'running' AND attempt NOT IN (FROM stored.live_attempts) THEN 'interrupted'
+        ELSE status
+    END AS status,
+    error, settings
+FROM stored.jobs
+QUALIFY row_number() OVER (PARTITION BY job ORDER BY started_at DESC, jobs.status = 'running') = 1
