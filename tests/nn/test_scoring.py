@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+
+from earmark.nn import scoring
+from earmark.nn.scoring import score_clips, score_segments
+
+
+def score(model, clips):
+    return score_clips(model, clips, "cpu", advance=lambda n: None)
+
+
+def test_a_score_does_not_depend_on_the_batch(model, noise, in_memory):
+    logmels = [noise(frames) for frames in (5, 431, 128, 170, 300)]
+    together = score(model, in_memory(logmels))
+    alone = np.concatenate([score(model, in_memory([logmel])) for logmel in logmels])
+    assert np.ptp(together, axis=0).min() > 1e-3
+    np.testing.assert_allclose(together, alone, atol=1e-6)
+
+
+def test_a_50_ms_clip_is_heard_as_if_silence_followed(model, noise, in_memory):
+    click = noise(5)
+    silence = np.full((128, 128), -100, np.float16)
+    short, padded, silent = score(
+        model, in_memory([click, np.concatenate([click, silence[5:]]), silence])
+    )
+    np.testing.assert_allclose(short, padded, atol=1e-6)
+    assert np.abs(short - silent).max() > 1e-4
+
+
+@pytest.mark.parametrize("frames", [200, 224, 230])
+def test_the_last_frames_are_heard(model, noise, in_memory, frames):
+    quiet = noise(frames)
+    bang = quiet.copy()
+    bang[-4:] = 20
+    without, with_bang = score(model, in_memory([quiet, bang]))
+    assert np.abs(without - with_bang).max() > 1e-4
+
+
+@pytest.mark.parametrize("frames", [833, 864, 865, 896])
+def test_blocks_give_the_scores_of_the_whole_clip(model, noise, in_memory, monkeypatch, frames):
+    with torch.no_grad():
+        whole = model([torch.tensor(noise(frames))])[0].sigmoid()
+    monkeypatch.setattr(scoring, "BLOCK_SEGMENTS", 3)
+    monkeypatch.setattr(scoring, "PASS_FRAMES", 1000)
+    (in_blocks,) = score_segments(model, in_memory([noise(frames)]), "cpu")
+    np.testing.assert_allclose(in_blocks, whole, atol=1e-6)
+
+
+def test_a_long_clip_never_goes_through_at_once(model, noise, in_memory):
+    sizes = []
+    model.register_forward_pre_hook(lambda _, args: sizes.append(sum(map(len, args[0]))))
+    (segments,) = score_segments(model, in_memory([noise(64 * 61)]), "cpu")
+    assert segments.shape == (60, 3)
+    assert max(sizes) <= scoring.PASS_FRAMES < 64 * 61
+
+
+def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):
+    clips = in_memory([noise(300), noise(5), noise(200)])
+    done = []
+    pooled = score_clips(model, clips, "cpu", done.append)
+    segments = list(score_segments(model, clips, "cpu"))
+    assert [len(each) for each in segments] == [4, 1, 2]
+    np.testing.assert_allclose(pooled, [each.mean(0) for each in segments], atol=1e-6)
+    assert sum(done) == 3
+
+
+def test_no_clips_give_no_scores(model, in_memory):
+    assert score(model, in_memory([])).shape == (0, 3)
