@@ -36,24 +36,33 @@ def clip_logits(model: Tagger, group: Sequence[LogMel]) -> Tensor:
         ]
         for turn in range(max(map(len, cuts)))
     )
-    with devices.training_precision(model.device):
-        passes = [checkpoint(blocks.run, model, batch, use_reentrant=False) for batch in earlier]
-        passes.append(blocks.run(model, last))
+    passes = [
+        checkpoint(_run, model, batch, use_reentrant=False, preserve_rng_state=False)
+        for batch in earlier
+    ]
+    passes.append(_run(model, last))
     return torch.stack([model.pool(torch.cat(clip)) for clip in zip(*passes, strict=True)])
 
 
 @torch.no_grad()
 def settle_statistics(model: Tagger, groups: Iterable[Sequence[LogMel]]) -> None:
-    """Measure batch norm's statistics afresh, on an excerpt of each clip.
+    """Measure batch norm's statistics afresh, on one block of each clip.
 
     Running averages trail the weights, and badly so when an epoch has only a few steps.
     """
+    model.train()
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.reset_running_stats()
+            layer.momentum = None  # A plain average over the groups.
+    for turn, group in enumerate(groups):
+        cuts = [blocks.cut(model, clip, BLOCK_SEGMENTS) for clip in group]
+        _run(model, [cut[turn % len(cut)] for cut in cuts])
+
+
+def _run(model: Tagger, batch: list[Block]) -> list[Tensor]:
     with devices.training_precision(model.device):
-        for turn, group in enumerate(groups):
-            blocks.run(model, [_stand_in(model, clip, turn) for clip in group])
+        return blocks.run(model, batch)
 
 
 def _stand_in(model: Tagger, clip: LogMel, turn: int) -> Block:

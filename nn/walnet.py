@@ -75,7 +75,7 @@ class DoubleConv(nn.Module):
 
     def forward(self, x: Tensor, rows: list[int]) -> Tensor:
         x = self.first(x, rows).relu()
-        # ReLU commutes with max, and after it has a quarter of the work.
+        # ReLU commutes with max, and has a quarter of the work if it comes second.
         return _max_pool(self.second(x, rows)).relu()
 
 
@@ -89,7 +89,7 @@ class Conv(nn.Module):
     def __init__(self, inputs: int, filters: int) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, filters, 3, padding=1, bias=False)
-        self.norm = nn.BatchNorm2d(filters, momentum=None)
+        self.norm = nn.BatchNorm2d(filters)
 
     def forward(self, x: Tensor, rows: list[int]) -> Tensor:
         parted = len(x) + len(rows) - 1

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from earmark.nn import models, passes
 
@@ -11,6 +12,15 @@ class InMemory:
 
     def read(self, index):
         return self.logmels[index]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On a busy machine, threads that spin waiting for each other are several times slower."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +42,6 @@ def noise():
 @pytest.fixture
 def model(noise):
     """Untrained, but with real batch statistics: without them it gives 0.5 for any sound."""
-    model = models.build("walnet", 3, "mean", seed=0).train()
+    model = models.build("walnet", 3, "mean", seed=0)
     passes.settle_statistics(model, [[noise(128, seed) for seed in range(4)]])
     return model.eval()

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from earmark.nn import models
+from earmark.nn import devices, models, passes
 
 
 def same_weights(a, b):
@@ -41,13 +41,13 @@ def test_walnet_computes_the_papers_layers(model, noise):
     torch.testing.assert_close(model([logmel])[0], x[0, :, :, 0].T)
 
 
-def test_batch_statistics_count_only_audio(model, noise):
+def test_batch_statistics_count_only_audio(model, noise, monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
     clips = [torch.tensor(noise(frames)).float() for frames in (128, 416, 160)]
     first = model.l1_to_l5[0].first
     alone = torch.cat([first.conv((clip[None, None] + 35) / 25) for clip in clips], dim=2)
 
-    first.norm.reset_running_stats()
-    model.train()(clips)
+    passes.settle_statistics(model, [[clip.half().numpy() for clip in clips]])
 
     torch.testing.assert_close(first.norm.running_mean, alone.mean((0, 2, 3)))
     torch.testing.assert_close(first.norm.running_var, alone.var((0, 2, 3)))
