@@ -8,7 +8,7 @@ MAKE_ROOM = "Free some space, for instance with `earmark gc`, then run `earmark 
 
 
 class EarmarkError(Exception):
-    """A failure whose message names the cause and the fix. Retrying at once cannot help."""
+    """A failure whose message names the cause and the fix."""
 
     exit_status = 1
 
@@ -25,6 +25,10 @@ class BlockedError(EarmarkError):
     exit_status = 75
 
 
+class PassingError(EarmarkError):
+    """A fault that may be over in a moment, so that another try is worth it."""
+
+
 class BusyError(EarmarkError):
     """Another process holds what this one needs."""
 
@@ -34,7 +38,7 @@ class DiskFullError(EarmarkError):
 
 
 def explained(error: BaseException) -> EarmarkError | None:
-    """The error as one that needs no traceback and no second try, if it is one."""
+    """The error as one that needs no traceback, if it is one."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DiskFullError(f"The disk is full. Nothing was lost. {MAKE_ROOM}")
     if isinstance(error, PermissionError):

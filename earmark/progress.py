@@ -1,5 +1,7 @@
-"""Progress bars. They go to standard error, like the log, and leave standard output to results."""
+"""Progress bars and messages. They go to standard error, and leave standard output to results."""
 
+import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,11 +12,25 @@ Advance = Callable[[float], None]
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
+class ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def say(text: str) -> None:
+    console.print(printable(text))
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a video's title could drive a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Show a bar with the time left. In a log file, a line at the start stands in for it."""
     if not console.is_terminal:
-        console.print(description)
+        say(description)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -23,5 +39,5 @@ def progress(description: str, total: float) -> Iterator[Advance]:
     )
     quiet = not console.is_terminal
     with Progress(*columns, console=console, disable=quiet, speed_estimate_period=600) as bars:
-        bar = bars.add_task(description, total=total)
+        bar = bars.add_task(printable(description), total=total)
         yield lambda done: bars.advance(bar, done)

@@ -1,8 +1,20 @@
+import os
+import socket
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+from earmark.cli import main
+from earmark.flows import server
+from earmark.workspace import Workspace, database
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +22,69 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real datasets in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    """Keep the tests away from the developer's own workspace and Prefect."""
+    for name in ("EARMARK_WORKSPACE", "PREFECT_API_URL", "PREFECT_API_KEY"):
+        os.environ.pop(name, None)
+    home = Workspace.at(tmp_path_factory.mktemp("prefect"))
+    server.configure(home)
+    return home
+
+
+@pytest.fixture(scope="session")
+def prefect_api(prefect_home):
+    """One real Prefect server for the whole test run."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with server.serving(prefect_home, port, server.TEMPORARY) as api:
+        yield api
+
+
+@pytest.fixture
+def prefect(prefect_api, monkeypatch):
+    """For tests whose commands have long work to do."""
+    monkeypatch.setenv("PREFECT_API_URL", prefect_api)
+    return prefect_api
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.at(tmp_path / "workspace")
+
+
+@pytest.fixture
+def rows(workspace):
+    """A query's rows, as tuples."""
+
+    def run(select):
+        table = database.users_query(workspace, select)
+        return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+    return run
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def earmark(workspace, monkeypatch, capsys):
+    """Run a command in this process, on `workspace`, and check its exit status."""
+    monkeypatch.setenv("EARMARK_WORKSPACE", str(workspace.root))
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["earmark", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        ran = Ran(ended.value.code or 0, *capsys.readouterr())
+        assert status in (None, ran.status), ran
+        return ran
+
+    return run

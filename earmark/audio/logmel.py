@@ -21,7 +21,8 @@ def log_mel(samples: Samples, spec: Spec) -> NDArray[np.float32]:
     frames = torch.from_numpy(samples).unfold(0, spec.window, spec.hop)
     spectrum = torch.fft.rfft(frames * window)
     power = spectrum.real.square() + spectrum.imag.square()
-    return (10 * (power @ filter_bank).clamp_(min=10 ** (FLOOR_DB / 10)).log10_()).numpy()
+    mel: torch.Tensor = power @ filter_bank
+    return mel.clamp_(min=10 ** (FLOOR_DB / 10)).log10_().mul_(10).numpy()
 
 
 @cache

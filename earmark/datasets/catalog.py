@@ -73,6 +73,16 @@ def provenance(workspace: Workspace, dataset: Version) -> Provenance:
     return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
 
 
+def latest_labels(workspace: Workspace, name: str) -> list[str]:
+    """The labels of a dataset's latest version. None if there is no such dataset yet."""
+    latest = max(versions.history(workspace, "dataset", name), default=None)
+    return labels_of(workspace, latest) if latest else []
+
+
+def labels_of(workspace: Workspace, dataset: Version) -> list[str]:
+    return sorted({label for clip in listed_clips(workspace, dataset) for label in clip.labels})
+
+
 def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
     """The split of every group that an earlier version of this recipe held."""
     dealt = database.query(

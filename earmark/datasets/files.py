@@ -6,10 +6,9 @@ from pathlib import Path
 
 from earmark.errors import InputError
 
-AUDIO_SUFFIXES = frozenset(
-    ".3gp .aac .aif .aifc .aiff .amr .au .avi .caf .flac .flv .m4a .m4v .mka .mkv .mov .mp2 .mp3 "
-    ".mp4 .mpeg .mpg .oga .ogg .ogv .opus .w64 .wav .wave .webm .wma .wmv .wv".split()
-)
+_AUDIO = "aac aif aifc aiff amr au caf flac m4a mka mp2 mp3 oga ogg opus w64 wav wave wma wv"
+_VIDEO = "3gp avi flv m4v mkv mov mp4 mpeg mpg ogv webm wmv"
+AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_AUDIO} {_VIDEO}".split())
 ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
 
 

@@ -62,7 +62,9 @@ def _in_folds(listing: Listing, folds: str, notes: list[str]) -> list[Clip]:
         raise InputError(f"There is no fold {unknown[0]}, only {', '.join(map(str, there))}.")
     placed = [replace(c, split=split_of.get(listing.folds[c.clip_id])) for c in listing.clips]
     if unplaced := sum(not clip.split for clip in placed):
-        notes.append(f"{unplaced} clips are in folds that --folds does not name, and were left out.")
+        notes.append(
+            f"{unplaced} clips are in folds that --folds does not name, and were left out."
+        )
     return [clip for clip in placed if clip.split]
 
 

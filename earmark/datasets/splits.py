@@ -35,7 +35,8 @@ def deal(
 
     sizes = Counter(label for clip in clips for label in clip.labels or _BACKGROUND)
     rarest = {
-        group: min((sizes[label], label) for label in labels) for group, labels in new_groups.items()
+        group: min((sizes[label], label) for label in labels)
+        for group, labels in new_groups.items()
     }
     for group in sorted(new_groups, key=lambda group: (rarest[group], key_of(seed, group))):
         labels, (_, label) = new_groups[group], rarest[group]

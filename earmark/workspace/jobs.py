@@ -36,17 +36,24 @@ class Job:
     arguments: Mapping[str, Any]
     plan: Plan
     night: date
+    replace: bool = False  # Whether a name may take on another recipe.
     id: str = field(default_factory=_short_id)
     attempt: str = field(default_factory=_short_id)
     rehearsal: bool = False
 
     @classmethod
     def new(
-        cls, workspace: Workspace, flow: str, plan: Plan | None = None, **arguments: Any
+        cls,
+        workspace: Workspace,
+        flow: str,
+        plan: Plan | None = None,
+        *,
+        replace: bool = False,
+        **arguments: Any,
     ) -> "Job":
         settings = read_settings(workspace)
         night = clock.today(settings.schedule.timezone)
-        return cls(workspace, flow, arguments, plan or settings.plan, night)
+        return cls(workspace, flow, arguments, plan or settings.plan, night, replace)
 
     @property
     def fresh(self) -> Settings:
@@ -61,7 +68,8 @@ class Job:
         """Record the job. Its lock tells readers that "running" is still true."""
         self.workspace.create()
         store, started_at = self.workspace.store, clock.now()
-        request = (self.flow, canonical(self.arguments), self.plan.model_dump_json(), self.night)
+        arguments, plan = canonical(self.arguments), self.plan.model_dump_json()
+        request = (self.flow, arguments, plan, self.night, self.replace)
 
         def record(status: Status, error: str | None) -> None:
             event = JobEvent(self.id, self.attempt, *request, started_at, status, error)

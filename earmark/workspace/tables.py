@@ -210,6 +210,7 @@ class JobEvent:
     arguments: str
     settings: str
     night: date
+    may_replace: bool
     started_at: datetime
     status: Status
     error: str | None

@@ -59,7 +59,9 @@ def resolve(workspace: Workspace, kind: Kind, reference: str) -> Version:
 
 
 def next_version(workspace: Workspace, kind: Kind, name: str) -> Version:
-    return Version(kind, name, 1 + max((v.number for v in history(workspace, kind, name)), default=0))
+    return Version(
+        kind, name, 1 + max((v.number for v in history(workspace, kind, name)), default=0)
+    )
 
 
 def latest_if_made_from(workspace: Workspace, kind: Kind, name: str, key: str) -> Version | None:

@@ -1,6 +1,6 @@
 -- The last attempt at each item, with its recording if it arrived.
 SELECT
-    item_id, source, attempted_at, night, outcome, reason, final,
+    item_id, source, attempt, attempted_at, night, outcome, reason, final,
     path, bytes, sha256, duration_s, channel, licence
 FROM stored.fetches
 QUALIFY attempt = max(attempt) OVER (PARTITION BY item_id)

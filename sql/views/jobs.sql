@@ -5,6 +5,6 @@ SELECT
         WHEN status = 'running' AND attempt NOT IN (FROM stored.live_attempts) THEN 'interrupted'
         ELSE status
     END AS status,
-    error, settings
+    error, settings, may_replace
 FROM stored.jobs
 QUALIFY row_number() OVER (PARTITION BY job ORDER BY started_at DESC, jobs.status = 'running') = 1

@@ -27,7 +27,9 @@ def read(root: Path, options: Options) -> Listing:
     if meta:
         found = {path.stem: path for path in audio_files(meta.parents[1])}
         listed = read_table(meta, Columns(["filename", "category"]), _parse)
-        labelled = [(found.get(p.stem, meta.parents[1] / "audio" / p), label) for p, label in listed]
+        labelled = [
+            (found.get(p.stem, meta.parents[1] / "audio" / p), label) for p, label in listed
+        ]
     else:
         labelled = [(path, label) for label, paths in label_folders(root).items() for path in paths]
 

@@ -1,0 +1,27 @@
+"""The `earmark` command. Modules here import their work lazily, so that `--help` is quick."""
+
+import logging
+import os
+import signal
+import sys
+
+from earmark.cli import crawling, datasets, models, queries, setup, trying  # noqa: F401
+from earmark.cli.app import app
+from earmark.errors import explained
+from earmark.progress import ConsoleHandler, say
+
+
+def main() -> None:
+    log = logging.getLogger("earmark")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [ConsoleHandler()], False
+    # By default torch's idle threads spin, which slows training severalfold beside a crawl.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except Exception as error:
+        if not (known := explained(error)):
+            raise
+        say(str(known))
+        sys.exit(known.exit_status)

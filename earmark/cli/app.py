@@ -1,0 +1,68 @@
+"""The application, and the arguments and options that several commands share."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from earmark.workspace import Workspace
+
+app = typer.Typer(
+    name="earmark",
+    help="From a list of sound names to a dataset and a sound tagger, using web video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Panel(StrEnum):
+    START = "Getting started"
+    DATA = "Datasets"
+    MODELS = "Models"
+    RESULTS = "Results"
+    NIGHTLY = "Every night"
+
+
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        "-w",
+        metavar="DIR",
+        help="The workspace. Otherwise EARMARK_WORKSPACE, else ./workspace.",
+    ),
+]
+Dataset = Annotated[str, typer.Argument(metavar="DS", help="A dataset, as NAME or NAME@VERSION.")]
+NewName = Annotated[str, typer.Option("--name", metavar="NAME", help="The name of what is made.")]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Let the name take another recipe, as a new version.")
+]
+Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random seed.")]
+OneSplit = Annotated[
+    Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
+]
+Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the result.")]
+
+_before_the_command: dict[str, Path | None] = {}
+
+
+@app.callback()
+def _(workspace: Folder = None) -> None:
+    _before_the_command["workspace"] = workspace
+
+
+def named_folder(folder: Path | None) -> Path | None:
+    """`-w` may stand before the command or after it."""
+    return folder or _before_the_command.get("workspace")
+
+
+def open_workspace(folder: Path | None) -> "Workspace":
+    from earmark.workspace import Workspace
+
+    return Workspace.at(named_folder(folder) or os.environ.get("EARMARK_WORKSPACE") or "workspace")

@@ -1,0 +1,108 @@
+"""`crawl` and `fetch`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from earmark.cli.app import (
+    Dataset,
+    Folder,
+    NewName,
+    OneSplit,
+    Panel,
+    Replace,
+    Seed,
+    app,
+    open_workspace,
+)
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def crawl(
+    name: NewName,
+    labels: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="LABEL...", help="Sounds to find. Otherwise crawl.labels."),
+    ] = None,
+    labels_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More labels, one to a line.")
+    ] = None,
+    labels_from: Annotated[
+        str | None, typer.Option(metavar="DS", help="More labels: those of a dataset.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="S", help="youtube, soundcloud, or a sandbox's URL.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Videos per label, in all.")
+    ] = None,
+    hours: Annotated[
+        float | None, typer.Option(metavar="H", help="Hours per label, in all.")
+    ] = None,
+    nightly: Annotated[
+        int | None, typer.Option(metavar="N", help="New videos per date, over all the labels.")
+    ] = None,
+    preset: Annotated[
+        Literal["weak-labels", "web-videos"] | None, typer.Option(help="A paper's rules.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="TEXT", help='Such as "{label} sound".')
+    ] = None,
+    min_s: Annotated[float | None, typer.Option(metavar="S", help="The shortest video.")] = None,
+    max_s: Annotated[float | None, typer.Option(metavar="S", help="The longest video.")] = None,
+    split: OneSplit = None,
+    seed: Seed = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Search for each label, and fetch hits until it has its quota."""
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog, lists
+    from earmark.flows.launch import launch
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import PRESETS, Plan
+    from earmark.workspace.settings_file import read_settings, with_options
+
+    workspace, labels = open_workspace(folder), list(labels or [])
+    if labels_file:
+        labels += lists.read_names(labels_file, ["label", "labels", "display_name", "name"])
+    if labels_from:
+        labels += catalog.labels_of(workspace, catalog.find(workspace, labels_from))
+
+    rules = read_settings(workspace).crawl
+    if preset or (limit, hours, nightly) != (None, None, None):  # Quotas are never mixed.
+        rules = rules.model_copy(update=dict.fromkeys(["limit", "hours", "nightly", "preset"]))
+    from_preset = dict(PRESETS[preset]) if preset else {}
+    if (limit, hours) != (None, None):
+        from_preset |= {"limit": None, "hours": None}
+    rules = with_options(
+        with_options(rules, **from_preset),
+        labels=labels or None,
+        source=source,
+        limit=limit,
+        hours=hours,
+        nightly=nightly,
+        query=query,
+        min_s=min_s,
+        max_s=max_s,
+        split=split,
+        seed=seed,
+    )
+    job = Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, dataset=name)
+    dataset_summary(workspace, launch(job))
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def fetch(dataset: Dataset, folder: Folder = None) -> None:
+    """Download what a dataset is missing, and check its local files."""
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog
+    from earmark.flows.launch import launch
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+
+    workspace = open_workspace(folder)
+    version = catalog.find(workspace, dataset)
+    launch(Job.new(workspace, "fetch", Plan(), dataset=str(version)))
+    dataset_summary(workspace, version)

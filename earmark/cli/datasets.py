@@ -1,0 +1,105 @@
+"""`import`, `expand` and `corrupt`. They need no audio, and load neither Prefect nor torch."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.cli.app import (
+    Dataset,
+    Folder,
+    NewName,
+    OneSplit,
+    Panel,
+    Replace,
+    Seed,
+    app,
+    open_workspace,
+)
+from earmark.progress import say
+
+
+@app.command("import", rich_help_panel=Panel.DATA)
+def import_(
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help="csv, esc or folder.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="The list, or the folder.")],
+    name: NewName,
+    split: OneSplit = None,
+    folds: Annotated[
+        str | None,
+        typer.Option(metavar="1,2,3/4/5", help="Official folds for train/validation/test."),
+    ] = None,
+    seed: Seed = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Make a dataset from a list or a folder. Audio stays where it is."""
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import importing
+    from earmark.datasets.readers.listing import Options
+
+    workspace, options = open_workspace(folder), Options(split, folds, seed or 0)
+    draft = importing.draft(workspace, name, format, path, options)
+    draft.claim(workspace, replace)
+    dataset, notes = importing.import_dataset(workspace, draft, path, options)
+    for note in notes:
+        say(note)
+    dataset_summary(workspace, dataset)
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def expand(
+    dataset: Dataset,
+    pad: Annotated[float, typer.Option(metavar="SECONDS", help="Seconds to add on each side.")],
+    name: NewName,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Make a dataset with wider training clips, and so sparser labels."""
+    from earmark import sql
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog, expansion
+    from earmark.workspace import database
+
+    workspace = open_workspace(folder)
+    draft = expansion.draft(catalog.find(workspace, dataset), pad, name)
+    draft.claim(workspace, replace)
+    widened = draft.made(workspace) or expansion.expand(workspace, draft)
+    [stuck] = database.rows(workspace, sql.lookup("unwidened"), **widened.columns)
+    if stuck["whole"]:
+        say(f"{stuck['whole']} training clips already cover their whole item, and cannot grow.")
+    if stuck["cut"]:
+        say(
+            f"{stuck['cut']} training clips are files that were already cut, and cannot be "
+            f"widened. They are pending until `earmark fetch {name}` gets their whole videos."
+        )
+    dataset_summary(workspace, widened)
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def corrupt(
+    dataset: Dataset,
+    rate: Annotated[
+        float,
+        typer.Option(metavar="PERCENT", help="False positives plus false negatives, 0 to 100."),
+    ],
+    name: NewName,
+    seed: Seed = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Make a dataset in which some training labels have moved to the wrong clips."""
+    from earmark import sql
+    from earmark.cli.output import tell
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog, corruption
+    from earmark.workspace import database
+
+    workspace = open_workspace(folder)
+    draft = corruption.draft(catalog.find(workspace, dataset), rate, seed or 0, name)
+    draft.claim(workspace, replace)
+    corrupted = draft.made(workspace) or corruption.corrupt(workspace, draft)
+    [labels] = database.rows(workspace, sql.lookup("moved_share"), **corrupted.columns)
+    moved, total = labels["moved"], labels["total"]
+    tell(f"r = {rate:g} moved {moved} of {total} training labels ({100 * moved / total:.1f} %).")
+    dataset_summary(workspace, corrupted)

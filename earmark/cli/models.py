@@ -1,0 +1,102 @@
+"""`features`, `train`, `evaluate` and `pipeline`"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from earmark.cli.app import Dataset, Folder, NewName, Panel, Replace, Seed, app, open_workspace
+from earmark.errors import InputError
+
+
+@app.command(rich_help_panel=Panel.MODELS)
+def features(
+    dataset: Dataset,
+    spec: Annotated[Literal["walnet"], typer.Option(help="Which model's log-mels.")] = "walnet",
+    folder: Folder = None,
+) -> None:
+    """Resample a dataset's audio, and cache its log-mels."""
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog
+    from earmark.flows.launch import launch
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+
+    workspace = open_workspace(folder)
+    version = catalog.find(workspace, dataset)
+    launch(Job.new(workspace, "features", Plan(), dataset=str(version), spec=spec))
+    dataset_summary(workspace, version)
+
+
+@app.command(rich_help_panel=Panel.MODELS)
+def train(
+    dataset: Dataset,
+    name: NewName,
+    model: Annotated[Literal["walnet"] | None, typer.Option(help="The network.")] = None,
+    val: Annotated[
+        str | None,
+        typer.Option(metavar="DS2", help="Choose the epoch on this one's validation split."),
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")] = None,
+    pooling: Annotated[
+        Literal["mean", "max"] | None, typer.Option(help="How segments make a clip's score.")
+    ] = None,
+    seed: Seed = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Train a model, and keep its best epoch on the validation split."""
+    from earmark.cli.summaries import run_summary
+    from earmark.datasets import catalog
+    from earmark.flows.launch import launch
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+    from earmark.workspace.settings_file import read_settings, with_options
+
+    workspace = open_workspace(folder)
+    options = {"model": model, "epochs": epochs, "pooling": pooling, "seed": seed}
+    plan = Plan(train=with_options(read_settings(workspace).train, **options))
+    dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
+    job = Job.new(workspace, "train", plan, replace=replace, dataset=dataset, val=val, run=name)
+    run_summary(workspace, launch(job))
+
+
+@app.command(rich_help_panel=Panel.MODELS)
+def evaluate(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION.")],
+    dataset: Dataset,
+    folder: Folder = None,
+) -> None:
+    """Score a dataset's test split: AP, AUC, their means, accuracy and Precision@K."""
+    from earmark.cli.summaries import evaluation_summary
+    from earmark.flows.launch import launch
+    from earmark.workspace import versions
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+
+    workspace = open_workspace(folder)
+    model = versions.resolve(workspace, "run", run)
+    tested = versions.resolve(workspace, "dataset", dataset)
+    launch(Job.new(workspace, "evaluate", Plan(), run=str(model), dataset=str(tested)))
+    evaluation_summary(workspace, model, tested, per_label=True)
+
+
+@app.command(rich_help_panel=Panel.NIGHTLY)
+def pipeline(replace: Replace = False, folder: Folder = None) -> None:
+    """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
+    from earmark.cli.output import tell
+    from earmark.cli.summaries import evaluation_summary, run_summary
+    from earmark.flows.launch import launch
+    from earmark.workspace import versions
+    from earmark.workspace.jobs import Job
+
+    workspace = open_workspace(folder)
+    job = Job.new(workspace, "pipeline", replace=replace)
+    if not (job.plan.crawl.labels or versions.history(workspace, "dataset")):
+        raise InputError(
+            "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
+            f"{workspace.settings_file}, which `earmark init` writes."
+        )
+    run = launch(job)
+    run_summary(workspace, run)
+    evaluation_summary(workspace, run)
+    tell(f"The report is {workspace.report}")

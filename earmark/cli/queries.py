@@ -1,0 +1,77 @@
+"""`sql` and `report`"""
+
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from earmark import sql
+from earmark.cli.app import Folder, Format, Panel, app, open_workspace
+from earmark.errors import InputError, did_you_mean
+from earmark.progress import say
+
+
+@app.command("sql", rich_help_panel=Panel.RESULTS)
+def sql_(
+    query: Annotated[
+        str | None,
+        typer.Argument(metavar="QUERY", help="SQL, a report's name, or - to read standard input."),
+    ] = None,
+    format: Format = "table",
+    views: Annotated[
+        bool, typer.Option("--views", help="Print the views' definitions, for any DuckDB client.")
+    ] = False,
+    folder: Folder = None,
+) -> None:
+    """Query the views, or run a named report. With no query, list them."""
+    import pyarrow as pa
+
+    from earmark.cli.output import show
+    from earmark.workspace import database
+
+    workspace = open_workspace(folder)
+    if views:
+        with database.definitions(workspace) as statements:
+            print(";\n\n".join(statements) + ";")
+    elif query is None:
+        catalogue = [
+            {"kind": kind, "name": name, "about": sql.summary(select)}
+            for kind in ("view", "report")
+            for name, select in sql.folder(f"{kind}s").items()
+        ]
+        show(pa.Table.from_pylist(catalogue), format)
+    else:
+        result = database.users_query(workspace, _select(query))
+        if not workspace.exists:
+            say(f"There is no workspace at {workspace.root}, so every view is empty.")
+        for file in workspace.store.missing_files():
+            say(f"{workspace.root / file} is missing, and with it some rows.")
+        show(result, format)
+
+
+@app.command(rich_help_panel=Panel.RESULTS)
+def report(folder: Folder = None) -> None:
+    """Write the report, one self-contained HTML file."""
+    from earmark.cli.output import tell
+    from earmark.report.page import write_report
+
+    workspace = open_workspace(folder)
+    if not workspace.exists:
+        raise InputError(f"There is no workspace at {workspace.root}. Name one with -w.")
+    tell(str(write_report(workspace)))
+
+
+def _select(query: str) -> str:
+    """A single word is the name of a report, or of a view."""
+    if query == "-":
+        return sys.stdin.read()
+    if not re.fullmatch(r"[\w-]+", query):
+        return query
+    name, reports, views = query.replace("-", "_"), sql.folder("reports"), sql.folder("views")
+    if name in reports:
+        return reports[name]
+    if name in views:
+        return f"FROM {name}"
+    hint = did_you_mean(name, [*reports, *views]) or " `earmark sql` lists them."
+    raise InputError(f'No report or view "{query}".{hint}')

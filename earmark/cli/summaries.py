@@ -1,0 +1,60 @@
+"""What a command prints when it has made something."""
+
+from earmark import sql
+from earmark.cli.output import show, tell
+from earmark.workspace import Workspace, database
+from earmark.workspace.versions import Version
+
+SIMULATED = " (simulated)"
+
+
+def dataset_summary(workspace: Workspace, dataset: Version) -> None:
+    splits = database.query(workspace, sql.lookup("split_summary"), **dataset.columns)
+    [whole] = database.rows(workspace, sql.lookup("dataset_summary"), **dataset.columns)
+    size = f"{whole['clips']} clips, {whole['labels']} labels"
+    tell(f"{dataset}: {size}{SIMULATED * whole['simulated']}")
+    show(splits)
+
+
+def run_summary(workspace: Workspace, run: Version) -> None:
+    [best] = database.rows(workspace, sql.lookup("best_epoch"), **run.columns)
+    tell(
+        f"{run}: kept epoch {best['epoch']} of {best['epochs']}, with a validation MAP of "
+        f"{best['val_map']:.3f}{SIMULATED * best['simulated']}"
+    )
+
+
+def evaluation_summary(
+    workspace: Workspace, run: Version, dataset: Version | None = None, per_label: bool = False
+) -> None:
+    """How a run did on one dataset, or on the latest version of each that it was tested on."""
+    asked = {
+        **run.columns,
+        "dataset": None,
+        "version": None,
+        **(dataset.columns if dataset else {}),
+    }
+    for result in database.rows(workspace, sql.lookup("evaluation_summary"), **asked):
+        tested = Version("dataset", result["dataset"], result["version"])
+        if per_label:
+            which = run.columns | tested.columns
+            show(database.query(workspace, sql.lookup("label_summary"), **which))
+        names = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
+        figures = [f"{names[m]} {result[m]:.3f}" for m in names if result[m] is not None]
+        measures = "" if result["measures"] == "test labels" else f", as {result['measures']}"
+        tell(
+            f"{run} on {result['n_clips']} test clips of {tested}{measures}: "
+            f"{', '.join(figures)}{SIMULATED * result['simulated']}"
+        )
+        for column, note in _NOTES.items():
+            if value := result[column]:
+                tell("  " + note.format(", ".join(value) if isinstance(value, list) else value))
+
+
+_NOTES = {
+    "not_ready": "{} test clips have no usable audio, and were left out.",
+    "left_out": "{} test clips share a recording with the run's training clips, and were left out.",
+    "overlap": "{} test clips share a recording with training clips. The folds are official.",
+    "untested_labels": "Left out of the means, with no positive test clip: {}.",
+    "unknown_labels": "Left out of the means, because the run was not trained on them: {}.",
+}

@@ -1,0 +1,1 @@
+"""Runs: what they are trained and tested on, and what is kept of them."""

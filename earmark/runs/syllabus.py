@@ -1,0 +1,128 @@
+"""What a run will be trained and validated on. Working that out needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from earmark.audio.specs import SPEC_OF_MODEL, Spec
+from earmark.datasets import catalog
+from earmark.datasets.catalog import SettledClip
+from earmark.datasets.leaks import Audio
+from earmark.errors import InputError
+from earmark.runs import card, selection
+from earmark.workspace import Workspace, versions
+from earmark.workspace.keys import file_name, key_of
+from earmark.workspace.settings import Train
+from earmark.workspace.versions import Recipe, Version
+
+_STAGE_VERSION = 1  # Raise it when the same request starts to give another model.
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    dataset: Version
+    val: Version
+    settings: Train
+    tests: tuple[Version, ...] = ()
+    """Other datasets that it will be tested on, so that their audio is kept out of training."""
+    only_items: frozenset[str] | None = None
+    """Train on these items alone, so that the runs of a study differ in nothing else."""
+    study: str | None = None
+    condition: str | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.model_dump()}
+
+    @property
+    def involved(self) -> list[Version]:
+        return list(dict.fromkeys([self.dataset, self.val, *self.tests]))
+
+    @property
+    def spec(self) -> Spec:
+        return SPEC_OF_MODEL[self.settings.model]
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    request: Request
+    train: Sequence[SettledClip]
+    val: Sequence[SettledClip]
+    labels: Sequence[str]
+    left_out: int  # Training clips that share audio with held-out ones.
+    overlap: int  # The same, but kept because the folds are official.
+    not_ready: int
+
+    @cached_property
+    def key(self) -> str:
+        spec = self.request.spec
+        clips = [selection.content_key(split, spec) for split in (self.train, self.val)]
+        return key_of(_STAGE_VERSION, self.request.recipe, clips)
+
+    @property
+    def folder(self) -> str:
+        return f"runs/{file_name(self.request.name, self.key)}"
+
+    def trained(self, workspace: Workspace) -> Version | None:
+        """The run that has already been trained on exactly this."""
+        same = versions.latest_if_made_from(workspace, "run", self.request.name, self.key)
+        return same if card.is_whole(workspace.root / self.folder) else None
+
+
+def vet(workspace: Workspace, request: Request, replace: bool) -> None:
+    """Refuse what can be refused from the lists alone, before any audio is decoded."""
+    versions.claim(workspace, "run", request.name, request.recipe, replace)
+    clips = {d: catalog.settled_clips(workspace, d) for d in {request.dataset, request.val}}
+    train = selection.listed(request.dataset, clips[request.dataset], "train")
+    _labels(request, train, selection.listed(request.val, clips[request.val], "val"))
+
+
+def syllabus(workspace: Workspace, request: Request) -> Syllabus:
+    involved = request.involved
+    clips = {dataset: catalog.settled_clips(workspace, dataset) for dataset in involved}
+    ready = selection.usable(request.dataset, clips[request.dataset], "train")
+    val = selection.usable(request.val, clips[request.val], "val")
+
+    # A held-out clip counts even with no audio yet, so that a later fetch changes nothing.
+    held_out = {
+        dataset: [
+            clip
+            for clip in clips[dataset]
+            if clip.split == "test" or (clip.split == "val" and dataset == request.val)
+        ]
+        for dataset in involved
+    }
+    folds = catalog.provenance(workspace, request.dataset).folds
+    official = {d for d in involved if folds and catalog.provenance(workspace, d).folds == folds}
+    forbidden = Audio(clip for dataset in set(involved) - official for clip in held_out[dataset])
+    tolerated = Audio(clip for dataset in official for clip in held_out[dataset])
+
+    chosen = [c for c in ready if request.only_items is None or c.item_id in request.only_items]
+    train = [clip for clip in chosen if clip not in forbidden]
+    if not train:
+        raise InputError(
+            f"Every training clip of {request.dataset} shares its item or group with a "
+            "validation or test clip, so none can be used."
+        )
+    return Syllabus(
+        request,
+        train,
+        val,
+        labels=_labels(request, train, val),
+        left_out=len(chosen) - len(train),
+        overlap=sum(clip in tolerated for clip in train),
+        not_ready=sum(clip.split == "train" for clip in clips[request.dataset]) - len(ready),
+    )
+
+
+def _labels(
+    request: Request, train: Sequence[SettledClip], val: Sequence[SettledClip]
+) -> list[str]:
+    labels = selection.labels_on(train)
+    if not selection.targets(val, labels).any():
+        raise InputError(
+            f"The training clips of {request.dataset} and the validation clips of {request.val} "
+            "have no label in common."
+        )
+    return labels

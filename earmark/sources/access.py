@@ -1,0 +1,60 @@
+"""The user's cookies and proxy. They go to yt-dlp, and to no log, table or message."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from earmark.datasets.lists import read_text
+from earmark.errors import InputError
+from earmark.workspace import Workspace
+from earmark.workspace.keys import key_of
+from earmark.workspace.settings import Fetch
+
+_COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
+_PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s]*@)?[\w.\[\]:-]+/?")
+
+
+@dataclass(frozen=True)
+class Access:
+    cookies: tuple[str, ...] = field(default=(), repr=False)
+    proxy: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, workspace: Workspace, settings: Fetch) -> "Access":
+        """Both are checked here, because yt-dlp would quote a malformed one in its complaint."""
+        proxy = settings.proxy.get_secret_value() if settings.proxy else None
+        if proxy and not _PROXY.fullmatch(proxy):
+            raise InputError(
+                "fetch.proxy should look like socks5://user:password@host:1080, "
+                "with any @ or / in the password percent-encoded."
+            )
+        if settings.cookies is None:
+            return cls((), proxy)
+        path, cookies = workspace.root / settings.cookies.expanduser(), []
+        for number, line in enumerate(read_text(path).split("\n"), start=1):
+            cookie = line.removeprefix("#HttpOnly_")
+            if cookie.strip() and not cookie.startswith("#"):
+                parts = _COOKIE.fullmatch(cookie)
+                if not parts or cookie.startswith(".") != (parts[1] == "TRUE"):
+                    raise InputError(f"{path}, line {number}: not a cookie in Netscape format.")
+                cookies.append(cookie)
+        return cls(tuple(cookies), proxy)
+
+    @property
+    def cookie_file(self) -> str:
+        return "\n".join(["# Netscape HTTP Cookie File", *self.cookies, ""])
+
+    @property
+    def mark(self) -> str:
+        """Enough to notice a change, and too short to confirm a guessed password."""
+        return key_of(self.cookies, self.proxy)[:4] if self.cookies or self.proxy else ""
+
+    def redact(self, text: str) -> str:
+        secrets = [value for c in self.cookies if len(value := c.rpartition("\t")[2]) > 7]
+        if self.proxy:
+            url = urlsplit(self.proxy)
+            parts = (self.proxy, url.netloc, url.hostname, url.username, url.password)
+            secrets += [spelling for part in parts if part for spelling in (part, unquote(part))]
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[hidden]", text)
+        return text

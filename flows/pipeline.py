@@ -1,0 +1,32 @@
+"""The whole pipeline, as `earmark.toml` describes it."""
+
+from earmark.datasets.catalog import find
+from earmark.flows.definition import job_flow
+from earmark.runs.syllabus import Request
+from earmark.tasks.crawl import crawl
+from earmark.tasks.derive import corrupt, expand
+from earmark.tasks.evaluate import evaluate, with_test_clips
+from earmark.tasks.fetch import fetch
+from earmark.tasks.report import report
+from earmark.tasks.train import train
+from earmark.workspace.jobs import Job
+from earmark.workspace.versions import Version
+
+
+@job_flow
+def pipeline_flow(job: Job) -> Version:
+    workspace, plan, settings = job.workspace, job.plan.pipeline, job.plan.train
+    val, test = (find(workspace, name) if name else None for name in (plan.val, plan.test))
+    is_crawled = bool(job.plan.crawl.labels)
+
+    listed = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
+    widened = expand(job, listed, plan.pad_s)
+    for needed in filter(None, [None if is_crawled else widened, val, test]):
+        fetch(job, needed)
+    dataset = corrupt(job, widened, plan.corruption_rate, settings.seed)
+    tests = tuple(filter(None, [*with_test_clips(job, listed), test]))
+    run = train(job, Request(plan.run, dataset, val or listed, settings, tests))
+    for held_out in tests:
+        evaluate(job, run, held_out)
+    report(job, listed.name)
+    return run

@@ -1,0 +1,25 @@
+"""The flows by name, which is how a job's record refers to them."""
+
+from typing import Any
+
+from prefect import Flow
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from earmark.flows import pipeline, stages
+from earmark.tasks.resources import workers
+from earmark.workspace.jobs import Job
+
+_FLOWS: tuple[Flow[..., Any], ...] = (
+    stages.crawl_flow,
+    stages.fetch_flow,
+    stages.features_flow,
+    stages.train_flow,
+    stages.evaluate_flow,
+    pipeline.pipeline_flow,
+)
+
+
+def flow_of(job: Job) -> Flow[..., Any]:
+    [flow] = (flow for flow in _FLOWS if flow.name == job.flow)
+    runner: Any = ThreadPoolTaskRunner(max_workers=workers(job))
+    return flow.with_options(flow_run_name=f"{job.flow}-{job.id}", task_runner=runner)

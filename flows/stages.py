@@ -1,0 +1,48 @@
+"""One flow for each command that does long work."""
+
+from collections.abc import Sequence
+
+from earmark.audio.specs import SPECS
+from earmark.datasets import catalog
+from earmark.flows.definition import job_flow
+from earmark.runs.syllabus import Request
+from earmark.tasks.check import check_files
+from earmark.tasks.crawl import crawl
+from earmark.tasks.evaluate import evaluate
+from earmark.tasks.features import cache_features
+from earmark.tasks.fetch import fetch
+from earmark.tasks.train import train
+from earmark.workspace import versions
+from earmark.workspace.jobs import Job
+from earmark.workspace.versions import Version
+
+
+@job_flow
+def crawl_flow(job: Job, dataset: str) -> Version:
+    return crawl(job, dataset)
+
+
+@job_flow
+def fetch_flow(
+    job: Job, dataset: str, again: Sequence[str] = (), only_failed: bool = False
+) -> None:
+    fetch(job, catalog.find(job.workspace, dataset), again, only_failed)
+
+
+@job_flow
+def features_flow(job: Job, dataset: str, spec: str) -> None:
+    version = catalog.find(job.workspace, dataset)
+    check_files(job, version)
+    cache_features(job, version.name, catalog.settled_clips(job.workspace, version), SPECS[spec])
+
+
+@job_flow
+def train_flow(job: Job, dataset: str, val: str, run: str) -> Version:
+    datasets = catalog.find(job.workspace, dataset), catalog.find(job.workspace, val)
+    return train(job, Request(run, *datasets, job.plan.train))
+
+
+@job_flow
+def evaluate_flow(job: Job, run: str, dataset: str) -> None:
+    run_version = versions.resolve(job.workspace, "run", run)
+    evaluate(job, run_version, catalog.find(job.workspace, dataset))

@@ -1,0 +1,58 @@
+"""Child processes that cannot outlive earmark, even when it is killed with `kill -9`.
+
+Each runs under this file as a small supervisor, whose standard input is a pipe from earmark.
+However earmark ends, the pipe closes, and the supervisor ends its whole process group.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_GRACE_S = 10
+
+
+@contextmanager
+def tethered(
+    command: Sequence[str], env: Mapping[str, str], log: Path
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a command until the block ends. The process that is yielded ends when it does."""
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(
+            [sys.executable, "-I", __file__, *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=env,
+            cwd=log.parent,
+            start_new_session=True,  # Ctrl-C goes to earmark alone, which then winds down in order.
+        ) as supervisor,
+    ):
+        yield supervisor
+
+
+def _supervise(command: Sequence[str]) -> None:
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    over = threading.Event()
+
+    def watch(wait: Callable[[], object]) -> None:
+        wait()
+        over.set()
+
+    for wait in (lambda: os.read(0, 1), child.wait):
+        threading.Thread(target=watch, args=[wait], daemon=True).start()
+    over.wait()
+    os.killpg(0, signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(_GRACE_S)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    _supervise(sys.argv[1:])

@@ -1,0 +1,10 @@
+-- How many of a version's training labels corruption moved.
+SELECT
+    (
+        SELECT count(*)
+        FROM stored.label_moves
+        WHERE dataset = $dataset AND version = $version AND change = 'removed'
+    ) AS moved,
+    sum(len(labels))::BIGINT AS total
+FROM stored.clips
+WHERE dataset = $dataset AND version = $version AND split = 'train'

@@ -1,0 +1,5 @@
+-- The clips that cannot be used, and why.
+SELECT dataset, clip_id, split, reason
+FROM clips
+WHERE status = 'unusable'
+ORDER BY dataset, reason, clip_id

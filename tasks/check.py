@@ -1,0 +1,40 @@
+"""Decode and check the local files that are new, or have changed."""
+
+import logging
+from collections.abc import Sequence
+
+from earmark.audio import local_files
+from earmark.datasets import catalog
+from earmark.progress import Advance, progress
+from earmark.tasks.resources import results, shards, workers
+from earmark.tasks.retrying import retrying
+from earmark.workspace import Workspace
+from earmark.workspace.jobs import Job
+from earmark.workspace.versions import Version
+
+log = logging.getLogger(__name__)
+
+
+def check_files(job: Job, dataset: Version) -> None:
+    paths = local_files.unchecked(job.workspace, catalog.settled_clips(job.workspace, dataset))
+    if not paths:
+        return
+    with job.stage("check", dataset.name):
+        with progress(f"Checking {len(paths)} files of {dataset}", len(paths)) as advance:
+            unusable = results(
+                check_shard.submit(job.workspace, shard, advance)
+                for shard in shards(paths, workers(job))
+            )
+        if count := sum(unusable):
+            log.warning("%d of them are unusable. `earmark sql unusable` says why.", count)
+
+
+@retrying
+def check_shard(workspace: Workspace, paths: Sequence[str], advance: Advance) -> int:
+    """Returns how many of the files are unusable."""
+    checks = []
+    for path in paths:
+        checks.append(local_files.check(workspace, path))
+        advance(1)
+    workspace.store.append("file_checks", {"file_checks": checks})
+    return sum(check.reason is not None for check in checks)

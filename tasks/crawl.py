@@ -1,0 +1,49 @@
+"""Search for each label and fetch the hits, until the quota is met."""
+
+import logging
+
+from earmark.datasets import catalog
+from earmark.errors import EarmarkError, InputError
+from earmark.progress import progress
+from earmark.sources.crawling import Crawl
+from earmark.sources.fetcher import Fetcher
+from earmark.tasks.fetch import download
+from earmark.tasks.retrying import retrying
+from earmark.workspace.jobs import Job
+from earmark.workspace.versions import Version
+
+log = logging.getLogger(__name__)
+
+
+def crawl(job: Job, name: str) -> Version:
+    workspace, crawl, fetcher = job.workspace, Crawl(job, name), Fetcher(job)
+    is_complete = not (crawl.short() or fetcher.due(crawl.items()))
+    if is_complete and (made := crawl.draft.made(workspace, crawl.clips())):
+        return made
+
+    with job.stage("crawl", name), fetcher.alone():
+        try:
+            # A dead hit frees its place in the quota, so go round until none does.
+            while crawl.short() or fetcher.due(crawl.items()):
+                search(crawl, fetcher)
+                if due := fetcher.due(crawl.items()):
+                    with job.stage("fetch", name):
+                        download(fetcher, due, name)
+        except EarmarkError:
+            if clips := crawl.clips():  # What arrived can be used before the rest does.
+                catalog.save(workspace, crawl.draft, clips)
+            raise
+        if not (clips := crawl.clips()):
+            raise InputError(f"{crawl.source.name} has no usable hit for any of these labels.")
+        if dry := crawl.dry():
+            log.warning("The search ran out of hits for: %s.", ", ".join(dry))
+        return catalog.save(workspace, crawl.draft, clips)
+
+
+@retrying
+def search(crawl: Crawl, fetcher: Fetcher) -> None:
+    if short := crawl.short():
+        with progress(f"Searching {crawl.source.name} for {len(short)} labels", len(short)) as step:
+            for label, allowance in short.items():
+                crawl.search(fetcher, label, allowance)
+                step(1)
