@@ -22,7 +22,7 @@ def evaluate(job: Job, run_version: Version, dataset: Version) -> None:
     check_files(job, dataset)
     planned = exam(workspace, run, dataset)
     if planned.is_marked(workspace):
-        return None
+        return
     if not cache_features(job, dataset.name, planned.clips, run.card.spec):
         evaluate(job, run_version, dataset)
         return

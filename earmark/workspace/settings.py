@@ -82,11 +82,11 @@ class Train(Section):
 
     model: Literal["walnet"] = "walnet"
     """The network."""
-    epochs: int = Field(25, gt=0)
+    epochs: int = Field(10, gt=0)
     """Passes over the training clips. The best on the validation split is kept."""
-    batch_size: int = Field(8, gt=0)
+    batch_size: int = Field(8, ge=2)
     """Clips per step."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(3e-4, gt=0)
     """Adam's, at its peak."""
     pooling: Literal["mean", "max"] = "mean"
     """How segments' scores become a clip's: mean or max."""
