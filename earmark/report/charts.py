@@ -1,0 +1,94 @@
+"""The one look of every chart, and its way into the page as inline SVG.
+
+A chart is as wide as a phone, and a wide screen sets several side by side. Titles and legends are
+HTML (the `chart` macro), where a long name can wrap and any script has a font.
+"""
+
+import io
+import itertools
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter, DayLocator
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+INK, MUTED, RULE = "#1d2630", "#5d6875", "#e4e6ea"
+# After Okabe and Ito, whose colours stay apart under colour blindness.
+PALETTE = ("#0b6e99", "#d55e00", "#009e73", "#b8579a", "#e69f00", "#56b4e9")
+
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",  # Text stays text.
+    "svg.hashsalt": "earmark",
+    "text.parse_math": False,  # A label may hold dollar signs.
+    "font.size": 9,
+    "text.color": INK,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.edgecolor": "#b9bfc7",
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": RULE,
+    "xtick.color": "#b9bfc7",
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "ytick.left": False,
+    "lines.linewidth": 1.8,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+}
+_drawing = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Chart:
+    svg: Markup
+    legend: dict[str, str] = field(default_factory=dict)  # Colours, by what they stand for.
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """The page draws inside this. matplotlib's settings are global, so threads take turns."""
+    with _drawing, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The browser draws the text, with fonts that matplotlib does not have.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def axes(x_title: str, y_title: str, size_in: tuple[float, float] = (4.2, 2.6)) -> Axes:
+    return Figure(size_in, layout="constrained").add_subplot(xlabel=x_title, ylabel=y_title)
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, itertools.cycle(PALETTE), strict=False))
+
+
+def count_along_x(plot: Axes) -> None:
+    plot.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def days_along_x(plot: Axes, first: date, last: date) -> None:
+    plot.xaxis.set_major_locator(DayLocator(interval=1 + (last - first).days // 5))  # type: ignore[no-untyped-call]
+    plot.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
+
+
+def finish(plot: Axes, legend: dict[str, str] | None = None) -> Chart:
+    """The whole figure that `plot` belongs to, ready for the `chart` macro."""
+    figure, file = plot.get_figure(root=True), io.StringIO()
+    assert figure is not None
+    unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(file, format="svg", metadata=unsigned, transparent=True, dpi=144)
+    svg = file.getvalue()
+    return Chart(Markup(svg[svg.index("<svg") :]), legend or {})  # matplotlib has escaped its text.

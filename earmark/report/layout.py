@@ -1,0 +1,62 @@
+"""The page: each section's numbers poured into its template, in the order of `SECTIONS`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from earmark.report import charts
+from earmark.report.reports import Reports
+from earmark.report.sections import SECTIONS, Section
+from earmark.workspace import Workspace, clock, database
+
+
+@dataclass(frozen=True)
+class Written:
+    section: Section
+    body: Markup
+    cited: list[str]
+
+
+def cell(value: object) -> object:
+    """A value as a person reads it. Text is passed through, for the template to escape."""
+    match value:
+        case None:
+            return "–"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.3f}" if abs(value) < 10 else f"{value:,.1f}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M}"
+        case list():
+            return ", ".join(map(str, value))
+    return value
+
+
+_templates = Environment(
+    loader=PackageLoader("earmark.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["cell"] = cell
+
+
+def render(workspace: Workspace, stamp: str) -> str:
+    written = []
+    # One connection is one snapshot, so the sections agree while a crawl goes on.
+    with database.connect(workspace) as connection, charts.style():
+        (overview,) = Reports(workspace, connection).rows("overview")
+        for section in SECTIONS:
+            reports = Reports(workspace, connection)
+            if context := section.gather(reports):
+                body = _templates.get_template(f"sections/{section.name}.html").render(context)
+                written.append(Written(section, Markup(body), reports.cited))
+    return _templates.get_template("page.html").render(
+        name=workspace.root.name, stamp=stamp, now=clock.now(), overview=overview, written=written
+    )
