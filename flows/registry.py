@@ -5,7 +5,7 @@ from typing import Any
 from prefect import Flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from earmark.flows import pipeline, stages
+from earmark.flows import pipeline, stages, study
 from earmark.tasks.resources import workers
 from earmark.workspace.jobs import Job
 
@@ -16,6 +16,7 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
     stages.train_flow,
     stages.evaluate_flow,
     pipeline.pipeline_flow,
+    study.study_flow,
 )
 
 

@@ -14,17 +14,19 @@ from earmark.workspace.versions import Version
 _SCORE_BYTES = 12
 
 
-def evaluate(job: Job, run_version: Version, dataset: Version) -> None:
+def evaluate(
+    job: Job, run_version: Version, dataset: Version, only_items: frozenset[str] | None = None
+) -> None:
     workspace = job.workspace
     run, clips = runs.find(workspace, str(run_version)), datasets.settled_clips(workspace, dataset)
     selection.listed(dataset, clips, "test")
     shared_labels(run, dataset, clips)
     check_files(job, dataset)
-    planned = exam(workspace, run, dataset)
+    planned = exam(workspace, run, dataset, only_items)
     if planned.is_marked(workspace):
         return
     if not cache_features(job, dataset.name, planned.clips, run.card.spec):
-        evaluate(job, run_version, dataset)
+        evaluate(job, run_version, dataset, only_items)
         return
     with job.stage("evaluate", dataset.name):
         job.room().take(len(planned.clips) * len(planned.labels) * _SCORE_BYTES, "Storing scores")

@@ -2,6 +2,7 @@
 
 import logging
 
+from earmark.runs import record
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.features import cache_features
@@ -39,6 +40,9 @@ def train(job: Job, request: Request) -> Version:
 
 @retrying
 def train_run(job: Job, planned: Syllabus) -> Version:
+    if twin := planned.twin(job.workspace):
+        log.info("%s was trained on exactly this, so its weights are copied.", twin.version)
+        return record.copy(job.workspace, planned, twin)
     from earmark.runs import training  # Loads torch, which a job with nothing to do never needs.
 
     return training.train(job.workspace, planned, device(job))

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from earmark.cli import crawling, datasets, models, queries, setup, trying  # noqa: F401
+from earmark.cli import crawling, datasets, models, queries, setup, studies, trying  # noqa: F401
 from earmark.cli.app import app
 from earmark.errors import explained
 from earmark.progress import ConsoleHandler, say

@@ -42,11 +42,12 @@ def demo(
     from earmark.cli.summaries import evaluation_summary
     from earmark.flows.launch import Launcher
     from earmark.sandbox import demo
+    from earmark.sandbox.hosting import suffix_for
     from earmark.workspace import Workspace
     from earmark.workspace.jobs import Job
 
     design = demo.design(sounds, backgrounds, distractors)
-    folder = named_folder(folder) or demo.folder_for(design)
+    folder = named_folder(folder) or Path(f"earmark-demo{suffix_for(design)}")
     workspace = Workspace.at(folder)
     with demo.staged(workspace, design) as plans, Launcher() as launcher:
         runs = [launcher.launch(Job.new(workspace, "pipeline", plan)) for plan in plans]

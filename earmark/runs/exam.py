@@ -30,7 +30,7 @@ class Exam:
 
     @property
     def part_id(self) -> str:
-        return f"evaluation/{self.run.version}/{self.dataset}"
+        return evaluation_id(self.run.version, self.dataset)
 
     @cached_property
     def key(self) -> str:
@@ -38,14 +38,19 @@ class Exam:
         return key_of(_STAGE_VERSION, self.run.key, clips)
 
     def is_marked(self, workspace: Workspace) -> bool:
-        part = workspace.store.parts(self.part_id).get(self.part_id)
-        return part is not None and part.key == self.key
+        return workspace.store.has(self.part_id, self.key)
 
 
-def exam(workspace: Workspace, run: Run, dataset: Version) -> Exam:
+def evaluation_id(run: Version, dataset: Version) -> str:
+    return f"evaluation/{run}/{dataset}"
+
+
+def exam(
+    workspace: Workspace, run: Run, dataset: Version, only_items: frozenset[str] | None = None
+) -> Exam:
     listed = catalog.settled_clips(workspace, dataset)
     labels = shared_labels(run, dataset, listed)
-    ready = selection.usable(dataset, listed, "test")
+    ready = selection.among(selection.usable(dataset, listed, "test"), only_items)
 
     heard = Audio(training_clips(workspace, run))
     unheard = [clip for clip in ready if clip not in heard]

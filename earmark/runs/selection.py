@@ -44,6 +44,10 @@ def usable(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list
     )
 
 
+def among(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[SettledClip]:
+    return [clip for clip in clips if items is None or clip.item_id in items]
+
+
 def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.bool_]:
     """(clips, labels). A clip's labels that are not among these are ignored."""
     columns = {label_key(label): column for column, label in enumerate(labels)}

@@ -1,6 +1,7 @@
 """What a run will be trained and validated on. Working that out needs no torch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
 from earmark.errors import InputError
 from earmark.runs import card, selection
+from earmark.runs import catalog as runs
+from earmark.runs.catalog import Run
 from earmark.workspace import Workspace, versions
 from earmark.workspace.keys import file_name, key_of
 from earmark.workspace.settings import Train
@@ -27,7 +30,7 @@ class Request:
     tests: tuple[Version, ...] = ()
     """Other datasets that it will be tested on, so that their audio is kept out of training."""
     only_items: frozenset[str] | None = None
-    """Train on these items alone, so that the runs of a study differ in nothing else."""
+    """Use these items alone, so that the runs of a study differ in nothing else."""
     study: str | None = None
     condition: str | None = None
 
@@ -69,6 +72,14 @@ class Syllabus:
         same = versions.latest_if_made_from(workspace, "run", self.request.name, self.key)
         return same if card.is_whole(workspace.root / self.folder) else None
 
+    def twin(self, workspace: Workspace) -> Run | None:
+        """A run of another name that was trained on exactly this, as studies' baselines are."""
+        for version, part in versions.history(workspace, "run").items():
+            if part.key == self.key and version.name != self.request.name:
+                with suppress(InputError):  # Its weights were deleted.
+                    return runs.find(workspace, str(version))
+        return None
+
 
 def vet(workspace: Workspace, request: Request, replace: bool) -> None:
     """Refuse what can be refused from the lists alone, before any audio is decoded."""
@@ -83,6 +94,7 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
     clips = {dataset: catalog.settled_clips(workspace, dataset) for dataset in involved}
     ready = selection.usable(request.dataset, clips[request.dataset], "train")
     val = selection.usable(request.val, clips[request.val], "val")
+    val = selection.among(val, request.only_items)
 
     # A held-out clip counts even with no audio yet, so that a later fetch changes nothing.
     held_out = {
@@ -98,7 +110,7 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
     forbidden = Audio(clip for dataset in set(involved) - official for clip in held_out[dataset])
     tolerated = Audio(clip for dataset in official for clip in held_out[dataset])
 
-    chosen = [c for c in ready if request.only_items is None or c.item_id in request.only_items]
+    chosen = selection.among(ready, request.only_items)
     train = [clip for clip in chosen if clip not in forbidden]
     if not train:
         raise InputError(

@@ -1,21 +1,17 @@
 """The demo: a sandbox, and two pipelines against it that between them use every stage."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from earmark.datasets import importing
-from earmark.datasets.readers.listing import Options
+from earmark.datasets.events import import_events
 from earmark.errors import InputError
-from earmark.progress import say
 from earmark.sandbox.design import Design
-from earmark.sandbox.server import Site, serve
+from earmark.sandbox.hosting import hosted, import_list
 from earmark.sandbox.world import World
 from earmark.workspace import Workspace, versions
-from earmark.workspace.keys import file_name
 from earmark.workspace.settings import Plan
-from earmark.workspace.settings_file import read_settings, write_settings
+from earmark.workspace.settings_file import write_settings
 
 
 def design(sounds: Path | None, backgrounds: Path | None, distractors: Path | None) -> Design:
@@ -33,14 +29,6 @@ def design(sounds: Path | None, backgrounds: Path | None, distractors: Path | No
     )
 
 
-def folder_for(design: Design) -> Path:
-    """Other sounds make another site, which gets a workspace of its own."""
-    real = [
-        path.resolve() for path in (design.sounds, design.backgrounds, design.distractors) if path
-    ]
-    return Path(f"earmark-demo-{file_name(real[0].name, real)[:-14]}" if real else "earmark-demo")
-
-
 @contextmanager
 def staged(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
     """Serve the site and import its lists. Yields the plans to run while it is up."""
@@ -49,13 +37,11 @@ def staged(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
     if is_in_use and not lists.exists():
         raise InputError(f"{workspace.root} is in use. The demo needs a workspace of its own.")
     world = World(design)
-    with _served(world, urlsplit(read_settings(workspace).crawl.source).port or 0) as site:
-        say(f"The sandbox at {site.url} has videos of: {', '.join(world.labels)}")
-        workspace.create()
+    with hosted(workspace, world, lists) as site:
         written = site.write_lists(lists)
-        for name, path in (("clean", written.clean), ("listed", written.listed)):
-            draft = importing.draft(workspace, name, "csv", path, Options())
-            importing.import_dataset(workspace, draft, path, Options())
+        import_list(workspace, "clean", written.clean)
+        import_list(workspace, "listed", written.listed)
+        import_events(workspace, written.events)
 
         crawled: dict[str, dict[str, object]] = {
             "crawl": {"labels": world.labels, "source": site.url, "limit": 20},
@@ -69,14 +55,3 @@ def staged(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
         }
         write_settings(workspace, crawled)
         yield [Plan.model_validate(plan) for plan in (crawled, listed)]
-
-
-@contextmanager
-def _served(world: World, last_port: int) -> Iterator[Site]:
-    """On the port of the last demo if it is free, so that the stored URLs still hold."""
-    with ExitStack() as stack:
-        try:
-            site = stack.enter_context(serve(world, port=last_port))
-        except InputError:
-            site = stack.enter_context(serve(world))
-        yield site

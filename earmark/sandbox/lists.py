@@ -20,10 +20,11 @@ class Lists:
 def tables(world: World, site_url: str) -> dict[str, str]:
     """The text of each list, by file name."""
     events = (
-        (site_url + video.path, event.start_s, event.end_s, event.label)
+        (site_url + video.path, *times)
         for video in world.videos.values()
-        if video.kind is not Kind.CLEAN
-        for event in video.events
+        if video.kind not in (Kind.CLEAN, Kind.PLAYLIST)
+        # A row with no label says that the video is known to hold none of the sounds.
+        for times in [(e.start_s, e.end_s, e.label) for e in video.events] or [("", "", "")]
     )
     return {
         "listed.csv": _clips(world.listed, site_url),

@@ -72,6 +72,11 @@ class Store:
             if part_id.startswith(prefix) and not self._missing(part)
         }
 
+    def has(self, part_id: str, key: str) -> bool:
+        """Whether a part is there, whole, and made from the inputs with this key."""
+        part = self.parts(part_id).get(part_id)
+        return part is not None and part.key == key
+
     def missing_files(self) -> list[str]:
         return [file for part in self.listed().values() for file in self._missing(part)]
 

@@ -72,9 +72,9 @@ class Event:
     """When a sound is known to occur. Only measurements read this, never the pipeline."""
 
     item_id: str
-    start_s: float
-    end_s: float
-    label: str
+    start_s: float | None  # These three are None for an item that is known to hold no event.
+    end_s: float | None
+    label: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,6 +203,34 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True)
+class OfStudy:
+    study: str
+    pins: str  # The key of its pinned inputs.
+
+
+@dataclass(frozen=True, slots=True)
+class StudyPlan:
+    kind: str
+    seeds: tuple[int, ...]
+    conditions: tuple[str, ...]  # The first is the baseline.
+    t_95: float | None  # Student's t for that many seeds, which SQL cannot work out.
+    is_audioset: bool
+    simulated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class StudyItem:
+    item_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    condition: str
+    level: float | None  # The padding, or the rate.
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
 class JobEvent:
     job: str
     attempt: str
@@ -266,6 +294,9 @@ SCHEMAS = {
     "evaluations": _schema(OfRun, OfDataset, Evaluation),
     "scores": _schema(OfRun, OfDataset, Score),
     "metrics": _schema(OfRun, OfDataset, Metric),
+    "studies": _schema(OfStudy, OfDataset, StudyPlan),
+    "study_items": _schema(OfStudy, StudyItem),
+    "study_metrics": _schema(OfStudy, Trial, OfRun, Metric),
     "jobs": _schema(JobEvent),
     "stages": _schema(StageEvent),
 }

@@ -73,15 +73,21 @@ def latest_if_made_from(workspace: Workspace, kind: Kind, name: str, key: str) -
 
 def claim(workspace: Workspace, kind: Kind, name: str, recipe: Recipe, replace: bool) -> None:
     """Refuse a name that is malformed, or that so far has stood for another recipe."""
+    check_name(kind, name)
+    if (versions := history(workspace, kind, name)) and not replace:
+        check_recipe(kind, name, versions[max(versions)].recipe, recipe)
+
+
+def check_name(kind: str, name: str) -> None:
     if not name or name != name.strip() or "@" in name or not name.isprintable():
         raise InputError(
             f'"{name}" cannot name a {kind}. A name is printable, has no "@", '
             "and neither starts nor ends with a space."
         )
-    versions = history(workspace, kind, name)
-    if replace or not versions:
-        return
-    before, now = json.loads(versions[max(versions)].recipe), json.loads(canonical(recipe))
+
+
+def check_recipe(kind: str, name: str, stored: str, recipe: Recipe) -> None:
+    before, now = json.loads(stored), json.loads(canonical(recipe))
     changed = [key for key in {**now, **before} if before.get(key) != now.get(key)]
     if changed:
         key = "made_by" if "made_by" in changed else changed[0]

@@ -51,7 +51,7 @@ def _parse(cells: Cells, folder: Path) -> Clip:
         )
     if cells["split"] and cells["split"].lower() not in SPLIT_NAMES:
         raise BadRow(f'split is "{cells["split"]}". It should be train, val, test or empty')
-    whole = _whole_item(cells["source"], folder)
+    whole = whole_item(cells["source"], folder)
     where = f"@{start_s:.10g}-{end_s:.10g}" if end_s else f"@{start_s:.10g}-" if start_s else ""
     return replace(
         whole,
@@ -65,7 +65,7 @@ def _parse(cells: Cells, folder: Path) -> Clip:
     )
 
 
-def _whole_item(source: str, folder: Path) -> Clip:
+def whole_item(source: str, folder: Path) -> Clip:
     if not source:
         raise BadRow("source is empty")
     for spelling in (source, source.replace("\\", "/")):

@@ -1,0 +1,93 @@
+"""What a study would take, worked out from the lists alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from earmark.audio.resample import FLAC_BYTES_PER_S
+from earmark.audio.specs import BLOCK_FRAMES, SPEC_OF_MODEL
+from earmark.datasets import catalog
+from earmark.datasets.catalog import SettledClip
+from earmark.datasets.leaks import Audio
+from earmark.sources.fetcher import estimated_bytes
+from earmark.sources.gate import Gate
+from earmark.studies.design import Study
+from earmark.workspace import Workspace
+from earmark.workspace.settings import Fetch
+from earmark.workspace.versions import Version
+
+_RUN_BYTES = 20e6
+_WHOLE_VIDEO_S = 111  # The mean in the paper's crawl.
+
+
+@dataclass(frozen=True)
+class Forecast:
+    runs: list[dict[str, object]]
+    downloads: int
+    download_bytes: float
+    download_hours: float
+    cache_bytes: float  # At most: what is cached already is not taken off.
+    run_bytes: float
+
+
+def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
+    clips = {
+        dataset: [c for c in catalog.settled_clips(workspace, dataset) if c.status != "unusable"]
+        for dataset in study.inputs
+    }
+    training = {d: [clip for clip in clips[d] if clip.split == "train"] for d in study.inputs}
+    held_out = [clip for clip in clips[study.dataset] if clip.split != "train"]
+    widest_s = max(condition.pad_s or 0 for condition in study.conditions)
+    is_official = catalog.provenance(workspace, study.dataset).folds is not None
+    forbidden = Audio(_held_out(workspace, study.dataset))
+
+    runs: list[dict[str, object]] = []
+    for condition, seed in study.trials():
+        keeps_all = is_official and condition.dataset == study.dataset
+        used = [c for c in training[condition.dataset] if keeps_all or c not in forbidden]
+        hours = sum(_seconds(clip, condition.pad_s or 0) for clip in used) / 3600
+        name = study.name_of(condition, seed)
+        runs.append({"run": name, "condition": condition.name, "clips": len(used), "hours": hours})
+
+    needed = [(clip, widest_s) for each in training.values() for clip in each]
+    needed += [(clip, 0) for clip in held_out]
+    cut = {c.clip_id for c in catalog.listed_clips(workspace, study.dataset) if c.is_cut}
+    missing = {
+        clip.item_id: (clip.source, clip.url)
+        for clip, pad_s in needed
+        if clip.url
+        and clip.recording_path in (None, clip.local_path)
+        and (not clip.local_path or (pad_s and clip.clip_id in cut))
+    }
+    spec, gate = SPEC_OF_MODEL[study.settings.model], Gate(settings.per_hour)
+    block_s = BLOCK_FRAMES / spec.frames_per_s
+    cached_s = sum(_seconds(clip, pad_s) + block_s for clip, pad_s in needed)
+    return Forecast(
+        runs,
+        downloads=len(missing),
+        download_bytes=len(missing) * estimated_bytes(None),
+        download_hours=sum(gate.interval_s(*address) for address in missing.values()) / 3600,
+        cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
+        run_bytes=len(runs) * _RUN_BYTES,
+    )
+
+
+def shared_videos(workspace: Workspace, study: Study) -> dict[str, int]:
+    """How many of the crawl's training videos are among each held-out split's."""
+    crawl = [c for c in catalog.settled_clips(workspace, study.inputs[-1]) if c.split == "train"]
+    held_out = _held_out(workspace, study.dataset)
+    return {
+        split: len(_shared(crawl, Audio(clip for clip in held_out if clip.split == split)))
+        for split in ("test", "val")
+    }
+
+
+def _held_out(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.split != "train"]
+
+
+def _shared(clips: Sequence[SettledClip], audio: Audio) -> set[str]:
+    return {clip.item_id for clip in clips if clip in audio}
+
+
+def _seconds(clip: SettledClip, pad_s: float) -> float:
+    return _WHOLE_VIDEO_S if clip.end_s is None else clip.end_s - clip.start_s + 2 * pad_s
