@@ -1,0 +1,35 @@
+# Each target does all its own set-up.
+PYTHON ?= python3
+BIN := .venv/bin
+export PYTHON
+
+.PHONY: demo install test check ffmpeg browser
+
+demo: install
+	@$(BIN)/earmark demo
+
+install: ffmpeg .venv/installed
+
+test: install browser .venv/installed-dev
+	$(BIN)/pytest
+
+check: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+ffmpeg browser:
+	@scripts/need $@
+
+.venv/installed: requirements.txt pyproject.toml
+	@scripts/need venv
+	@echo "Installing earmark and its Python packages into .venv. This takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	@echo "Installing the tools for tests and checks into .venv."
+	@$(BIN)/pip install --quiet --constraint requirements.txt --requirement requirements-dev.txt
+	@touch $@
