@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _GRACE_S = 10
@@ -20,8 +20,9 @@ _GRACE_S = 10
 def tethered(
     command: Sequence[str], env: Mapping[str, str], log: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Run a command until the block ends. The process that is yielded ends when it does."""
+    """Run a command until the block ends. The yielded process ends when and as it does."""
     with (
+        ExitStack() as afterwards,
         log.open("ab") as output,
         subprocess.Popen(
             [sys.executable, "-I", __file__, *command],
@@ -33,7 +34,13 @@ def tethered(
             start_new_session=True,  # Ctrl-C goes to earmark alone, which then winds down in order.
         ) as supervisor,
     ):
+        afterwards.callback(_kill_group, supervisor.pid)
         yield supervisor
+
+
+def _kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # Which, for an empty one, varies by OS.
+        os.killpg(leader, signal.SIGKILL)
 
 
 def _supervise(command: Sequence[str]) -> None:
@@ -48,7 +55,10 @@ def _supervise(command: Sequence[str]) -> None:
     for wait in (lambda: os.read(0, 1), child.wait):
         threading.Thread(target=watch, args=[wait], daemon=True).start()
     over.wait()
+    status = child.returncode
     os.killpg(0, signal.SIGTERM)
+    if status is not None:  # It ended by itself. earmark is there to hear how, and kills the rest.
+        os._exit(status)
     with suppress(subprocess.TimeoutExpired):
         child.wait(_GRACE_S)
     os.killpg(0, signal.SIGKILL)

@@ -5,7 +5,17 @@ import os
 import signal
 import sys
 
-from earmark.cli import crawling, datasets, models, queries, setup, studies, trying  # noqa: F401
+from earmark.cli import (  # noqa: F401
+    crawling,
+    datasets,
+    detect,
+    models,
+    queries,
+    schedule,
+    setup,
+    studies,
+    trying,
+)
 from earmark.cli.app import app
 from earmark.errors import explained
 from earmark.progress import ConsoleHandler, say

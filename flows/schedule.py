@@ -1,0 +1,154 @@
+"""`earmark schedule`: a server, the deployments and a worker, kept up until told to stop.
+
+Call `server.configure` before importing this.
+"""
+
+import asyncio
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import httpx
+from prefect.client.schemas.objects import FlowRun
+from prefect.server.schemas.schedules import CronSchedule
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
+
+from earmark.errors import BusyError, EarmarkError, InputError
+from earmark.flows import deployments, server
+from earmark.flows.nightly import tonights_job
+from earmark.flows.queue_runs import Runs
+from earmark.progress import say
+from earmark.sources.crawling import Crawl
+from earmark.workspace import Workspace, locks
+from earmark.workspace.settings_file import read_settings
+
+_POLL_S = 3
+
+
+class Schedule:
+    """Making one checks everything that can be checked, and starts nothing."""
+
+    def __init__(self, workspace: Workspace, tell: Callable[[str], None]) -> None:
+        self._workspace, self._tell = workspace, tell
+        self._settings = read_settings(workspace).schedule
+        self._runs = Runs(deployments.key(workspace))
+        self._lock = workspace.locks / "schedule"
+        self._busy = f"`earmark schedule` is already running on {workspace.root}. Stop that first."
+
+        self._next_run()
+        job = tonights_job(workspace, self._settings.flow)
+        if job.plan.crawl.labels:
+            Crawl(job, job.plan.pipeline.dataset)  # Refuses a bad source, or a name that is taken.
+        if locks.is_held(self._lock):
+            raise BusyError(self._busy)
+        if not server.users_api():
+            self._check_port()
+        if job.plan.crawl.labels and not job.plan.crawl.nightly:
+            say(
+                "crawl.nightly is not set, so the crawl will stop growing at its limit. "
+                "Set it to add new videos every night."
+            )
+
+    def keep(self) -> None:
+        """Runs until interrupted. Raises if the server or the worker dies."""
+        workspace, log = self._workspace, self._workspace.prefect_home / "worker.log"
+        workspace.create()
+        with locks.exclusive(self._lock, if_busy=self._busy), self._server() as ui:
+            self._runs.mark_dead()
+            if missed := self._runs.skip_missed():
+                say(f"Runs skipped because they fell due while the schedule was stopped: {missed}.")
+            deployments.deploy(workspace)
+            try:
+                with deployments.working(workspace, log) as worker:
+                    self._tell(f"Prefect's UI is at {ui}")
+                    self._tell_next_run()
+                    say("Ctrl-C stops the schedule.")
+                    self._follow(worker, log)
+            finally:
+                with suppress(httpx.HTTPError), _impatient():  # Otherwise the next start does it.
+                    self._runs.mark_dead()
+
+    @contextmanager
+    def _server(self) -> Iterator[str | None]:
+        """Connect to the user's server, or to a new one. Yields the address of its UI."""
+        workspace, port = self._workspace, self._settings.port
+        workspace.prefect_home.mkdir(exist_ok=True)
+        if server.users_api():
+            with server.connected(workspace):
+                yield get_current_settings().ui_url
+            return
+        with ExitStack() as stack:
+            say("Starting Prefect")
+            api = stack.enter_context(server.serving(workspace, port, server.with_ui(workspace)))
+            stack.enter_context(server.offered(workspace, api))
+            stack.enter_context(server.connected(workspace))
+            if not workspace.live_attempts():
+                server.mark_dead_runs()
+            deployments.forget_other_places(workspace)
+            yield api.removesuffix("/api")
+
+    def _follow(self, worker: subprocess.Popen[bytes], log: Path) -> None:
+        was_answering = True
+        while worker.poll() is None:
+            try:
+                with _impatient():
+                    for run in self._runs.news():
+                        self._tell_of(run)
+                was_answering = True
+            except httpx.HTTPError as error:
+                if isinstance(error, httpx.ConnectError) and not server.users_api():
+                    log = log.with_name("server.log")
+                    raise EarmarkError(f"Prefect's server died. See {log}.") from None
+                if was_answering:
+                    say("Prefect's server does not answer. Still trying.")
+                was_answering = False
+            time.sleep(_POLL_S)
+        raise EarmarkError(f"Prefect's worker died. See {log}.")
+
+    def _tell_of(self, run: FlowRun) -> None:
+        if state := run.state:
+            when = state.timestamp.astimezone(ZoneInfo(self._settings.timezone))
+            detail = "" if state.is_running() else " ".join((state.message or "").split())
+            self._tell(f"{when:%Y-%m-%d %H:%M:%S} {run.name}: {state.name}. {detail}".rstrip())
+            if state.is_final():
+                self._tell_next_run()
+
+    def _tell_next_run(self) -> None:
+        flow, timezone = self._settings.flow, self._settings.timezone
+        self._tell(f"The next {flow} is at {self._next_run():%Y-%m-%d %H:%M} ({timezone})")
+
+    def _next_run(self) -> datetime:
+        cron, timezone = self._settings.cron, self._settings.timezone
+        with suppress(ValueError):
+            for due in asyncio.run(CronSchedule(cron=cron, timezone=timezone).get_dates(n=1)):
+                return due
+        raise InputError(
+            f'{self._workspace.settings_file}: schedule.cron "{cron}" names no time to run. Give '
+            'minute, hour, day, month and weekday, such as "0 2 * * *" for 02:00 every night.'
+        )
+
+    def _check_port(self) -> None:
+        port = self._settings.port
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            is_forbidden = isinstance(error, PermissionError)
+            why = (
+                "is not yours to use" if is_forbidden else "is in use, perhaps by another schedule"
+            )
+            raise InputError(
+                f"Port {port} {why}. Choose another as schedule.port in "
+                f"{self._workspace.settings_file}, or set PREFECT_API_URL to share a server."
+            ) from None
+
+
+@contextmanager
+def _impatient() -> Iterator[None]:
+    """Prefect's client would otherwise keep trying a dead server for a minute."""
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+        yield

@@ -1,0 +1,152 @@
+"""One session of the real `earmark schedule`, with a real server and worker, on a sandbox."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+from kit import tiny_design
+
+from earmark.sandbox.faults import Faults
+from earmark.sandbox.server import serve
+from earmark.sandbox.world import World
+from earmark.workspace import Workspace
+from earmark.workspace.settings_file import write_settings
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.at(tmp_path / """Ann's "night" {{ shift }}""")
+
+
+@pytest.fixture
+def site():
+    with serve(World(tiny_design(videos_per_label=3))) as site:
+        yield site
+
+
+class Session:
+    def __init__(self, workspace, site, folder):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.workspace, self.site, self.log = workspace, site, folder / "schedule.log"
+        self.set_limit(1)
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
+        env |= {"HOME": str(folder), "PREFECT_WORKER_QUERY_SECONDS": "2"}
+        # A test runner in the background passes on that it ignores Ctrl-C.
+        script = (
+            "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+            "from earmark.cli import main; main()"
+        )
+        command = [sys.executable, "-c", script, "schedule", "-w", workspace.root]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    def set_limit(self, limit):
+        crawl = {"labels": ["siren", "beep"], "source": self.site.url, "limit": limit}
+        schedule = {"flow": "crawl", "cron": "* * * * *", "port": self.port}
+        write_settings(self.workspace, {"crawl": crawl, "schedule": schedule})
+
+    def post(self, path, **body):
+        url = f"http://127.0.0.1:{self.port}/api/{path}"
+        return httpx.post(url, json=body, timeout=120).raise_for_status().json()
+
+    def runs(self, *states, **criteria):
+        criteria["state"] = {"type": {"any_": states}}
+        return self.post("flow_runs/filter", flow_runs=criteria)
+
+    def summaries(self, run):
+        which = {"flow_run_id": {"any_": [run["id"]]}}
+        return [
+            a["data"] for a in self.post("artifacts/filter", artifacts=which, sort="CREATED_ASC")
+        ]
+
+    def until(self, condition):
+        deadline = time.monotonic() + 600
+        while not (found := condition()):
+            assert self.process.poll() is None, self.log.read_text()
+            assert time.monotonic() < deadline, self.log.read_text()
+            time.sleep(1)
+        return found
+
+    def until_it_says(self, text):
+        self.until(lambda: text in self.log.read_text())
+
+    def ended(self, run):
+        states = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+        [run] = self.until(lambda: self.runs(*states, id={"any_": [run["id"]]}))
+        self.until_it_says(f"{run['name']}: {run['state_name']}.")
+        return run
+
+
+@pytest.fixture
+def session(workspace, site, tmp_path):
+    session = Session(workspace, site, tmp_path)
+    with session.process:
+        yield session
+        session.process.kill()
+
+
+def test_a_schedule_fires_fails_visibly_is_retried_and_stops(session, site, workspace, rows):
+    ready = "SELECT count(*) FROM clips WHERE status = 'ready'"
+    session.until_it_says("The next crawl is at")
+    assert f"Prefect's UI is at http://127.0.0.1:{session.port}\n" in session.log.read_text()
+    assert "will stop growing at its limit" in session.log.read_text()
+    page = httpx.get(f"http://127.0.0.1:{session.port}/v2/", timeout=120)
+    assert "<html" in page.text
+    assert any((workspace.prefect_home / "ui").rglob("index.html"))
+
+    # The cron fires. It is then paused, so that the runs which follow are the test's own.
+    [first] = session.until(
+        lambda: session.runs("PENDING", "RUNNING", deployment_id={"is_null_": False})
+    )
+    deployment = f"deployments/{first['deployment_id']}"
+    session.post(f"{deployment}/pause_deployment")
+    first = session.ended(first)
+    assert (first["auto_scheduled"], first["state_type"]) == (True, "COMPLETED")
+    assert rows(ready) == [(2,)]
+    [summary] = session.summaries(first)
+    assert "has 2 clips (simulated)" in summary
+    assert "| siren |" in summary
+
+    # The next run reads the settings afresh, and is blocked.
+    session.set_limit(4)
+    site.faults = Faults(block_after=0)
+    blocked = session.ended(session.post(f"{deployment}/create_flow_run"))
+    assert blocked["state_type"] == "FAILED"
+    assert "is blocking us" in blocked["state"]["message"]
+    assert "is blocking us" in session.log.read_text()
+    assert "is blocking us" in session.summaries(blocked)[0]
+    jobs = "SELECT job, flow, status FROM jobs ORDER BY started_at"
+    [done, (job, _, status)] = rows(jobs)
+    assert (done[1:], status) == (("crawl", "done"), "blocked")
+
+    # The UI's Retry button finishes that job as it was asked for: all three videos of each label.
+    session.set_limit(1)
+    site.faults = Faults()
+    retry = {"type": "SCHEDULED", "name": "AwaitingRetry", "message": "Retry from the UI"}
+    session.post(f"flow_runs/{blocked['id']}/set_state", state=retry, force=True)
+    assert session.ended(blocked)["state_type"] == "COMPLETED"
+    assert rows(ready) == [(6,)]
+    assert rows(jobs) == [done, (job, "crawl", "done")]
+    logs = session.post("logs/filter", logs={"flow_run_id": {"any_": [blocked["id"]]}})
+    assert any("ran out of hits" in line["message"] for line in logs)
+
+    children = psutil.Process(session.process.pid).children(recursive=True)
+    session.process.send_signal(signal.SIGINT)
+    assert session.process.wait(120) == 0
+    assert len(children) >= 4
+    assert not list(filter(is_alive, children))
+    assert "Traceback" not in session.log.read_text()
+    assert not (session.log.parent / ".prefect").exists()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
