@@ -87,7 +87,9 @@ def _scan(table: str, files: Mapping[str, list[Path]]) -> str:
 
 
 def _sql_type(arrow: pa.DataType) -> str:
-    names = {"date32[day]": "DATE", "timestamp[us]": "TIMESTAMP", "list<item: string>": "VARCHAR[]"}
+    if pa.types.is_list(arrow):
+        return f"{_sql_type(arrow.value_type)}[]"
+    names = {"date32[day]": "DATE", "timestamp[us]": "TIMESTAMP"}
     return names.get(str(arrow), str(arrow).upper())
 
 
