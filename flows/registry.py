@@ -5,7 +5,7 @@ from typing import Any
 from prefect import Flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from earmark.flows import pipeline, stages, study
+from earmark.flows import detection, pipeline, stages, study
 from earmark.tasks.resources import workers
 from earmark.workspace.jobs import Job
 
@@ -15,6 +15,7 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
     stages.features_flow,
     stages.train_flow,
     stages.evaluate_flow,
+    detection.detect_flow,
     pipeline.pipeline_flow,
     study.study_flow,
 )

@@ -56,7 +56,7 @@ class Clip:
     duration_s: float | None = None  # Of the whole item, where the list says.
     url: str | None = None
     path: str | None = None  # A file of the user's, read in place.
-    is_cut: bool = False  # Whether that file holds just this span.
+    is_cut: bool | None = False  # Whether that file holds just this span. None: its length tells.
     parent_clip_id: str | None = None
 
 
@@ -231,6 +231,42 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
+class OfShard:
+    dataset: str
+    shard: str
+
+
+@dataclass(frozen=True, slots=True)
+class ScanShard:
+    key: str  # Of all that shapes its scores, apart from the audio.
+    labels: tuple[str, ...]
+    floor: float  # Every score that reaches this was kept.
+    scanned_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """A clip whose segments were scored, and the audio that it was then."""
+
+    clip_id: str
+    recording: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    clip_id: str
+    start_s: float
+    end_s: float
+    core_start_s: float  # The core is the stretch that the segment speaks for in an event.
+    core_end_s: float
+    label: str
+    score: float
+    threshold: float
+
+
+@dataclass(frozen=True, slots=True)
 class JobEvent:
     job: str
     attempt: str
@@ -297,6 +333,9 @@ SCHEMAS = {
     "studies": _schema(OfStudy, OfDataset, StudyPlan),
     "study_items": _schema(OfStudy, StudyItem),
     "study_metrics": _schema(OfStudy, Trial, OfRun, Metric),
+    "scan_shards": _schema(OfRun, OfShard, ScanShard),
+    "scans": _schema(OfRun, OfShard, Scan),
+    "detections": _schema(OfRun, OfShard, Detection),
     "jobs": _schema(JobEvent),
     "stages": _schema(StageEvent),
 }

@@ -1,0 +1,163 @@
+"""`detect`"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from earmark.cli.app import Folder, Panel, app, open_workspace
+from earmark.errors import InputError
+from earmark.progress import progress, say
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from earmark.runs.events import Choice
+    from earmark.workspace import Workspace
+    from earmark.workspace.versions import Version
+
+
+@app.command(rich_help_panel=Panel.MODELS)
+def detect(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="DS | FILE…", help="A dataset, or audio and video files.")
+    ],
+    split: Annotated[
+        Literal["train", "val", "test"] | None, typer.Option(help="Only this split of the dataset.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", help="From 0 to 1, in place of each label's own threshold."),
+    ] = None,
+    format: Annotated[
+        Literal["table", "csv", "json", "dcase", "audacity"],
+        typer.Option(help="How to print the events."),
+    ] = "table",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write an Audacity track here for each file or clip."),
+    ] = None,
+    folder: Folder = None,
+) -> None:
+    """Find when each sound occurs, in a dataset or in audio and video files."""
+    from earmark.runs import catalog, event_formats
+    from earmark.runs.events import Choice
+
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
+    workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
+    model, dataset = catalog.find(workspace, run), _dataset_among(workspace, inputs)
+    if split and not dataset:
+        raise InputError("--split chooses among a dataset's clips. Leave it out for files.")
+    if out:
+        if format != "audacity":
+            raise InputError("--out is for --format audacity. Save another format with `> FILE`.")
+        event_formats.vet_folder(out)
+    elif format == "audacity" and (dataset or len(inputs) > 1):
+        raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
+
+    if dataset:
+        names, events = _in_dataset(workspace, Choice(model.version, dataset, split, threshold))
+    else:
+        names, events = _in_files(workspace, model.folder, inputs, threshold)
+    _print(events, names, format, out, "clip_id" if dataset else "file")
+    if not len(events):
+        say("No segment reached its label's threshold. --threshold sets another.")
+
+
+def _dataset_among(workspace: "Workspace", inputs: Sequence[str]) -> "Version | None":
+    """The dataset that the arguments name, or None if they are files."""
+    from earmark.workspace import versions
+
+    datasets = versions.history(workspace, "dataset")
+    known = {name: version for version in datasets for name in (version.name, str(version))}
+    first, is_file = inputs[0], os.path.isfile  # `Path.is_file` raises on a very long name.
+    if len(inputs) > 1:
+        if named := [each for each in inputs if each in known and not is_file(each)]:
+            raise InputError(f'"{named[0]}" is a dataset. Give one dataset, or only files.')
+        return None
+    if first in known and is_file(first):
+        raise InputError(
+            f'"{first}" is both a dataset and a file. '
+            f"Write {known[first]} for the dataset, or ./{first} for the file."
+        )
+    if is_file(first):
+        return None
+    if first not in known and os.path.isdir(first):  # noqa: PTH112
+        raise InputError(f"{first} is a folder. Name the files in it, as in {Path(first, '*')}.")
+    try:
+        return versions.resolve(workspace, "dataset", first)
+    except InputError as error:
+        raise InputError(f'No file "{first}". {error}') from None
+
+
+def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "pa.Table"]:
+    from earmark.datasets import catalog
+    from earmark.flows.launch import launch
+    from earmark.runs import events
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+
+    job = Job.new(
+        workspace,
+        "detect",
+        Plan(),
+        run=str(choice.run),
+        dataset=str(choice.dataset),
+        split=choice.split,
+        threshold=choice.threshold,
+    )
+    launch(job)
+    clips = catalog.settled_clips(workspace, choice.dataset)
+    chosen = [clip for clip in clips if choice.split in (None, clip.split)]
+    ready = [clip.clip_id for clip in chosen if clip.status == "ready"]
+    if left_out := len(chosen) - len(ready):
+        say(f"{left_out} of the {len(chosen)} clips have no usable audio, and are left out.")
+    if catalog.provenance(workspace, choice.dataset).simulated:
+        say(f"{choice.dataset} comes from the sandbox, so its events are simulated.")
+    return ready, events.of_dataset(workspace, choice)
+
+
+def _in_files(
+    workspace: "Workspace", run_folder: Path, files: Sequence[str], threshold: float | None
+) -> tuple[list[str], "pa.Table"]:
+    import pyarrow as pa
+
+    from earmark.audio.decode import UnreadableAudio
+    from earmark.runs.loose_files import events_in, shown
+    from earmark.workspace.settings_file import read_settings
+
+    device, found = read_settings(workspace).machine.device, {}
+    what = f"{len(files)} files" if len(files) > 1 else shown(files[0])
+    with progress(f"Listening to {what}", len(files)) as advance:
+        for file in files:
+            try:
+                found[shown(file)] = events_in(file, run_folder, threshold, device)
+            except UnreadableAudio as reason:
+                say(f"{shown(file)} {reason}.")
+            advance(1)
+    if not found:
+        raise InputError("No file held sound that could be read.")
+    return list(found), pa.concat_tables(found.values())
+
+
+def _print(
+    events: "pa.Table", names: Sequence[str], format: str, out: Path | None, name_column: str
+) -> None:
+    from earmark.cli.output import show, tell
+    from earmark.runs import event_formats
+
+    if out:
+        lines: Iterator[str] = map(str, event_formats.write_tracks(events, names, out))
+    elif format == "audacity":
+        lines = event_formats.audacity(events)
+    elif format == "dcase":
+        lines = event_formats.dcase(events)
+    else:
+        show(events.rename_columns({"clip_id": name_column}), format)
+        return
+    for line in lines:
+        tell(line)

@@ -1,0 +1,120 @@
+"""Scoring every segment of a dataset: which clips are left, and committing a shard of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from earmark import sql
+from earmark.audio.features import window_of
+from earmark.datasets import catalog
+from earmark.datasets.catalog import SettledClip
+from earmark.datasets.labels import label_key, spellings
+from earmark.errors import InputError
+from earmark.progress import Advance
+from earmark.runs import selection
+from earmark.runs.catalog import Run
+from earmark.runs.segments import Detector, Span
+from earmark.workspace import Workspace, clock, database
+from earmark.workspace.keys import key_of
+from earmark.workspace.tables import Rows, Scan, ScanShard, Split
+from earmark.workspace.versions import Version
+
+_STAGE_VERSION = 1
+_SHARD_CLIPS = 200
+_SHARD_S = 3600  # A shard's rows are in memory until it commits.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A run, and the ready clips that it was asked to listen to."""
+
+    run: Run
+    dataset: Version
+    detector: Detector
+    clips: Sequence[SettledClip]
+
+    @property
+    def owner(self) -> dict[str, str | int]:
+        """Without the dataset's version: a clip's scores serve every version that has the clip."""
+        return self.run.version.columns | {"dataset": self.dataset.name}
+
+    @cached_property
+    def key(self) -> str:
+        card = self.run.card
+        return key_of(
+            _STAGE_VERSION, self.run.key, card.spec.key, card.thresholds, self.detector.labels
+        )
+
+    def unscored(self, workspace: Workspace) -> list[SettledClip]:
+        asked = self.owner | {"key": self.key, "floor": self.detector.floor}
+        scans = database.rows(workspace, sql.lookup("scanned_clips"), **asked)
+        done = {(s["clip_id"], s["recording"], s["start_s"], s["end_s"]) for s in scans}
+        return [c for c in self.clips if (c.clip_id, c.recording, c.start_s, c.end_s) not in done]
+
+
+def survey(
+    workspace: Workspace, run: Run, dataset: Version, split: Split | None, floor: float
+) -> Survey:
+    every = catalog.settled_clips(workspace, dataset)
+    listed = [clip for clip in every if split in (None, clip.split)]
+    if not listed:
+        raise InputError(f"{dataset} has no {split or 'listed'} clips.")
+    ready = [clip for clip in listed if clip.status == "ready"]
+    if not ready:
+        is_pending = any(clip.status == "pending" for clip in listed)
+        fix = f"fetch {dataset.name}` gets their audio" if is_pending else "sql unusable` says why"
+        raise InputError(
+            f"None of those {len(listed)} clips of {dataset} is ready. `earmark {fix}."
+        )
+    # Spelled as the dataset spells them, so that joins work. It need not have any of them.
+    theirs = spellings(selection.labels_on(every))
+    labels = [theirs.get(label_key(label), label) for label in run.card.labels]
+    detector = Detector(run.folder, run.card, labels, floor)
+    return Survey(run, dataset, detector, ready)
+
+
+def seconds(clips: Sequence[SettledClip]) -> float:
+    return sum(clip.end_s - clip.start_s for clip in clips)
+
+
+def shards(clips: Sequence[SettledClip]) -> Iterator[list[SettledClip]]:
+    shard: list[SettledClip] = []
+    for clip in clips:
+        if shard and (len(shard) == _SHARD_CLIPS or seconds([*shard, clip]) > _SHARD_S):
+            yield shard
+            shard = []
+        shard.append(clip)
+    if shard:
+        yield shard
+
+
+def score(
+    workspace: Workspace, asked: Survey, clips: Sequence[SettledClip], device: str, advance: Advance
+) -> None:
+    detector, spec = asked.detector, asked.run.card.spec
+    spans = [
+        Span(
+            clip.clip_id,
+            clip.start_s,
+            clip.end_s,
+            clip.recording_offset_s + window_of(clip, spec).frames.start / spec.frames_per_s,
+        )
+        for clip in clips
+    ]
+    scored = detector.score(selection.features(workspace, clips, spec), spans, device)
+    found = []
+    for clip, rows in zip(clips, scored, strict=True):
+        found.append(rows)
+        advance(seconds([clip]))
+
+    scans = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
+    shard = key_of(asked.key, detector.floor, scans)
+    tables: dict[str, Rows] = {
+        "scan_shards": [ScanShard(asked.key, tuple(detector.labels), detector.floor, clock.now())],
+        "scans": scans,
+        "detections": pa.concat_tables(found),
+    }
+    part_id = f"detection/{asked.run.version}/{asked.dataset.name}#{shard}"
+    workspace.store.commit(part_id, tables, asked.owner | {"shard": shard}, key=shard)

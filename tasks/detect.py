@@ -1,0 +1,42 @@
+"""Score every segment of a dataset's clips, apart from those that this run has scored already."""
+
+from collections.abc import Sequence
+
+from earmark.datasets.catalog import SettledClip
+from earmark.progress import Advance, progress
+from earmark.runs import catalog as runs
+from earmark.runs import detection
+from earmark.runs.detection import Survey
+from earmark.runs.events import Choice
+from earmark.runs.segments import floor_for
+from earmark.tasks.check import check_files
+from earmark.tasks.features import cache_features
+from earmark.tasks.resources import device
+from earmark.tasks.retrying import retrying, whole
+from earmark.workspace.jobs import Job
+
+_BYTES_PER_S = 200  # Of audio, at about ten kept scores a segment.
+
+
+def detect(job: Job, choice: Choice) -> None:
+    workspace, dataset = job.workspace, choice.dataset
+    run = runs.find(workspace, str(choice.run))
+    check_files(job, dataset)
+    asked = detection.survey(workspace, run, dataset, choice.split, floor_for(choice.threshold))
+    clips = asked.unscored(workspace)
+    if not clips:
+        return
+    if not cache_features(job, dataset.name, clips, run.card.spec):
+        detect(job, choice)
+        return
+    with job.stage("detect", dataset.name):
+        job.room().take(detection.seconds(clips) * _BYTES_PER_S, "Storing detections")
+        title = f"Scoring the segments of {len(clips)} clips of {dataset} with {run.version}"
+        with progress(title, detection.seconds(clips)) as advance:
+            for shard in detection.shards(clips):  # In turn: one model already fills the machine.
+                detect_shard(job, whole(asked), whole(shard), advance)
+
+
+@retrying
+def detect_shard(job: Job, asked: Survey, clips: Sequence[SettledClip], advance: Advance) -> None:
+    detection.score(job.workspace, asked, clips, device(job), advance)
