@@ -17,6 +17,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 DEFAULT_LIMIT = 50
 
 
+def preset_rules(preset: object, given: dict[str, Any]) -> dict[str, Any]:
+    """A preset's rules. Its quota gives way to the user's, even to one in the other unit."""
+    totals = {"limit", "hours"}
+    replaced = totals if totals & given.keys() else set()
+    return {key: rule for key, rule in PRESETS.get(str(preset), {}).items() if key not in replaced}
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -54,7 +61,7 @@ class Crawl(Section):
     def _start_from_preset(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {**PRESETS.get(str(given.get("preset")), {}), **given}
+        return preset_rules(given.get("preset"), given) | given
 
     @field_validator("query")
     @classmethod
