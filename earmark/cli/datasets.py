@@ -21,13 +21,22 @@ from earmark.progress import say
 
 @app.command("import", rich_help_panel=Panel.DATA)
 def import_(
-    format: Annotated[str, typer.Argument(metavar="FORMAT", help="csv, esc or folder.")],
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help="audioset, csv, esc or folder.")],
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The list, or the folder.")],
     name: NewName,
     split: OneSplit = None,
     folds: Annotated[
         str | None,
         typer.Option(metavar="1,2,3/4/5", help="Official folds for train/validation/test."),
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="AudioSet: the list to validate on.")
+    ] = None,
+    classes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="AudioSet: the classes to keep.")
+    ] = None,
+    audio: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="AudioSet: audio that you already have.")
     ] = None,
     seed: Seed = None,
     replace: Replace = False,
@@ -38,7 +47,8 @@ def import_(
     from earmark.datasets import importing
     from earmark.datasets.readers.listing import Options
 
-    workspace, options = open_workspace(folder), Options(split, folds, seed or 0)
+    workspace = open_workspace(folder)
+    options = Options(split, folds, seed or 0, validation, classes, audio)
     draft = importing.draft(workspace, name, format, path, options)
     draft.claim(workspace, replace)
     dataset, notes = importing.import_dataset(workspace, draft, path, options)
@@ -72,6 +82,11 @@ def expand(
         say(
             f"{stuck['cut']} training clips are files that were already cut, and cannot be "
             f"widened. They are pending until `earmark fetch {name}` gets their whole videos."
+        )
+    if stuck["unmeasured"]:
+        say(
+            f"{stuck['unmeasured']} training clips have files of unknown length. Any that were "
+            f"already cut cannot be widened, and `earmark fetch {name}` gets their whole videos."
         )
     dataset_summary(workspace, widened)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from earmark import sql
+from earmark.errors import InputError
 from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.keys import canonical, key_of
 from earmark.workspace.tables import Clip, Provenance, Rows, Split, from_arrow
@@ -20,15 +21,24 @@ class Draft:
     folds: str | None = None
 
     def claim(self, workspace: Workspace, replace: bool) -> None:
+        # Run twice, such a command would pad or corrupt its own result, and a nightly one for ever.
+        if self.parent and self.name in _lineage(workspace, self.parent):
+            raise InputError(
+                f'"{self.name}" is what this dataset would be made from. Choose another name.'
+            )
         versions.claim(workspace, "dataset", self.name, self.recipe, replace)
 
     def made(self, workspace: Workspace, clips: Sequence[Clip] = ()) -> Version | None:
         """The version that this draft has already become, if any."""
-        return versions.latest_if_made_from(workspace, "dataset", self.name, self.key(clips))
+        key = self.key(workspace, clips)
+        return versions.latest_if_made_from(workspace, "dataset", self.name, key)
 
-    def key(self, clips: Sequence[Clip]) -> str:
+    def key(self, workspace: Workspace, clips: Sequence[Clip]) -> str:
         """A derived dataset follows from its parent alone, so its clips need not be known."""
-        return key_of(self.recipe, self.parent or clips)
+        if self.parent is None:
+            return key_of(self.recipe, clips)
+        # The parent's own key too, because a name that was removed starts again at version 1.
+        return key_of(self.recipe, self.parent, workspace.store.listed()[self.parent.part_id].key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +83,19 @@ def provenance(workspace: Workspace, dataset: Version) -> Provenance:
     return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
 
 
+def _lineage(workspace: Workspace, dataset: Version) -> set[str]:
+    """The names of a dataset and of all that it was made from, as far as they still exist."""
+    names, unvisited = set(), workspace.store.parts("dataset/")
+    while unvisited.pop(dataset.part_id, None):
+        names.add(dataset.name)
+        origin = provenance(workspace, dataset)
+        if origin.parent and origin.parent_version:
+            dataset = Version("dataset", origin.parent, origin.parent_version)
+    return names
+
+
 def latest_labels(workspace: Workspace, name: str) -> list[str]:
-    """The labels of a dataset's latest version. None if there is no such dataset yet."""
+    """The labels of a dataset's latest version. Empty if there is no such dataset yet."""
     latest = max(versions.history(workspace, "dataset", name), default=None)
     return labels_of(workspace, latest) if latest else []
 
@@ -98,7 +119,7 @@ def save(
     more_tables: Mapping[str, Rows] | None = None,
 ) -> Version:
     """Commit the clips as the next version, unless the latest already is exactly this."""
-    key, recipe = draft.key(clips), canonical(draft.recipe)
+    key, recipe = draft.key(workspace, clips), canonical(draft.recipe)
     workspace.create()
     with workspace.lock(f"dataset {draft.name}"):
         if same := versions.latest_if_made_from(workspace, "dataset", draft.name, key):

@@ -19,7 +19,7 @@ from earmark.workspace.versions import Version
 
 Labels = tuple[str, ...]
 # In a small dataset one draw can be impossible where the next, rounded otherwise, is not.
-_DRAWS = 50
+_DRAWS = 30
 
 
 class _NoRoom(Exception):
@@ -58,25 +58,35 @@ def move_labels(clips: Sequence[Labels], rate: float, random: Random) -> list[La
     for index, labels in enumerate(clips):
         for label in labels:
             positives[label].append(index)
-    for _ in range(_DRAWS):
+    crowded = set()
+    for attempt in range(2 * _DRAWS):
+        counts = _counts(positives, rate, random, carry=attempt < _DRAWS)
         try:
-            return _draw(clips, positives, rate, random)
+            return _draw(clips, positives, counts, random)
         except _NoRoom as error:
-            crowded = str(error)
-    size = len(positives[crowded])
+            crowded.add(str(error))
+    label = max(sorted(crowded), key=lambda label: len(positives[label]))
+    size = len(positives[label])
+    cause = (
+        "With one label per clip, the classes trade clips, so none may have more than half."
+        if max(map(len, clips)) == 1
+        else f"Too few others can take its {size * rate / 200:g} moved labels. Lower the rate."
+    )
     raise InputError(
-        f'A rate of {rate:g} is impossible for "{crowded}": it has {size} of the {len(clips)} '
-        f"training clips, and too few others can take its {size * rate / 200:g} moved labels. "
-        "Lower the rate."
+        f'A rate of {rate:g} is impossible for "{label}", which has {size} of the '
+        f"{sum(map(bool, clips))} labelled training clips. {cause}"
     )
 
 
 def _draw(
-    clips: Sequence[Labels], positives: Mapping[str, list[int]], rate: float, random: Random
+    clips: Sequence[Labels],
+    positives: Mapping[str, list[int]],
+    counts: Mapping[str, int],
+    random: Random,
 ) -> list[Labels]:
     now = [set(labels) for labels in clips]
     loose: list[str] = []
-    for label, count in _counts(positives, rate, random).items():
+    for label, count in counts.items():
         for index in random.sample(positives[label], count):
             now[index].remove(label)
         loose += [label] * count
@@ -99,12 +109,17 @@ def _draw(
     return [tuple(sorted(labels)) for labels in now]
 
 
-def _counts(positives: Mapping[str, list[int]], rate: float, random: Random) -> dict[str, int]:
-    """Round each label's share at random, carrying the remainder so that the total is right."""
+def _counts(
+    positives: Mapping[str, list[int]], rate: float, random: Random, carry: bool
+) -> dict[str, int]:
+    """Round each label's share at random. Carrying the remainder makes the total right.
+
+    That total may be out of reach: two classes can only trade an even number of labels.
+    """
     counts, carried = {}, 200 * random.random()
     for label in random.sample(sorted(positives), len(positives)):
         count, remainder = divmod(len(positives[label]) * rate + carried, 200)
-        counts[label], carried = int(count), remainder
+        counts[label], carried = int(count), remainder if carry else 200 * random.random()
     return counts
 
 

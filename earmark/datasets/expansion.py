@@ -26,4 +26,6 @@ def expand(workspace: Workspace, asked: Draft) -> Version:
         replace(clip, pad_s=clip.pad_s + asked.recipe["pad_s"]) if clip.split == "train" else clip
         for clip in catalog.listed_clips(workspace, asked.parent)
     ]
+    if not any(clip.split == "train" for clip in clips):
+        raise InputError(f"{asked.parent} has no training clips to widen.")
     return catalog.save(workspace, asked, clips)

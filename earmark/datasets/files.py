@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from earmark.errors import InputError
@@ -14,16 +15,22 @@ ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
 
 def audio_files(root: Path) -> list[Path]:
     """Every audio or video file under a folder, sorted, without what macOS and editors leave."""
-    found, visited = [], set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+    return sorted((Path(*file) for file in walk_audio(root)), key=lambda path: path.parts)
+
+
+def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
+    """The same files as folder and name, which is light enough for millions of them."""
+    visited = set()
+    for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
         visited.add(Path(folder).resolve())
         subfolders[:] = [
             name
             for name in sorted(subfolders)
             if not _is_junk(name) and Path(folder, name).resolve() not in visited
         ]
-        found += [Path(folder, name) for name in names if not _is_junk(name)]
-    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
+        for name in sorted(names):
+            if not _is_junk(name) and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES:
+                yield folder, name
 
 
 def label_folders(root: Path) -> dict[str, list[Path]]:
@@ -52,4 +59,10 @@ def require_folder(path: Path) -> None:
 
 
 def _is_junk(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name in ("__MACOSX", "lost+found")
+
+
+def _raise(error: OSError) -> None:
+    """`os.walk` would skip a folder that it may not read, and a label would vanish with it."""
+    if isinstance(error, PermissionError):
+        raise error

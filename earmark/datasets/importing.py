@@ -8,9 +8,9 @@ from pathlib import Path
 from earmark.datasets import catalog, splits
 from earmark.datasets.catalog import Draft
 from earmark.datasets.labels import label_key, spellings
-from earmark.datasets.readers import READERS
+from earmark.datasets.readers import READERS, options_of
 from earmark.datasets.readers.listing import Listing, Options
-from earmark.errors import InputError
+from earmark.errors import InputError, did_you_mean
 from earmark.workspace import Workspace
 from earmark.workspace.tables import Clip
 from earmark.workspace.versions import Version
@@ -18,7 +18,11 @@ from earmark.workspace.versions import Version
 
 def draft(workspace: Workspace, name: str, format: str, path: Path, options: Options) -> Draft:
     if format not in READERS:
-        raise InputError(f'No format "{format}". There are: {", ".join(READERS)}.')
+        hint = did_you_mean(format.lower(), READERS) or f" There are: {', '.join(READERS)}."
+        raise InputError(f'No format "{format}".{hint}')
+    for option, value in asdict(options).items():
+        if value is not None and option not in options_of(format):
+            raise InputError(f"`import {format}` does not take --{option}. Leave it out.")
     if options.split and options.folds:
         raise InputError("--split and --folds both say where clips go. Give one of them.")
     folds = str(splits.parse_folds(options.folds)) if options.folds else None
@@ -45,8 +49,14 @@ def import_dataset(
         clips = [replace(clip, split=options.split) for clip in clips]
     clips = sorted(_tidied(workspace, clips), key=lambda clip: clip.clip_id)
     if not all(clip.split for clip in clips):
-        clips = splits.deal(clips, catalog.dealt_before(workspace, asked), options.seed)
+        clips = splits.deal(
+            clips, catalog.dealt_before(workspace, asked), options.seed, listing.shares
+        )
 
+    if straddling := splits.straddling(clips):
+        notes.append(
+            f"{len(straddling)} groups have clips in more than one split, such as {straddling[0]}."
+        )
     if background := sum(not clip.labels for clip in clips):
         notes.append(f"{background} clips have no label, and count as background.")
     if missing := [c.path for c in clips if c.path and not (workspace.root / c.path).exists()]:

@@ -1,9 +1,8 @@
 """The one way in for lists, as people and their spreadsheets save them."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TypeVar
 
 from earmark.errors import InputError
 
+Raw = TypeVar("Raw")
 Parsed = TypeVar("Parsed")
 Cells = Mapping[str, str]
 
@@ -25,11 +25,17 @@ class BadRow(Exception):
     """What is wrong with one row. The reader adds the file and the line."""
 
 
+class _OpenQuote(Exception):
+    """The line after which rows can no longer be told apart."""
+
+
 @dataclass(frozen=True)
 class Columns:
     required: Sequence[str]
     optional: Sequence[str] = ()
     aliases: Mapping[str, str] | None = None
+    # A published format: it needs no header, and a last column takes the rest of the row.
+    in_this_order: bool = False
 
     def of(self, header: Sequence[str]) -> list[str]:
         """A header's cells under our names for them."""
@@ -38,67 +44,89 @@ class Columns:
         return [ours.get(_plain(cell), "") for cell in header]
 
 
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]  # Empty for a column that is not ours.
+
+
 def read_table(path: Path, columns: Columns, parse: Callable[[Cells], Parsed]) -> list[Parsed]:
     """Parse each row under the header. Every fault is reported, and then nothing is returned."""
+    return list(each_row(path, columns, parse))
+
+
+def each_row(path: Path, columns: Columns, parse: Callable[[Cells], Parsed]) -> Iterator[Parsed]:
+    """The same, row by row. Faults are raised at the end, so read all before using any."""
     text = read_text(path)
-    delimiter, header_line, names = _find_header(path, text, columns)
+    header = _find_header(path, text, columns)
+    names, width = header.names, len(header.names)
     blank = dict.fromkeys(columns.optional, "")
     needed = 1 + max(map(names.index, columns.required))
+    takes_rest = columns.in_this_order and names[-1] == columns.required[-1]
+    has_guards, has_errors = "'" in text, bool(_SPREADSHEET_ERROR.search(text))
 
     def parse_row(row: list[str]) -> Parsed:
-        if any(row[len(names) :]):
+        if len(row) > width and takes_rest:
+            row = [*row[: width - 1], header.delimiter.join(row[width - 1 :])]
+        elif any(row[width:]):
             raise BadRow(
-                f"has {len(row)} cells, and the header {len(names)}. "
-                f"Put quotes around a value that holds {delimiter!r}"
+                f"has {len(row)} cells, and the header {width}. "
+                f"Put quotes around a value that holds {header.delimiter!r}"
             )
         if len(row) < needed:
-            raise BadRow(f"has only {len(row)} of the header's {len(names)} cells. Is it cut off?")
-        cells = blank | dict(zip(names, map(_unguarded, row), strict=False))
+            raise BadRow(f"has only {len(row)} of the header's {width} cells. Is it cut off?")
+        cells = blank.copy()
+        cells.update(zip(names, map(_unguarded, row) if has_guards else row, strict=False))
         cells.pop("", None)
-        for name, cell in cells.items():
-            if _SPREADSHEET_ERROR.fullmatch(cell):
-                raise BadRow(
-                    f"{name} is {cell}: a spreadsheet took the value for a formula, as it does "
-                    'with ids that start with "-". Restore it, and format the column as text'
-                )
+        if has_errors:
+            _refuse_spreadsheet_errors(cells)
         return parse(cells)
 
-    parsed, faults, header = [], [], None
-    for line, row in _rows(path, text, delimiter):
-        if line == header_line:
-            header = row
-        elif line > header_line and any(row) and row != header:  # Joined files repeat it.
-            try:
-                parsed.append(parse_row(row))
-            except BadRow as fault:
-                faults.append(f"{path}, line {line}: {str(fault).rstrip('.')}.".replace("?.", "?"))
-    if faults:
-        more = len(faults) - _FAULTS_SHOWN
-        raise InputError("\n".join(faults[:_FAULTS_SHOWN] + [f"And {more} more."] * (more > 0)))
-    if not parsed:
-        raise InputError(f"{path} has a header but no rows.")
-    return parsed
+    def body() -> Iterator[tuple[int, list[str]]]:
+        first = None
+        for line, row in _rows(text, header):
+            if line == header.line:
+                first = row
+            elif any(row) and row != first and not is_comment(row):  # Joined files repeat these.
+                yield line, row
+
+    def is_comment(row: list[str]) -> bool:
+        return row[0].startswith("# ") and (columns.in_this_order or not any(row[1:]))
+
+    return _parsed(path, body(), parse_row)
 
 
-def read_names(path: Path, headers: Sequence[str]) -> list[str]:
-    """Names, one to a line, or in the column of a table that has one of these headers."""
-    text = read_text(path)
-    columns = Columns(headers[:1], aliases=dict.fromkeys(headers, headers[0]))
-    lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
-    if any(headers[0] in columns.of(re.split("[,;\t]", line)) for line in lines[:3]):
-        names = read_table(path, columns, lambda cells: cells[headers[0]])
-    else:
-        # A line is one name even when it holds a comma, as "Boat, Water vehicle" does.
-        names = [_unquoted(line.rstrip(" \t,;")) for line in lines if not line.startswith("#")]
-    if not any(names):
-        raise InputError(f"{path} lists no names.")
-    return [name for name in names if name]
+def read_names(path: Path, headers: Sequence[str], parse: Callable[[str], str] = str) -> list[str]:
+    """Names, one to a line, or in a table's column: the first of these headers that it has."""
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    # A line is one name even when it holds a comma, as "Boat, Water vehicle" does.
+    trimmed = [(line, text.strip().strip(" \t,;")) for line, text in lines]
+    named = [(line, _unquoted(text)) for line, text in trimmed if text]
+    top = {_plain(cell) for _, text in named[:5] for cell in re.split("[,;\t]", text)}
+    header = next((header for header in headers if _plain(header) in top), None)
+
+    def parse_name(cells: Cells) -> str:
+        [(column, name)] = cells.items()
+        _refuse_spreadsheet_errors(cells)
+        if not name:
+            raise BadRow(f"{column} is empty")
+        return parse(name)
+
+    if header:
+        return read_table(path, Columns([header]), parse_name)
+    rows = (
+        (line, {"the name": _unguarded(name)})
+        for line, name in named
+        if not name.startswith("#") or _SPREADSHEET_ERROR.fullmatch(name)
+    )
+    return list(_parsed(path, rows, parse_name))
 
 
 def read_text(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"No file {path}.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. It should be a file.") from None
@@ -150,31 +178,76 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def _find_header(path: Path, text: str, columns: Columns) -> tuple[str, int, list[str]]:
+def _refuse_spreadsheet_errors(cells: Cells) -> None:
+    for name, cell in cells.items():
+        if _SPREADSHEET_ERROR.fullmatch(cell):
+            raise BadRow(
+                f"{name} is {cell}: a spreadsheet took the value for a formula, as it does "
+                'with ids that start with "-". Restore it, and format the column as text'
+            )
+
+
+def _parsed(
+    path: Path, rows: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Parsed]
+) -> Iterator[Parsed]:
+    faults: list[tuple[int, str]] = []
+    line, unshown = None, 0
+    try:
+        for line, row in rows:
+            try:
+                yield parse(row)
+            except BadRow as fault:
+                if len(faults) < _FAULTS_SHOWN:
+                    faults.append((line, str(fault)))
+                else:
+                    unshown += 1
+    except _OpenQuote as quote:
+        faults.append((*quote.args, "a quote is not closed where it should be. Is it cut off?"))
+    if faults:
+        said = [f"{path}, line {at}: {text}{'.' * (text[-1] not in '.?')}" for at, text in faults]
+        raise InputError("\n".join(said + [f"And {unshown} more."] * (unshown > 0)))
+    if line is None:
+        raise InputError(f"{path} lists nothing.")
+
+
+def _find_header(path: Path, text: str, columns: Columns) -> _Header:
     """The first row that names the required columns, which also tells the delimiter."""
-    for line, content in enumerate(islice(io.StringIO(text), _HEADER_WITHIN_LINES), start=1):
-        splittings = {d: next(csv.reader([content[:10_000]], delimiter=d), []) for d in _DELIMITERS}
-        delimiter = max(splittings, key=lambda d: len(splittings[d]))
-        names = columns.of(splittings[delimiter])
+    delimiter = ","
+    for line, content in enumerate(islice(_lines(text), _HEADER_WITHIN_LINES), start=1):
+        splittings = {
+            each: next(csv.reader([content[:10_000]], delimiter=each, skipinitialspace=True), [])
+            for each in _DELIMITERS
+        }
+        widest = max(splittings, key=lambda each: len(splittings[each]))
+        cells = splittings[widest]
+        while cells and not cells[-1].strip():  # A value out there is a cell that split in two.
+            cells.pop()
+        delimiter, names = widest if len(cells) > 1 else delimiter, columns.of(cells)
         if set(columns.required) <= set(names):
             for name in filter(None, names):
                 if names.count(name) > 1:
                     raise InputError(f"{path}, line {line}: two columns stand for {name}.")
-            return delimiter, line, names
+            return _Header(line, widest, names)
+    if columns.in_this_order:
+        return _Header(0, delimiter, list(columns.required))
     raise InputError(f"{path} has no header row with the columns {', '.join(columns.required)}.")
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on."""
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
+
+
+def _rows(text: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row from the header on, with the line that it starts on."""
     # The csv module takes spaces before a quoted cell, but not after one.
-    lines = (re.sub(rf'" +(?={delimiter}|$)', '"', line) for line in io.StringIO(text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    quoted = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={header.delimiter}|$))?')
+    line = first = max(header.line, 1)
+    lines = islice(_lines(text), first - 1, None)
+    tight = (quoted.sub(r"\1", each) if '" ' in each else each for each in lines)
+    reader = csv.reader(tight, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
+            yield line, list(map(str.strip, row))
+            line = first + reader.line_num
     except csv.Error:
-        raise InputError(
-            f"{path}, line {line}: a quote is not closed where it should be. Is the file cut off?"
-        ) from None
+        raise _OpenQuote(line) from None

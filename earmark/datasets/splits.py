@@ -47,6 +47,12 @@ def deal(
     return [clip if clip.split else replace(clip, split=home[clip.group_id]) for clip in clips]
 
 
+def straddling(clips: Sequence[Clip]) -> list[str]:
+    """The groups that are in several splits, as only a list's own splits or folds can put them."""
+    places = Counter(group for group, _ in {(clip.group_id, clip.split) for clip in clips})
+    return sorted(group for group, count in places.items() if count > 1)
+
+
 def parse_folds(text: str) -> dict[int, Split]:
     """`1,2,3/4/5` as the split of each fold."""
     compact = re.sub(r"\s*([,/])\s*", r"\1", text.strip())

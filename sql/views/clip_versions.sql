@@ -1,25 +1,41 @@
 -- The clips of every version of every dataset, each settled against its recording.
-WITH joined AS (
+-- Where a name does not say whether a file was already cut, its length does. Cutters overshoot
+-- by a few frames, and lists round a video's end up, hence the slack on either side.
+WITH measured AS (
     SELECT
         clip.*,
         download,
         file,
-        -- A file that was already cut to the clip has nothing to widen it with.
-        clip.path IS NOT NULL AND NOT (clip.is_cut AND clip.pad_s > 0) AS file_covers_it,
+        file.duration_s <= clip.end_s - clip.start_s + 0.5 AS fits_the_clip,
+        coalesce(clip.is_cut, fits_the_clip, false) AS file_is_cut,
+        -- Such a file has nothing to widen the clip with.
+        clip.path IS NOT NULL AND NOT (file_is_cut AND clip.pad_s > 0) AS file_covers_it,
         CASE
-            WHEN download.outcome = 'ok' THEN {
-                sha256: download.sha256, path: download.path, channel: download.channel,
-                seconds: download.duration_s, offset_s: 0.0, is_cut: false
-            }
-            WHEN file_covers_it AND file.sha256 IS NOT NULL THEN {
-                sha256: file.sha256, path: file.path, channel: file.channel,
-                seconds: file.duration_s, offset_s: if(clip.is_cut, clip.start_s, 0.0),
-                is_cut: clip.is_cut
-            }
-        END AS audio
+            WHEN file.reason IS NOT NULL THEN file.reason
+            WHEN clip.is_cut AND NOT fits_the_clip
+                THEN format('is named as already cut, but lasts {:.1f} s', file.duration_s)
+            WHEN clip.is_cut IS NULL AND NOT fits_the_clip AND file.duration_s < clip.end_s - 1.5
+                THEN format('lasts {:.1f} s: neither the clip nor its whole item', file.duration_s)
+        END AS file_fault
     FROM stored.clips AS clip
     LEFT JOIN downloads AS download ON download.item_id = clip.item_id
     LEFT JOIN files AS file ON file.path = clip.path
+),
+
+joined AS (
+    SELECT
+        *,
+        CASE
+            WHEN download.outcome = 'ok' THEN {
+                sha256: download.sha256, path: download.path, channel: download.channel,
+                seconds: download.duration_s, offset_s: 0.0
+            }
+            WHEN file_covers_it AND file.sha256 IS NOT NULL AND file_fault IS NULL THEN {
+                sha256: file.sha256, path: file.path, channel: file.channel,
+                seconds: file.duration_s, offset_s: if(file_is_cut, start_s, 0.0)
+            }
+        END AS audio
+    FROM measured
 ),
 
 -- Padding slides inward at either end of the item, so that the window keeps its width.
@@ -49,7 +65,7 @@ SELECT
     CASE
         WHEN is_past_the_end THEN 'unusable'
         WHEN audio IS NOT NULL THEN 'ready'
-        WHEN download.final OR (file_covers_it AND file.reason IS NOT NULL) THEN 'unusable'
+        WHEN download.final OR (file_covers_it AND file_fault IS NOT NULL) THEN 'unusable'
         ELSE 'pending'
     END AS status,
     CASE
@@ -57,13 +73,13 @@ SELECT
             THEN format('starts after the recording ends, at {:.1f} s', item_end_s)
         WHEN audio IS NOT NULL
             THEN if(
-                windowed.end_s > item_end_s + 0.05,
+                windowed.end_s > item_end_s + 0.05 AND to_s - from_s < width_s - 0.05,
                 format('shortened: the recording ends at {:.1f} s', item_end_s),
                 NULL
             )
         WHEN download.outcome IS NOT NULL THEN download.outcome || ': ' || download.reason
-        WHEN file_covers_it THEN 'the file ' || file.reason
-        WHEN is_cut THEN 'the file was already cut, so the whole item must be fetched'
+        WHEN file_covers_it THEN 'the file ' || file_fault
+        WHEN file_is_cut THEN 'the file was already cut, so the whole item must be fetched'
     END AS reason,
     labels,
     parent_clip_id,

@@ -3,11 +3,19 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from earmark.datasets.readers import clip_list, esc, folder
+from earmark.datasets.readers import audioset, clip_list, esc, folder
 from earmark.datasets.readers.listing import Listing, Options
 
 READERS: dict[str, Callable[[Path, Options], Listing]] = {
+    "audioset": audioset.read,
     "csv": clip_list.read,
     "esc": esc.read,
     "folder": folder.read,
 }
+
+_USUAL_OPTIONS = ("seed", "split", "folds")
+_OWN_OPTIONS = {"audioset": ("seed", "validation", "classes", "audio")}
+
+
+def options_of(format: str) -> tuple[str, ...]:
+    return _OWN_OPTIONS.get(format, _USUAL_OPTIONS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from earmark.datasets.files import recording_of
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
-from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip
+from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip, span_id
 from earmark.sources.addresses import BadAddress, item_at
 from earmark.workspace.tables import Clip
 
@@ -52,10 +52,9 @@ def _parse(cells: Cells, folder: Path) -> Clip:
     if cells["split"] and cells["split"].lower() not in SPLIT_NAMES:
         raise BadRow(f'split is "{cells["split"]}". It should be train, val, test or empty')
     whole = whole_item(cells["source"], folder)
-    where = f"@{start_s:.10g}-{end_s:.10g}" if end_s else f"@{start_s:.10g}-" if start_s else ""
     return replace(
         whole,
-        clip_id=cells["id"] or whole.clip_id + where,
+        clip_id=cells["id"] or span_id(whole.clip_id, start_s, end_s),
         labels=tuple(filter(None, map(str.strip, cells["labels"].split("|")))),
         group_id=cells["group"] or whole.group_id,
         split=SPLIT_NAMES.get(cells["split"].lower()),

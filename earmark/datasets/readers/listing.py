@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from earmark.datasets.splits import SHARES
 from earmark.errors import InputError
 from earmark.workspace.tables import Clip, Split
 
@@ -20,6 +21,9 @@ class Options:
     split: Split | None = None
     folds: str | None = None
     seed: int = 0
+    validation: Path | None = None
+    classes: Path | None = None
+    audio: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Listing:
     clips: Sequence[Clip]
     folds: Mapping[str, int] = field(default_factory=dict)  # By clip id, where there are any.
     notes: Sequence[str] = ()  # What the user should hear about.
+    shares: Mapping[Split, float] = field(default_factory=SHARES.copy)  # For clips with no split.
 
 
 def absolute(path: Path) -> str:
@@ -35,6 +40,13 @@ def absolute(path: Path) -> str:
     if not name.isprintable() and os.fsencode(name).decode(errors="replace") != name:
         raise InputError(f"The name of {name!a} is not UTF-8. Rename it.")
     return name
+
+
+def span_id(item: str, start_s: float, end_s: float | None) -> str:
+    """The id of a clip that was given none. It is the same whichever list the clip came from."""
+    if end_s is None:
+        return f"{item}@{start_s:.10g}-" if start_s else item
+    return f"{item}@{start_s:.10g}-{end_s:.10g}"
 
 
 def local_clip(clip_id: str, path: Path, labels: tuple[str, ...], group: str | None) -> Clip:
