@@ -8,7 +8,7 @@ import io
 import itertools
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -20,6 +20,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+from earmark.report.reports import Row
 
 INK, MUTED, RULE = "#1d2630", "#5d6875", "#e4e6ea"
 # After Okabe and Ito, whose colours stay apart under colour blindness.
@@ -69,6 +71,23 @@ def style() -> Iterator[None]:
 
 def axes(x_title: str, y_title: str, size_in: tuple[float, float] = (4.2, 2.6)) -> Axes:
     return Figure(size_in, layout="constrained").add_subplot(xlabel=x_title, ylabel=y_title)
+
+
+def stacked_axes(x_title: str, y_titles: Sequence[str]) -> list[Axes]:
+    """Plots one above the other, for quantities that share an x axis but not a scale."""
+    figure = Figure((4.2, 0.5 + 1.25 * len(y_titles)), layout="constrained")
+    plots: list[Axes] = list(figure.subplots(len(y_titles), sharex=True, squeeze=False).flat)
+    for plot, title in zip(plots, y_titles, strict=True):
+        plot.set_ylabel(title)
+    plots[-1].set_xlabel(x_title)
+    figure.align_ylabels()
+    return plots
+
+
+def line(plot: Axes, rows: Sequence[Row], columns: tuple[str, str], colour: str) -> None:
+    """Two columns of a report as x and y. Points are marked while they are few."""
+    x, y = ([row[column] for row in rows] for column in columns)
+    plot.plot(x, y, "o-" if len(rows) <= 15 else "-", color=colour, clip_on=False)
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:

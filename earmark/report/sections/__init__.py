@@ -8,7 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from earmark.report.reports import Context, Reports
-from earmark.report.sections import runs
+from earmark.report.sections import (
+    crawl,
+    datasets,
+    detections,
+    history,
+    labels,
+    nights,
+    precision,
+    runs,
+    training,
+)
 
 
 @dataclass(frozen=True)
@@ -18,4 +28,14 @@ class Section:
     gather: Callable[[Reports], Context | None]
 
 
-SECTIONS = (Section("runs", "Runs", runs.gather),)
+SECTIONS = (
+    Section("runs", "Runs", runs.gather),
+    Section("training", "Training", training.gather),
+    Section("labels", "AP per label", labels.gather),
+    Section("precision", "Precision@K", precision.gather),
+    Section("detections", "Detections", detections.gather),
+    Section("history", "Runs over time", history.gather),
+    Section("crawl", "Fetched and lost", crawl.gather),
+    Section("nights", "Night by night", nights.gather),
+    Section("datasets", "Datasets", datasets.gather),
+)

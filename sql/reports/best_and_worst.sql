@@ -1,0 +1,18 @@
+-- The ten best and ten worst labels by AP, for each run and test set. No label is listed twice.
+WITH ranked AS (
+    SELECT
+        dataset, run, run_version, label, value AS ap, measures, simulated,
+        row_number() OVER (PARTITION BY dataset, run ORDER BY value DESC, label) AS rank,
+        count(*) OVER (PARTITION BY dataset, run) AS n_labels
+    FROM metrics
+    WHERE latest AND metric = 'ap'
+)
+
+SELECT
+    ranked.dataset, run,
+    if(2 * rank <= n_labels + 1, 'best', 'worst') AS among,
+    rank, label, ap, study, measures, ranked.simulated
+FROM ranked
+JOIN runs USING (run, run_version)
+WHERE rank <= 10 OR rank > n_labels - 10
+ORDER BY measures DESC, ranked.dataset, run, rank

@@ -1,0 +1,16 @@
+-- Failed download attempts by cause, and what has since become of their items.
+SELECT
+    failure.source,
+    failure.outcome,
+    cause,
+    count(*) AS attempts,
+    count(*) FILTER (failure.night = (SELECT max(night) FROM fetches)) AS last_night,
+    count(DISTINCT item_id) FILTER (download.outcome = 'ok') AS recovered,
+    count(DISTINCT item_id) FILTER (download.outcome != 'ok' AND NOT download.final) AS pending,
+    count(DISTINCT item_id) FILTER (download.outcome != 'ok' AND download.final) AS lost,
+    arg_max(item_id, failure.attempted_at) AS latest_item,
+    failure.source = 'sandbox' AS simulated
+FROM causes AS failure
+JOIN downloads AS download USING (item_id)
+GROUP BY failure.source, failure.outcome, cause
+ORDER BY last_night DESC, attempts DESC, failure.outcome, cause

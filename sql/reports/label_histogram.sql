@@ -1,0 +1,18 @@
+-- How many clips carry each label, the commonest first.
+WITH carried AS (
+    SELECT dataset, unnest(clip.labels) AS label, split, status, simulated FROM clips AS clip
+)
+
+SELECT
+    dataset,
+    row_number() OVER (PARTITION BY dataset ORDER BY count(*) DESC, label) AS rank,
+    label,
+    count(*) AS clips,
+    count(*) FILTER (split = 'train') AS train,
+    count(*) FILTER (split = 'val') AS val,
+    count(*) FILTER (split = 'test') AS test,
+    count(*) FILTER (status = 'ready') AS ready,
+    simulated
+FROM carried
+GROUP BY dataset, label, simulated
+ORDER BY dataset, rank

@@ -1,0 +1,22 @@
+-- Why each dataset's items were skipped, lost or held up, and the labels that this hit hardest.
+WITH per_label AS (
+    SELECT
+        dataset, fate, outcome, cause, label,
+        list(item_id) AS item_ids,
+        bool_or(simulated) AS simulated
+    FROM arrivals
+    WHERE cause IS NOT NULL
+    GROUP BY ALL
+)
+
+SELECT
+    dataset, fate, outcome, cause,
+    list_unique(flatten(list(item_ids))) AS items,
+    list(
+        format('{} ({})', coalesce(label, 'no label'), len(item_ids))
+        ORDER BY len(item_ids) DESC, label
+    )[:3] AS hardest_hit,
+    bool_or(simulated) AS simulated
+FROM per_label
+GROUP BY dataset, fate, outcome, cause
+ORDER BY dataset, items DESC, fate, cause

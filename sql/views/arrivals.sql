@@ -1,0 +1,34 @@
+-- What became of each item that a crawl found or an import listed: one row for each of its labels.
+WITH imported AS (
+    SELECT dataset, item_id, source, path, unnest(if(labels = [], [NULL], labels)) AS label, simulated
+    FROM stored.clips
+    JOIN datasets USING (dataset, version)
+    WHERE latest AND made_by = 'import' AND url IS NOT NULL
+),
+
+wanted AS (
+    SELECT dataset, label, item_id, night AS found_on, skipped, source = 'sandbox' AS simulated
+    FROM hits
+    UNION
+    SELECT dataset, label, item_id, NULL, NULL, simulated
+    FROM imported
+    -- Audio that the user already has is not waited for.
+    WHERE path IS NULL OR item_id IN (SELECT item_id FROM downloads)
+)
+
+SELECT
+    dataset, label, wanted.item_id, found_on,
+    CASE
+        WHEN skipped IS NOT NULL THEN 'skipped'
+        WHEN download.outcome = 'ok' THEN 'fetched'
+        WHEN download.final THEN 'lost'
+        ELSE 'pending'
+    END AS fate,
+    download.outcome,
+    coalesce(skipped, causes.cause) AS cause,
+    download.night AS tried_on,
+    download.duration_s,
+    simulated
+FROM wanted
+LEFT JOIN downloads AS download ON download.item_id = wanted.item_id AND skipped IS NULL
+LEFT JOIN causes ON causes.item_id = download.item_id AND causes.attempt = download.attempt
