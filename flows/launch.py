@@ -5,12 +5,20 @@ before it acts, so a rehearsal changes nothing: it returns the result when all i
 raises the user's mistake if it meets one, and otherwise stops at the first stage with work.
 """
 
+import errno
+import os
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
+from earmark.errors import DiskFullError, explained
 from earmark.flows import server
+from earmark.workspace.disk import require_space
 from earmark.workspace.jobs import Job, WorkAhead
+
+_SERVER_BYTES = 10e6  # A new Prefect database, with its log.
+_NEARLY_FULL_BYTES = 1e6
 
 
 def launch(job: Job) -> Any:
@@ -46,7 +54,26 @@ class Launcher(ExitStack):
     def _perform(self, job: Job) -> Any:
         from earmark.flows.registry import flow_of
 
-        if not self._is_connected:
-            self.enter_context(server.connected(job.workspace))
-            self._is_connected = True
-        return flow_of(job)(job, **job.arguments)
+        try:
+            if not self._is_connected:
+                self._connect(job)
+            return flow_of(job)(job, **job.arguments)
+        except Exception as error:
+            # Prefect's database is on the same disk, and reports a full one as a server error.
+            if not explained(error):
+                if any(isinstance(explained(each), DiskFullError) for each in _causes(error)):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+                require_space(job.workspace, _NEARLY_FULL_BYTES)
+            raise
+
+    def _connect(self, job: Job) -> None:
+        if not server.users_api():
+            require_space(job.workspace, _SERVER_BYTES)
+        self.enter_context(server.connected(job.workspace))
+        self._is_connected = True
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__context__

@@ -1,5 +1,6 @@
 """The file from which an interrupted training goes on."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ def write(path: Path, key: str, state: dict[str, Any]) -> None:
     """Replace the checkpoint in one step, so that a crash leaves the old one or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
+    # Through memory, because torch's own writer turns a full disk into an obscure RuntimeError.
+    content = io.BytesIO()
+    torch.save({"key": key, "state": state}, content)
     try:
         with partial.open("wb") as file:
-            torch.save({"key": key, "state": state}, file)
+            file.write(content.getbuffer())
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -13,8 +13,10 @@ from earmark.cli import (  # noqa: F401
     queries,
     schedule,
     setup,
+    status,
     studies,
     trying,
+    upkeep,
 )
 from earmark.cli.app import app
 from earmark.errors import explained

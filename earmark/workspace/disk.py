@@ -19,20 +19,29 @@ class Room:
 
     def __init__(self, workspace: Workspace, machine: Machine) -> None:
         self.bytes = free_bytes(workspace) - machine.min_free_gb * GB
-        self._limit = f"the disk is down to machine.min_free_gb ({machine.min_free_gb:g})"
+        self.limit = f"the disk is down to machine.min_free_gb ({machine.min_free_gb:g})"
         if machine.disk_budget_gb is not None:
             in_budget = machine.disk_budget_gb * GB - size_of(workspace.root)
             if in_budget < self.bytes:
                 self.bytes = in_budget
-                self._limit = f"machine.disk_budget_gb ({machine.disk_budget_gb:g}) is reached"
+                self.limit = f"machine.disk_budget_gb ({machine.disk_budget_gb:g}) is reached"
 
     def take(self, needed: float, purpose: str) -> None:
         if needed > self.bytes:
             raise DiskFullError(
                 f"{purpose} needs about {decimal(int(needed))}, but only "
-                f"{decimal(int(max(self.bytes, 0)))} are left before {self._limit}.\n{MAKE_ROOM}"
+                f"{decimal(int(max(self.bytes, 0)))} are left before {self.limit}.\n{MAKE_ROOM}"
             )
         self.bytes -= needed
+
+
+def require_space(workspace: Workspace, needed: float, then: str = "run `earmark retry`") -> None:
+    """For the few bytes of bookkeeping that no budget applies to."""
+    if free_bytes(workspace) < needed:
+        raise DiskFullError(
+            "The disk is full. Nothing was lost. "
+            f"Free some space, for instance with `earmark gc`, then {then}."
+        )
 
 
 def free_bytes(workspace: Workspace) -> int:
@@ -42,9 +51,13 @@ def free_bytes(workspace: Workspace) -> int:
 
 def size_of(path: Path) -> int:
     """The bytes in a file or under a folder, while others may be deleting from it."""
-    files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
     total = 0
-    for file in files if path.is_dir() else [path]:
+    for file in files_under(path) if path.is_dir() else [path]:
         with suppress(FileNotFoundError):
             total += file.lstat().st_size
     return total
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Links to other folders are not followed."""
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]

@@ -10,15 +10,16 @@ from uuid import uuid4
 
 from earmark.errors import BlockedError, BusyError, InputError, explained
 from earmark.workspace import clock, locks
-from earmark.workspace.disk import Room
+from earmark.workspace.disk import Room, require_space
 from earmark.workspace.folder import Workspace
 from earmark.workspace.keys import canonical
 from earmark.workspace.settings import Plan, Settings
 from earmark.workspace.settings_file import read_settings
-from earmark.workspace.tables import JobEvent, StageEvent, Status
+from earmark.workspace.tables import FilePlan, JobEvent, StageEvent, Status
 
 # Long enough for a DuckDB client that was given `sql --views` to finish its day's work.
 _KEEP_SUPERSEDED_S = 24 * 3600
+_RECORD_BYTES = 1e6
 
 
 class WorkAhead(Exception):
@@ -40,6 +41,7 @@ class Job:
     id: str = field(default_factory=_short_id)
     attempt: str = field(default_factory=_short_id)
     rehearsal: bool = False
+    file_plan: Plan | None = None  # earmark.toml's, when the job is first asked for.
 
     @classmethod
     def new(
@@ -53,7 +55,8 @@ class Job:
     ) -> "Job":
         settings = read_settings(workspace)
         night = clock.today(settings.schedule.timezone)
-        return cls(workspace, flow, arguments, plan or settings.plan, night, replace)
+        plan = plan or settings.plan
+        return cls(workspace, flow, arguments, plan, night, replace, file_plan=settings.plan)
 
     @property
     def fresh(self) -> Settings:
@@ -75,13 +78,18 @@ class Job:
             event = JobEvent(self.id, self.attempt, *request, started_at, status, error)
             store.append("jobs", {"jobs": [event]})
 
+        store.make_locks()
         with suppress(BusyError):
             store.sweep(lambda path: path.unlink(), _KEEP_SUPERSEDED_S)
+        if self.file_plan:
+            require_space(self.workspace, _RECORD_BYTES, "run this command again")
+            noted = FilePlan(self.id, self.file_plan.model_dump_json())
+            store.append("file_plans", {"file_plans": [noted]})
         alive = self.workspace.locks / "attempts" / self.attempt
         try:
             with (
+                locks.shared(self.workspace.locks / "cache"),  # First: it holds `gc` off the next.
                 locks.exclusive(alive),
-                locks.shared(self.workspace.locks / "cache"),
                 _recorded(record),
             ):
                 yield

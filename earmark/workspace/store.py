@@ -6,9 +6,10 @@ the manifest therefore sees every commit whole or not at all.
 """
 
 import json
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -18,11 +19,13 @@ import pyarrow.parquet as pq
 
 from earmark.errors import EarmarkError, InputError
 from earmark.workspace import durable, locks
-from earmark.workspace.tables import Rows, to_arrow
+from earmark.workspace.tables import Removal, Rows, to_arrow
 
 FORMAT = 1
 _MERGE_AT_PARTS = 32
 _SMALL_PART_ROWS = 2_000
+_OUR_FILE = re.compile(rf"[0-9a-f]{{32}}(\.parquet|{re.escape(durable.UNFINISHED)})")
+_DRAFTING_S = 600
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,13 @@ class Store:
 
     def create(self) -> None:
         with self._writing():
-            for shared_lock in ("readers", "cache"):
-                (self.root / "locks" / shared_lock).touch()
+            self.make_locks()
+
+    def make_locks(self) -> None:
+        """A shared lock holds only where its file exists, and a copy may have left those out."""
+        (self.root / "locks").mkdir(exist_ok=True)
+        for shared_lock in ("readers", "cache"):
+            (self.root / "locks" / shared_lock).touch()
 
     def listed(self) -> dict[str, Part]:
         """Every part in the manifest, by id."""
@@ -125,10 +133,14 @@ class Store:
                 }
             parts[f"{ledger}#{uuid4().hex}"] = self._write(arrow, "", "")
 
-    def drop(self, part_ids: Iterable[str]) -> None:
+    def drop(self, part_ids: Iterable[str], removals: Sequence[Removal] = ()) -> None:
+        """Take parts out, and in the same commit note which versions they were."""
         with self._writing() as parts:
             for part_id in part_ids:
                 del parts[part_id]
+            if removals:
+                noted = {"removals": to_arrow("removals", removals, {})}
+                parts[f"removals#{uuid4().hex}"] = self._write(noted, "", "")
 
     def sweep(self, delete: Callable[[Path], None], older_than_s: float = 0) -> None:
         """Hand over the files that were superseded, or never committed. Needs no free space."""
@@ -139,8 +151,13 @@ class Store:
         ):
             listed = self._files(self.listed())
             for path in [*self.root.glob("tables/*/*"), *self.root.glob(f"*{durable.UNFINISHED}")]:
-                if path not in listed and time.time() - path.stat().st_mtime >= older_than_s:
-                    delete(path)
+                if path in listed or not _OUR_FILE.fullmatch(path.name):
+                    continue
+                # The report and the settings are drafted beside the manifest, without its lock.
+                wait_s = max(older_than_s, _DRAFTING_S if path.parent == self.root else 0)
+                with suppress(FileNotFoundError):
+                    if not wait_s or time.time() - path.stat().st_mtime >= wait_s:
+                        delete(path)
 
     @contextmanager
     def _writing(self) -> Iterator[dict[str, Part]]:

@@ -292,6 +292,26 @@ class StageEvent:
     error: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class FilePlan:
+    """What earmark.toml said when a job was asked for, before the command's options."""
+
+    job: str
+    settings: str
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """Keeps a version's number from being used again, and old jobs from bringing it back."""
+
+    kind: str
+    name: str
+    number: int
+    was_latest: bool
+    study: str | None
+    removed_at: datetime
+
+
 _ARROW_TYPES = {
     str: pa.string(),
     int: pa.int64(),
@@ -338,6 +358,8 @@ SCHEMAS = {
     "detections": _schema(OfRun, OfShard, Detection),
     "jobs": _schema(JobEvent),
     "stages": _schema(StageEvent),
+    "file_plans": _schema(FilePlan),
+    "removals": _schema(Removal),
 }
 
 Row = TypeVar("Row")

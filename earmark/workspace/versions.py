@@ -59,9 +59,12 @@ def resolve(workspace: Workspace, kind: Kind, reference: str) -> Version:
 
 
 def next_version(workspace: Workspace, kind: Kind, name: str) -> Version:
-    return Version(
-        kind, name, 1 + max((v.number for v in history(workspace, kind, name)), default=0)
-    )
+    """A removed version's number is never used again, so `NAME@N` always means one thing."""
+    store, used = workspace.store, [version.number for version in history(workspace, kind, name)]
+    for part in store.parts("removals#").values():
+        removed = store.read(part, "removals").to_pylist()
+        used += [row["number"] for row in removed if (row["kind"], row["name"]) == (kind, name)]
+    return Version(kind, name, 1 + max(used, default=0))
 
 
 def latest_if_made_from(workspace: Workspace, kind: Kind, name: str, key: str) -> Version | None:

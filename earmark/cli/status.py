@@ -1,0 +1,70 @@
+"""`status`"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from earmark.cli.app import Folder, Format, Panel, app, named_folder, open_workspace
+from earmark.progress import say
+
+if TYPE_CHECKING:
+    from earmark.upkeep.status import Line
+
+_OUTCOMES = ("ok", "gone", "restricted", "transient", "blocked", "rejected")
+
+
+@app.command(rich_help_panel=Panel.NIGHTLY)
+def status(format: Format = "table", folder: Folder = None) -> None:
+    """Show what is done, running or failed, and the command to run next."""
+    from dataclasses import asdict, fields
+
+    import pyarrow as pa
+
+    from earmark.cli.output import show, tell
+    from earmark.upkeep.status import Line, Status
+
+    workspace = open_workspace(folder)
+    lines = Status(workspace, named_folder(folder)).lines()
+    if not workspace.exists:
+        say(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
+        lines = [line for line in lines if line.kind == "problem"]
+    if format != "table":
+        rows = [asdict(line) for line in lines]
+        show(pa.table({f.name: [row[f.name] for row in rows] for f in fields(Line)}), format)
+    elif lines:
+        tell("\n\n".join(filter(None, _paragraphs(lines))))
+
+
+def _paragraphs(lines: Sequence["Line"]) -> list[str]:
+    from rich.filesize import decimal
+
+    titles = {"problem": "Problems", "job": "Jobs", "dataset": "Datasets", "run": "Runs"}
+    sections = [
+        "\n".join([title, *entries])
+        for kind, title in titles.items()
+        if (entries := [_entry(line) for line in lines if line.kind == kind])
+    ]
+    sizes = ", ".join(
+        f"{line.name} {decimal(line.bytes or 0)}" + " (too little room)" * bool(line.state)
+        for line in lines
+        if line.kind == "disk"
+    )
+    # Nothing else can work until there is room.
+    in_order = sorted(lines, key=lambda line: line.kind != "disk")
+    command = next((line.next for line in in_order if line.next), None)
+    return [*sections, sizes and f"Disk\n  {sizes}", f"Next: {command}" if command else ""]
+
+
+def _entry(line: "Line") -> str:
+    def counts(*names: str) -> str:
+        return ", ".join(f"{count} {name}" for name in names if (count := getattr(line, name)))
+
+    details = {
+        "clips": counts("ready", "pending", "unusable"),
+        "fetches": counts(*_OUTCOMES),
+        "stages": line.stages,
+        "error": line.error and " ".join(line.error.splitlines()),
+        "next": line.next if line.kind != "job" else None,
+    }
+    name = f"{line.name}@{line.version}" if line.version else line.name
+    heading = f"  {name}: {line.state}" + (f" ({line.note.rstrip('.')})" if line.note else "")
+    return "\n".join([heading, *(f"    {key:8} {text}" for key, text in details.items() if text)])

@@ -1,0 +1,137 @@
+"""`retry`, `doctor`, `gc` and `remove`"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from earmark.cli.app import Folder, Panel, app, open_workspace
+from earmark.errors import InputError
+from earmark.progress import say
+
+if TYPE_CHECKING:
+    from earmark.upkeep.removal import Doomed
+
+_ENDINGS = {0: "done", 1: "failed", 2: "refused", 75: "blocked"}
+
+
+@app.command(rich_help_panel=Panel.NIGHTLY)
+def retry(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[DS]", help="Only what involves this dataset.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="DS", help="The same as DS.")] = None,
+    stage: Annotated[
+        str | None, typer.Option(metavar="S", help="Only the jobs that stopped in this stage.")
+    ] = None,
+    gone: Annotated[bool, typer.Option("--gone", help="Try items that were gone, too.")] = False,
+    restricted: Annotated[
+        bool, typer.Option("--restricted", help="Try items that were restricted, too.")
+    ] = False,
+    folder: Folder = None,
+) -> None:
+    """Finish what failed or was interrupted, and what depends on it."""
+    from earmark.cli.output import tell
+    from earmark.flows.launch import Launcher
+    from earmark.upkeep.retrying import Retry, Scope, worst
+
+    if name and dataset and name != dataset:
+        raise InputError(f'Name one dataset, not both "{name}" and "{dataset}".')
+    chosen = (name or dataset or "").partition("@")[0] or None
+    scope = Scope(chosen, stage, ("gone",) * gone + ("restricted",) * restricted)
+    endings = []
+    with Launcher() as launcher:
+        for ending in Retry(open_workspace(folder), scope, launcher).run():
+            tell(f"{ending.what}: {_ENDINGS[ending.exit_status]}")
+            endings.append(ending)
+    if not endings:
+        tell("Nothing to retry.")
+    raise typer.Exit(worst(endings))
+
+
+@app.command(rich_help_panel=Panel.START)
+def doctor(folder: Folder = None) -> None:
+    """Check ffmpeg, yt-dlp, the disk, the device, the settings and the workspace."""
+    from earmark.cli.output import tell
+    from earmark.upkeep.doctor import examine
+
+    verdicts = set()
+    for finding in examine(open_workspace(folder)):
+        heading = f"{finding.verdict:8}{finding.subject:12}"
+        tell(heading + finding.detail.replace("\n", "\n" + " " * len(heading)))
+        verdicts.add(finding.verdict)
+    raise typer.Exit(1 if "problem" in verdicts else 0)
+
+
+@app.command(rich_help_panel=Panel.NIGHTLY)
+def gc(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    downloads: Annotated[
+        bool, typer.Option("--downloads", help="Also the downloads that no dataset or hit uses.")
+    ] = False,
+    folder: Folder = None,
+) -> None:
+    """Free the cache, and files that are superseded or were never finished."""
+    from rich.filesize import decimal
+
+    from earmark.cli.output import tell
+    from earmark.upkeep.garbage import Collection
+    from earmark.workspace.settings_file import read_settings
+
+    workspace = open_workspace(folder)
+    if not workspace.exists:
+        tell(f"There is no workspace at {workspace.root}, so there is nothing to free.")
+        return
+    try:
+        read_settings(workspace)
+    except InputError as error:
+        say(f"earmark.toml is broken, though gc does not need it.\n{error}")
+    collection = Collection(workspace, dry_run)
+    collection.collect(downloads)
+    for kind, files in collection.files.items():
+        tell(f"{decimal(collection.bytes[kind]):>10}  {kind} ({files} file{'s' * (files > 1)})")
+    tell(f"{'Would free' if dry_run else 'Freed'} {decimal(collection.bytes.total())}.")
+    for note in collection.notes:
+        say(note)
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def remove(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="Every version of it or, as NAME@N, just one.")
+    ],
+    dataset: Annotated[bool, typer.Option("--dataset", help="The dataset of that name.")] = False,
+    run: Annotated[bool, typer.Option("--run", help="The run of that name.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    folder: Folder = None,
+) -> None:
+    """Delete a dataset or a run, and all that was made from it."""
+    from earmark.cli.output import tell
+    from earmark.upkeep import removal
+
+    if dataset and run:
+        raise InputError("Give --dataset or --run, not both.")
+    workspace = open_workspace(folder)
+    doomed = removal.doomed(workspace, name, "dataset" if dataset else "run" if run else None)
+    tell(_described(doomed))
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InputError("Nothing was removed: there is no terminal to ask at. Add --yes.")
+        typer.confirm("Remove all this for good?", abort=True, err=True)
+    removal.remove(workspace, name, doomed)
+    kept = " Its downloads stay until `earmark gc --downloads`."
+    tell("Removed." + kept * (doomed.named[0].kind == "dataset"))
+
+
+def _described(doomed: "Doomed") -> str:
+    named = ", ".join(str(version) if version.number else version.name for version in doomed.named)
+    results = sorted({part_id.partition("#")[0] for part_id in doomed.results})
+    others = [
+        *(f"the {version.kind} {version}" for version in doomed.dependants),
+        *("the " + result.replace("/", " ", 1) for result in results),
+        *(["its search hits"] if doomed.hits else []),
+    ]
+    heading = f"This removes the {doomed.named[0].kind} {named}"
+    if not others:
+        return f"{heading}. Nothing depends on it."
+    return "\n  ".join([f"{heading}, and what depends on it:", *others])

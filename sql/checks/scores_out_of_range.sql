@@ -1,0 +1,4 @@
+-- A run gave a score that is not between 0 and 1.
+SELECT DISTINCT run || '@' || run_version AS name, dataset
+FROM stored.scores
+WHERE NOT score BETWEEN 0 AND 1

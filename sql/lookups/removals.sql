@@ -1,0 +1,2 @@
+-- The versions that `remove` has deleted.
+SELECT * FROM stored.removals
