@@ -63,11 +63,9 @@ def survey(
         raise InputError(f"{dataset} has no {split or 'listed'} clips.")
     ready = [clip for clip in listed if clip.status == "ready"]
     if not ready:
-        is_pending = any(clip.status == "pending" for clip in listed)
-        fix = f"fetch {dataset.name}` gets their audio" if is_pending else "sql unusable` says why"
-        raise InputError(
-            f"None of those {len(listed)} clips of {dataset} is ready. `earmark {fix}."
-        )
+        pending = any(clip.status == "pending" for clip in listed)
+        fix = f"Run `earmark fetch {dataset.name}`." if pending else "See `earmark sql unusable`."
+        raise InputError(f"None of those {len(listed)} clips of {dataset} is usable. {fix}")
     # Spelled as the dataset spells them, so that joins work. It need not have any of them.
     theirs = spellings(selection.labels_on(every))
     labels = [theirs.get(label_key(label), label) for label in run.card.labels]

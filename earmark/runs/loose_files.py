@@ -3,16 +3,13 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
 import pyarrow as pa
 
-from earmark.audio import features, resample
+from earmark.audio import scratch_features
 from earmark.audio.decode import UnreadableAudio
 from earmark.audio.feature_cache import Frames
 from earmark.audio.resample import Recording
-from earmark.audio.specs import Spec, blocks_of
 from earmark.audio.verify import verify
 from earmark.errors import EarmarkError
 from earmark.nn.devices import DeviceUnavailable
@@ -43,10 +40,10 @@ def events_in(file: str, run_folder: Path, threshold: float | None, device: str)
     detector = Detector(run_folder, its_card, its_card.labels, floor_for(threshold))
     recording = _checked(Path(file))
     span = Span(shown(file), 0.0, recording.duration_s, 0.0)
-    with TemporaryDirectory(prefix="earmark-") as scratch:
-        clip = _OneClip(_log_mel(recording, its_card.spec, Path(scratch)))
+    spec = its_card.spec
+    with scratch_features.computed(recording, spec.frames(0, span.end_s), spec) as frames:
         try:
-            [segments] = detector.score(clip, [span], device)
+            [segments] = detector.score(_OneClip(frames), [span], device)
         except DeviceUnavailable as error:
             raise EarmarkError(f"machine.device: {error}") from None
     return events.merge(segments, threshold)
@@ -59,13 +56,3 @@ def _checked(path: Path) -> Recording:
         raise UnreadableAudio("is a folder" if path.is_dir() else "is not a regular file")
     sound = verify(path)
     return Recording(sound.sha256, path, sound.duration_s, sound.channel)
-
-
-def _log_mel(recording: Recording, spec: Spec, scratch: Path) -> Frames:
-    """By the same steps as a dataset's features, and on disk, so that any length will do."""
-    want = features.wanted_of(recording, blocks_of(spec.frames(0, recording.duration_s)), spec)
-    if resample.needs_resampling(want.excerpt, scratch):
-        resample.resample(want.excerpt, scratch)
-    with (scratch / "log-mel").open("wb") as file:
-        file.writelines(frames.tobytes() for *_, frames in features.compute(want, spec, scratch))
-    return np.memmap(file.name, np.float16, "r").reshape(-1, spec.bands)

@@ -1,0 +1,47 @@
+-- Six clips with detected events, held-out ones first, spread over runs and labels but not picked.
+WITH found AS (
+    SELECT
+        run, dataset, clip_id,
+        list({label: label, start_s: start_s, end_s: end_s} ORDER BY start_s, label) AS detected,
+        arg_max(label, (score, label)) AS top_label
+    FROM detected_events
+    GROUP BY ALL
+),
+
+-- Ordered by a hash, so that the examples are no better than the rest, and the same each time.
+candidates AS (
+    SELECT
+        *,
+        (split = 'train', item_id NOT IN (SELECT item_id FROM events), split = 'val') AS tier,
+        md5(run || dataset || clip_id) AS lot
+    FROM found
+    JOIN scans USING (run, dataset, clip_id)
+    WHERE latest
+),
+
+ranked AS (
+    SELECT *, row_number() OVER (PARTITION BY run, top_label ORDER BY tier, lot) AS nth_of_label
+    FROM candidates
+),
+
+chosen AS (
+    SELECT *
+    FROM ranked
+    ORDER BY tier, row_number() OVER (PARTITION BY run ORDER BY tier, nth_of_label, lot), run
+    LIMIT 6
+)
+
+SELECT
+    run, dataset, version, clip_id, split, detected,
+    (
+        SELECT list(
+            {label: label, start_s: events.start_s, end_s: events.end_s}
+            ORDER BY events.start_s, label
+        )
+        FROM events
+        WHERE events.item_id = chosen.item_id
+            AND events.start_s < chosen.end_s AND events.end_s > chosen.start_s
+    ) AS known,
+    simulated
+FROM chosen
+ORDER BY run, dataset, clip_id
