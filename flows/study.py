@@ -8,7 +8,7 @@ from earmark.studies.design import Study
 from earmark.tasks.derive import corrupt, expand
 from earmark.tasks.evaluate import evaluate
 from earmark.tasks.report import report
-from earmark.tasks.study import keep_result, pin, request_for
+from earmark.tasks.study import export, keep_result, pin, request_for
 from earmark.tasks.train import train
 from earmark.workspace.jobs import Job
 
@@ -26,4 +26,5 @@ def study_flow(job: Job, dataset: str, design: dict[str, Any], may_fetch: bool) 
         run = train(job, request_for(pinned, condition, seed, training_set))
         evaluate(job, run, study.dataset, pinned.items)
         keep_result(job, pinned, condition, seed, run)
+    export(job, pinned)
     report(job, study.dataset.name)

@@ -19,7 +19,8 @@ def log_mel(samples: Samples, spec: Spec) -> NDArray[np.float32]:
     """(frames, bands) in dB. Frame i starts at sample i × hop, so pad first to centre them."""
     window, filter_bank = _constants(spec)
     frames = torch.from_numpy(samples).unfold(0, spec.window, spec.hop)
-    spectrum = torch.fft.rfft(frames * window)
+    # In single precision, a loud tone's rounding would move the quietest bands by over 0.1 dB.
+    spectrum = torch.fft.rfft(frames * window).to(torch.complex64)
     power = spectrum.real.square() + spectrum.imag.square()
     mel: torch.Tensor = power @ filter_bank
     return mel.clamp_(min=10 ** (FLOOR_DB / 10)).log10_().mul_(10).numpy()
@@ -28,5 +29,5 @@ def log_mel(samples: Samples, spec: Spec) -> NDArray[np.float32]:
 @cache
 def _constants(spec: Spec) -> tuple[torch.Tensor, torch.Tensor]:
     filter_bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=spec.window, n_mels=spec.bands)
-    window = torch.hann_window(spec.window, dtype=torch.float64).float()
+    window = torch.hann_window(spec.window, dtype=torch.float64)
     return window, torch.from_numpy(filter_bank.T.copy())

@@ -2,12 +2,12 @@
 
 import re
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from earmark import sql
-from earmark.cli.app import Folder, Format, Panel, app, open_workspace
+from earmark.cli.app import Folder, Panel, app, open_workspace
 from earmark.errors import InputError, did_you_mean
 from earmark.progress import say
 
@@ -18,7 +18,10 @@ def sql_(
         str | None,
         typer.Argument(metavar="QUERY", help="SQL, a report's name, or - to read standard input."),
     ] = None,
-    format: Format = "table",
+    format: Annotated[
+        Literal["table", "csv", "json", "markdown", "latex"],
+        typer.Option(help="How to print the result."),
+    ] = "table",
     views: Annotated[
         bool, typer.Option("--views", help="Print the views' definitions, for any DuckDB client.")
     ] = False,

@@ -9,15 +9,18 @@ from typing import Any
 import pyarrow as pa
 from rich.filesize import decimal
 
+from earmark import sql
 from earmark.cli.output import show, tell
 from earmark.datasets import catalog
 from earmark.flows.launch import Launcher
+from earmark.report import study_files, study_tables
 from earmark.sandbox import stand_ins
 from earmark.sandbox.design import Design
 from earmark.studies import record
 from earmark.studies.design import Study
 from earmark.studies.forecast import forecast, shared_videos
-from earmark.workspace import Workspace, disk, versions
+from earmark.studies.vetting import vet
+from earmark.workspace import Workspace, database, disk, versions
 from earmark.workspace.jobs import Job
 from earmark.workspace.settings import Plan
 from earmark.workspace.settings_file import read_settings
@@ -61,6 +64,7 @@ def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fe
     design = {**asked.design, **({"crawl": str(catalog.find(workspace, crawl))} if crawl else {})}
     study = Study.of(workspace, asked.plan.train, dataset, design)
     record.claim(workspace, study, asked.replace)
+    vet(workspace, study, may_fetch=fetch or asked.dry_run)
     if crawl:
         shared = shared_videos(workspace, study)
         tell(
@@ -72,6 +76,13 @@ def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fe
         return
     arguments = {"dataset": dataset, "design": design, "may_fetch": fetch}
     launcher.launch(Job.new(workspace, "study", asked.plan, replace=asked.replace, **arguments))
+
+    report = database.rows(workspace, sql.report("study_summary"))
+    summary = [row for row in report if row["study"] == study.name]
+    show(pa.Table.from_pylist(study_tables.laid_out(summary)))
+    tell(f"\n{study_tables.caption(summary)}")
+    tell(f"Its tables and figures are in {study_files.folder(workspace, study.name)}")
+    tell(f"The report is {workspace.report}")
 
 
 def _show_forecast(workspace: Workspace, study: Study) -> None:

@@ -50,7 +50,9 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
 
     needed = [(clip, widest_s) for each in training.values() for clip in each]
     needed += [(clip, 0) for clip in held_out]
-    cut = {c.clip_id for c in catalog.listed_clips(workspace, study.dataset) if c.is_cut}
+    listed = [clip for dataset in study.inputs for clip in catalog.listed_clips(workspace, dataset)]
+    cut = {clip.clip_id for clip in listed if clip.is_cut}
+    durations_s = {clip.item_id: clip.duration_s for clip in listed}
     missing = {
         clip.item_id: (clip.source, clip.url)
         for clip, pad_s in needed
@@ -64,7 +66,7 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
     return Forecast(
         runs,
         downloads=len(missing),
-        download_bytes=len(missing) * estimated_bytes(None),
+        download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
         download_hours=sum(gate.interval_s(*address) for address in missing.values()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
         run_bytes=len(runs) * _RUN_BYTES,

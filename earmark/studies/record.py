@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog
-from earmark.errors import InputError
 from earmark.runs import selection
 from earmark.runs.exam import evaluation_id
 from earmark.studies.design import Condition, Study
@@ -66,23 +65,19 @@ def resumed(workspace: Workspace, study: Study) -> Pinned | None:
 def pin(workspace: Workspace, study: Study, training_sets: Sequence[Version]) -> Pinned:
     """Hold the study to what is ready now.
 
-    An item counts only if it is ready in every training set that lists it. So in the density
-    study, a video that could not be widened is missing from the narrow condition too.
+    In the density study, a video that is not there to be widened is left out of the narrow
+    condition too.
     """
     ready, unready = set(), set()
     for dataset in dict.fromkeys(training_sets):
         clips = catalog.settled_clips(workspace, dataset)
-        pending = [clip for clip in clips if clip.split == "train" and clip.status == "pending"]
-        if pending and not any(c.split == "train" and c.status == "ready" for c in clips):
-            raise InputError(
-                f"None of the training clips of {dataset} has its audio yet. Add --fetch to "
-                "download it, or --dry-run to see what that takes."
-            )
         for split in SPLITS if dataset == study.dataset else SPLITS[:1]:
             selection.usable(dataset, clips, split)
         ready |= {clip.item_id for clip in clips if clip.status == "ready"}
-        if study.kind == "density":
-            unready |= {clip.item_id for clip in pending}
+        if dataset not in study.inputs:
+            widened = selection.usable(dataset, clips, "train")
+            training = {clip.item_id for clip in clips if clip.split == "train"}
+            unready |= training - {clip.item_id for clip in widened}
     return Pinned(study, frozenset(ready - unready))
 
 
@@ -90,13 +85,13 @@ def commit_plan(workspace: Workspace, pinned: Pinned) -> None:
     from scipy import stats  # Slow to load, and only a study with work to do gets here.
 
     study, n = pinned.study, len(pinned.study.seeds)
+    recipe = json.loads(catalog.provenance(workspace, study.dataset).recipe)
     plan = StudyPlan(
         kind=study.kind,
         seeds=tuple(study.seeds),
         conditions=tuple(condition.name for condition in study.conditions),
         t_95=float(stats.t.ppf(0.975, n - 1)) if n > 1 else None,
-        is_audioset=json.loads(catalog.provenance(workspace, study.dataset).recipe).get("format")
-        == "audioset",
+        is_audioset=recipe.get("format") == "audioset",
         simulated=any(catalog.provenance(workspace, each).simulated for each in study.inputs),
     )
     tables: dict[str, Rows] = {
@@ -104,8 +99,9 @@ def commit_plan(workspace: Workspace, pinned: Pinned) -> None:
         "study_items": list(map(StudyItem, sorted(pinned.items))),
     }
     owner = {"study": study.name, "pins": pinned.key, **study.dataset.columns}
-    recipe = canonical(study.recipe)
-    workspace.store.commit(_plan_id(study), tables, owner, key=pinned.plan_key, recipe=recipe)
+    workspace.store.commit(
+        _plan_id(study), tables, owner, key=pinned.plan_key, recipe=canonical(study.recipe)
+    )
 
 
 def commit_result(

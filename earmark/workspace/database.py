@@ -13,11 +13,15 @@ import duckdb
 import pyarrow as pa
 
 from earmark import sql
-from earmark.errors import InputError
+from earmark.errors import InputError, did_you_mean
 from earmark.workspace.folder import Workspace
 from earmark.workspace.tables import SCHEMAS
 
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "temp_directory": "",
+    "python_enable_replacements": False,
+}
 
 
 def query(workspace: Workspace, select: str, **parameters: object) -> pa.Table:
@@ -42,6 +46,9 @@ def users_query(workspace: Workspace, text: str) -> pa.Table:
             return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
             cause = " ".join(str(error).partition("\n\n")[0].splitlines())
+            # DuckDB would suggest from the few views that this query had it set up.
+            if unknown := re.search(r"Table with name (.+) does not exist", cause):
+                cause = f'No view "{unknown[1]}".{did_you_mean(unknown[1], sql.folder("views"))}'
             raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
 
 
@@ -65,6 +72,7 @@ def definitions(workspace: Workspace, text: str | None = None) -> Iterator[list[
         views = sql.views(text)
         used = " ".join([text or "", *views.values()]).lower()
         yield [
+            "SET TimeZone = 'UTC'",  # So that `now()` compares rightly with stored timestamps.
             "CREATE SCHEMA IF NOT EXISTS stored",
             "CREATE OR REPLACE VIEW stored.live_attempts AS "
             f"SELECT unnest([{', '.join(map(_literal, sorted(live)))}]::VARCHAR[]) AS attempt",

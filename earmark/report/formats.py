@@ -1,0 +1,99 @@
+"""A table as CSV, JSON, Markdown or LaTeX. In each, whatever a cell holds stays text."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from decimal import Decimal
+from typing import TextIO
+
+import pyarrow as pa
+
+from earmark.datasets.lists import guarded
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # After \\, they would be options.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+}
+
+
+def write_csv(table: pa.Table, file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(guarded, table.column_names))
+    for row in rows_of(table):
+        cells = ("|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row)
+        writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def write_json(table: pa.Table, file: TextIO) -> None:
+    names: list[str] = []
+    for name in table.column_names:  # A join can give two columns one name.
+        names.append(f"{name}_{len(names)}" if name in names else name)
+    objects = [dict(zip(names, map(_for_json, row), strict=True)) for row in rows_of(table)]
+    print(json.dumps(objects, ensure_ascii=False, indent=1, default=str), file=file)
+
+
+def write_markdown(table: pa.Table, file: TextIO) -> None:
+    header, *body = _lines(table, lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text))
+    rule = ["--:" if is_number(field) else "---" for field in table.schema]
+    file.writelines(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *body))
+
+
+def write_latex(table: pa.Table, file: TextIO) -> None:
+    """A `tabular`, with the rules of the booktabs package."""
+    escapes = str.maketrans(_LATEX)
+    header, *body = (" & ".join(c) + r" \\" for c in _lines(table, lambda t: t.translate(escapes)))
+    columns = "".join("r" if is_number(field) else "l" for field in table.schema)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
+    print(*lines, r"\bottomrule", r"\end{tabular}", sep="\n", file=file)
+
+
+WRITERS = {"csv": write_csv, "json": write_json, "markdown": write_markdown, "latex": write_latex}
+
+
+def rows_of(table: pa.Table) -> Iterator[tuple[object, ...]]:
+    for batch in table.to_batches(max_chunksize=10_000):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def is_number(field: pa.Field) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(is_kind(field.type) for is_kind in kinds)
+
+
+def for_reading(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case float():
+            return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M:%S}"
+        case list():
+            return " | ".join(map(for_reading, value))
+    return str(value)
+
+
+def _lines(table: pa.Table, escape: Callable[[str], str]) -> Iterator[list[str]]:
+    for row in (table.column_names, *rows_of(table)):
+        yield [escape(" ".join(for_reading(cell).split())) for cell in row]
+
+
+def _for_json(value: object) -> object:
+    match value:
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case float() if not math.isfinite(value):
+            return None
+        case datetime() if value.tzinfo is None:
+            return f"{value.isoformat()}Z"
+    return value

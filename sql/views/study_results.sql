@@ -1,0 +1,26 @@
+-- The figures of every run of a study, for the conditions whose seeds have all finished.
+WITH kept AS (
+    SELECT
+        study, kind, dataset, condition, list_position(conditions, condition) AS place, level,
+        seed, metric, label, value, n_clips, t_95, is_audioset, simulated
+    FROM stored.study_metrics
+    JOIN stored.studies USING (study, pins)
+    SEMI JOIN runs USING (run, run_version)
+    WHERE label IS NOT NULL AND seed IN seeds AND condition IN conditions
+    QUALIFY count(DISTINCT seed) OVER (PARTITION BY study, condition) = len(seeds)
+),
+
+-- A crawl may lack a label. Means are comparable only over the labels that every run knows.
+per_label AS (
+    SELECT *
+    FROM kept
+    QUALIFY
+        count(*) OVER (PARTITION BY study, metric, label)
+        = count(DISTINCT (condition, seed)) OVER (PARTITION BY study)
+)
+
+FROM per_label
+UNION ALL BY NAME
+SELECT * EXCLUDE (label, value) REPLACE ('m' || metric AS metric), avg(value) AS value
+FROM per_label
+GROUP BY ALL

@@ -1,0 +1,91 @@
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+from kit import write_tone
+
+from earmark.audio.decode import UnreadableAudio, load
+from earmark.audio.resample import Excerpt, Recording, Resampled, needs_resampling, resample
+from earmark.audio.verify import verify
+
+
+def ffmpeg(*arguments):
+    subprocess.run(["ffmpeg", "-loglevel", "error", *map(str, arguments)], check=True)
+
+
+def pitch(samples):
+    return np.abs(np.fft.rfft(samples)).argmax() * 44_100 / len(samples)
+
+
+def recording(path):
+    sound = verify(path)
+    return Recording(sound.sha256, path, sound.duration_s, sound.channel)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "FLOAT", "MS_ADPCM", "IMA_ADPCM", "ULAW"])
+@pytest.mark.parametrize("rate", [8_000, 48_000])
+def test_every_kind_of_wav_keeps_its_pitch_and_length(tmp_path, subtype, rate):
+    samples = load(write_tone(tmp_path / "a.wav", 1000, rate=rate, subtype=subtype))
+    assert pitch(samples) == pytest.approx(1000, abs=2)
+    assert len(samples) == pytest.approx(44_100, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["-a b:c.MP3", "it's.m4a", "音.opus", "pipe:1.webm", "six.wav"])
+def test_other_codecs_and_awkward_names_are_read(tmp_path, name):
+    channels = 6 if name == "six.wav" else 2
+    ffmpeg("-i", write_tone(tmp_path / "a.wav", 1000), "-ac", channels, f"file:{tmp_path / name}")
+    assert pitch(load(tmp_path / name)) == pytest.approx(1000, abs=2)
+
+
+def test_stereo_whose_channels_cancel_is_not_silence(tmp_path):
+    tone = load(write_tone(tmp_path / "mono.wav"))
+    soundfile.write(tmp_path / "a.wav", np.stack([tone, -tone], axis=1), 44_100)
+    excerpt = Excerpt.around(recording(tmp_path / "a.wav"), 0, 1)
+    resample(excerpt, tmp_path)
+    assert np.abs(load(excerpt.cached_at(tmp_path))) == pytest.approx(np.abs(tone), abs=1e-4)
+
+
+def test_resampled_audio_is_16_bit_mono_flac_cut_at_the_right_sample(tmp_path):
+    path = write_tone(tmp_path / "a.wav", seconds=20, rate=48_000, subtype="PCM_24")
+    excerpt = Excerpt.around(recording(path), 12.3, 14)
+    resample(excerpt, tmp_path)
+    info = soundfile.info(excerpt.cached_at(tmp_path))
+    assert (info.format, info.subtype, info.channels) == ("FLAC", "PCM_16", 1)
+    assert (info.samplerate, info.duration) == (44_100, 4)
+    audio = Resampled(excerpt, tmp_path)
+    with audio.file:
+        assert audio.read(550_000, 551_000) == pytest.approx(load(path)[550_000:551_000], abs=2e-5)
+
+
+def test_a_file_already_in_that_form_is_not_copied(tmp_path):
+    excerpt = Excerpt.around(recording(write_tone(tmp_path / "a.wav", subtype="PCM_16")), 0, 1)
+    assert not needs_resampling(excerpt, tmp_path)
+
+
+def test_what_is_not_sound_is_refused_with_its_reason(tmp_path):
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "page.m4a").write_text("<html>Try again</html>")
+    soundfile.write(tmp_path / "muted.wav", np.zeros(8000), 8000)
+    ffmpeg("-f", "lavfi", "-i", "color=d=0.2", tmp_path / "picture.mp4")
+    ffmpeg("-i", write_tone(tmp_path / "a.wav", seconds=8), tmp_path / "whole.webm")
+    (tmp_path / "cut.webm").write_bytes((tmp_path / "whole.webm").read_bytes()[:20_000])
+    reasons = {
+        "empty.wav": "is empty",
+        "page.m4a": "cannot be decoded",
+        "muted.wav": "is silent",
+        "picture.mp4": "has no audio track",
+        "cut.webm": "is cut off",
+    }
+    for name, reason in reasons.items():
+        with pytest.raises(UnreadableAudio, match=reason):
+            verify(tmp_path / name)
+    with pytest.raises(UnreadableAudio, match=r"8\.0 s of 30 s"):
+        verify(tmp_path / "whole.webm", expected_s=30)
+
+
+def test_urbansounds_untouched_files_have_their_stated_lengths(shared_data):
+    paths = list((shared_data / "urbansound8k-originals").glob("*.wav"))
+    assert len(paths) == 10
+    for path in paths:
+        assert len(load(path)) == pytest.approx(soundfile.info(path).duration * 44_100, abs=2)

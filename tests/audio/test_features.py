@@ -1,0 +1,77 @@
+import librosa
+import numpy as np
+import pytest
+import soundfile
+from kit import write_tone
+
+from earmark.audio import features
+from earmark.audio.decode import load
+from earmark.audio.feature_cache import FeatureCache, Window, write_shard
+from earmark.audio.resample import Recording, needs_resampling, resample
+from earmark.audio.specs import SPECS, blocks_of
+from earmark.audio.verify import verify
+
+SPEC = SPECS["walnet"]
+
+
+def librosas(path):
+    samples, _ = soundfile.read(path, dtype="float32")
+    mel = librosa.feature.melspectrogram(y=samples, sr=44_100, n_fft=1024, hop_length=512)
+    return librosa.power_to_db(mel, top_db=None).T
+
+
+def cached(path, cache, start_s=0, end_s=None):
+    """A span's log-mels, through the resampler and the Parquet cache."""
+    sound = verify(path)
+    recording = Recording(sound.sha256, path, sound.duration_s, sound.channel)
+    window = Window(sound.sha256, SPEC.frames(start_s, end_s or sound.duration_s))
+    want = features.wanted_of(recording, blocks_of(window.frames), SPEC)
+    if needs_resampling(want.excerpt, cache):
+        resample(want.excerpt, cache)
+    write_shard(cache, SPEC, features.compute(want, SPEC, cache))
+    return FeatureCache(cache, SPEC).read(window)
+
+
+@pytest.mark.parametrize("seconds", [0.05, 255 * 512 / 44_100, 256 * 512 / 44_100, 7.3])
+def test_log_mels_are_librosas_within_a_tenth_of_a_decibel(tmp_path, seconds):
+    path = write_tone(tmp_path / "a.wav", seconds=seconds)
+    np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+
+
+def test_that_holds_beside_a_pure_tone_at_full_scale(tmp_path):
+    tone = 0.99 * np.sin(2 * np.pi * 1000 * np.arange(88_200) / 44_100)
+    soundfile.write(path := tmp_path / "a.wav", tone, 44_100)
+    np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+
+
+def test_that_holds_on_real_sound(shared_data, tmp_path):
+    for number, source in enumerate(sorted((shared_data / "esc10").glob("*/*.ogg"))[::20]):
+        soundfile.write(path := tmp_path / f"{number}.wav", load(source).clip(-1, 1), 44_100)
+        np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+
+
+def test_a_span_computed_alone_is_that_slice_of_the_whole(tmp_path):
+    path = write_tone(tmp_path / "a.flac", seconds=20, rate=48_000)
+    frames = SPEC.frames(9.5, 12.25)
+    whole, span = cached(path, tmp_path / "whole"), cached(path, tmp_path / "span", 9.5, 12.25)
+    np.testing.assert_array_equal(span, whole[frames.start : frames.stop])
+
+
+def test_only_the_blocks_that_a_clip_touches_are_computed(tmp_path):
+    path = write_tone(tmp_path / "a.wav", seconds=20)
+    cached(path, tmp_path, 7, 10)  # A block lasts 2.97 s.
+    whole = Window(verify(path).sha256, SPEC.frames(0, 20))
+    assert FeatureCache(tmp_path, SPEC).missing(whole) == {0, 1, 4, 5, 6}
+
+
+def test_digital_silence_is_the_floor(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.r_[0.5, np.zeros(44_100)], 44_100)
+    assert (cached(path, tmp_path)[5:] == -100).all()
+
+
+def test_a_damaged_shard_counts_as_missing(tmp_path):
+    path = write_tone(tmp_path / "a.wav")
+    cached(path, tmp_path)
+    [shard] = tmp_path.glob("features/*/*.parquet")
+    shard.write_bytes(shard.read_bytes()[:1000])
+    assert FeatureCache(tmp_path, SPEC).missing(Window(verify(path).sha256, range(10))) == {0}

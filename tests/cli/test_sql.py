@@ -1,0 +1,107 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from earmark import sql
+
+PROMISED = {
+    "datasets": "dataset version parent parent_version made_by created_at",
+    "clips": "dataset clip_id item_id source start_s end_s split group_id status reason",
+    "labels": "dataset clip_id label",
+    "hits": "dataset query label rank item_id title duration_s found_at",
+    "fetches": "item_id source attempted_at outcome reason",
+    "runs": "run run_version dataset version model seed best_epoch study condition created_at",
+    "scores": "run dataset clip_id label score",
+    "metrics": "run run_version dataset version split truth metric label value n_clips",
+    "detections": "run dataset clip_id start_s end_s label score",
+    "precision_at_k": "run dataset level truth label k precision",
+    "stages": "job stage dataset status started_at seconds error",
+}
+
+
+@pytest.mark.parametrize("view", PROMISED)
+def test_a_view_has_its_promised_columns(earmark, view):
+    header = earmark("sql", view, "--format", "csv").out
+    assert set(PROMISED[view].split()) <= set(header.strip().split(","))
+
+
+def test_with_no_query_the_views_and_reports_are_listed(earmark):
+    listed = json.loads(earmark("sql", "--format", "json").out)
+    assert {(row["kind"], row["name"]) for row in listed} >= {
+        ("view", "clips"),
+        ("report", "leaks"),
+    }
+    assert all(row["about"].endswith(".") for row in listed)
+
+
+@pytest.mark.parametrize("name", sql.folder("reports"))
+def test_a_report_runs_on_an_empty_workspace(earmark, name):
+    assert isinstance(json.loads(earmark("sql", name, "--format", "json").out), list)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("SELEC 1 FROM", "syntax error"),
+        ("SELECT lable FROM labels", "lable"),
+        ("SELECT * FROM clip", '"clips"'),
+        ("last_nite", 'Did you mean "last_night"?'),
+        (" ", "empty"),
+    ],
+)
+def test_bad_sql_gets_a_short_message(earmark, workspace, query, message):
+    ran = earmark("sql", query, status=2)
+    assert message in ran.err
+    assert len(ran.err.splitlines()) <= 2
+    assert not workspace.root.exists()
+
+
+def test_json_keeps_types(earmark):
+    select = "SELECT sum(2) n, 0.5 x, 'nan'::DOUBLE y, TIMESTAMP '2026-01-02 03:04:05' t, [1] l"
+    assert json.loads(earmark("sql", select, "--format", "json").out) == [
+        {"n": 2, "x": 0.5, "y": None, "t": "2026-01-02T03:04:05Z", "l": [1]}
+    ]
+
+
+def test_a_spreadsheet_gets_no_formula_and_ids_stay_as_they_are(earmark):
+    select = "SELECT '=cmd()' a, '-2+3' b, '--PJHxphWEs' c, -1 d"
+    [_, row] = csv.reader(io.StringIO(earmark("sql", select, "--format", "csv").out))
+    assert row == ["'=cmd()", "'-2+3", "--PJHxphWEs", "-1"]
+
+
+@pytest.mark.parametrize(
+    ("format", "cell"),
+    [
+        ("table", "[bold]a|b_c & 5%\N{REPLACEMENT CHARACTER}"),
+        ("markdown", r"| \[bold\]a\|b\_c \& 5%"),
+        ("latex", r"{[}bold{]}a\textbar{}b\_c \& 5\%"),
+    ],
+)
+def test_text_stays_text(earmark, format, cell):
+    assert cell in earmark("sql", "SELECT '[bold]a|b_c & 5%' || chr(27) t", "--format", format).out
+
+
+@pytest.mark.parametrize("command", [["--help"], ["sql", "FROM clips"]])
+def test_a_quick_command_loads_neither_prefect_nor_torch(workspace, command):
+    program = [sys.executable, "-X", "importtime", "-c", "import earmark.cli as c; c.main()"]
+    ran = subprocess.run([*program, "-w", workspace.root, *command], capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert (ran.returncode, "typer" in loaded) == (0, True)
+    assert not loaded & {"prefect", "torch"}
+
+
+def test_now_is_in_utc_like_the_stored_timestamps(workspace):
+    program = [sys.executable, "-c", "import earmark.cli as c; c.main()", "-w", workspace.root]
+    select = "SELECT hour(TIMESTAMPTZ '2026-01-01 12:00:00+00') AS h"
+    ran = subprocess.run(
+        [*program, "sql", select, "--format", "csv"],
+        env={**os.environ, "TZ": "Asia/Tokyo"},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.stdout == "h\n12\n"

@@ -1,0 +1,67 @@
+import re
+
+import pytest
+
+from earmark.errors import InputError
+from earmark.workspace.settings import Settings
+from earmark.workspace.settings_file import read_settings, write_settings
+
+
+def settings_from(workspace, text):
+    workspace.create()
+    workspace.settings_file.write_bytes(text.encode())
+    return read_settings(workspace)
+
+
+def test_a_new_file_changes_nothing_and_each_commented_default_is_the_default(earmark, workspace):
+    earmark("init")
+    assert read_settings(workspace) == Settings()
+    text = re.sub(r"(?m)^# (\w+ = (?!.*an example).*)", r"\1", workspace.settings_file.read_text())
+    assert "\nepochs = " in text
+    assert settings_from(workspace, text) == Settings()
+
+
+def test_init_never_overwrites_settings(earmark, workspace):
+    settings_from(workspace, "# mine")
+    earmark("init", status=2)
+    assert workspace.settings_file.read_text() == "# mine"
+
+
+def test_any_label_survives_being_written(workspace):
+    labels = ('say "hi"', "back\\slash", "犬 🐕", "[x] = 1")
+    write_settings(workspace, {"crawl": {"labels": labels}})
+    assert read_settings(workspace).crawl.labels == labels
+
+
+def test_a_file_from_notepad_reads_the_same(workspace):
+    assert settings_from(workspace, "\ufeff[train]\r\nepochs = 3\r\n").train.epochs == 3
+
+
+def test_a_preset_yields_to_what_is_set_beside_it(workspace):
+    crawl = settings_from(workspace, '[crawl]\npreset = "weak-labels"\nlimit = 7').crawl
+    assert (crawl.max_s, crawl.limit) == (240, 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[train]\nepoch = 3", 'no setting "train.epoch". Did you mean "train.epochs"?'),
+        ("epochs = 3", 'Did you mean "train.epochs"?'),
+        ("[crwal]\nlimit = 3", 'Did you mean "crawl"?'),
+        ("[train]\nepochs = 0", "train.epochs should be greater than 0."),
+        ("[pipeline]\ncorruption_rate = 101", "pipeline.corruption_rate should be less than"),
+        ('[crawl]\nlabels = "dog"', "crawl.labels should be a list"),
+        ('[crawl]\nquery = "dog sound"', "crawl.query should contain {label}."),
+        ('[schedule]\ntimezone = "Paris"', "such as Europe/Paris"),
+        ("[train]\nepochs = ", "Invalid value"),
+    ],
+)
+def test_a_mistake_is_named_by_its_key(workspace, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        settings_from(workspace, text)
+
+
+def test_a_misspelt_proxy_is_not_quoted(workspace):
+    with pytest.raises(InputError) as refusal:
+        settings_from(workspace, '[fetch]\nprxy = "http://me:hunter2@host"')
+    assert "hunter2" not in str(refusal.value)
