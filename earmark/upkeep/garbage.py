@@ -73,7 +73,9 @@ class Collection:
         checkpoints = self._workspace.cache / "checkpoints"
         # A checkpoint's name starts like its run's. A study names its own runs, so all may be its.
         prefixes = tuple(
-            file_name(record.product[1])[:-20] if record.product else ""
+            file_name(record.product[1])[:-20]
+            if record.product and record.product[0] == "run"
+            else ""
             for record in history.unfinished(self._workspace)
             if any(stage.name == "train" for stage in record.open_stages)
         )

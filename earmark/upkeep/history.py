@@ -57,11 +57,13 @@ class Record:
         """The name under which it leaves its result."""
         match self.job.flow:
             case "crawl":
-                return "dataset", self.job.arguments.get("dataset", self.job.plan.pipeline.dataset)
+                return "dataset", self.job.arguments["dataset"]
             case "train":
                 return "run", self.job.arguments["run"]
             case "pipeline":
                 return "run", self.job.plan.pipeline.run
+            case "study":
+                return "study", self.job.arguments["design"]["name"]
         return None
 
     @cached_property
@@ -79,7 +81,8 @@ class Record:
     def references(self) -> set[Name]:
         """What it reads or writes: `NAME@N` where it is tied to a version, otherwise `NAME`."""
         arguments, pipeline = self.job.arguments, self.job.plan.pipeline
-        datasets = [arguments.get(key) for key in ("dataset", "val", "test", "on")]
+        datasets = [arguments.get("dataset"), arguments.get("val")]
+        datasets.append(arguments.get("design", {}).get("crawl"))
         runs = [arguments.get("run"), *arguments.get("runs", ())]
         if self.job.flow == "pipeline":
             datasets += [pipeline.dataset, pipeline.val, pipeline.test]
@@ -140,7 +143,7 @@ def _lost_its_subject(record: Record, removals: Sequence[Removal]) -> bool:
     return any(
         (gone.kind, f"{gone.name}@{gone.number}") in record.references
         or (gone.was_latest and (gone.kind, gone.name) in record.references)
-        or (gone.study is not None and record.job.flow == "study")
+        or record.product == ("study", gone.study)
         for gone in removals
         if gone.removed_at >= record.asked_at
     )

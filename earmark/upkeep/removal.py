@@ -21,8 +21,6 @@ _REFERENCES: tuple[tuple[Kind, str, str], ...] = (
     ("dataset", "val_dataset", "val_version"),
     ("run", "run", "run_version"),
 )
-# Detections serve every version of their dataset, so they name none, and go with the last.
-_OF_DETECTIONS = re.compile(r"detection/[^@]+@\d+/(.+)#\w+")
 _NO_VERSION = 0  # Stands for a dataset's bare name, under which hits and detections are kept.
 
 
@@ -49,8 +47,6 @@ def doomed(workspace: Workspace, reference: str, kind: Kind | None = None) -> Do
         going |= more
     staying = {v.name for v in known.values() if v.kind == "dataset" and v not in going}
     emptied = {v.name for v in going if v.kind == "dataset"} - staying
-    detections = filter(None, map(_OF_DETECTIONS.fullmatch, listed))
-    results += [part[0] for part in detections if part[1] in emptied and part[0] not in results]
     gone = going | {Version("dataset", name, _NO_VERSION) for name in emptied}
     results = [i for i, mentioned in mentions.items() if i not in known and mentioned & gone]
     hits = [part_id for part_id, name in _hits(workspace).items() if name in emptied]
