@@ -150,5 +150,5 @@ class Schedule:
 @contextmanager
 def _impatient() -> Iterator[None]:
     """Prefect's client would otherwise keep trying a dead server for a minute."""
-    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 2}):
         yield

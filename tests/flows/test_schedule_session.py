@@ -55,7 +55,12 @@ class Session:
 
     def post(self, path, **body):
         url = f"http://127.0.0.1:{self.port}/api/{path}"
-        return httpx.post(url, json=body, timeout=120).raise_for_status().json()
+        for _ in range(30):
+            answer = httpx.post(url, json=body, timeout=120)
+            if answer.status_code != 503:  # Its database is busy. Prefect's own client retries too.
+                break
+            time.sleep(1)
+        return answer.raise_for_status().json()
 
     def runs(self, *states, **criteria):
         criteria["state"] = {"type": {"any_": states}}
@@ -64,7 +69,7 @@ class Session:
     def summaries(self, run):
         which = {"flow_run_id": {"any_": [run["id"]]}}
         return [
-            a["data"] for a in self.post("artifacts/filter", artifacts=which, sort="CREATED_ASC")
+            a["data"] for a in self.post("artifacts/filter", artifacts=which)
         ]
 
     def until(self, condition):
