@@ -17,33 +17,44 @@ log = logging.getLogger(__name__)
 
 def crawl(job: Job, name: str) -> Version:
     workspace, crawl, fetcher = job.workspace, Crawl(job, name), Fetcher(job)
-    is_complete = not (crawl.short() or fetcher.due(crawl.items()))
+    is_complete = not (crawl.wants() or fetcher.due(crawl.items()))
     if is_complete and (made := crawl.draft.made(workspace, crawl.clips())):
         return made
 
     with job.stage("crawl", name), fetcher.alone():
         try:
-            # A dead hit frees its place in the quota, so go round until none does.
-            while crawl.short() or fetcher.due(crawl.items()):
-                search(crawl, fetcher)
-                if due := fetcher.due(crawl.items()):
-                    with job.stage("fetch", name):
-                        download(fetcher, due, name)
+            _meet_quota(job, crawl, fetcher)
         except EarmarkError:
             if clips := crawl.clips():  # What arrived can be used before the rest does.
                 catalog.save(workspace, crawl.draft, clips)
             raise
         if not (clips := crawl.clips()):
             raise InputError(f"{crawl.source.name} has no usable hit for any of these labels.")
+        for failure in crawl.failures.values():
+            log.warning("%s\nThe next crawl will search for it again.", failure)
         if dry := crawl.dry():
             log.warning("The search ran out of hits for: %s.", ", ".join(dry))
         return catalog.save(workspace, crawl.draft, clips)
 
 
+def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:
+    """A dead hit frees its place in the quota, so go round until none does."""
+    name = crawl.draft.name
+    while True:
+        if due := fetcher.due(crawl.items()):
+            with job.stage("fetch", name):
+                download(fetcher, due, name)
+        if not crawl.wants():
+            break
+        search(crawl, fetcher)
+    if crawl.failures and not crawl.has_answers:
+        raise next(iter(crawl.failures.values()))
+
+
 @retrying
 def search(crawl: Crawl, fetcher: Fetcher) -> None:
-    if short := crawl.short():
-        with progress(f"Searching {crawl.source.name} for {len(short)} labels", len(short)) as step:
-            for label, allowance in short.items():
-                crawl.search(fetcher, label, allowance)
-                step(1)
+    wants = crawl.wants()  # Asked here, so that a retry sees the hits of the try before.
+    with progress(f"Searching {crawl.source.name} for {len(wants)} labels", len(wants)) as advance:
+        for want in wants:
+            crawl.search(fetcher, want)
+            advance(1)

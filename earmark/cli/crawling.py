@@ -60,9 +60,10 @@ def crawl(
     from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog, lists
     from earmark.flows.launch import launch
+    from earmark.sources.quota import rules_with
     from earmark.workspace.jobs import Job
-    from earmark.workspace.settings import PRESETS, Plan
-    from earmark.workspace.settings_file import read_settings, with_options
+    from earmark.workspace.settings import Plan
+    from earmark.workspace.settings_file import read_settings
 
     workspace, labels = open_workspace(folder), list(labels or [])
     if labels_file:
@@ -70,14 +71,9 @@ def crawl(
     if labels_from:
         labels += catalog.labels_of(workspace, catalog.find(workspace, labels_from))
 
-    rules = read_settings(workspace).crawl
-    if preset or (limit, hours, nightly) != (None, None, None):  # Quotas are never mixed.
-        rules = rules.model_copy(update=dict.fromkeys(["limit", "hours", "nightly", "preset"]))
-    from_preset = dict(PRESETS[preset]) if preset else {}
-    if (limit, hours) != (None, None):
-        from_preset |= {"limit": None, "hours": None}
-    rules = with_options(
-        with_options(rules, **from_preset),
+    rules = rules_with(
+        read_settings(workspace).crawl,
+        preset=preset,
         labels=labels or None,
         source=source,
         limit=limit,

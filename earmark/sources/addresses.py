@@ -10,6 +10,7 @@ from earmark.errors import InputError, did_you_mean
 _YOUTUBE_ID = re.compile(r"[A-Za-z0-9_-]{11}")
 _YOUTUBE_HOST = re.compile(r"(?:[\w-]+\.)?(youtube\.com|youtube-nocookie\.com|youtu\.be)", re.I)
 _SANDBOX_PATH = re.compile(r"/sandbox/watch/([\w-]+)")
+_DEEPEST = 20_000  # Pages of results are asked for only as they are read.
 
 
 class BadAddress(Exception):
@@ -30,8 +31,8 @@ class Source:
     video_extractor: str  # A result from any other is a playlist or a channel.
     per_hour: float
 
-    def search_for(self, query: str, depth: int) -> str:
-        return self.search.format(query=query, form=urlencode({"q": query}), depth=depth)
+    def search_for(self, query: str) -> str:
+        return self.search.format(query=query, form=urlencode({"q": query}), depth=_DEEPEST)
 
 
 SOURCES = {
@@ -61,8 +62,9 @@ def item_at(address: str) -> Item | None:
     """The item behind a URL or a YouTube id. None when the text is neither."""
     if _YOUTUBE_ID.fullmatch(address):
         return youtube_item(address)
+    lacks_scheme = "/" in address and _YOUTUBE_HOST.fullmatch(address.partition("/")[0])
     try:
-        url = urlsplit(f"https://{address}" if _YOUTUBE_HOST.match(address) else address)
+        url = urlsplit(f"https://{address}" if lacks_scheme else address)
     except ValueError:
         return None
     if url.scheme not in ("http", "https") or not url.hostname:

@@ -4,7 +4,7 @@ Its whole state is in the tables of searches, hits and fetches. So it can stop a
 ends with the same videos: for each label, the first by rank that are usable.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import date
 
@@ -12,7 +12,7 @@ from earmark import sql
 from earmark.datasets import catalog, splits
 from earmark.datasets.catalog import Draft
 from earmark.datasets.labels import spellings
-from earmark.errors import InputError
+from earmark.errors import InputError, PassingError
 from earmark.sources import quota
 from earmark.sources.addresses import Item, source_named
 from earmark.sources.client import YT_DLP_VERSION, Result
@@ -21,9 +21,9 @@ from earmark.sources.quota import Allowance
 from earmark.workspace import clock, database
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Clip, Hit, Search, from_arrow
+from earmark.workspace.tables import Clip, Hit, Rows, Search, from_arrow
 
-_DEEPEST = 20_000
+_FAILED_ROUNDS = 2  # A failed search gets a second round of tries, after the downloads.
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Found:
     found_on: date
     fetched_on: date | None
     lost: bool
+
+
+@dataclass(frozen=True)
+class Want:
+    """A label that has room for more, and the items that its searches have already found."""
+
+    label: str
+    left: Allowance
+    known: frozenset[str]
 
 
 class Crawl:
@@ -56,23 +65,28 @@ class Crawl:
         spelling = spellings([*before, *(hit.label for hit in self._found()), *self._rules.labels])
         self.labels = [spelling[key] for key in spellings(self._rules.labels)]
         self._kept_labels = {*self.labels, *(() if job.replace else before)}
+        self._ended: set[str] = set()
+        self._failed_rounds: Counter[str] = Counter()
+        self.failures: dict[str, PassingError] = {}
+        """The labels whose last search failed."""
+        self.has_answers = False
+        """Whether any search of this run has worked."""
 
-    def short(self) -> dict[str, Allowance]:
-        """The labels that have room for more, unless tonight's search ran dry."""
+    def wants(self) -> list[Want]:
+        """The labels that are short of their quota, and still worth a search tonight."""
         night, dry = self._job.night, self.dry()
-        counted: dict[str, list[Found]] = defaultdict(list)
+        found: dict[str, list[Found]] = defaultdict(list)
         for hit in self._found():
-            if self._belongs(hit) and not hit.lost:
-                counted[hit.label].append(hit)
-        allowances = {}
+            found[hit.label].append(hit)
+        wants = []
         for label, share in quota.nightly_shares(self._rules.nightly, self.labels, night).items():
+            counted = [hit for hit in found[label] if self._belongs(hit) and not hit.lost]
             # What earlier nights left pending is tonight's work, so that no backlog builds up.
-            tonight = sum(max(h.found_on, h.fetched_on or night) >= night for h in counted[label])
-            durations_s = [hit.duration_s for hit in counted[label]]
-            left = quota.allowance(self._rules, durations_s, share - tonight)
-            if left and label not in dry:
-                allowances[label] = left
-        return allowances
+            tonight = sum(max(hit.found_on, hit.fetched_on or night) >= night for hit in counted)
+            left = quota.allowance(self._rules, [h.duration_s for h in counted], share - tonight)
+            if left and label not in dry and self._failed_rounds[label] < _FAILED_ROUNDS:
+                wants.append(Want(label, left, frozenset(hit.item_id for hit in found[label])))
+        return wants
 
     def dry(self) -> list[str]:
         """The labels whose search has nothing more to offer tonight."""
@@ -80,24 +94,32 @@ class Crawl:
         found = database.rows(self._workspace, dry_labels, **self._identity, night=night)
         return sorted(row["label"] for row in found)
 
-    def search(self, fetcher: Fetcher, label: str, left: Allowance) -> None:
-        """Add hits for one label. A search has no cursor, so go deeper and skip the known."""
+    def search(self, fetcher: Fetcher, want: Want) -> None:
+        """Add hits for one label. A search has no cursor, so read past those that are known."""
+        label, left = want.label, want.left
         query = self._rules.query.replace("{label}", label.replace("_", " "))
-        known = {hit.item_id for hit in self._found() if hit.label == label}
-        hits: list[Hit] = []
-        depth, exhausted = len(known) + 2 * left.likely_videos + 10, False
-        while left and not exhausted:
-            results = fetcher.search(self.source, query, depth)
-            for rank, result in enumerate(results, start=1):
-                if left and result.item.id not in known:
-                    known.add(result.item.id)
-                    hits.append(self._hit(label, query, rank, result))
-                    left = left if hits[-1].skipped else left.less(result.duration_s)
-            exhausted = bool(left) and (len(results) < depth or depth >= _DEEPEST)
-            depth *= 2
-        name, night = self.draft.name, self._job.night
-        search = Search(name, self._key, label, query, night, clock.now(), len(hits), exhausted)
-        self._workspace.store.append(f"hits/{name}", {"searches": [search], "hits": hits})
+        hits: dict[str, Hit] = {}
+        exhausted = False
+        self.failures.pop(label, None)
+        try:
+            for rank, result in fetcher.search(self.source, query):
+                if result.item.id not in want.known and result.item.id not in hits:
+                    hit = hits[result.item.id] = self._hit(label, query, rank, result)
+                    if not hit.skipped and not (left := left.less(hit.duration_s)):
+                        break
+            else:
+                # A site under strain ends a search early, so only a second end is believed.
+                exhausted = label in self._ended and not hits
+                self._ended.add(label)
+        except PassingError as failure:
+            self.failures[label] = failure
+            self._failed_rounds[label] += 1
+        finally:  # The pages that did arrive count, however the search ended.
+            self.has_answers |= bool(hits) or label not in self.failures
+            name, night = self.draft.name, self._job.night
+            search = Search(name, self._key, label, query, night, clock.now(), len(hits), exhausted)
+            tables: dict[str, Rows] = {"searches": [search], "hits": list(hits.values())}
+            self._workspace.store.append(f"hits/{name}", tables)
 
     def items(self) -> list[tuple[Item, float | None]]:
         """What to fetch, one label after another in turn, so that a block leaves them even."""

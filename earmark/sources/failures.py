@@ -1,6 +1,7 @@
 """What a failed request means. yt-dlp's failures differ only in their text."""
 
 import re
+from collections.abc import Iterable
 
 from earmark.workspace.tables import Outcome
 
@@ -9,7 +10,7 @@ UNEXPLAINED = "Video unavailable"
 
 # In order: a rate limit and a country ban both begin with "Video unavailable".
 _SIGNS: tuple[tuple[Outcome, str], ...] = (
-    ("blocked", r"try again later|not a bot|captcha|HTTP Error 429|API rate limit"),
+    ("blocked", r"try again later|not a bot|captcha|HTTP Error 429|API rate limit|IP is likely"),
     ("transient", r"HTTP Error (403|5\d\d)|timed out|did not get any data|more expected"),
     (
         "restricted",
@@ -20,9 +21,10 @@ _SIGNS: tuple[tuple[Outcome, str], ...] = (
     (
         "gone",
         r"private video|video is private|has been removed|was removed|removed by the uploader"
-        r"|has been terminated|closed their|no longer available|copyright|HTTP Error (404|410)",
+        r"|has been terminated|closed their|no longer available|copyright (claim|grounds)"
+        r"|HTTP Error (404|410)",
     ),
-    ("rejected", r"Unsupported URL"),
+    ("rejected", r"Unsupported URL|live event will begin|Premieres in"),
 )
 
 
@@ -33,14 +35,22 @@ class Failure(Exception):
         self.final = outcome in ("gone", "restricted") if final is None else final
 
 
-def classify(message: str) -> Failure:
+def classify(message: str, warnings: Iterable[str] = ()) -> Failure:
     """Text that matches nothing is transient: a live video must never be taken for dead."""
+    failure = _read(message)
+    if failure.outcome != "transient":
+        return failure
+    # Of an HTTP 429 from YouTube, yt-dlp only warns. Its error is that it found no player.
+    return next((f for f in map(_read, warnings) if f.outcome == "blocked"), failure)
+
+
+def _read(message: str) -> Failure:
     reason = " ".join(re.sub(r"^(ERROR: *)*(\[[\w:]+\] (\S*: )?)?", "", message).split())
-    reason = re.split(r" \(caused by |;? please report this| Use --cookies", reason)[0]
-    without_links = re.sub(r"\w+://\S+", "", reason).replace("’", "'")
+    reason = re.split(r" \(caused by |;? please report this| Use --", reason)[0]
+    without_links = re.sub(r"\w+://\S+", "", reason)
     for outcome, signs in _SIGNS:
-        if re.search(signs, without_links, re.IGNORECASE):
+        if re.search(signs, without_links.replace("’", "'"), re.IGNORECASE):
             return Failure(outcome, reason)
-    if re.fullmatch(r"((video unavailable|this video is (un|not )available)\.? ?)+", reason, re.I):
+    if re.fullmatch(r"((video unavailable|this video is (un|not )available)\.* ?)+", reason, re.I):
         return Failure("transient", UNEXPLAINED)
     return Failure("transient", reason)

@@ -1,10 +1,11 @@
 """The one fetcher of a workspace: its searches and its parallel downloads."""
 
 import queue
+import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 
 from rich.filesize import decimal
 
@@ -26,6 +27,7 @@ from earmark.workspace.tables import Fetch, Outcome
 
 _BYTES_PER_S = 17_000  # YouTube's best Opus.
 _TYPICAL_S = 240
+_RESULTS_PER_TURN = 100  # Five pages, which is about as many requests as one video takes.
 
 
 def estimated_bytes(duration_s: float | None) -> float:
@@ -39,6 +41,8 @@ class Fetcher:
         self._clients: list[Client] = []
         self._idle: queue.SimpleQueue[Client] = queue.SimpleQueue()
         self._settled: set[str] = set()
+        self._committing = threading.Lock()
+        self._is_abandoned = False
         self.gate = Gate(self._settings.per_hour)
 
     @contextmanager
@@ -67,12 +71,19 @@ class Fetcher:
         cost = f" (about {size}, in {hours:.1f} hours)" if hours >= 0.1 else ""
         return f"Fetching {len(due)} items of {dataset}{cost}"
 
-    def search(self, source: Source, query: str, depth: int) -> list[Result]:
+    def search(self, source: Source, query: str) -> Iterator[tuple[int, Result]]:
+        """Ranks and results, for as long as they are read. After a failure they start over."""
         reason = ""
         for _ in self._turns(source.name, source.search):
             try:
                 with self._client() as client:
-                    return client.search(source, query, depth)
+                    for rank, result in enumerate(client.search(source, query), start=1):
+                        if rank == 1:
+                            self.gate.report(source.name, None)
+                        yield rank, result
+                        if rank % _RESULTS_PER_TURN == 0:
+                            self.gate.admit(source.name, source.search)
+                return
             except Failure as failure:
                 self.gate.report(source.name, failure)
                 reason = failure.reason
@@ -84,51 +95,61 @@ class Fetcher:
         room = self._job.room()
 
         def fetch_one(due: Due) -> None:
-            room.take(estimated_bytes(due.duration_s), "The next download")
-            self._fetch(due)
+            if self.gate.is_open(due.item.source):
+                guess = estimated_bytes(due.duration_s)
+                room.take(guess, "The next download")
+                unused = guess - self._fetch(due)
+                room.bytes += unused
 
         self.gate.reopen()
-        with ThreadPoolExecutor(self._settings.workers, "fetch") as pool:
-            fetches = [pool.submit(fetch_one, d) for d in shard if d.item.id not in self._settled]
+        untried = [due for due in shard if due.item.id not in self._settled]
+        # Unlike an executor's, this pool's threads do not keep the process from exiting.
+        with ThreadPool(self._settings.workers) as pool, self._abandoned_on_interrupt():
             try:
-                for fetch in as_completed(fetches):
-                    fetch.result()
+                for _ in pool.imap_unordered(fetch_one, untried):
                     advance(1)
-            except BaseException:
+            except Exception:
                 self.gate.stop()
-                for client in self._clients:
-                    client.abort()
+                pool.close()
+                pool.join()  # The downloads under way still count.
                 raise
 
-    def _fetch(self, due: Due) -> None:
+    @contextmanager
+    def _abandoned_on_interrupt(self) -> Iterator[None]:
+        """Ctrl-C waits for a commit in progress, and not for a connection that has stalled."""
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                self._is_abandoned = True
+                self.gate.stop()
+                with self._committing:
+                    for client in self._clients:
+                        client.abort()
+            raise
+
+    def _fetch(self, due: Due) -> int:
+        """Try one item until it is settled for this run. Returns the bytes that it took."""
         item, history, night = due.item, due.history, self._job.night
         for turn in self._turns(item.source, item.url):
-            number = history.attempt + turn + 1
-            attempt = Fetch(
-                item.id,
-                item.source,
-                number,
-                night,
-                clock.now(),
-                "ok",
-                None,
-                False,
-                self._access.mark,
-            )
+            which = (item.id, item.source, history.attempt + turn + 1, night, clock.now())
+            attempt = Fetch(*which, "ok", None, final=False, access=self._access.mark)
             try:
                 attempt, failure = self._download(item, attempt), None
             except Failure as raised:
-                if self.gate.is_stopping:
-                    return  # We cut it short ourselves, which says nothing about the item.
                 failure = ledger.verdict(raised, history, night, self._settings.patience)
                 attempt = replace(
                     attempt, outcome=failure.outcome, reason=failure.reason, final=failure.final
                 )
-            self.gate.report(item.source, failure)
-            ledger.record(self._job.workspace, attempt)
+            self.gate.report(item.source, failure, expected=bool(history.failed_nights))
+            with self._committing:
+                if self._is_abandoned:
+                    break  # We cut it short ourselves, which says nothing about the item.
+                ledger.record(self._job.workspace, attempt)
             self._settled.add(item.id)
             if not failure or failure.final or failure.reason == UNEXPLAINED:
-                return
+                return attempt.bytes or 0
+        return 0
 
     def _download(self, item: Item, attempt: Fetch) -> Fetch:
         """Download, decode and check. Only a file that passes is kept."""
@@ -138,7 +159,8 @@ class Fetcher:
         try:
             sound = verify(download.path, download.expected_s)
         except UnreadableAudio as fault:
-            download.path.unlink()
+            if not self._is_abandoned:  # Ctrl-C reaches ffmpeg too, however good the file.
+                download.path.unlink()
             # An HTML page in place of the audio may be a passing fault of a proxy.
             outcome: Outcome = "transient" if isinstance(fault, CutOff) else "rejected"
             final = isinstance(fault, Silent | NoAudioTrack)

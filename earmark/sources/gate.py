@@ -6,7 +6,7 @@ from collections import Counter
 
 from earmark.errors import BlockedError
 from earmark.sources.addresses import OTHER_HOSTS_PER_HOUR, SOURCES, is_loopback
-from earmark.sources.failures import UNEXPLAINED, Failure
+from earmark.sources.failures import Failure
 
 # So many failures in a row are the source's or the network's, and not the items'.
 _FAILURES_IN_A_ROW = 60
@@ -18,7 +18,7 @@ class Gate:
         self._next_turn: dict[str, float] = {}
         self._streak: Counter[str] = Counter()
         self._shut: dict[str, str] = {}
-        self.is_stopping = False
+        self._is_stopping = False
         self._changed = threading.Condition()
 
     def interval_s(self, source: str, url: str) -> float:
@@ -27,6 +27,12 @@ class Gate:
         usual = SOURCES[source].per_hour if source in SOURCES else OTHER_HOSTS_PER_HOUR
         return 3600 / (self._per_hour or usual)
 
+    def book(self, source: str, url: str, now_s: float) -> float:
+        """Take the source's next turn, and return the wait for it. Idle time earns no burst."""
+        turn_s = max(now_s, self._next_turn.get(source, now_s))
+        self._next_turn[source] = turn_s + self.interval_s(source, url)
+        return turn_s - now_s
+
     def is_open(self, source: str) -> bool:
         return source not in self._shut
 
@@ -34,21 +40,20 @@ class Gate:
         """Wait for a turn. False when the source may no longer be asked."""
 
         def refused() -> bool:
-            return self.is_stopping or not self.is_open(source)
+            return self._is_stopping or not self.is_open(source)
 
         with self._changed:
             if self._changed.wait_for(refused, after_s):
                 return False
-            turn = max(time.monotonic(), self._next_turn.get(source, 0))
-            self._next_turn[source] = turn + self.interval_s(source, url)
-            return not self._changed.wait_for(refused, turn - time.monotonic())
+            return not self._changed.wait_for(refused, self.book(source, url, time.monotonic()))
 
-    def report(self, source: str, failure: Failure | None) -> None:
+    def report(self, source: str, failure: Failure | None, *, expected: bool = False) -> None:
+        """How a request ended. A failure is `expected` of an item that has failed before."""
         with self._changed:
             if failure and failure.outcome == "blocked":
                 self._shut[source] = f"{source} is blocking us: {failure.reason}"
-            elif failure and failure.outcome == "transient" and failure.reason != UNEXPLAINED:
-                self._streak[source] += 1
+            elif failure and failure.outcome == "transient":
+                self._streak[source] += not expected
                 if self._streak[source] >= _FAILURES_IN_A_ROW:
                     self._shut[source] = f"{source} fails every request: {failure.reason}"
             else:
@@ -57,12 +62,12 @@ class Gate:
 
     def stop(self) -> None:
         with self._changed:
-            self.is_stopping = True
+            self._is_stopping = True
             self._changed.notify_all()
 
     def reopen(self) -> None:
         """Undo `stop`, for a task's next try. A source that refused us stays shut."""
-        self.is_stopping = False
+        self._is_stopping = False
 
     def raise_if_shut(self) -> None:
         if self._shut:

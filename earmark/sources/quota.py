@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
-from earmark.workspace.settings import DEFAULT_LIMIT, Crawl
+from earmark.workspace.settings import DEFAULT_LIMIT, Crawl, preset_rules
+from earmark.workspace.settings_file import with_options
 
 _ASSUMED_S = 60  # For a video whose length is not known until it arrives.
+_QUOTA = {"preset", "limit", "hours", "nightly"}
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,13 @@ class Allowance:
     def less(self, duration_s: float | None) -> "Allowance":
         return Allowance(self.videos - 1, self.seconds - (duration_s or _ASSUMED_S))
 
-    @property
-    def likely_videos(self) -> int:
-        return math.ceil(min(self.videos, self.seconds / _ASSUMED_S))
+
+def rules_with(saved: Crawl, **options: Any) -> Crawl:
+    """The settings under a command's options. A quota that is typed replaces the saved one."""
+    given = {name: value for name, value in options.items() if value is not None}
+    cleared = dict.fromkeys(_QUOTA if _QUOTA & given.keys() else ())
+    base = saved.model_copy(update=cleared | preset_rules(given.get("preset"), given))
+    return with_options(base, **given)
 
 
 def allowance(
