@@ -1,4 +1,4 @@
-"""A real headless Chromium. A test module imports the fixtures: `from browser import ...`."""
+"""A real headless Chromium. A test module asks for it with `pytest_plugins = ["browser"]`."""
 
 import shutil
 from dataclasses import dataclass, field

@@ -3,6 +3,7 @@ WITH per_label AS (
     SELECT
         dataset, fate, outcome, cause, label,
         list(item_id) AS item_ids,
+        min(coalesce(title, item_id)) AS example,
         bool_or(simulated) AS simulated
     FROM arrivals
     WHERE cause IS NOT NULL
@@ -16,6 +17,7 @@ SELECT
         format('{} ({})', coalesce(label, 'no label'), len(item_ids))
         ORDER BY len(item_ids) DESC, label
     )[:3] AS hardest_hit,
+    min(example) AS example,
     bool_or(simulated) AS simulated
 FROM per_label
 GROUP BY dataset, fate, outcome, cause

@@ -13,4 +13,5 @@ SELECT
     (SELECT count(*) FROM recordings) AS recordings,
     (SELECT coalesce(sum(seconds), 0) / 3600 FROM recordings) AS hours,
     (SELECT count(*) FROM runs WHERE latest) AS runs,
-    EXISTS (FROM datasets WHERE simulated) OR EXISTS (FROM hits WHERE source = 'sandbox') AS simulated
+    EXISTS (FROM datasets WHERE simulated)
+    OR EXISTS (FROM hits WHERE source = 'sandbox') AS simulated

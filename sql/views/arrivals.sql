@@ -1,23 +1,25 @@
 -- What became of each item that a crawl found or an import listed: one row for each of its labels.
 WITH imported AS (
-    SELECT dataset, item_id, source, path, unnest(if(labels = [], [NULL], labels)) AS label, simulated
+    SELECT dataset, item_id, path, unnest(if(labels = [], [NULL], labels)) AS label, simulated
     FROM stored.clips
     JOIN datasets USING (dataset, version)
     WHERE latest AND made_by = 'import' AND url IS NOT NULL
 ),
 
 wanted AS (
-    SELECT dataset, label, item_id, night AS found_on, skipped, source = 'sandbox' AS simulated
+    SELECT
+        dataset, label, item_id, title, night AS found_on, skipped,
+        source = 'sandbox' AS simulated
     FROM hits
     UNION
-    SELECT dataset, label, item_id, NULL, NULL, simulated
+    SELECT dataset, label, item_id, NULL, NULL, NULL, simulated
     FROM imported
     -- Audio that the user already has is not waited for.
     WHERE path IS NULL OR item_id IN (SELECT item_id FROM downloads)
 )
 
 SELECT
-    dataset, label, wanted.item_id, found_on,
+    dataset, label, wanted.item_id, title, found_on,
     CASE
         WHEN skipped IS NOT NULL THEN 'skipped'
         WHEN download.outcome = 'ok' THEN 'fetched'

@@ -12,4 +12,5 @@ def gather(reports: Reports) -> Context | None:
         for name, labels in yields.items()
         if name in rot or name in losses  # A list that was never fetched has no story yet.
     ]
+    datasets.sort(key=lambda each: len(each["losses"] or ()), reverse=True)
     return {"datasets": datasets} if datasets else None

@@ -11,7 +11,7 @@ from earmark.report.sections.runs import leaders
 
 def gather(reports: Reports) -> Context | None:
     leading = leaders(reports, len(charts.PALETTE))
-    curves = reports.rows("precision_curves")
+    curves = reports.rows("precision_curves") if leading else []
     shown = [row for row in curves if row["run"] in leading.get(row["dataset"], [])]
     measured = [
         list(rows) for _, rows in groupby(shown, itemgetter("measures", "dataset", "level"))

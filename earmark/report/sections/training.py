@@ -4,7 +4,7 @@ from earmark.report import charts
 from earmark.report.charts import Chart
 from earmark.report.reports import Context, Reports, Row, grouped, outside_studies
 
-_NEWEST_RUNS = 12
+_NEWEST_RUNS = 9
 _CURVES = {
     "train_loss": "training loss",
     "val_loss": "validation loss",

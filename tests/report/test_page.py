@@ -1,0 +1,122 @@
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import matplotlib
+import pytest
+from stock import NIGHT, Stock, at, clip
+
+from earmark import sql
+from earmark.report import layout
+from earmark.report.page import is_current, write_report
+from earmark.workspace.tables import JobEvent, StageEvent
+
+
+@pytest.fixture
+def stock(workspace):
+    stock = Stock(workspace)
+    stock.dataset("mine", [clip("a", "dog")])
+    return stock
+
+
+def sections(workspace):
+    html = write_report(workspace).read_text()
+    return dict(re.findall(r'<section id="(\w+)">(.*?)</section>', html, re.DOTALL))
+
+
+def test_an_empty_workspace_says_how_to_start(workspace, earmark):
+    workspace.create()
+    assert earmark("report").out.strip() == str(workspace.report)
+    assert "Nothing here yet" in workspace.report.read_text()
+
+
+def test_an_import_alone_shows_only_the_datasets_and_cites_their_reports(stock, workspace):
+    shown = sections(workspace)
+    assert list(shown) == ["datasets"]
+    assert re.findall(r"earmark sql (\w+)", shown["datasets"]) == [
+        "dataset_sizes",
+        "label_histogram",
+    ]
+    assert "simulated" not in workspace.report.read_text()
+
+
+def test_only_the_sandboxs_row_is_marked_in_a_mixed_table(stock, workspace):
+    Stock(workspace, "sandbox").dataset("practice", [clip("b", "dog")])
+    table = re.findall(r"<tr><td.*?>(\w+)(.*?)</tr>", sections(workspace)["datasets"])
+    assert {name: "simulated" in rest for name, rest in table} == {"mine": False, "practice": True}
+
+
+def test_many_labels_are_summed_up_and_a_studys_runs_are_left_out(stock, workspace):
+    for run, study in (("plain", None), ("one-of-a-grid", "density")):
+        stock.run(run, "mine", study=study)
+        stock.evaluation(run, "mine", {f"sound {n}": n / 527 for n in range(527)})
+    shown = sections(workspace)
+    for name in ("runs", "training", "labels", "precision"):
+        assert "plain" in shown[name]
+        assert "one-of-a-grid" not in shown[name]
+    at_a_glance, folded = shown["labels"].split("<details>")
+    assert at_a_glance.count("sound ") == 20
+    assert folded.count("sound ") == 527
+    assert "Kept epoch 2 of 3" in shown["training"]
+
+
+def test_a_report_is_current_until_the_data_changes(stock, workspace):
+    assert not is_current(workspace)
+    for change in (
+        lambda: stock.fetch(["a"]),
+        lambda: stock.dataset("mine", [clip("a", "cat")]),
+        lambda: workspace.store.drop(["dataset/mine@1"]),
+    ):
+        write_report(workspace)
+        assert is_current(workspace)
+        change()
+        assert not is_current(workspace)
+
+
+def test_jobs_and_merged_ledgers_leave_a_report_current(stock, workspace):
+    for n in range(32):
+        stock.fetch([f"{n}"])
+    write_report(workspace)
+
+    job = JobEvent("j", "a", "pipeline", "{}", "{}", NIGHT[0], False, at(0), "done", None)
+    workspace.store.append("jobs", {"jobs": [job]})
+    stage = StageEvent("j", "a", "report", "mine", at(0), "done", 1, None)
+    workspace.store.append("stages", {"stages": [stage]})
+    stock.fetch([])
+    assert len(workspace.store.parts("fetches")) == 1
+    assert is_current(workspace)
+
+
+def test_an_upgrade_that_changes_a_query_outdates_the_report(stock, workspace, monkeypatch):
+    write_report(workspace)
+    monkeypatch.setitem(sql.folder("reports"), "growth", "SELECT 1")
+    assert not is_current(workspace)
+
+
+def test_a_commit_during_drawing_outdates_the_report(stock, workspace, monkeypatch):
+    def render_then_commit(*arguments, render=layout.render):
+        html = render(*arguments)
+        stock.fetch(["a"])
+        return html
+
+    monkeypatch.setattr(layout, "render", render_then_commit)
+    write_report(workspace)
+    assert not is_current(workspace)
+
+
+def test_asking_whether_it_is_current_does_not_load_matplotlib(stock, workspace):
+    write_report(workspace)
+    code = """if True:
+        import sys
+        from earmark.report.page import Workspace, is_current
+        print(is_current(Workspace.at(sys.argv[1])), "matplotlib" in sys.modules)"""
+    said = subprocess.check_output([sys.executable, "-c", code, workspace.root], text=True)
+    assert said.split() == ["True", "False"]
+
+
+def test_threads_can_write_at_once_and_leave_matplotlibs_settings_alone(stock, workspace):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write_report, [workspace] * 2))
+    assert ">dog</text>" in workspace.report.read_text()
+    assert matplotlib.rcParams["svg.fonttype"] == "path"
