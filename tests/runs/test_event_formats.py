@@ -1,0 +1,24 @@
+import pyarrow as pa
+
+from earmark.runs import event_formats
+
+
+def heard(*names, label="dog"):
+    same = {"start_s": 1.5, "end_s": 62.25, "label": label, "score": 0.9}
+    return pa.Table.from_pylist([{"clip_id": name} | same for name in names])
+
+
+def test_tabs_and_line_breaks_in_names_and_labels_add_no_field_or_line():
+    events = heard("a\tb\n.wav", label="dog\tbark\r\nfar\u2028off")
+    assert list(event_formats.dcase(events)) == ["a b .wav\t1.500\t62.250\tdog bark far off"]
+    assert list(event_formats.audacity(events)) == ["1.500\t62.250\tdog bark far off"]
+
+
+def test_every_file_gets_a_track_of_its_own_inside_the_folder(tmp_path):
+    names = ["day/yard.mp4", "a/take.wav", "b/Take.wav", "../../..", "/etc/-x", "é" * 300]
+    paths = event_formats.write_tracks(heard(*names), [*names, "quiet.wav"], tmp_path / "out")
+
+    assert sorted(paths) == sorted((tmp_path / "out").iterdir())
+    assert len({path.name.casefold() for path in paths}) == 7
+    assert [paths[0].name, paths[-1].name] == ["yard.mp4.labels.txt", "quiet.wav.labels.txt"]
+    assert [path.read_text() for path in paths] == ["1.500\t62.250\tdog\n"] * 6 + [""]
