@@ -21,10 +21,8 @@ def tethered(
     command: Sequence[str], env: Mapping[str, str], log: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a command until the block ends. The yielded process ends when and as it does."""
-    with (
-        ExitStack() as afterwards,
-        log.open("ab") as output,
-        subprocess.Popen(
+    with log.open("ab") as output:
+        supervisor = subprocess.Popen(
             [sys.executable, "-I", __file__, *command],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -32,9 +30,11 @@ def tethered(
             env=env,
             cwd=log.parent,
             start_new_session=True,  # Ctrl-C goes to earmark alone, which then winds down in order.
-        ) as supervisor,
-    ):
+        )
+    with ExitStack() as afterwards:
         afterwards.callback(_kill_group, supervisor.pid)
+        # Closes the pipe and waits, which `with Popen` would not do after Ctrl-C.
+        afterwards.callback(supervisor.communicate)
         yield supervisor
 
 

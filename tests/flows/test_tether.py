@@ -66,3 +66,11 @@ def test_the_childs_status_and_output_come_back(tmp_path, status):
     with tethered(command, os.environ, tmp_path / "log") as process:
         assert process.wait(60) == status
     assert (tmp_path / "log").read_text() == "out\nerr\n"
+
+
+def test_after_ctrl_c_the_child_has_time_to_wind_down(tmp_path):
+    command = ["sh", "-c", "trap 'sleep 1; echo tidied; exit' TERM; echo born; sleep 600 & wait"]
+    with suppress(KeyboardInterrupt), tethered(command, os.environ, tmp_path / "log") as process:
+        family_of(process.pid, tmp_path / "log")
+        raise KeyboardInterrupt
+    assert "tidied" in (tmp_path / "log").read_text()
