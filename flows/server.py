@@ -24,7 +24,8 @@ _SERVER_SETTINGS = {
     # With Prefect's defaults, a server that stops soon after a flow loses its task history.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "200",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+    # Prefect rounds this down to whole seconds, and at 0 it spins on a whole core.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
 TEMPORARY = {
     "PREFECT_UI_ENABLED": "0",
