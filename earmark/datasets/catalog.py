@@ -30,15 +30,11 @@ class Draft:
 
     def made(self, workspace: Workspace, clips: Sequence[Clip] = ()) -> Version | None:
         """The version that this draft has already become, if any."""
-        key = self.key(workspace, clips)
-        return versions.latest_if_made_from(workspace, "dataset", self.name, key)
+        return versions.latest_if_made_from(workspace, "dataset", self.name, self.key(clips))
 
-    def key(self, workspace: Workspace, clips: Sequence[Clip]) -> str:
+    def key(self, clips: Sequence[Clip]) -> str:
         """A derived dataset follows from its parent alone, so its clips need not be known."""
-        if self.parent is None:
-            return key_of(self.recipe, clips)
-        # The parent's own key too, because a name that was removed starts again at version 1.
-        return key_of(self.recipe, self.parent, workspace.store.listed()[self.parent.part_id].key)
+        return key_of(self.recipe, self.parent or clips)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +115,7 @@ def save(
     more_tables: Mapping[str, Rows] | None = None,
 ) -> Version:
     """Commit the clips as the next version, unless the latest already is exactly this."""
-    key, recipe = draft.key(workspace, clips), canonical(draft.recipe)
+    key, recipe = draft.key(clips), canonical(draft.recipe)
     workspace.create()
     with workspace.lock(f"dataset {draft.name}"):
         if same := versions.latest_if_made_from(workspace, "dataset", draft.name, key):

@@ -16,7 +16,9 @@ Cells = Mapping[str, str]
 
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN_LINES = 30
+_NAMES_HEADER_WITHIN_LINES = 5
 _FAULTS_SHOWN = 20
+_COMMENTS = ("# ", "```")  # Not a bare "#", which also starts "#NAME?" and "#1.wav".
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|N/A|ERROR!)|Err:5\d\d")
 _FORMULA = re.compile(r"'*([=+@\t\r]|-(?![\w.-]*\Z))")
 
@@ -92,33 +94,36 @@ def each_row(path: Path, columns: Columns, parse: Callable[[Cells], Parsed]) -> 
                 yield line, row
 
     def is_comment(row: list[str]) -> bool:
-        return row[0].startswith("# ") and (columns.in_this_order or not any(row[1:]))
+        return row[0].startswith(_COMMENTS) and (columns.in_this_order or len(row) == 1)
 
     return _parsed(path, body(), parse_row)
 
 
 def read_names(path: Path, headers: Sequence[str], parse: Callable[[str], str] = str) -> list[str]:
     """Names, one to a line, or in a table's column: the first of these headers that it has."""
-    lines = enumerate(read_text(path).split("\n"), start=1)
-    # A line is one name even when it holds a comma, as "Boat, Water vehicle" does.
-    trimmed = [(line, text.strip().strip(" \t,;")) for line, text in lines]
-    named = [(line, _unquoted(text)) for line, text in trimmed if text]
-    top = {_plain(cell) for _, text in named[:5] for cell in re.split("[,;\t]", text)}
-    header = next((header for header in headers if _plain(header) in top), None)
 
     def parse_name(cells: Cells) -> str:
         [(column, name)] = cells.items()
         _refuse_spreadsheet_errors(cells)
         if not name:
             raise BadRow(f"{column} is empty")
-        return parse(name)
+        return parse(" ".join(name.split()))
 
-    if header:
-        return read_table(path, Columns([header]), parse_name)
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    trimmed = ((line, text.strip().strip(" \t,;")) for line, text in lines)
+    filled = [(line, text) for line, text in trimmed if text]
+    for index, (_, text) in enumerate(filled[:_NAMES_HEADER_WITHIN_LINES]):
+        cells = [_plain(cell) for cell in re.split(f"[{_DELIMITERS}]", text)]
+        if header := next((header for header in headers if _plain(header) in cells), None):
+            if len(cells) > 1:
+                return read_table(path, Columns([header]), parse_name)
+            filled = filled[index + 1 :]
+            break
+    # A line is one name even when it holds a comma, as "Boat, Water vehicle" does.
     rows = (
-        (line, {"the name": _unguarded(name)})
-        for line, name in named
-        if not name.startswith("#") or _SPREADSHEET_ERROR.fullmatch(name)
+        (line, {"the name": _unguarded(_unquoted(text))})
+        for line, text in filled
+        if not text.startswith(("#", *_COMMENTS)) or _SPREADSHEET_ERROR.fullmatch(text)
     )
     return list(_parsed(path, rows, parse_name))
 
@@ -145,7 +150,7 @@ def seconds(cells: Cells, column: str) -> float | None:
         return None
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise BadRow(f"{column} ({text}) could be thousands or decimals. Write it with a point")
-    if re.fullmatch(r"(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d)?", text):
+    if re.fullmatch(r"(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?", text):
         return float(text.replace(",", "."))
     clock = re.fullmatch(r"(?:(\d+):(?=[0-5]\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)", text)
     if not clock:

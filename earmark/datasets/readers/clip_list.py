@@ -32,6 +32,8 @@ def read(path: Path, options: Options) -> Listing:
     def add(cells: Cells) -> None:
         clip = _parse(cells, path.parent)
         first = clips.setdefault(clip.clip_id, clip)
+        if first is clip:
+            return
         if replace(first, labels=clip.labels) != clip:
             raise BadRow(f'an earlier row has the clip "{clip.clip_id}" too, with other values')
         clips[clip.clip_id] = replace(first, labels=first.labels + clip.labels)
