@@ -1,0 +1,68 @@
+import shutil
+from contextlib import suppress
+
+import pytest
+from kit import tiny_design, write_label_folders
+
+from earmark.datasets import importing
+from earmark.datasets.readers.listing import Options
+from earmark.flows.launch import Launcher
+from earmark.sandbox.server import serve
+from earmark.sandbox.world import World
+from earmark.workspace import Workspace
+from earmark.workspace.jobs import Job
+from earmark.workspace.settings import Plan, Train
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    return write_label_folders(tmp_path_factory.mktemp("tones"))
+
+
+@pytest.fixture(scope="session")
+def trained_once(tones, prefect_api, tmp_path_factory):
+    workspace = Workspace.at(tmp_path_factory.mktemp("trained"))
+    draft = importing.draft(workspace, "tones", "folder", tones, Options())
+    importing.import_dataset(workspace, draft, tones, Options())
+    plan, asked = Plan(train=Train(epochs=1)), {"dataset": "tones@1", "run": "tagger"}
+    with pytest.MonkeyPatch.context() as patch, Launcher() as launcher:
+        patch.setenv("PREFECT_API_URL", prefect_api)
+        launcher.launch(Job.new(workspace, "train", plan, val="tones@1", **asked))
+        launcher.launch(Job.new(workspace, "evaluate", **asked))
+        launcher.launch(Job.new(workspace, "detect", **asked))
+    return workspace
+
+
+@pytest.fixture
+def trained(trained_once, workspace):
+    """`workspace` holds the dataset "tones", and the run "tagger" with its results on it."""
+    shutil.copytree(trained_once.root, workspace.root)
+
+
+@pytest.fixture
+def site():
+    with serve(World(tiny_design())) as site:
+        yield site
+
+
+@pytest.fixture
+def crawl(earmark, site, prefect):
+    def run(name="web", *options, status=0):
+        asked = ["--name", name, "--source", site.url, "--limit", 2, *options]
+        return earmark("crawl", *site.world.labels, *asked, status=status)
+
+    return run
+
+
+@pytest.fixture
+def stopped(workspace):
+    """Record a job that stopped in a stage, by default as on Ctrl-C."""
+
+    def record(flow, stage, plan=None, error=KeyboardInterrupt, **arguments):
+        job = Job.new(workspace, flow, plan, **arguments)
+        dataset = arguments.get("dataset", job.plan.pipeline.dataset).partition("@")[0]
+        with suppress(BaseException), job.running(), job.stage(stage, dataset):
+            raise error
+        return job
+
+    return record

@@ -1,0 +1,61 @@
+from datetime import timedelta
+
+import pytest
+
+from earmark.workspace import clock
+from earmark.workspace.settings_file import write_settings
+
+
+def test_a_sound_workspace_has_no_problem(earmark, trained):
+    assert "is consistent" in earmark("doctor").out
+
+
+def test_it_makes_no_workspace(earmark, workspace):
+    earmark("doctor")
+    assert not workspace.root.exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "fix"),
+    [
+        ({"train": {"epochs": 0}}, "train.epochs should be greater than 0"),
+        ({"machine": {"min_free_gb": 1e9}}, "Run `earmark gc`"),
+        ({"machine": {"disk_budget_gb": 1e-9}}, "machine.disk_budget_gb"),
+        ({"fetch": {"cookies": "nowhere.txt"}}, "nowhere.txt"),
+    ],
+)
+def test_a_setting_that_would_stop_work_is_named(earmark, workspace, settings, fix):
+    write_settings(workspace, settings)
+    assert fix in earmark("doctor", status=1).out
+
+
+def test_missing_programs_are_named_with_how_to_install_them(earmark, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path))
+    found = earmark("doctor", status=1).out
+    assert "apt-get install ffmpeg" in found
+    assert "problem JavaScript" in found
+
+
+def test_an_old_yt_dlp_and_expired_cookies_are_warnings(earmark, workspace, monkeypatch):
+    write_settings(workspace, {"fetch": {"cookies": "jar"}})
+    (workspace.root / "jar").write_text("example.org\tFALSE\t/\tTRUE\t1000\tid\tsecret-value\n")
+    later = clock.now() + timedelta(days=91)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    found = earmark("doctor").out
+    assert "warning yt-dlp" in found
+    assert "warning cookies" in found
+    assert "secret-value" not in found
+
+
+def test_a_run_whose_dataset_is_lost_is_found_and_can_be_removed(earmark, trained, workspace):
+    workspace.store.drop(["dataset/tones@1"])
+    assert "`earmark remove tagger@1`" in earmark("doctor", status=1).out
+    earmark("remove", "tagger@1", "--yes")
+    earmark("doctor")
+
+
+def test_a_damaged_table_is_named(earmark, trained, workspace):
+    damaged = next(workspace.root.glob("tables/clips/*"))
+    damaged.write_bytes(b"not parquet at all")
+    assert damaged.name in earmark("doctor", status=1).out

@@ -1,0 +1,104 @@
+import pytest
+from kit import files_in
+
+from earmark import sql
+from earmark.workspace import database
+from earmark.workspace.jobs import Job
+from earmark.workspace.keys import file_name
+
+
+def put(workspace, *paths):
+    files = [workspace.root / path for path in paths]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("x")
+    return files
+
+
+@pytest.fixture
+def litter(trained, workspace):
+    return put(
+        workspace,
+        f"tables/clips/{'a' * 32}.parquet",
+        f"tables/clips/{'b' * 32}.unfinished",
+        f"runs/{file_name('lost')}/weights.safetensors",
+        f"recordings/ab/{file_name('video')}.webm.part",
+        f"cache/checkpoints/{file_name('abandoned')}",
+        "locks/attempts/0123456789ab",
+    )
+
+
+def test_it_frees_litter_and_the_cache_and_changes_no_view(earmark, workspace, litter, rows):
+    before = {view: sorted(map(str, rows(f"FROM {view}"))) for view in sql.views()}
+    runs = files_in(workspace.runs)
+    earmark("gc")
+    assert [file for file in litter if file.exists()] == []
+    assert files_in(workspace.cache) == {}
+    assert set(runs) - set(files_in(workspace.runs)) == {litter[2]}
+    assert {view: sorted(map(str, rows(f"FROM {view}"))) for view in sql.views()} == before
+
+
+def test_a_dry_run_deletes_nothing_and_foretells_the_real_one(earmark, workspace, litter):
+    before = files_in(workspace.root)
+    foretold = earmark("gc", "--dry-run", "--downloads").out
+    assert files_in(workspace.root) == before
+    assert earmark("gc", "--downloads").out == foretold.replace("Would free", "Freed")
+
+
+def test_a_users_files_stay(earmark, trained, workspace):
+    mine = ["tables/clips/mine.parquet", "runs/notes/run.json", "recordings/ab/mine.wav.part"]
+    files = put(workspace, *mine, f"runs/{file_name('lost')}/notes.txt", "draft.unfinished")
+    earmark("gc", "--downloads")
+    assert all(file.exists() for file in files)
+
+
+def test_it_takes_nothing_from_a_running_job_or_a_reader(earmark, workspace, litter):
+    job = Job.new(workspace, "features", dataset="tones")
+    with job.running(), database.connect(workspace):
+        assert "A job is running" in earmark("gc").err
+    assert all(file.exists() for file in litter)
+
+
+def test_it_keeps_only_the_checkpoint_that_retry_would_resume(earmark, trained, workspace, stopped):
+    stopped("train", "train", dataset="tones@1", val="tones@1", run="next")
+    names = (f"cache/checkpoints/{file_name(run, 'key')}" for run in ("next", "other"))
+    resumable, abandoned = put(workspace, *names)
+    earmark("gc")
+    assert (resumable.exists(), abandoned.exists()) == (True, False)
+
+
+def test_weights_stay_while_their_table_is_missing(earmark, trained, workspace):
+    next(workspace.root.glob("tables/epochs/*")).unlink()
+    earmark("gc")
+    assert len(files_in(workspace.runs)) == 2
+
+
+def test_it_works_with_broken_settings_and_says_so(earmark, trained, workspace):
+    workspace.settings_file.write_text("nonsense")
+    assert "earmark.toml is broken" in earmark("gc").err
+    assert files_in(workspace.cache) == {}
+
+
+def test_downloads_go_only_when_asked_and_unused(earmark, workspace, crawl, rows, site):
+    crawl("big")
+    crawl("small", "--limit", 1)
+    earmark("remove", "big", "--yes")
+    earmark("gc")
+    assert len(files_in(workspace.recordings)) == 4
+
+    earmark("gc", "--downloads")
+    ready = {workspace.root / p for (p,) in rows("SELECT path FROM downloads WHERE outcome = 'ok'")}
+    assert len(ready) == 2
+    assert set(files_in(workspace.recordings)) == ready
+    crawl("big")
+    assert sorted(site.downloads.values()) == [1, 1, 2, 2]
+
+
+def test_a_download_that_a_kill_left_unrecorded_is_kept_and_adopted(
+    earmark, workspace, crawl, site
+):
+    crawl()
+    workspace.store.drop([p for p in workspace.store.listed() if p.startswith("fetches#")])
+    earmark("gc", "--downloads")
+    earmark("fetch", "web")
+    assert list(site.downloads.values()) == [1, 1, 1, 1]
