@@ -32,8 +32,8 @@ def crawl(job: Job, name: str) -> Version:
             raise InputError(f"{crawl.source.name} has no usable hit for any of these labels.")
         for failure in crawl.failures.values():
             log.warning("%s\nThe next crawl will search for it again.", failure)
-        if dry := crawl.dry():
-            log.warning("The search ran out of hits for: %s.", ", ".join(dry))
+        if crawl.dry:
+            log.warning("The search ran out of hits for: %s.", ", ".join(sorted(crawl.dry)))
         return catalog.save(workspace, crawl.draft, clips)
 
 

@@ -60,11 +60,17 @@ class Crawl:
         self.draft = Draft(name, {"made_by": "crawl", "source": self.source.name, **shaping})
         self.draft.claim(self._workspace, job.replace)
         self._key = key_of(self.source.name, *map(shaping.get, ("query", "min_s", "max_s")))
+        self._read: tuple[set[str], list[Found]] = (set(), [])
 
         before = catalog.latest_labels(self._workspace, name)
         spelling = spellings([*before, *(hit.label for hit in self._found()), *self._rules.labels])
         self.labels = [spelling[key] for key in spellings(self._rules.labels)]
         self._kept_labels = {*self.labels, *(() if job.replace else before)}
+        dry = database.rows(
+            self._workspace, sql.lookup("dry_labels"), **self._identity, night=job.night
+        )
+        self.dry: set[str] = {row["label"] for row in dry}
+        """The labels whose search has nothing more to offer tonight."""
         self._ended: set[str] = set()
         self._failed_rounds: Counter[str] = Counter()
         self.failures: dict[str, PassingError] = {}
@@ -74,7 +80,7 @@ class Crawl:
 
     def wants(self) -> list[Want]:
         """The labels that are short of their quota, and still worth a search tonight."""
-        night, dry = self._job.night, self.dry()
+        night = self._job.night
         found: dict[str, list[Found]] = defaultdict(list)
         for hit in self._found():
             found[hit.label].append(hit)
@@ -84,22 +90,15 @@ class Crawl:
             # What earlier nights left pending is tonight's work, so that no backlog builds up.
             tonight = sum(max(hit.found_on, hit.fetched_on or night) >= night for hit in counted)
             left = quota.allowance(self._rules, [h.duration_s for h in counted], share - tonight)
-            if left and label not in dry and self._failed_rounds[label] < _FAILED_ROUNDS:
+            if left and label not in self.dry and self._failed_rounds[label] < _FAILED_ROUNDS:
                 wants.append(Want(label, left, frozenset(hit.item_id for hit in found[label])))
         return wants
-
-    def dry(self) -> list[str]:
-        """The labels whose search has nothing more to offer tonight."""
-        dry_labels, night = sql.lookup("dry_labels"), self._job.night
-        found = database.rows(self._workspace, dry_labels, **self._identity, night=night)
-        return sorted(row["label"] for row in found)
 
     def search(self, fetcher: Fetcher, want: Want) -> None:
         """Add hits for one label. A search has no cursor, so read past those that are known."""
         label, left = want.label, want.left
         query = self._rules.query.replace("{label}", label.replace("_", " "))
         hits: dict[str, Hit] = {}
-        exhausted = False
         self.failures.pop(label, None)
         try:
             for rank, result in fetcher.search(self.source, query):
@@ -109,14 +108,15 @@ class Crawl:
                         break
             else:
                 # A site under strain ends a search early, so only a second end is believed.
-                exhausted = label in self._ended and not hits
+                if label in self._ended and not hits:
+                    self.dry.add(label)
                 self._ended.add(label)
         except PassingError as failure:
             self.failures[label] = failure
             self._failed_rounds[label] += 1
         finally:  # The pages that did arrive count, however the search ended.
             self.has_answers |= bool(hits) or label not in self.failures
-            name, night = self.draft.name, self._job.night
+            name, night, exhausted = self.draft.name, self._job.night, label in self.dry
             search = Search(name, self._key, label, query, night, clock.now(), len(hits), exhausted)
             tables: dict[str, Rows] = {"searches": [search], "hits": list(hits.values())}
             self._workspace.store.append(f"hits/{name}", tables)
@@ -161,8 +161,13 @@ class Crawl:
         return {"dataset": self.draft.name, "recipe_key": self._key}
 
     def _found(self) -> list[Found]:
-        table = database.query(self._workspace, sql.lookup("crawl_hits"), **self._identity)
-        return from_arrow(Found, table)
+        """Queried again only after the hits or the ledger have changed."""
+        ledgers = (f"hits/{self.draft.name}#", "fetches#")
+        parts = {part for part in self._workspace.store.listed() if part.startswith(ledgers)}
+        if parts != self._read[0]:
+            table = database.query(self._workspace, sql.lookup("crawl_hits"), **self._identity)
+            self._read = (parts, from_arrow(Found, table))
+        return self._read[1]
 
     def _belongs(self, hit: Found) -> bool:
         return hit.label in self._kept_labels and not (hit.skipped or self._misfit(hit.duration_s))

@@ -61,7 +61,8 @@ class Fetcher:
         self, items: Iterable[tuple[Item, float | None]], again: Collection[str] = ()
     ) -> list[Due]:
         """Of these items and their durations, those that this fetcher should still try."""
-        untried = (each for each in items if each[0].id not in self._settled)
+        if not (untried := [each for each in items if each[0].id not in self._settled]):
+            return []
         return ledger.due(self._job.workspace, untried, self._job.night, self._access.mark, again)
 
     def forecast(self, due: Sequence[Due], dataset: str) -> str:

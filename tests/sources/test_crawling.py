@@ -1,0 +1,228 @@
+"""Quotas, labels and searches, through the `crawl` command."""
+
+from collections import Counter
+
+import pytest
+from kit import files_in, tiny_design, write_tone
+from yt_dlp.version import __version__
+
+from earmark.flows import launch, registry
+from earmark.sandbox.faults import Faults
+from earmark.sandbox.server import serve
+from earmark.sandbox.site import Reply
+from earmark.sandbox.video import Kind
+from earmark.sandbox.world import World
+from earmark.tasks import crawl as crawl_tasks
+from earmark.tasks import fetch as fetch_tasks
+
+PLAIN = World(tiny_design())
+ODD = World(tiny_design(videos_per_label=13, dead=0.15, oddities=0.5))
+READY = (
+    "SELECT label, item_id FROM clips JOIN labels USING (dataset, clip_id) WHERE status = 'ready'"
+)
+
+
+@pytest.fixture
+def site(request):
+    with serve(getattr(request, "param", PLAIN)) as site:
+        yield site
+
+
+@pytest.fixture
+def crawl(earmark, site, configure, next_night, monkeypatch):
+    """The command, with its tasks called as plain functions. test_nights.py has Prefect too."""
+
+    def perform(_, job):
+        return registry.flow_of(job).fn(job, **job.arguments)
+
+    monkeypatch.setattr(launch.Launcher, "_perform", perform)
+    monkeypatch.setattr(crawl_tasks, "search", crawl_tasks.search.fn)
+    monkeypatch.setattr(fetch_tasks, "fetch_shard", fetch_tasks.fetch_shard.fn)
+
+    def run(*arguments, name="web", status=0):
+        return earmark("crawl", "--name", name, "--source", site.url, *arguments, status=status)
+
+    return run
+
+
+@pytest.fixture
+def ready(rows):
+    return lambda: Counter(label for label, _ in rows(READY))
+
+
+def spoil_searches(site, monkeypatch, replies):
+    """Give these replies to the next searches for sirens."""
+    answer, replies = site.answer, list(replies)
+
+    def spoiled(target, cookies):
+        return replies.pop() if "q=siren" in target and replies else answer(target, cookies)
+
+    monkeypatch.setattr(site, "answer", spoiled)
+
+
+def test_a_limit_takes_the_first_by_rank_and_can_be_raised(crawl, site, rows):
+    crawl("siren", "--limit", 2)
+    asked = site.requests
+    assert "web@1" in crawl("siren", "--limit", 2).out
+    assert site.requests == asked
+    assert "web@2" in crawl("siren", "--limit", 4).out
+    first = [video.id for video in PLAIN.results("siren")[:4]]
+    assert first[1].startswith("-")
+    assert first[2].swapcase() == first[3]
+    assert {item for _, item in rows(READY)} == set(first)
+    assert site.downloads == dict.fromkeys(first, 1)
+    assert rows("SELECT count(DISTINCT lower(path)) FROM downloads") == [(4,)]
+
+
+def test_a_quota_in_hours_stops_with_the_video_that_fills_it(crawl, ready):
+    crawl("siren", "--hours", 10 / 3600)  # Each video lasts about 4 s.
+    assert ready() == {"siren": 3}
+
+
+def test_a_nightly_quota_is_given_once_a_date_and_evens_out(crawl, ready, next_night):
+    for _ in range(2):
+        crawl("siren", "beep", "--nightly", 3)
+        assert sorted(ready().values()) == [1, 2]
+    next_night()
+    crawl("siren", "beep", "--nightly", 3)
+    assert ready() == {"siren": 3, "beep": 3}
+
+
+@pytest.mark.parametrize("nights_later", [0, 2])
+def test_a_blocked_night_is_completed_and_leaves_no_backlog(
+    crawl, site, ready, configure, next_night, rows, nights_later
+):
+    configure(workers=1)
+    site.faults = Faults(block_after=2)  # The two searches.
+    assert "earmark retry" in crawl("siren", "beep", "--nightly", 4, status=75).err
+    for _ in range(nights_later):
+        next_night()
+        crawl("siren", "beep", "--nightly", 4, status=75)
+    assert rows("SELECT status, count(*) FROM clips GROUP BY ALL") == [("pending", 4)]
+    site.faults = Faults()
+    crawl("siren", "beep", "--nightly", 4)
+    assert ready() == {"siren": 2, "beep": 2}
+
+
+def test_a_video_that_vanishes_between_nights_gives_up_its_place(crawl, site, next_night, rows):
+    first, second = PLAIN.results("siren")[:2]
+    site.faults = Faults(rate=1, kinds=("403",))
+    crawl("siren", "--limit", 1)
+    site.faults = Faults()
+    site.remove(first.id)
+    next_night()
+    crawl("siren", "--limit", 1)
+    assert dict(rows("SELECT item_id, outcome FROM downloads")) == {
+        first.id: "gone",
+        second.id: "ok",
+    }
+
+
+@pytest.mark.parametrize("site", [ODD], indirect=True)
+def test_only_usable_videos_become_ready_each_with_all_its_labels(crawl, site, rows):
+    assert "ran out of hits for: beep, siren" in crawl("siren", "beep").err
+    unwanted = {Kind.PLAYLIST, Kind.LIVE, Kind.TOO_LONG, Kind.TOO_SHORT}
+    offered = [(label, video) for label in ODD.labels for video in ODD.results(label)]
+    assert {video.kind for _, video in offered} > {
+        *unwanted,
+        Kind.TWO_QUERIES,
+        Kind.UNKNOWN_DURATION,
+    }
+    usable = {(label, v.id) for label, v in offered if v.fetchable and v.kind not in unwanted}
+    assert set(rows(READY)) == usable
+    assert set(site.downloads.values()) == {1}
+    skipped = {item for (item,) in rows("SELECT item_id FROM hits WHERE skipped IS NOT NULL")}
+    assert skipped == {video.id for _, video in offered if video.kind in unwanted}
+    assert rows("SELECT * FROM fetches JOIN hits USING (item_id) WHERE skipped IS NOT NULL") == []
+    asked = site.requests
+    crawl("siren", "beep")
+    assert site.requests == asked
+
+
+def test_every_hit_says_where_it_came_from(crawl, site, rows):
+    crawl("siren", "--limit", 3, "--query", "the sound of a {label}")
+    columns = "query, rank, url, title, uploader, licence, yt_dlp_version, found_at::DATE::TEXT"
+    when = (__version__, "2030-01-01")
+    assert rows(f"SELECT {columns} FROM hits ORDER BY rank") == [
+        ("the sound of a siren", rank, site.url + v.path, v.title, v.uploader, v.license, *when)
+        for rank, v in enumerate(PLAIN.results("siren")[:3], start=1)
+    ]
+
+
+def test_a_label_is_only_text(crawl, rows):
+    labels = ["-siren", "{beep} {0}", "O'Neil's \"siren\" & co; 100% #1"]
+    crawl("--limit", 1, "--", *labels)
+    assert {label for label, _ in rows(READY)} == set(labels)
+    assert set(rows("SELECT query FROM hits")) == {(f"{label} sound",) for label in labels}
+
+
+def test_labels_come_from_a_file_or_a_dataset_in_one_spelling(crawl, rows, tmp_path):
+    (tmp_path / "labels.txt").write_text("Police_siren\npolice siren\n")
+    crawl("--labels-file", tmp_path / "labels.txt", "--limit", 1)
+    crawl("beep", "--labels-from", "web", "--limit", 1, name="more")
+    assert rows("SELECT dataset, label, query FROM hits ORDER BY ALL") == [
+        ("more", "Police_siren", "Police siren sound"),
+        ("more", "beep", "beep sound"),
+        ("web", "Police_siren", "Police siren sound"),
+    ]
+
+
+def test_a_search_that_keeps_failing_costs_only_its_label(crawl, site, ready, monkeypatch):
+    spoil_searches(site, monkeypatch, [Reply(status=503)] * 6)
+    assert '"siren sound" on sandbox failed' in crawl("siren", "beep", "--limit", 1).err
+    assert ready() == {"beep": 1}
+    crawl("siren", "beep", "--limit", 1)
+    assert ready() == {"siren": 1, "beep": 1}
+
+
+@pytest.mark.parametrize(
+    "replies", [[Reply(status=503)] * 4, [Reply(b'{"entries": []}')]], ids=["fails", "ends early"]
+)
+def test_a_flaky_search_loses_nothing(crawl, site, ready, monkeypatch, replies):
+    spoil_searches(site, monkeypatch, replies)
+    said = crawl("siren", "--limit", 1).err
+    assert ready() == {"siren": 1}
+    assert "ran out" not in said
+    assert "failed" not in said
+
+
+def test_a_crawl_fails_when_no_search_works(crawl, site):
+    site.faults = Faults(rate=1, kinds=("5xx",))
+    assert "HTTP Error 50" in crawl("siren", "beep", status=1).err
+
+
+def test_a_second_fetcher_is_refused_before_it_asks_for_anything(crawl, site, workspace):
+    with workspace.lock("fetcher"):
+        assert "Another earmark is fetching" in crawl("siren", status=1).err
+    assert site.requests == 0
+
+
+def test_direct_links_in_a_list_are_fetched_once_for_all_their_clips(
+    crawl, earmark, web, rows, tmp_path
+):
+    web.pages["/-a.wav"] = write_tone(tmp_path / "a.wav", seconds=3).read_bytes()
+    spans = [("-a", 0, 1), ("-a", 1, 2), ("-a", 5, 6), ("lost", 0, 1)]
+    lines = [f"{web.url}/{name}.wav,hum,{start},{end}" for name, start, end in spans]
+    (tmp_path / "list.csv").write_text("\n".join(["source,labels,start,end", *lines]))
+    earmark("import", "csv", tmp_path / "list.csv", "--name", "listed")
+    earmark("fetch", "listed")
+    statuses = rows("SELECT status FROM clips ORDER BY item_id, start_s")
+    assert statuses == [("ready",), ("ready",), ("unusable",), ("unusable",)]
+    assert rows("SELECT outcome FROM fetches ORDER BY item_id") == [("ok",), ("gone",)]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "complaint"),
+    [
+        ([], "nothing to crawl"),
+        (["siren", "--limit", 0], "limit should be greater than 0"),
+        (["siren", "--query", "sound"], "should contain {label}"),
+        (["siren", "--min-s", 700], "below max_s"),
+        (["siren", "--source", "sandbx"], 'No source "sandbx"'),
+        (["--labels-file", "nowhere.txt"], "nowhere.txt"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(crawl, workspace, mistake, complaint):
+    before = files_in(workspace.root)
+    assert complaint in crawl(*mistake, status=2).err
+    assert files_in(workspace.root) == before

@@ -1,0 +1,46 @@
+from collections import Counter
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earmark.sources.quota import allowance, nightly_shares, rules_with
+from earmark.workspace.settings import Crawl
+
+
+@pytest.mark.parametrize(
+    ("saved", "typed", "quota", "lengths_s"),
+    [
+        ({}, {"preset": "weak-labels"}, (50, None, None), (0, 240)),
+        ({"limit": 5, "max_s": 9}, {"preset": "web-videos"}, (None, 3.3, None), (3, 600)),
+        ({}, {"preset": "web-videos", "limit": 9, "min_s": 0}, (9, None, None), (0, 600)),
+        ({}, {"preset": "web-videos", "nightly": 9}, (None, 3.3, 9), (3, 600)),
+        ({"preset": "weak-labels", "hours": 2}, {}, (None, 2, None), (0, 240)),
+        ({"preset": "weak-labels"}, {"nightly": 9}, (None, None, 9), (0, 240)),
+        ({"nightly": 9, "hours": 1}, {"limit": 2}, (2, None, None), (3, 600)),
+        ({"nightly": 9, "hours": 1}, {"limit": None, "max_s": 9}, (None, 1, 9), (3, 9)),
+    ],
+)
+def test_options_override_presets_which_override_settings(saved, typed, quota, lengths_s):
+    rules = rules_with(Crawl(**saved), **typed)
+    assert (rules.limit, rules.hours, rules.nightly) == quota
+    assert (rules.min_s, rules.max_s) == lengths_s
+    assert Crawl.model_validate_json(rules.model_dump_json()) == rules  # As `retry` reads them.
+
+
+def test_the_tightest_quota_decides():
+    assert allowance(Crawl(), [10] * 8).videos == 42
+    assert allowance(Crawl(limit=9, nightly=5), [10] * 8, left_tonight=5).videos == 1
+    assert not allowance(Crawl(limit=9, hours=1), [1800, 1800])
+    assert allowance(Crawl(nightly=5), [10] * 80, left_tonight=5).videos == 5
+
+
+@given(st.integers(1, 500), st.integers(1, 40), st.dates(max_value=date(3000, 1, 1)))
+def test_nightly_shares_never_drift_more_than_one_apart(videos, label_count, first):
+    labels, totals = [f"label {n}" for n in range(label_count)], Counter()
+    for night in range(10):
+        shares = nightly_shares(videos, labels, first + timedelta(night))
+        totals.update(shares)
+        assert sum(shares.values()) == videos
+        assert max(totals.values()) - min(totals.values()) <= 1
