@@ -16,6 +16,7 @@ from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
+from matplotlib import rcsetup
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator
 from matplotlib.figure import Figure
@@ -33,7 +34,7 @@ _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # A label may hold dollar signs.
     "font.size": 9,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
     "axes.edgecolor": "#b9bfc7",
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,

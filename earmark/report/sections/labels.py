@@ -27,8 +27,8 @@ def _side_by_side(scored: list[Row], runs: list[str]) -> list[dict[str | int, ob
     """A row per label, in the best run's order. Runs go by position: one may be named "label"."""
     by_run = grouped(scored, "run")
     labels: dict[str, dict[str | int, object]] = {}
+    blank: dict[str | int, object] = dict.fromkeys(range(len(runs)))
     for position, run in enumerate(runs):
         for row in by_run.get(run, []):
-            blank = {"label": row["label"], **dict.fromkeys(range(len(runs)))}
-            labels.setdefault(row["label"], blank)[position] = row["ap"]
+            labels.setdefault(row["label"], {**blank, "label": row["label"]})[position] = row["ap"]
     return list(labels.values())
