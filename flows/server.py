@@ -16,7 +16,7 @@ from earmark.flows.tether import tethered
 from earmark.progress import say
 from earmark.workspace import Workspace, locks
 
-_START_TIMEOUT_S = 180
+_START_TIMEOUT_S = 600  # A first start on a busy machine can take minutes. A crash shows at once.
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_API_HOST": "127.0.0.1",
     # By default, any web page that the user opens may call the API, and so give a worker commands.

@@ -49,7 +49,9 @@ def markdown_table(table: pa.Table) -> str:
     if not table:
         return "None."
     rows = [map(_cell, row.values()) for row in table.slice(0, _MOST_ROWS).to_pylist()]
-    lines = [map(escaped, table.column_names), ["---"] * table.num_columns, *rows]
+    # With spaces the headings can wrap, and a wide table fits the UI's narrow column.
+    headings = [escaped(name.replace("_", " ")) for name in table.column_names]
+    lines = [headings, ["---"] * table.num_columns, *rows]
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     return grid if len(rows) == len(table) else f"{grid}\n\nThe first {len(rows)} of {len(table)}."
 

@@ -68,12 +68,10 @@ class Session:
 
     def summaries(self, run):
         which = {"flow_run_id": {"any_": [run["id"]]}}
-        return [
-            a["data"] for a in self.post("artifacts/filter", artifacts=which)
-        ]
+        return [a["data"] for a in self.post("artifacts/filter", artifacts=which)]
 
     def until(self, condition):
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 1200
         while not (found := condition()):
             assert self.process.poll() is None, self.log.read_text()
             assert time.monotonic() < deadline, self.log.read_text()

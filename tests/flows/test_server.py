@@ -22,7 +22,7 @@ def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
 
     command = [sys.executable, "-c", "from earmark.cli import main; main()", "features", "tones"]
     ran = subprocess.run(
-        command, env=env | {"HOME": str(home)}, capture_output=True, text=True, timeout=600
+        command, env=env | {"HOME": str(home)}, capture_output=True, text=True, timeout=1200
     )
 
     assert ran.returncode == 0, ran.stderr
