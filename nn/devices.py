@@ -1,8 +1,12 @@
 """Where the arithmetic runs, and at what precision."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 class DeviceUnavailable(Exception):
@@ -24,6 +28,18 @@ def choose(device: str) -> torch.device:
             f'PyTorch finds no "{device}" device here. Use "auto" or one of: {", ".join(usable)}.'
         )
     return torch.device(device)
+
+
+def keep_freed_memory() -> None:
+    """Have malloc reuse large blocks, for the rest of the process.
+
+    glibc hands each one back to the kernel, so every activation of every step would be paged in
+    afresh. On the CPU that costs nearly as much as the arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def has_bfloat16(device: torch.device) -> bool:

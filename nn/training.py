@@ -75,6 +75,7 @@ def fit(
     `advance` counts training frames, out of `epochs * sum(lengths)`.
     """
     _check(model, train, val, recipe)
+    devices.keep_freed_memory()
     model.to(devices.choose(recipe.device))
     _start_at_prior(model, train.targets)
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
