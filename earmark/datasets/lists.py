@@ -207,7 +207,7 @@ def _parsed(
                 else:
                     unshown += 1
     except _OpenQuote as quote:
-        faults.append((*quote.args, "a quote is not closed where it should be. Is it cut off?"))
+        faults.append((quote.args[0], "a quote is not closed where it should be. Is it cut off?"))
     if faults:
         said = [f"{path}, line {at}: {text}{'.' * (text[-1] not in '.?')}" for at, text in faults]
         raise InputError("\n".join(said + [f"And {unshown} more."] * (unshown > 0)))

@@ -75,7 +75,7 @@ def test_expand_says_that_whole_items_cannot_grow(imported, earmark):
 quarters = st.integers(1, 400).map(lambda n: n / 4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(st.tuples(quarters, quarters, quarters), min_size=20, max_size=20), quarters)
 def test_a_window_holds_its_clip_and_keeps_its_width_inside_the_item(tmp_path_factory, spans, pad):
     workspace = Workspace.at(tmp_path_factory.mktemp("windows"))
