@@ -35,7 +35,8 @@ TRACK = {
 @pytest.fixture
 def answers(monkeypatch):
     """By the end of a URL's path: JSON, bytes, a status, or a function of the request."""
-    answers = {}
+    # yt-dlp tries to get round an age gate with the embedded player, whose page it needs.
+    answers = {f"/embed/{VIDEO.id}": b'ytcfg.set({"INNERTUBE_CONTEXT": {"client": {}}});'}
 
     def urlopen(_, request):
         path = urlsplit(request.url).path
