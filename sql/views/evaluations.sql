@@ -1,16 +1,7 @@
 -- Every scoring of a run on a test split: how many clips, and what was left out.
-WITH RECURSIVE crawled AS (
-    SELECT dataset, version FROM datasets WHERE made_by = 'crawl'
-    UNION
-    SELECT child.dataset, child.version
-    FROM datasets AS child
-    JOIN crawled ON child.parent = crawled.dataset AND child.parent_version = crawled.version
-)
-
 SELECT
     evaluation.*,
-    -- A crawl's labels are only its search queries.
-    if(crawled.dataset IS NULL, 'test labels', 'agreement with the query') AS measures,
+    if(labelled_by_query, 'agreement with the query', 'test labels') AS measures,
     runs.simulated OR datasets.simulated AS simulated,
     runs.latest
     AND evaluation.version = max(evaluation.version) OVER (
@@ -19,4 +10,3 @@ SELECT
 FROM stored.evaluations AS evaluation
 JOIN runs USING (run, run_version)
 JOIN datasets ON datasets.dataset = evaluation.dataset AND datasets.version = evaluation.version
-LEFT JOIN crawled ON crawled.dataset = evaluation.dataset AND crawled.version = evaluation.version

@@ -1,10 +1,14 @@
 -- The share of each label's K best-scored clips that carry it. A null label is the mean.
-WITH ranked AS (
-    SELECT
-        run, dataset, label, positive, simulated,
-        row_number() OVER (PARTITION BY run, dataset, label ORDER BY score DESC, clip_id) AS k
+-- Equal scores rank by clip id. `min_by` keeps 40 rows a label, where a window would sort them all.
+WITH best AS (
+    SELECT run, dataset, label, simulated, min_by(positive, (-score, clip_id), 40) AS top
     FROM scores
-    QUALIFY k <= 40 AND bool_or(positive) OVER (PARTITION BY run, dataset, label)
+    GROUP BY ALL
+    HAVING bool_or(positive)
+),
+
+ranked AS (
+    SELECT * EXCLUDE (top), unnest(top) AS positive, generate_subscripts(top, 1) AS k FROM best
 ),
 
 per_label AS (
