@@ -37,7 +37,8 @@ def merge(segments: pa.Table, threshold: float | None = None) -> pa.Table:
     """One run's rows of `detections` as (clip_id, start_s, end_s, label, score), in order."""
     with duckdb.connect() as connection:
         connection.register("segments", segments)
-        detections = connection.sql(sql.lookup("as_detections"), params={"threshold": threshold})
-        events = detections.query("detections", sql.folder("views")["detected_events"])
-        table = events.to_arrow_table().select(["clip_id", "start_s", "end_s", "label", "score"])
+        shaped = connection.sql(sql.lookup("as_detections"), params={"threshold": threshold})
+        connection.register("detections", shaped.to_arrow_table())
+        events = connection.sql(sql.folder("views")["detected_events"]).to_arrow_table()
+    table = events.select(["clip_id", "start_s", "end_s", "label", "score"])
     return table.sort_by([(name, "ascending") for name in ("clip_id", "start_s", "label")])
