@@ -46,6 +46,7 @@ def classify(message: str, warnings: Iterable[str] = ()) -> Failure:
 
 def _read(message: str) -> Failure:
     reason = " ".join(re.sub(r"^(ERROR: *)*(\[[\w:]+\] (\S*: )?)?", "", message).split())
+    reason = re.sub(r"^.*: (?=Unable to download)", "", reason)  # A file's name, in any words.
     reason = re.split(r" \(caused by |;? please report this| Use --", reason)[0]
     without_links = re.sub(r"\w+://\S+", "", reason)
     for outcome, signs in _SIGNS:

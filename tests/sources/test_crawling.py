@@ -16,7 +16,8 @@ from earmark.tasks import crawl as crawl_tasks
 from earmark.tasks import fetch as fetch_tasks
 
 PLAIN = World(tiny_design())
-ODD = World(tiny_design(videos_per_label=13, dead=0.15, oddities=0.5))
+_ODD = (World(tiny_design(seed=s, videos_per_label=13, dead=0.15, oddities=0.5)) for s in range(50))
+ODD = next(w for w in _ODD if any(v.kind is Kind.TWO_QUERIES for v in w.videos.values()))
 READY = (
     "SELECT label, item_id FROM clips JOIN labels USING (dataset, clip_id) WHERE status = 'ready'"
 )
