@@ -9,6 +9,8 @@ from pathlib import Path
 from earmark.sandbox.video import Clip, Kind
 from earmark.sandbox.world import World
 
+_NO_EVENTS: Sequence[tuple[object, ...]] = [("", "", "")]
+
 
 @dataclass(frozen=True)
 class Lists:
@@ -24,7 +26,7 @@ def tables(world: World, site_url: str) -> dict[str, str]:
         for video in world.videos.values()
         if video.kind not in (Kind.CLEAN, Kind.PLAYLIST)
         # A row with no label says that the video is known to hold none of the sounds.
-        for times in [(e.start_s, e.end_s, e.label) for e in video.events] or [("", "", "")]
+        for times in [(e.start_s, e.end_s, e.label) for e in video.events] or _NO_EVENTS
     )
     return {
         "listed.csv": _clips(world.listed, site_url),
