@@ -51,7 +51,7 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
     needed = [(clip, widest_s) for each in training.values() for clip in each]
     needed += [(clip, 0) for clip in held_out]
     listed = [clip for dataset in study.inputs for clip in catalog.listed_clips(workspace, dataset)]
-    cut = {clip.clip_id for clip in listed if clip.is_cut}
+    cut = {clip.clip_id for clip in listed if clip.is_cut is not False}
     durations_s = {clip.item_id: clip.duration_s for clip in listed}
     missing = {
         clip.item_id: (clip.source, clip.url)

@@ -17,6 +17,7 @@ from earmark.report.sections import (
     nights,
     precision,
     runs,
+    studies,
     training,
 )
 
@@ -30,6 +31,7 @@ class Section:
 
 SECTIONS = (
     Section("runs", "Runs", runs.gather),
+    Section("studies", "Studies", studies.gather),
     Section("training", "Training", training.gather),
     Section("labels", "AP per label", labels.gather),
     Section("precision", "Precision@K", precision.gather),

@@ -1,0 +1,80 @@
+"""The reference pages, held to the program."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import typer
+
+from earmark import sql
+from earmark.cli import app
+from earmark.workspace.settings_file import SECTIONS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+COMMANDS = typer.main.get_command(app).commands
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+def options_of(command):
+    return {name for each in COMMANDS[command].params for name in each.opts if name[0] == "-"}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_is_listed_with_its_options(command):
+    [row] = re.findall(rf"(?m)^\| `{command}[ `].*", page("commands"))
+    shared = {"-w", "--workspace", "--replace", "-y"}
+    assert set(re.findall(r"--[a-z-]+", row)) - shared == options_of(command) - shared
+
+
+def test_each_command_that_is_shown_exists_and_takes_those_options():
+    shown = re.findall(r"(?m)^(?:\$ )?earmark ([a-z]+)([^#\n]*)", "\n".join(_blocks("sh|console")))
+    assert len(shown) > 20
+    for command, rest in shown:
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= options_of(command), (command, rest)
+
+
+@pytest.mark.parametrize("title", SECTIONS)
+def test_each_setting_is_listed_with_its_default(title):
+    section = page("settings").split(f"\n## {title}\n")[1].split("\n## ")[0]
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)` )?\|", section)
+    defaults = {name: field.default for name, field in SECTIONS[title].model_fields.items()}
+    assert {name: json.loads(shown or "null") for name, shown in rows} == {
+        name: None if default == () else default for name, default in defaults.items()
+    }
+
+
+def test_each_view_is_listed_with_columns_that_it_has(rows):
+    listed = dict(re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| (.*) \|$", page("views")))
+    assert listed.keys() == sql.folder("views").keys()
+    for view, about in listed.items():
+        named = {name for span in re.findall(r"`(\w+(?:, \w+)+)`", about) for name in span.split(", ")}
+        assert named <= {row[0] for row in rows(f"DESCRIBE {view}")}, view
+
+
+def test_each_named_report_is_described_somewhere():
+    text = "".join(PAGES.values())
+    assert [name for name in sql.folder("reports") if f"`{name}`" not in text] == []
+
+
+def test_each_query_that_is_shown_runs(rows):
+    queries = _blocks("sql") + re.findall(r'earmark sql "(.*?)"', "".join(PAGES.values()), re.S)
+    assert len(queries) > 5
+    assert [rows(query) for query in queries] == [[]] * len(queries)
+
+
+def test_each_link_leads_somewhere():
+    for path, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            assert target.exists(), (path, file)
+            headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, ""))
+            assert anchor in {"", *(h.lower().replace(" ", "-") for h in headings)}, (path, anchor)
+
+
+def _blocks(languages):
+    return re.findall(rf"```(?:{languages})\n(.*?)```", "".join(PAGES.values()), re.S)
