@@ -34,7 +34,8 @@ class Runs:
             "state": {"name": {"any_": ["Scheduled", "Late"]}},
             "expected_start_time": {"before_": datetime.now(UTC)},
         }
-        skipped, why = set(), "Missed: `earmark schedule` was not running."
+        skipped: set[UUID] = set()
+        why = "Missed: `earmark schedule` was not running."
         with get_client(sync_client=True) as client:
             while page := {run.id for run in self._read(missed)} - skipped:
                 for run_id in page:

@@ -83,6 +83,8 @@ def earmark(workspace, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["earmark", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
+        if ended.value.code == 130 and status not in (None, 130):
+            raise KeyboardInterrupt  # The command caught a Ctrl-C that was meant for pytest.
         ran = Ran(ended.value.code or 0, *capsys.readouterr())
         assert status in (None, ran.status), ran
         return ran

@@ -52,7 +52,9 @@ def test_each_view_is_listed_with_columns_that_it_has(rows):
     listed = dict(re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| (.*) \|$", page("views")))
     assert listed.keys() == sql.folder("views").keys()
     for view, about in listed.items():
-        named = {name for span in re.findall(r"`(\w+(?:, \w+)+)`", about) for name in span.split(", ")}
+        named = {
+            name for span in re.findall(r"`(\w+(?:, \w+)+)`", about) for name in span.split(", ")
+        }
         assert named <= {row[0] for row in rows(f"DESCRIBE {view}")}, view
 
 

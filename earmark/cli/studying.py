@@ -55,7 +55,7 @@ def on_the_sandbox(asked: Asked, design: Design) -> None:
                 launcher.launch(Job.new(workspace, "fetch", Plan(), dataset=str(site.curated)))
                 job = Job.new(workspace, "crawl", Plan(crawl=site.crawl), dataset=site.crawl_name)
                 crawl = launcher.launch(job) if is_wild else None
-        _study(launcher, asked, str(site.curated), crawl and str(crawl), fetch=False)
+        _study(launcher, asked, str(site.curated), str(crawl) if crawl else None, fetch=False)
 
 
 def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fetch: bool) -> None:
