@@ -2,6 +2,7 @@
 
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
 `checks/` what `earmark doctor` expects to be empty, and `lookups/` what the stages ask.
+Any of them may call the functions in `macros/`.
 """
 
 import re

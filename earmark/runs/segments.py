@@ -100,5 +100,6 @@ class Detector:
                     "label": labels.take(columns),
                     "score": scores[rows, columns],
                     "threshold": thresholds[columns],
+                    "is_best": scores.argmax(axis=1)[rows] == columns,
                 }
             )

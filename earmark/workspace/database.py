@@ -74,6 +74,7 @@ def definitions(workspace: Workspace, text: str | None = None) -> Iterator[list[
         yield [
             "SET TimeZone = 'UTC'",  # So that `now()` compares rightly with stored timestamps.
             "CREATE SCHEMA IF NOT EXISTS stored",
+            *sql.folder("macros").values(),
             "CREATE OR REPLACE VIEW stored.live_attempts AS "
             f"SELECT unnest([{', '.join(map(_literal, sorted(live)))}]::VARCHAR[]) AS attempt",
             *(

@@ -264,6 +264,30 @@ class Detection:
     label: str
     score: float
     threshold: float
+    is_best: bool  # Whether no other label scored higher on this segment.
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    """A rater's answer on a span of audio. It names no run, so it outlives retraining."""
+
+    item_id: str
+    start_s: float
+    end_s: float
+    label: str
+    rater: str
+    present: bool | None  # None takes the rater's last answer back.
+    simulated: bool
+    turn: int  # Orders one rater's answers, and does not trust the clock.
+    voted_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewRule:
+    """What `review` last asked of its raters, for the views to judge by."""
+
+    votes: int
+    sample: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -356,6 +380,8 @@ SCHEMAS = {
     "scan_shards": _schema(OfRun, OfShard, ScanShard),
     "scans": _schema(OfRun, OfShard, Scan),
     "detections": _schema(OfRun, OfShard, Detection),
+    "votes": _schema(Vote),
+    "review_rules": _schema(ReviewRule),
     "jobs": _schema(JobEvent),
     "stages": _schema(StageEvent),
     "file_plans": _schema(FilePlan),

@@ -38,21 +38,11 @@ run_labels AS (
     SEMI JOIN timed USING (run, run_version, dataset, shard)
 ),
 
--- `dog_bark`, `Dog bark` and `DogBark` are one label.
-spellings AS (
-    SELECT
-        label,
-        regexp_replace(
-            replace(lower(upper(nfc_normalize(label))), 'ß', 'ss'), '[\s\pZ_]+', '', 'g'
-        ) AS sound
-    FROM (SELECT label FROM spans UNION SELECT label FROM run_labels)
-),
-
 -- A label counts if the run can give it, and its times are known somewhere in the dataset.
 judged AS (
-    SELECT run, dataset, sound FROM run_labels JOIN spellings USING (label)
+    SELECT run, dataset, label_key(label) AS sound FROM run_labels
     INTERSECT
-    SELECT run, dataset, sound FROM spans JOIN spellings USING (label) WHERE kind = 'known'
+    SELECT run, dataset, label_key(label) FROM spans WHERE kind = 'known'
 ),
 
 -- Rounding keeps 13.1 - 3.1 from reaching into an eleventh second.
@@ -63,9 +53,8 @@ seconds AS (
             floor(round(greatest(span.start_s, clip.start_s) - clip.start_s, 6))::BIGINT,
             ceil(round(least(span.end_s, clip.end_s) - clip.start_s, 6))::BIGINT
         )) AS second
-    FROM spans AS span
+    FROM (SELECT *, label_key(label) AS sound FROM spans) AS span
     JOIN timed AS clip USING (run, dataset, clip_id)
-    JOIN spellings USING (label)
     JOIN judged USING (run, dataset, sound)
     WHERE span.start_s < clip.end_s AND span.end_s > clip.start_s
 ),

@@ -6,5 +6,5 @@ SELECT
 FROM precision_at_k AS curve
 JOIN evaluations AS evaluation USING (run, dataset)
 JOIN runs USING (run, run_version)
-WHERE label IS NULL AND evaluation.latest
+WHERE label IS NULL AND level = 'clip' AND evaluation.latest
 ORDER BY measures DESC, curve.dataset, level, run, k

@@ -12,9 +12,7 @@ inside AS (
         least(event.end_s, labelled.end_s) AS to_s
     FROM labelled
     JOIN events AS event
-        ON event.item_id = labelled.item_id
-        AND regexp_replace(lower(event.label), '[\s_]', '', 'g')
-        = regexp_replace(lower(labelled.label), '[\s_]', '', 'g')
+        ON event.item_id = labelled.item_id AND label_key(event.label) = label_key(labelled.label)
     WHERE from_s < to_s
 ),
 

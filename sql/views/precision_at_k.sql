@@ -1,6 +1,7 @@
--- The share of each label's K best-scored clips that carry it. A null label is the mean.
--- Equal scores rank by clip id. `min_by` keeps 40 rows a label, where a window would sort them all.
-WITH best AS (
+-- The share of a label's K best clips or segments that are right, among those that were judged.
+-- A null label is the mean. Equal scores rank by clip id.
+WITH best_clips AS (
+    -- `min_by` keeps 40 rows a label, where a window would sort them all.
     SELECT run, dataset, label, simulated, min_by(positive, (-score, clip_id), 40) AS top
     FROM scores
     GROUP BY ALL
@@ -8,18 +9,29 @@ WITH best AS (
 ),
 
 ranked AS (
-    SELECT * EXCLUDE (top), unnest(top) AS positive, generate_subscripts(top, 1) AS k FROM best
+    SELECT
+        run, dataset, 'clip' AS level, 'label' AS truth, label, simulated,
+        generate_subscripts(top, 1) AS k, unnest(top) AS present
+    FROM best_clips
+    UNION ALL
+    SELECT run, dataset, level, truth, label, simulated, rank, present
+    FROM judgements
 ),
 
 per_label AS (
     SELECT
-        run, dataset, label, k, simulated,
-        avg(positive::INTEGER) OVER (PARTITION BY run, dataset, label ORDER BY k) AS precision
+        *,
+        avg(present::INTEGER) OVER so_far AS precision,
+        count(present) OVER so_far AS judged
     FROM ranked
+    WINDOW so_far AS (PARTITION BY run, dataset, level, truth, label ORDER BY k)
 )
 
 SELECT
-    run, dataset, 'clip' AS level, 'label' AS truth, label, k,
-    avg(precision) AS precision, simulated
+    run, dataset, level, truth, label, k,
+    avg(precision) AS precision,
+    sum(judged)::BIGINT AS judged,
+    sum(k - judged)::BIGINT AS unjudged,
+    simulated OR truth = 'simulated' AS simulated
 FROM per_label
-GROUP BY run, dataset, k, simulated, ROLLUP (label)
+GROUP BY run, dataset, level, truth, k, simulated, ROLLUP (label)

@@ -23,7 +23,7 @@ def measure(workspace, clips, known, detected, labels, source="youtube"):
         "scan_shards": [tables.ScanShard("key", tuple(labels), 0.1, at(0))],
         "scans": [tables.Scan(c.clip_id, c.item_id, c.start_s, c.end_s) for c in clips],
         "detections": [
-            tables.Detection(item, *(start_s, end_s) * 2, label, 0.9, 0.5)
+            tables.Detection(item, *(start_s, end_s) * 2, label, 0.9, 0.5, True)
             for item, start_s, end_s, label in detected
         ],
     }

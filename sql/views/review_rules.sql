@@ -1,0 +1,3 @@
+-- The votes that settle a question, and the clips sampled per label, as `review` last set them.
+SELECT coalesce(max(votes), 3) AS votes_needed, coalesce(max(sample), 30) AS sample_size
+FROM stored.review_rules

@@ -1,0 +1,15 @@
+-- The majority on each span and label. `present` is null while votes are too few, or tied.
+-- People and simulated raters are counted apart.
+SELECT
+    item_id, start_s, end_s,
+    min(label) AS label,
+    if(simulated, 'simulated', 'human') AS truth,
+    count(*) AS votes,
+    count(*) FILTER (present) AS yes,
+    CASE
+        WHEN count(*) >= if(simulated, 3, votes_needed) AND 2 * yes <> count(*)
+            THEN 2 * yes > count(*)
+    END AS present
+FROM votes
+CROSS JOIN review_rules
+GROUP BY item_id, start_s, end_s, label_key(votes.label), simulated, votes_needed
