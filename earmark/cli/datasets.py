@@ -21,7 +21,9 @@ from earmark.progress import say
 
 @app.command("import", rich_help_panel=Panel.DATA)
 def import_(
-    format: Annotated[str, typer.Argument(metavar="FORMAT", help="audioset, csv, esc or folder.")],
+    format: Annotated[
+        str, typer.Argument(metavar="FORMAT", help="audioset, csv, esc, folder or urbansound8k.")
+    ],
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The list, or the folder.")],
     name: NewName,
     split: OneSplit = None,

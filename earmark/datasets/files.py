@@ -50,7 +50,12 @@ def label_folders(root: Path) -> dict[str, list[Path]]:
 def recording_of(path: Path) -> str | None:
     """The source recording that a file is a take of, where its name says so, as ESC's do."""
     match = ESC_NAME.fullmatch(path.stem)
-    return f"freesound-{match['recording']}" if match else None
+    return freesound_group(int(match["recording"])) if match else None
+
+
+def freesound_group(sound_id: int) -> str:
+    """ESC and UrbanSound8K were both cut from Freesound, in part from the same recordings."""
+    return f"freesound-{sound_id}"
 
 
 def require_folder(path: Path) -> None:

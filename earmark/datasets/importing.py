@@ -1,7 +1,7 @@
 """From a reader's listing to a version of a dataset. No audio is opened here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -48,10 +48,16 @@ def import_dataset(
     if options.split:
         clips = [replace(clip, split=options.split) for clip in clips]
     clips = sorted(_tidied(workspace, clips), key=lambda clip: clip.clip_id)
+    absent = {p for p in {clip.path for clip in clips} if p and not (workspace.root / p).exists()}
     if not all(clip.split for clip in clips):
-        clips = splits.deal(
-            clips, catalog.dealt_before(workspace, asked), options.seed, listing.shares
-        )
+        # Those with audio go first, so that a partial download is itself split in proportion.
+        earlier = catalog.dealt_before(workspace, asked)
+        present = [clip for clip in clips if clip.path not in absent]
+        dealt = splits.deal(present, earlier, options.seed, listing.shares)
+        if absent:
+            dealt += [clip for clip in clips if clip.path in absent]
+            dealt = splits.deal(dealt, earlier, options.seed, listing.shares)
+        clips = sorted(dealt, key=lambda clip: clip.clip_id)
 
     if straddling := splits.straddling(clips):
         notes.append(
@@ -59,9 +65,23 @@ def import_dataset(
         )
     if background := sum(not clip.labels for clip in clips):
         notes.append(f"{background} clips have no label, and count as background.")
-    if missing := [c.path for c in clips if c.path and not (workspace.root / c.path).exists()]:
-        notes.append(f"{len(missing)} clips have no audio file, such as {missing[0]}.")
+    if absent:
+        notes.append(_missing(clips, absent, listing.folds))
     return catalog.save(workspace, asked, clips), notes
+
+
+def _missing(clips: Sequence[Clip], absent: set[str], folds: Mapping[str, int]) -> str:
+    missing = [clip for clip in clips if clip.path in absent]
+    sizes = Counter(folds.get(clip.clip_id) for clip in clips)
+    lacks = Counter(folds[clip.clip_id] for clip in missing if clip.clip_id in folds)
+    whole = [str(fold) for fold in sorted(lacks) if lacks[fold] == sizes[fold]]
+    places = [f"all of fold{'s' * (len(whole) > 1)} {', '.join(whole)}"] if whole else []
+    places += [f"{n} in fold {fold}" for fold, n in sorted(lacks.items()) if n < sizes[fold]]
+    where = f" ({'; '.join(places)})" if places else ""
+    return (
+        f"{len(missing)} of the {len(clips)} clips have no audio file{where}, "
+        f"such as {missing[0].path}. Import again when it is there."
+    )
 
 
 def _in_folds(listing: Listing, folds: str, notes: list[str]) -> list[Clip]:

@@ -143,6 +143,19 @@ def read_text(path: Path) -> str:
     return text
 
 
+def filled(cells: Cells, column: str) -> str:
+    if not cells[column]:
+        raise BadRow(f"{column} is empty")
+    return cells[column]
+
+
+def whole_number(cells: Cells, column: str) -> int:
+    """`5`, or the `5.0` that pandas and spreadsheets make of it."""
+    if not (digits := re.fullmatch(r"(\d{1,18})([.,]0+)?", filled(cells, column))):
+        raise BadRow(f"{column} ({cells[column]}) is not a whole number")
+    return int(digits[1])
+
+
 def seconds(cells: Cells, column: str) -> float | None:
     """`90`, `90,5`, `1:30` or `00:01:30.5`. An empty cell is None."""
     text = cells[column]

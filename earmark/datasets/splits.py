@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from earmark.datasets.balance import Balance
 from earmark.errors import InputError
 from earmark.workspace.keys import key_of
 from earmark.workspace.tables import SPLITS, Clip, Split
@@ -23,6 +24,7 @@ def deal(
 
     Each new group goes to the split that is furthest short of its share of the group's rarest
     label. That stratifies a dataset whether it arrives at once or a few groups a night.
+    Large groups make that coarse, so the new ones are then moved about to even it out.
     """
     home = {**earlier, **{clip.group_id: clip.split for clip in clips if clip.split}}
     held: Counter[tuple[str, Split]] = Counter()
@@ -38,12 +40,11 @@ def deal(
         group: min((sizes[label], label) for label in labels)
         for group, labels in new_groups.items()
     }
+    balance = Balance(held, shares)
     for group in sorted(new_groups, key=lambda group: (rarest[group], key_of(seed, group))):
-        labels, (_, label) = new_groups[group], rarest[group]
-        total = labels[label] + sum(held[label, split] for split in shares)
-        shortfall = {split: share * total - held[label, split] for split, share in shares.items()}
-        home[group] = max(shortfall, key=shortfall.__getitem__)
-        held.update({(label, home[group]): count for label, count in labels.items()})
+        balance.add(group, new_groups[group], by_label=rarest[group][1])
+    balance.even_out()
+    home |= balance.home
     return [clip if clip.split else replace(clip, split=home[clip.group_id]) for clip in clips]
 
 

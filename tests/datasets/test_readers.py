@@ -65,7 +65,24 @@ def as_audioset(root, count):
     return root
 
 
-WRITERS = {"audioset": as_audioset, "csv": as_csv, "esc": as_esc, "folder": as_folder}
+def as_urbansound8k(root, count):
+    lines = ["slice_file_name,fsID,start,end,salience,fold,classID,class"]
+    for label, name in recordings(count):
+        fold, source, take = name.split("-")
+        name = f"{source}-{LABELS[label]}-0-{'AB'.index(take)}.wav"
+        touch(root / "audio" / f"fold{fold}" / name)
+        lines.append(f"{name},{source},58.5,62.5,1,{fold},{LABELS[label]},{label}")
+    touch(root / "metadata" / "UrbanSound8K.csv").write_text("\n".join(lines))
+    return root
+
+
+WRITERS = {
+    "urbansound8k": as_urbansound8k,
+    "audioset": as_audioset,
+    "csv": as_csv,
+    "esc": as_esc,
+    "folder": as_folder,
+}
 
 
 @pytest.fixture
@@ -260,4 +277,4 @@ def test_esc50_without_its_audio_imports_and_says_so(shared_data, earmark):
     ran = earmark("import", "esc", shared_data / "esc50", "--name", "ds", "--folds", "1,2/3/4")
     assert "1600 clips, 50 labels" in ran.out
     assert "400 clips are in folds that --folds does not name" in ran.err
-    assert "1600 clips have no audio file" in ran.err
+    assert "1600 of the 1600 clips have no audio file (all of folds 1, 2, 3, 4)" in ran.err

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from earmark.datasets.readers import audioset, clip_list, esc, folder
+from earmark.datasets.readers import audioset, clip_list, esc, folder, urbansound8k
 from earmark.datasets.readers.listing import Listing, Options
 
 READERS: dict[str, Callable[[Path, Options], Listing]] = {
@@ -11,6 +11,7 @@ READERS: dict[str, Callable[[Path, Options], Listing]] = {
     "csv": clip_list.read,
     "esc": esc.read,
     "folder": folder.read,
+    "urbansound8k": urbansound8k.read,
 }
 
 _USUAL_OPTIONS = ("seed", "split", "folds")

@@ -1,0 +1,88 @@
+"""Evening out a deal of groups that are large, or that hold many labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+from earmark.workspace.tables import Split
+
+# A label this near its shares is left alone. Seeds would all end at the one best deal otherwise.
+_NEAR = 0.03
+_SWAPPED = 40  # Only a label's largest groups are tried in pairs. Small ones can simply move.
+
+Change = dict[str, Split]
+
+
+class Balance:
+    """The clips that each split holds of each label, and where the groups that may move are."""
+
+    def __init__(self, held: Counter[tuple[str, Split]], shares: Mapping[Split, float]) -> None:
+        self._held, self._shares = held, shares
+        self._groups: dict[str, Counter[str]] = {}
+        self.home: dict[str, Split] = {}
+
+    def add(self, group: str, labels: Counter[str], by_label: str) -> None:
+        """Put a group in the split that is furthest short of its share of one label."""
+        total = labels[by_label] + self._size(by_label)
+        self._groups[group] = labels
+        self.home[group] = max(
+            self._shares, key=lambda s: self._shares[s] * total - self._held[by_label, s]
+        )
+        self._count(group, +1)
+
+    def even_out(self) -> None:
+        """Move and swap the groups of labels that are far from their shares, while that helps."""
+        holders: dict[str, dict[str, int]] = defaultdict(dict)
+        for group, labels in self._groups.items():
+            for label, count in labels.items():
+                holders[label][group] = count
+        lumpy = sorted(label for label, counts in holders.items() if max(counts.values()) > 1)
+        while sum(self._try(c) for label in lumpy for c in self._changes(label, holders[label])):
+            pass
+
+    def _changes(self, label: str, counts: Mapping[str, int]) -> Iterator[Change]:
+        for group in counts:
+            for split in self._shares:
+                if split != self.home[group] and self._is_far(label):
+                    yield {group: split}
+        for one, other in combinations(sorted(counts, key=lambda g: -counts[g])[:_SWAPPED], 2):
+            if self.home[one] != self.home[other] and self._is_far(label):
+                yield {one: self.home[other], other: self.home[one]}
+
+    def _try(self, change: Change) -> bool:
+        labels = sorted({label for group in change for label in self._groups[group]})
+        before, undo = sum(map(self._cost, labels)), {group: self.home[group] for group in change}
+        self._move(change)
+        if not (helped := sum(map(self._cost, labels)) < before - 1e-9):
+            self._move(undo)
+        return helped
+
+    def _cost(self, label: str) -> float:
+        """No error in the shares is as bad as a split without the label, least of all train."""
+        size = self._size(label)
+        return sum(
+            (self._held[label, split] / size - share) ** 2
+            + (0 if self._held[label, split] else 10 * share)
+            for split, share in self._shares.items()
+        )
+
+    def _is_far(self, label: str) -> bool:
+        size = self._size(label)
+        return any(
+            not self._held[label, split]
+            or abs(self._held[label, split] - share * size) > max(1, _NEAR * size)
+            for split, share in self._shares.items()
+        )
+
+    def _size(self, label: str) -> int:
+        return sum(self._held[label, split] for split in self._shares)
+
+    def _move(self, change: Change) -> None:
+        for group, split in change.items():
+            self._count(group, -1)
+            self.home[group] = split
+            self._count(group, +1)
+
+    def _count(self, group: str, sign: int) -> None:
+        for label, count in self._groups[group].items():
+            self._held[label, self.home[group]] += sign * count
