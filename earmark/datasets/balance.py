@@ -1,14 +1,15 @@
 """Evening out a deal of groups that are large, or that hold many labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, product
 
 from earmark.workspace.tables import Split
 
 # A label this near its shares is left alone. Seeds would all end at the one best deal otherwise.
 _NEAR = 0.03
-_SWAPPED = 40  # Only a label's largest groups are tried in pairs. Small ones can simply move.
+_PAIRED = 40  # Only a label's largest groups are tried in pairs. Small ones can simply move.
+_TRADED = 3  # And only its very largest against several others at once.
 
 Change = dict[str, Split]
 
@@ -37,22 +38,37 @@ class Balance:
             for label, count in labels.items():
                 holders[label][group] = count
         lumpy = sorted(label for label, counts in holders.items() if max(counts.values()) > 1)
-        while sum(self._try(c) for label in lumpy for c in self._changes(label, holders[label])):
+        while sum(self._improve(label, holders[label]) for label in lumpy):
             pass
 
-    def _changes(self, label: str, counts: Mapping[str, int]) -> Iterator[Change]:
-        for group in counts:
-            for split in self._shares:
-                if split != self.home[group] and self._is_far(label):
-                    yield {group: split}
-        for one, other in combinations(sorted(counts, key=lambda g: -counts[g])[:_SWAPPED], 2):
-            if self.home[one] != self.home[other] and self._is_far(label):
-                yield {one: self.home[other], other: self.home[one]}
+    def _improve(self, label: str, counts: Mapping[str, int]) -> int:
+        """Try small changes before large ones, and count those that helped."""
+        largest = sorted(counts, key=lambda group: -counts[group])[:_PAIRED]
+        moves = (self._try({group: split}) for group, split in self._moves(label, counts))
+        swaps = (
+            self._try({one: self.home[other], other: self.home[one]})
+            for one, other in combinations(largest, 2)
+            if self.home[one] != self.home[other] and self._is_far(label)
+        )
+        trades = (
+            self._try({group: split}, making_way=[each for each in largest if each != group])
+            for group, split in self._moves(label, largest[:_TRADED])
+        )
+        return sum(moves) or sum(swaps) or sum(trades)
 
-    def _try(self, change: Change) -> bool:
-        labels = sorted({label for group in change for label in self._groups[group]})
-        before, undo = sum(map(self._cost, labels)), {group: self.home[group] for group in change}
+    def _moves(self, label: str, groups: Iterable[str]) -> Iterator[tuple[str, Split]]:
+        for group, split in product(groups, self._shares):
+            if split != self.home[group] and self._is_far(label):
+                yield group, split
+
+    def _try(self, change: Change, making_way: Sequence[str] = ()) -> bool:
+        """Keep a change if it helps, once some other groups have had the chance to move too."""
+        undo = {group: self.home[group] for group in [*change, *making_way]}
+        labels = sorted({label for group in undo for label in self._groups[group]})
+        before = sum(map(self._cost, labels))
         self._move(change)
+        for group, split in product(making_way, self._shares):
+            self._try({group: split})
         if not (helped := sum(map(self._cost, labels)) < before - 1e-9):
             self._move(undo)
         return helped
