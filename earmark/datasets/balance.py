@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
+from statistics import fmean
 
 from earmark.workspace.tables import Split
 
@@ -20,6 +21,7 @@ class Balance:
     def __init__(self, held: Counter[tuple[str, Split]], shares: Mapping[Split, float]) -> None:
         self._held, self._shares = held, shares
         self._groups: dict[str, Counter[str]] = {}
+        self._near: dict[str, float] = {}
         self.home: dict[str, Split] = {}
 
     def add(self, group: str, labels: Counter[str], by_label: str) -> None:
@@ -38,6 +40,8 @@ class Balance:
             for label, count in labels.items():
                 holders[label][group] = count
         lumpy = sorted(label for label, counts in holders.items() if max(counts.values()) > 1)
+        for label in lumpy:  # A group with many labels cannot suit them all, so ask less of it.
+            self._near[label] = _NEAR * fmean(len(self._groups[g]) for g in holders[label])
         while sum(self._improve(label, holders[label]) for label in lumpy):
             pass
 
@@ -51,7 +55,7 @@ class Balance:
             if self.home[one] != self.home[other] and self._is_far(label)
         )
         trades = (
-            self._try({group: split}, making_way=[each for each in largest if each != group])
+            self._try({group: split}, making_way=largest[: largest.index(group) : -1])
             for group, split in self._moves(label, largest[:_TRADED])
         )
         return sum(moves) or sum(swaps) or sum(trades)
@@ -62,7 +66,7 @@ class Balance:
                 yield group, split
 
     def _try(self, change: Change, making_way: Sequence[str] = ()) -> bool:
-        """Keep a change if it helps, once some other groups have had the chance to move too."""
+        """Keep a change if it helps, once some smaller groups have had the chance to move too."""
         undo = {group: self.home[group] for group in [*change, *making_way]}
         labels = sorted({label for group in undo for label in self._groups[group]})
         before = sum(map(self._cost, labels))
@@ -86,7 +90,7 @@ class Balance:
         size = self._size(label)
         return any(
             not self._held[label, split]
-            or abs(self._held[label, split] - share * size) > max(1, _NEAR * size)
+            or abs(self._held[label, split] - share * size) > max(1, self._near[label] * size)
             for split, share in self._shares.items()
         )
 
