@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from earmark.workspace.tables import Split
+from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
 
 Preset = Literal["weak-labels", "web-videos"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -26,7 +27,11 @@ def preset_rules(preset: object, given: dict[str, Any]) -> dict[str, Any]:
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        validate_default=True,  # Or 3 would become 3.0 in a job's record, and change every key.
     )
 
 
@@ -34,7 +39,7 @@ class Crawl(Section):
     """What `earmark pipeline` crawls, and the defaults of `earmark crawl`."""
 
     labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
-    """The sounds to search for."""
+    """The sounds to search for. With none, the preset web-videos brings its paper's."""
     source: str = "youtube"
     """youtube, soundcloud, or a sandbox's URL."""
     preset: Preset | None = Field(None, examples=["web-videos"])
@@ -61,6 +66,8 @@ class Crawl(Section):
     def _start_from_preset(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        if given.get("preset") == "web-videos" and given.get("labels", ()) in ((), []):
+            given = given | {"labels": WEB_VIDEO_LABELS}
         return preset_rules(given.get("preset"), given) | given
 
     @field_validator("query")
@@ -84,21 +91,47 @@ class Crawl(Section):
         return self
 
 
+Model = Literal["walnet", "piczak"]
+RECIPES: dict[tuple[Model, str], dict[str, float]] = {
+    ("walnet", "default"): {"epochs": 10, "batch_size": 8, "learning_rate": 3e-4},
+    ("piczak", "default"): {"epochs": 30, "batch_size": 128, "learning_rate": 0.02},
+    ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
+}
+
+
+def _by_recipe(name: str, **limits: Any) -> Any:
+    """A setting whose default depends on the model and the recipe."""
+    usual = RECIPES["walnet", "default"]
+
+    def default(given: dict[str, Any]) -> float:
+        return RECIPES.get((given["model"], given["recipe"]), usual)[name]
+
+    return Field(default_factory=default, examples=[usual[name]], **limits)
+
+
 class Train(Section):
     """How models are trained."""
 
-    model: Literal["walnet"] = "walnet"
-    """The network."""
-    epochs: int = Field(10, gt=0)
+    model: Model = "walnet"
+    """The network: walnet or piczak."""
+    recipe: Literal["default", "paper"] = "default"
+    """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
+    epochs: int = _by_recipe("epochs", gt=0)
     """Passes over the training clips. The best on the validation split is kept."""
-    batch_size: int = Field(8, ge=2)
-    """Clips per step."""
-    learning_rate: float = Field(3e-4, gt=0)
-    """Adam's, at its peak."""
+    batch_size: int = _by_recipe("batch_size", ge=2)
+    """Clips per step, or for piczak segments."""
+    learning_rate: float = _by_recipe("learning_rate", gt=0)
+    """At its peak."""
     pooling: Literal["mean", "max"] = "mean"
     """How segments' scores become a clip's: mean or max."""
     seed: Seed = 0
     """Seeds the weights and the order of clips."""
+
+    @model_validator(mode="after")
+    def _has_the_recipe(self) -> "Train":
+        if (self.model, self.recipe) not in RECIPES:
+            raise ValueError(f"should name no recipe for {self.model}, whose paper gives none")
+        return self
 
 
 class Pipeline(Section):
