@@ -34,17 +34,22 @@ def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def label_folders(root: Path) -> dict[str, list[Path]]:
-    """The files of a folder per label. A numbered folder, `001 - Dog bark`, is `Dog bark`."""
+    """The files of a folder per label."""
     require_folder(root)
     by_label: dict[str, list[Path]] = {}
     for path in audio_files(root):
         if path.parent == root:
             raise InputError(f"{path} is in no label's folder. Move it into one, or out of {root}.")
-        label = re.sub(r"^\d+ - (?=\S)", "", path.relative_to(root).parts[0])
+        label = label_of(path.relative_to(root).parts[0])
         by_label.setdefault(label, []).append(path)
     if not by_label:
         raise InputError(f"No audio files in {root}. It should hold one folder per label.")
     return by_label
+
+
+def label_of(folder: str) -> str:
+    """A numbered folder, `001 - Dog bark`, is `Dog bark`."""
+    return re.sub(r"^\d+ - (?=\S)", "", folder)
 
 
 def recording_of(path: Path) -> str | None:

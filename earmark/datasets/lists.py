@@ -36,7 +36,7 @@ class Columns:
     required: Sequence[str]
     optional: Sequence[str] = ()
     aliases: Mapping[str, str] | None = None
-    # A published format: it needs no header, and a last column takes the rest of the row.
+    # A published format: it needs no header, and a last required column takes the rest of the row.
     in_this_order: bool = False
 
     def of(self, header: Sequence[str]) -> list[str]:
@@ -103,26 +103,24 @@ def read_names(path: Path, headers: Sequence[str], parse: Callable[[str], str] =
     """Names, one to a line, or in a table's column: the first of these headers that it has."""
 
     def parse_name(cells: Cells) -> str:
-        [(column, name)] = cells.items()
+        [column] = cells
         _refuse_spreadsheet_errors(cells)
-        if not name:
-            raise BadRow(f"{column} is empty")
-        return parse(" ".join(name.split()))
+        return parse(" ".join(filled(cells, column).split()))
 
     lines = enumerate(read_text(path).split("\n"), start=1)
     trimmed = ((line, text.strip().strip(" \t,;")) for line, text in lines)
-    filled = [(line, text) for line, text in trimmed if text]
-    for index, (_, text) in enumerate(filled[:_NAMES_HEADER_WITHIN_LINES]):
+    written = [(line, text) for line, text in trimmed if text]
+    for index, (_, text) in enumerate(written[:_NAMES_HEADER_WITHIN_LINES]):
         cells = [_plain(cell) for cell in re.split(f"[{_DELIMITERS}]", text)]
         if header := next((header for header in headers if _plain(header) in cells), None):
             if len(cells) > 1:
                 return read_table(path, Columns([header]), parse_name)
-            filled = filled[index + 1 :]
+            written = written[index + 1 :]
             break
     # A line is one name even when it holds a comma, as "Boat, Water vehicle" does.
     rows = (
         (line, {"the name": _unguarded(_unquoted(text))})
-        for line, text in filled
+        for line, text in written
         if not text.startswith(("#", *_COMMENTS)) or _SPREADSHEET_ERROR.fullmatch(text)
     )
     return list(_parsed(path, rows, parse_name))
@@ -247,7 +245,7 @@ def _find_header(path: Path, text: str, columns: Columns) -> _Header:
                     raise InputError(f"{path}, line {line}: two columns stand for {name}.")
             return _Header(line, widest, names)
     if columns.in_this_order:
-        return _Header(0, delimiter, list(columns.required))
+        return _Header(0, delimiter, [*columns.required, *columns.optional])
     raise InputError(f"{path} has no header row with the columns {', '.join(columns.required)}.")
 
 

@@ -1,13 +1,13 @@
-"""What every format promises, then what is particular to csv, folder and esc."""
+"""What every format promises, and every published download. Then csv and folder."""
 
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from kit import files_in
 
-from earmark.datasets import catalog
 from earmark.datasets.readers import READERS
 
 LABELS = {"dog": 0, "rain": 10}
@@ -36,11 +36,31 @@ def as_folder(root, count):
     return root
 
 
-def as_esc(root, count):
-    lines = ["filename,category"]
+def as_esc(root, count, others=()):
+    lines = ["filename,category,esc10", *others]
     for label, name in recordings(count):
-        lines.append(f"{touch(root / 'audio' / f'{name}-{LABELS[label]}.wav').name},{label}")
+        file = touch(root / "audio" / f"{name}-{LABELS[label]}.wav")
+        lines.append(f"{file.name},{label},True")
     touch(root / "meta" / "esc50.csv").write_text("\n".join(lines))
+    return root
+
+
+def as_esc10(root, count):
+    return as_esc(root, count, others=["1-100038-A-14.wav,chirping_birds,False"])
+
+
+def as_tut2016(root, count):
+    lines, folds = [], {}
+    for label, name in recordings(count):
+        fold, source, take = name.split("-")
+        file, onset = f"audio/living_room/a{source}.wav", 1.5 + "AB".index(take)
+        touch(root / file)
+        lines.append(f"{file}\tliving_room\t{onset}\t{onset + 2}\t{label}\tm")
+        folds.setdefault(fold, set()).add(f"{file}\tliving_room\n")
+    (root / "meta.txt").write_text("\n".join(lines))
+    for fold, tested in folds.items():
+        listed = touch(root / "evaluation_setup" / f"living_room_fold{fold}_test.txt")
+        listed.write_text("".join(sorted(tested)))
     return root
 
 
@@ -81,13 +101,23 @@ WRITERS = {
     "audioset": as_audioset,
     "csv": as_csv,
     "esc": as_esc,
+    "esc10": as_esc10,
     "folder": as_folder,
+    "tut2016": as_tut2016,
 }
 
 
-@pytest.fixture
-def clips(workspace):
-    return lambda name="ds": catalog.listed_clips(workspace, catalog.find(workspace, name))
+SCENE = {"tut2016": "living room: "}
+LISTS = {
+    "esc": "meta/esc50.csv",
+    "esc10": "meta/esc50.csv",
+    "tut2016": "meta.txt",
+    "urbansound8k": "metadata/UrbanSound8K.csv",
+}
+
+
+def test_every_reader_has_a_case():
+    assert WRITERS.keys() == READERS.keys()
 
 
 @pytest.mark.parametrize("format", READERS)
@@ -105,7 +135,9 @@ class TestEveryFormat:
         assert len({clip.clip_id for clip in clips()}) == 40
         assert len({(clip.group_id, clip.split) for clip in clips()}) == 20
         assert {(clip.labels, clip.split) for clip in clips()} == {
-            ((label,), split) for label in LABELS for split in ("train", "val", "test")
+            ((SCENE.get(format, "") + label,), split)
+            for label in LABELS
+            for split in ("train", "val", "test")
         }
 
     def test_the_same_request_changes_nothing(self, format, written, earmark, workspace):
@@ -136,6 +168,71 @@ class TestEveryFormat:
         (tmp_path / "empty").mkdir()
         ran = earmark("import", format, tmp_path / name, "--name", "ds", status=2)
         assert str(tmp_path / name) in ran.err
+        assert not workspace.root.exists()
+
+
+@pytest.mark.parametrize("format", LISTS)
+class TestEveryDownload:
+    @pytest.fixture
+    def root(self, format, tmp_path):
+        return WRITERS[format](tmp_path / "downloads" / "it's [data]", 10)
+
+    @pytest.fixture
+    def run(self, format, root, earmark):
+        return lambda *more, status=0: earmark(
+            "import", format, root, "--name", "ds", *more, status=status
+        )
+
+    def test_its_list_or_the_folder_above_gives_the_same_clips(
+        self, format, root, run, earmark, clips, monkeypatch
+    ):
+        assert run().err == ""
+        earmark("import", format, root.parent, "--name", "above")
+        monkeypatch.chdir((root / LISTS[format]).parent)
+        earmark("import", format, (root / LISTS[format]).name, "--name", "list")
+        assert clips("above") == clips("list") == clips()
+
+    def test_two_downloads_in_one_folder_are_not_chosen_between(self, format, root, earmark):
+        shutil.copytree(root, root.with_name("copy"))
+        ran = earmark("import", format, root.parent, "--name", "ds", status=2)
+        assert "Give one of them" in ran.err
+
+    def test_audio_is_found_by_stem_and_the_listed_file_comes_first(self, root, run, clips):
+        kept, *converted = sorted(root.rglob("*.wav"))
+        touch(kept.with_suffix(".flac"))
+        moved = {file.rename(touch(root / "audio" / f"{file.stem}.OGG")) for file in converted}
+        assert run().err == ""
+        assert {clip.path for clip in clips()} == set(map(str, {kept, *moved}))
+
+    def test_missing_audio_is_reported_and_found_later_with_no_clip_moving(self, run, clips):
+        run("--folds", "1,2,3/4/5")
+        lacking = {Path(clip.path) for clip in clips() if clip.split != "train"}
+        lacking -= {Path(clip.path) for clip in [c for c in clips() if c.split == "val"][:2]}
+        for file in lacking:
+            file.unlink()
+        said = run("--replace").err
+        assert "14 of the 40 clips have no audio file (all of fold 5; 6 in fold 4)" in said
+        assert any(str(file) in said for file in lacking)
+        for file in lacking:
+            touch(file.with_suffix(".ogg"))
+        assert run().err == ""
+        assert all(Path(clip.path).exists() for clip in clips())
+        assert [clip.split for clip in clips("ds@3")] == [clip.split for clip in clips("ds@2")]
+
+    def test_official_folds_decide_the_splits(self, run, clips):
+        assert "8 clips are in folds that --folds does not name" in run("--folds", "1,2/3/5").err
+        # `recordings` puts the recording n in the fold 1 + n % 5.
+        assert {(1 + int(clip.group_id[-1]) % 5, clip.split) for clip in clips()} == {
+            (1, "train"),
+            (2, "train"),
+            (3, "val"),
+            (5, "test"),
+        }
+
+    def test_a_list_that_is_cut_off_is_refused_by_line(self, format, root, run, workspace):
+        lines = (root / LISTS[format]).read_text().split("\n")
+        (root / LISTS[format]).write_text("\n".join([*lines[:6], lines[6][:5]]))
+        assert f"{Path(LISTS[format]).name}, line 7" in run(status=2).err
         assert not workspace.root.exists()
 
 
@@ -263,18 +360,3 @@ def test_files_inside_the_workspace_move_with_it(workspace, earmark, tmp_path):
     earmark("import", "folder", as_folder(workspace.root / "mine", 5), "--name", "ds")
     moved = shutil.move(workspace.root, tmp_path / "moved")
     assert "ds@1" in earmark("import", "folder", moved / "mine", "--name", "ds", "-w", moved).out
-
-
-def test_esc10_has_304_recordings_and_80_clips_a_fold(shared_data, earmark, clips):
-    earmark("import", "esc", shared_data / "esc10", "--name", "ds", "--folds", "1,2,3/4/5")
-    splits = [clip.split for clip in clips()]
-    assert [splits.count(split) for split in ("train", "val", "test")] == [240, 80, 80]
-    assert len({clip.group_id for clip in clips()}) == 304
-    assert {clip.clip_id[0] for clip in clips() if clip.split == "test"} == {"5"}
-
-
-def test_esc50_without_its_audio_imports_and_says_so(shared_data, earmark):
-    ran = earmark("import", "esc", shared_data / "esc50", "--name", "ds", "--folds", "1,2/3/4")
-    assert "1600 clips, 50 labels" in ran.out
-    assert "400 clips are in folds that --folds does not name" in ran.err
-    assert "1600 of the 1600 clips have no audio file (all of folds 1, 2, 3, 4)" in ran.err

@@ -1,5 +1,7 @@
+import random
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,6 +56,29 @@ def test_a_rare_label_among_common_ones_reaches_every_split():
         "val": 1,
         "test": 1,
     }
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_huge_groups_do_not_swamp_a_small_split(seed):
+    sizes = [79, 72, 26, 22, 12, 11, 8, 7, 2, 1]  # The jackhammers of two UrbanSound8K folds.
+    clips = clips_of((group, "j") for group, size in enumerate(sizes) for _ in range(size))
+    held = Counter(clip.split for clip in deal(clips, {}, seed))
+    assert [held[split] / 240 for split in ("train", "val", "test")] == pytest.approx(
+        [0.6, 0.2, 0.2], abs=0.035
+    )
+
+
+def test_a_few_recordings_with_many_labels_each_give_every_split_every_label():
+    events = [41, 42, 27, 56, 94, 23, 26, 155, 24, 60, 37]  # TUT 2016's, in its 10 homes.
+    draw = random.Random(0)
+    clips = clips_of(
+        (home, [str(label)])
+        for label, count in enumerate(events)
+        for home in draw.choices(range(10), [draw.gammavariate(0.6, 1) for _ in range(10)], k=count)
+    )
+    deals = [deal(clips, {}, seed) for seed in range(5)]
+    assert {len({(clip.labels, clip.split) for clip in dealt}) for dealt in deals} == {33}
+    assert len(set(map(tuple, deals))) >= 3
 
 
 def test_another_seed_deals_otherwise():

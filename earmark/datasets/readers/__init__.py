@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from earmark.datasets.readers import audioset, clip_list, esc, folder, urbansound8k
+from earmark.datasets.readers import audioset, clip_list, esc, folder, tut2016, urbansound8k
 from earmark.datasets.readers.listing import Listing, Options
 
 READERS: dict[str, Callable[[Path, Options], Listing]] = {
     "audioset": audioset.read,
     "csv": clip_list.read,
     "esc": esc.read,
+    "esc10": esc.read_esc10,
     "folder": folder.read,
+    "tut2016": tut2016.read,
     "urbansound8k": urbansound8k.read,
 }
 

@@ -16,11 +16,17 @@ def find_list(path: Path, name: str) -> Path | None:
     require_folder(path)
     for above in ("", "*/"):
         patterns = (f"{above}{folder}/{name}" for folder in (".", *_LIST_FOLDERS))
-        if found := sorted({file for pattern in patterns for file in path.glob(pattern)}):
-            if len(found) > 1:
-                raise InputError(f"{path} holds both {found[0]} and {found[1]}. Give one of them.")
-            return found[0]
+        found = {file for pattern in patterns for file in path.glob(pattern) if file.is_file()}
+        if found:
+            return only_one(path, found)
     return None
+
+
+def only_one(path: Path, found: set[Path]) -> Path:
+    first, *others = sorted(found)
+    if others:
+        raise InputError(f"{path} holds both {first} and {others[0]}. Give one of them.")
+    return first
 
 
 def root_of(listed: Path) -> Path:
@@ -37,6 +43,7 @@ class AudioByStem:
         self._files: dict[str, list[Path]] = defaultdict(list)
         for file in audio_files(root):
             self._files[file.stem].append(file)
+        self.stems = set(self._files)
 
     def file(self, listed: Path) -> Path:
         """The copy most like the listed file. With none, the place where that file belongs."""

@@ -1,0 +1,126 @@
+"""TUT Sound Events 2016. Each event is a clip: a span of a recording of several minutes.
+
+Mesaros, Heittola and Virtanen, "TUT Database for Acoustic Scene Classification and Sound Event
+Detection", EUSIPCO 2016. Its licence is the EULA.pdf in the download.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from earmark.datasets.lists import (
+    BadRow,
+    Cells,
+    Columns,
+    filled,
+    read_table,
+    read_text,
+    seconds,
+    span,
+)
+from earmark.datasets.readers.download import AudioByStem, find_list, only_one, root_of
+from earmark.datasets.readers.listing import Listing, Options, local_clip, span_id
+from earmark.errors import InputError
+from earmark.workspace.tables import Clip
+from earmark.workspace.web_video_labels import scene_label
+
+_ROW = ["file", "scene", "onset", "offset", "event", "event type", "recording"]
+_META = Columns(_ROW[:5], _ROW[5:], in_this_order=True)
+_ANNOTATION = Columns(_ROW[2:5], in_this_order=True)
+_FOLD = Columns(_ROW[:1], _ROW[1:], in_this_order=True)
+_FOLD_NAME = re.compile(r"[^.].*_fold(\d+)_(test|evaluate)\.txt")
+
+
+class _Event(NamedTuple):
+    recording: str
+    scene: str
+    name: str
+    start_s: float
+    end_s: float | None
+
+
+def read(path: Path, options: Options) -> Listing:
+    listed = find_list(path, "meta.txt")
+    if listed and listed.suffix != ".ann":
+        root, rows = root_of(listed), read_table(listed, _META, _parse)
+    else:
+        root, rows = _annotated(path)
+    lasting = [row for row in rows if row.end_s != row.start_s]
+    if not lasting:
+        raise InputError(f"Every event in {path} ends as it starts.")
+    audio, events = AudioByStem(root), list(dict.fromkeys(lasting))
+    clips = [_clip(event, audio) for event in events]
+
+    fold_of, recordings = _folds(root), {event.recording for event in events}
+    if options.folds and (unplaced := sorted(recordings - fold_of.keys())):
+        raise InputError(
+            f"{root / 'evaluation_setup'} gives no fold for {len(unplaced)} recordings, such as "
+            f"{unplaced[0]}. Unpack it there, or leave --folds out."
+        )
+    folds = {
+        clip.clip_id: fold_of[event.recording]
+        for clip, event in zip(clips, events, strict=True)
+        if event.recording in fold_of
+    }
+
+    notes = []
+    if instants := len(rows) - len(lasting):
+        notes.append(f"{instants} events end as they start, and were left out.")
+    if repeats := len(lasting) - len(events):
+        notes.append(f"{repeats} rows repeat an event, and were left out.")
+    if unlisted := sorted((audio.stems | fold_of.keys()) - recordings):
+        notes.append(f"{len(unlisted)} recordings have no listed event, such as {unlisted[0]}.")
+    return Listing(clips, folds, notes)
+
+
+def _annotated(path: Path) -> tuple[Path, Sequence[_Event]]:
+    """The download and its events, from `meta/<scene>/<recording>.ann`."""
+    patterns = ("meta/*/*.ann", "*/meta/*/*.ann", "*/*.ann" if path.name == "meta" else None)
+    files = [path] if path.is_file() else [f for p in patterns if p for f in sorted(path.glob(p))]
+    files = [file.absolute() for file in files if not file.name.startswith(".")]
+    events = [event for file in files for event in _annotations(file)]
+    if not events:
+        raise InputError(f"{path} has no meta.txt, and no events in meta/<scene>/*.ann.")
+    return only_one(path, {file.parent.parent.parent for file in files}), events
+
+
+def _annotations(file: Path) -> list[_Event]:
+    if not read_text(file).strip():
+        return []
+    place = {"file": file.name, "scene": file.parent.name}
+    return read_table(file, _ANNOTATION, lambda cells: _parse({**cells, **place}))
+
+
+def _parse(cells: Cells) -> _Event:
+    file, scene, _, _, name = (filled(cells, column) for column in _META.required)
+    onset_s = seconds(cells, "onset") or 0.0
+    # TUT's own lists have events of no length, which must not stop an import.
+    is_instant = onset_s == seconds(cells, "offset")
+    times = (onset_s, onset_s) if is_instant else span(cells, "onset", "offset")
+    return _Event(PureWindowsPath(file).stem, scene, name, *times)
+
+
+def _clip(event: _Event, audio: AudioByStem) -> Clip:
+    recording, scene, name, start_s, end_s = event
+    # Two sounds may have the same span.
+    clip_id = f"{span_id(f'{scene}/{recording}', start_s, end_s)}/{name}"
+    file = audio.file(Path("audio", scene, f"{recording}.wav"))
+    whole = local_clip(clip_id, file, (scene_label(scene, name),), f"tut-{recording}")
+    return replace(whole, start_s=start_s, end_s=end_s)
+
+
+def _folds(root: Path) -> dict[str, int]:
+    """A recording's fold is the one that tests on it."""
+    folds: dict[str, int] = {}
+    for file in sorted(root.glob("evaluation_setup/*.txt")):
+        if named := _FOLD_NAME.fullmatch(file.name):
+
+            def add(cells: Cells, fold: int = int(named[1])) -> None:
+                recording = PureWindowsPath(filled(cells, "file")).stem
+                if folds.setdefault(recording, fold) != fold:
+                    raise BadRow(f"{recording} is tested in fold {folds[recording]} too")
+
+            read_table(file, _FOLD, add)
+    return folds

@@ -1,0 +1,8 @@
+import pytest
+
+from earmark.datasets import catalog
+
+
+@pytest.fixture
+def clips(workspace):
+    return lambda name="ds": catalog.listed_clips(workspace, catalog.find(workspace, name))
