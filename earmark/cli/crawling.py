@@ -44,7 +44,8 @@ def crawl(
         int | None, typer.Option(metavar="N", help="New videos per date, over all the labels.")
     ] = None,
     preset: Annotated[
-        Literal["weak-labels", "web-videos"] | None, typer.Option(help="A paper's rules.")
+        Literal["weak-labels", "web-videos"] | None,
+        typer.Option(help="A paper's rules. web-videos has labels too."),
     ] = None,
     query: Annotated[
         str | None, typer.Option(metavar="TEXT", help='Such as "{label} sound".')
@@ -59,6 +60,7 @@ def crawl(
     """Search for each label, and fetch hits until it has its quota."""
     from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog, lists
+    from earmark.errors import InputError
     from earmark.flows.launch import launch
     from earmark.sources.quota import rules_with
     from earmark.workspace.jobs import Job
@@ -69,7 +71,9 @@ def crawl(
     if labels_file:
         labels += lists.read_names(labels_file, ["label", "labels", "display_name", "name"])
     if labels_from:
-        labels += catalog.labels_of(workspace, catalog.find(workspace, labels_from))
+        if not (theirs := catalog.labels_of(workspace, catalog.find(workspace, labels_from))):
+            raise InputError(f'The dataset "{labels_from}" has no labels to crawl.')
+        labels += theirs
 
     rules = rules_with(
         read_settings(workspace).crawl,

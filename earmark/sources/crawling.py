@@ -1,11 +1,12 @@
 """A crawl: searching until each label has its quota, and making a dataset of the hits.
 
 Its whole state is in the tables of searches, hits and fetches. So it can stop anywhere, and
-ends with the same videos: for each label, the first by rank that are usable.
+ends with the same videos: for each label, the first by rank that are usable. Labels that share a
+query share its search, its hits and its quota.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from earmark import sql
@@ -17,6 +18,7 @@ from earmark.sources import quota
 from earmark.sources.addresses import Item, source_named
 from earmark.sources.client import YT_DLP_VERSION, Result
 from earmark.sources.fetcher import Fetcher
+from earmark.sources.queries import query_key, search_words
 from earmark.sources.quota import Allowance
 from earmark.workspace import clock, database
 from earmark.workspace.jobs import Job
@@ -42,7 +44,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Want:
-    """A label that has room for more, and the items that its searches have already found."""
+    """A query, by its first label, that has room for more, and the items that it has found."""
 
     label: str
     left: Allowance
@@ -65,7 +67,9 @@ class Crawl:
         before = catalog.latest_labels(self._workspace, name)
         spelling = spellings([*before, *(hit.label for hit in self._found()), *self._rules.labels])
         self.labels = [spelling[key] for key in spellings(self._rules.labels)]
-        self._kept_labels = {*self.labels, *(() if job.replace else before)}
+        self._sharing: dict[str, list[str]] = {}  # The dataset's labels, by query.
+        for label in dict.fromkeys([*self.labels, *(() if job.replace else before)]):
+            self._sharing.setdefault(query_key(label), []).append(label)
         dry = database.rows(
             self._workspace, sql.lookup("dry_labels"), **self._identity, night=job.night
         )
@@ -79,25 +83,28 @@ class Crawl:
         """Whether any search of this run has worked."""
 
     def wants(self) -> list[Want]:
-        """The labels that are short of their quota, and still worth a search tonight."""
+        """The queries that are short of their quota, and still worth a search tonight."""
         night = self._job.night
-        found: dict[str, list[Found]] = defaultdict(list)
+        found: dict[str, dict[str, Found]] = defaultdict(dict)
         for hit in self._found():
-            found[hit.label].append(hit)
+            found[query_key(hit.label)].setdefault(hit.item_id, hit)
+        firsts = list(dict.fromkeys(self._sharing[query_key(label)][0] for label in self.labels))
         wants = []
-        for label, share in quota.nightly_shares(self._rules.nightly, self.labels, night).items():
-            counted = [hit for hit in found[label] if self._belongs(hit) and not hit.lost]
+        for label, share in quota.nightly_shares(self._rules.nightly, firsts, night).items():
+            known = found[query_key(label)]
+            counted = [hit for hit in known.values() if self._belongs(hit) and not hit.lost]
             # What earlier nights left pending is tonight's work, so that no backlog builds up.
             tonight = sum(max(hit.found_on, hit.fetched_on or night) >= night for hit in counted)
             left = quota.allowance(self._rules, [h.duration_s for h in counted], share - tonight)
             if left and label not in self.dry and self._failed_rounds[label] < _FAILED_ROUNDS:
-                wants.append(Want(label, left, frozenset(hit.item_id for hit in found[label])))
+                wants.append(Want(label, left, frozenset(known)))
         return wants
 
     def search(self, fetcher: Fetcher, want: Want) -> None:
-        """Add hits for one label. A search has no cursor, so read past those that are known."""
+        """Add hits for one query. A search has no cursor, so read past those that are known."""
         label, left = want.label, want.left
-        query = self._rules.query.replace("{label}", label.replace("_", " "))
+        query = self._rules.query.replace("{label}", search_words(label))
+        labels = self._sharing[query_key(label)]
         hits: dict[str, Hit] = {}
         self.failures.pop(label, None)
         try:
@@ -109,7 +116,7 @@ class Crawl:
             else:
                 # A site under strain ends a search early, so only a second end is believed.
                 if label in self._ended and not hits:
-                    self.dry.add(label)
+                    self.dry.update(labels)
                 self._ended.add(label)
         except PassingError as failure:
             self.failures[label] = failure
@@ -118,7 +125,10 @@ class Crawl:
             self.has_answers |= bool(hits) or label not in self.failures
             name, night, exhausted = self.draft.name, self._job.night, label in self.dry
             search = Search(name, self._key, label, query, night, clock.now(), len(hits), exhausted)
-            tables: dict[str, Rows] = {"searches": [search], "hits": list(hits.values())}
+            tables: dict[str, Rows] = {
+                "searches": [replace(search, label=each) for each in labels],
+                "hits": [replace(hit, label=each) for each in labels for hit in hits.values()],
+            }
             self._workspace.store.append(f"hits/{name}", tables)
 
     def items(self) -> list[tuple[Item, float | None]]:
@@ -134,7 +144,7 @@ class Crawl:
         hits = [hit for hit in self._found() if self._belongs(hit)]
         labels: dict[str, set[str]] = defaultdict(set)
         for hit in hits:
-            labels[hit.item_id].add(hit.label)
+            labels[hit.item_id].update(self._sharing[query_key(hit.label)])
         videos = {
             hit.item_id: Clip(
                 clip_id=hit.item_id,
@@ -170,7 +180,8 @@ class Crawl:
         return self._read[1]
 
     def _belongs(self, hit: Found) -> bool:
-        return hit.label in self._kept_labels and not (hit.skipped or self._misfit(hit.duration_s))
+        is_kept = query_key(hit.label) in self._sharing
+        return is_kept and not (hit.skipped or self._misfit(hit.duration_s))
 
     def _misfit(self, duration_s: float | None) -> str | None:
         if duration_s is not None and duration_s < self._rules.min_s:

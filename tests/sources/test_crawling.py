@@ -1,6 +1,8 @@
 """Quotas, labels and searches, through the `crawl` command."""
 
+import re
 from collections import Counter
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from kit import files_in, tiny_design, write_tone
@@ -18,6 +20,7 @@ from earmark.tasks import fetch as fetch_tasks
 PLAIN = World(tiny_design())
 _ODD = (World(tiny_design(seed=s, videos_per_label=13, dead=0.15, oddities=0.5)) for s in range(50))
 ODD = next(w for w in _ODD if any(v.kind is Kind.TWO_QUERIES for v in w.videos.values()))
+WALKERS = ["home: people walking", "residential area: people walking"]
 READY = (
     "SELECT label, item_id FROM clips JOIN labels USING (dataset, clip_id) WHERE status = 'ready'"
 )
@@ -166,6 +169,55 @@ def test_labels_come_from_a_file_or_a_dataset_in_one_spelling(crawl, rows, tmp_p
         ("more", "beep", "beep sound"),
         ("web", "Police_siren", "Police siren sound"),
     ]
+
+
+@pytest.fixture
+def searches(site, monkeypatch):
+    """The queries that the site is asked. It answers "people walking" as it does "siren"."""
+    answer, asked = site.answer, []
+
+    def noted(target, cookies):
+        asked.extend(parse_qs(urlsplit(target).query).get("q", []))
+        return answer(re.sub(r"people(\+|%20)walking", "siren", target), cookies)
+
+    monkeypatch.setattr(site, "answer", noted)
+    return asked
+
+
+def test_the_preset_alone_searches_the_papers_75_queries(crawl, searches, ready):
+    crawl("--preset", "web-videos", "--limit", 1)
+    assert len(set(searches)) == 75
+    assert {"car horn sound", "(object) rustling sound", "bird singing sound"} < set(searches)
+    assert not any(":" in query or "_" in query for query in searches)
+    assert ready() == dict.fromkeys(["siren", *WALKERS], 1)
+
+
+def test_labels_with_one_query_share_its_search_its_videos_and_its_night(
+    crawl, site, searches, ready, rows, next_night
+):
+    crawl(*WALKERS, "--nightly", 3)
+    assert searches == ["people walking sound"]
+    assert ready() == dict.fromkeys(WALKERS, 3)
+    assert dict(rows("SELECT label, count(*) FROM hits GROUP BY ALL")) == ready()
+    next_night()
+    crawl(*WALKERS[::-1], "--nightly", 1)
+    assert ready() == dict.fromkeys(WALKERS, 4)
+    assert list(site.downloads.values()) == [1] * 4
+
+
+def test_a_label_that_joins_a_query_later_gets_its_videos(crawl, site, searches, ready):
+    crawl(WALKERS[0], "--limit", 2)
+    asked = site.requests
+    crawl(WALKERS[1], "--limit", 2)
+    assert ready() == dict.fromkeys(WALKERS, 2)
+    assert site.requests == asked
+
+
+def test_only_tuts_labels_lose_their_scene(crawl, earmark, searches, tmp_path):
+    (tmp_path / "meta.txt").write_text("a001.wav\tresidential_area\t1\t2\tpeople walking\tm")
+    earmark("import", "tut2016", tmp_path / "meta.txt", "--name", "tut")
+    crawl("home: siren", "--labels-from", "tut", "--limit", 1)
+    assert sorted(searches) == ["home: siren sound", "people walking sound"]
 
 
 def test_a_search_that_keeps_failing_costs_only_its_label(crawl, site, ready, monkeypatch):

@@ -29,6 +29,22 @@ def test_options_override_presets_which_override_settings(saved, typed, quota, l
     assert Crawl.model_validate_json(rules.model_dump_json()) == rules  # As `retry` reads them.
 
 
+@pytest.mark.parametrize(
+    ("saved", "typed", "count"),
+    [
+        ({}, {"preset": "web-videos"}, 76),
+        ({"preset": "web-videos"}, {}, 76),
+        ({"preset": "web-videos", "labels": []}, {"limit": 2}, 76),
+        ({"preset": "web-videos"}, {"labels": ["hum"]}, 1),
+        ({"preset": "web-videos", "labels": ["hum"]}, {}, 1),
+        ({"labels": ["hum"]}, {"preset": "web-videos"}, 1),
+        ({}, {"preset": "weak-labels"}, 0),
+    ],
+)
+def test_the_web_video_labels_give_way_to_the_users(saved, typed, count):
+    assert len(rules_with(Crawl(**saved), **typed).labels) == count
+
+
 def test_the_tightest_quota_decides():
     assert allowance(Crawl(), [10] * 8).videos == 42
     assert allowance(Crawl(limit=9, nightly=5), [10] * 8, left_tonight=5).videos == 1
