@@ -5,7 +5,6 @@ Detection", EUSIPCO 2016. Its licence is the EULA.pdf in the download.
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -75,7 +74,7 @@ def read(path: Path, options: Options) -> Listing:
     return Listing(clips, folds, notes)
 
 
-def _annotated(path: Path) -> tuple[Path, Sequence[_Event]]:
+def _annotated(path: Path) -> tuple[Path, list[_Event]]:
     """The download and its events, from `meta/<scene>/<recording>.ann`."""
     patterns = ("meta/*/*.ann", "*/meta/*/*.ann", "*/*.ann" if path.name == "meta" else None)
     files = [path] if path.is_file() else [f for p in patterns if p for f in sorted(path.glob(p))]
