@@ -1,0 +1,33 @@
+-- How often raters agree, and Krippendorff's alpha: 1 is always, 0 no more often than by chance.
+-- Both count only the questions with two votes or more. People and simulated raters are apart.
+WITH cast_by AS (
+    SELECT if(simulated, 'simulated', 'human') AS truth, count(DISTINCT rater) AS raters
+    FROM votes
+    GROUP BY ALL
+),
+
+summed AS (
+    SELECT
+        truth,
+        count(*) AS questions,
+        sum(votes)::BIGINT AS n,
+        sum(yes) AS n_yes,
+        sum(yes * (votes - yes)) / sum(votes * (votes - 1) / 2) AS split_pairs,
+        sum(yes * (votes - yes) / (votes - 1)) AS coincidences,
+        avg((yes IN (0, votes))::INTEGER) AS unanimous
+    FROM verdicts
+    WHERE votes > 1
+    GROUP BY truth
+)
+
+SELECT
+    truth, raters, questions,
+    n AS votes,
+    1 - split_pairs AS agreement,
+    unanimous,
+    -- Where every vote is the same, chance agrees as well as the raters do.
+    1 - (n - 1) * coincidences / nullif(n_yes * (n - n_yes), 0) AS alpha,
+    truth = 'simulated' AS simulated
+FROM summed
+JOIN cast_by USING (truth)
+ORDER BY truth

@@ -1,0 +1,60 @@
+-- The share of each label's clips that hold its sound, by listeners, with a 95 % Wilson interval.
+-- It is measured on the blind sample. A clip with too few votes is unjudged, which is not wrong.
+WITH sampled AS MATERIALIZED (
+    SELECT sampled_clips.*, label_key(label) AS sound, made_by, parent
+    FROM sampled_clips
+    JOIN datasets USING (dataset)
+    WHERE latest
+),
+
+heard AS (
+    SELECT item_id, start_s, end_s, label_key(label) AS sound, truth, present FROM verdicts
+),
+
+-- A copy shares some of its sample with the original. Votes on just that part would flatter it.
+voted AS (
+    SELECT dataset, parent, truth
+    FROM sampled
+    JOIN heard USING (item_id, start_s, end_s, sound)
+    QUALIFY parent IS NULL
+        OR NOT bool_or(parent IS NULL) OVER (PARTITION BY item_id, start_s, end_s, sound)
+),
+
+measured AS (
+    SELECT dataset, truth FROM voted
+    UNION
+    SELECT dataset, 'human' FROM sampled WHERE made_by = 'crawl'
+),
+
+counted AS (
+    SELECT
+        dataset, truth, label, out_of, simulated,
+        count(present) AS judged,
+        count(*) - count(present) AS unjudged,
+        count(*) FILTER (present) AS correct
+    FROM sampled
+    JOIN measured USING (dataset)
+    LEFT JOIN heard USING (item_id, start_s, end_s, sound, truth)
+    GROUP BY ALL
+),
+
+wilson AS (
+    SELECT
+        *,
+        nullif(judged, 0) AS n,
+        1.959963984540054::DOUBLE AS z,
+        (correct + z * z / 2) / (n + z * z) AS centre,
+        z * sqrt(correct * (n - correct) / n + z * z / 4) / (n + z * z) AS reach
+    FROM counted
+)
+
+SELECT
+    dataset, truth, label,
+    correct / n AS precision,
+    if(correct = 0 AND n > 0, 0, centre - reach) AS low,
+    if(correct = n, 1, centre + reach) AS high,
+    correct, judged, unjudged,
+    out_of AS clips,
+    simulated OR truth = 'simulated' AS simulated
+FROM wilson
+ORDER BY dataset, truth, precision NULLS LAST, label
