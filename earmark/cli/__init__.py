@@ -11,6 +11,7 @@ from earmark.cli import (  # noqa: F401
     detect,
     models,
     queries,
+    review,
     schedule,
     setup,
     status,

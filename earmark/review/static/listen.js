@@ -1,0 +1,177 @@
+// The server decides what is asked. This page plays it, and moves on only once an answer is saved.
+const WHOLE_UP_TO_S = 30; // Shorter audio is fetched ahead. Longer audio is streamed.
+const HEARD_AFTER_S = 0.15; // So that a key pressed twice does not answer the next question unheard.
+const STEP_S = 5;
+const PATIENCE_MS = 20_000;
+const PRESS_PLAY = "Press play to listen.";
+const CANNOT_PLAY = "This audio cannot be played. Replay tries again, and Skip moves on.";
+const SAID = { correct: "Saved as correct", incorrect: "Saved as incorrect", skip: "Skipped" };
+
+const $ = (id) => document.getElementById(id);
+const audio = $("audio"); // Only one: a phone lets an element play once it has been tapped.
+const sources = new Map(); // By question, the promise of an address to play.
+let hand = { questions: [], last: null };
+let current, heard, busy;
+
+async function post(address, fields) {
+  const response = await fetch(address, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ ...$("desk").dataset, ...fields }),
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => {
+    throw new Error("The server does not answer.");
+  });
+  if (!response.ok) throw await refusal(response);
+  return response.json();
+}
+
+async function refusal(response) {
+  return Object.assign(new Error(await response.text()), { gone: response.status === 410 });
+}
+
+async function deal(message = "") {
+  try {
+    show(await post("/deal"));
+    say(message);
+  } catch (error) {
+    say(`${error.message} Reload the page to try again.`, true);
+  }
+}
+
+async function answer(answer) {
+  const question = answer === "undo" ? hand.last : current.id;
+  const said = answer === "undo" ? "Taken back. Answer again." : `${SAID[answer]}: ${current.label}`;
+  busy = true;
+  refresh();
+  try {
+    show(await post("/answer", { question, answer }));
+    say(said);
+  } catch (error) {
+    if (error.gone) await deal(`Not saved. ${error.message}`);
+    else say(`Not saved. ${error.message} Please try again.`, true);
+  }
+  busy = false;
+  refresh();
+}
+
+function show(dealt) {
+  hand = dealt;
+  current = hand.questions[0];
+  heard = false;
+  audio.pause();
+  audio.removeAttribute("src");
+  audio.load();
+  for (const [id, source] of sources) {
+    if (hand.questions.some((question) => question.id === id)) continue;
+    source.then(URL.revokeObjectURL, () => {});
+    sources.delete(id);
+  }
+  const counts = { answered: hand.answered, ...(hand.skipped && { skipped: hand.skipped }), "to go": hand.left };
+  $("count").textContent = Object.entries(counts)
+    .map(([what, count]) => `${count.toLocaleString("en")} ${what}`)
+    .join(" · ");
+  $("progress").value = hand.left ? hand.answered / (hand.answered + hand.left) : 1;
+  $("label").textContent = current?.label ?? "";
+  $("asking").hidden = !current;
+  $("finished").hidden = Boolean(current);
+  if (current) play();
+  for (const question of hand.questions) sourceOf(question).catch(() => {});
+  refresh();
+}
+
+function sourceOf({ id, seconds }) {
+  if (!sources.has(id)) {
+    const address = `/audio/${id}`;
+    const whole = seconds <= WHOLE_UP_TO_S;
+    // Asking for two bytes of a long clip has the server cut it, ready for when it is due.
+    const source = fetch(address, { headers: whole ? {} : { Range: "bytes=0-1" } }).then(async (response) => {
+      if (!response.ok) throw await refusal(response);
+      return whole ? URL.createObjectURL(await response.blob()) : address;
+    });
+    source.catch(() => sources.delete(id));
+    sources.set(id, source);
+  }
+  return sources.get(id);
+}
+
+async function play() {
+  const asked = current;
+  try {
+    if (!audio.getAttribute("src") || audio.error) {
+      const source = await sourceOf(asked);
+      if (asked !== current) return;
+      audio.src = source;
+    }
+    await audio.play();
+  } catch (error) {
+    if (asked !== current || error.name === "AbortError") return;
+    if (error.name === "NotAllowedError") say(PRESS_PLAY);
+    else if (error.gone) deal("A recording is no longer there, and was passed over.");
+    else say(CANNOT_PLAY, true);
+  }
+}
+
+function say(text, isFault = false) {
+  $("status").textContent = text;
+  $("status").classList.toggle("fault", isFault);
+  refresh();
+}
+
+function clockTime(seconds) {
+  if (current.seconds < 10) return seconds.toFixed(1);
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
+// Each button: whether it can be used now, and what it does.
+const BUTTONS = {
+  correct: [() => current && heard && !busy, () => answer("correct")],
+  incorrect: [() => current && heard && !busy, () => answer("incorrect")],
+  skip: [() => current && !busy, () => answer("skip")],
+  undo: [() => hand.last && !busy, () => answer("undo")],
+  play: [() => current, () => (audio.paused || audio.error ? play() : audio.pause())],
+  replay: [() => current, () => { audio.currentTime = 0; play(); }],
+};
+
+function refresh() {
+  heard ||= audio.currentTime >= HEARD_AFTER_S || audio.ended;
+  for (const [id, [usable]] of Object.entries(BUTTONS)) $(id).setAttribute("aria-disabled", !usable());
+  $("play").classList.toggle("playing", !audio.paused);
+  if (!current) return;
+  const unit = current.seconds < 10 ? " s" : "";
+  const length = `${clockTime(Math.min(audio.currentTime, current.seconds))} / ${clockTime(current.seconds)}`;
+  const loading = !audio.getAttribute("src") && !$("status").classList.contains("fault");
+  $("time").textContent = loading ? "Loading…" : length + unit;
+  $("seek").max = audio.duration || current.seconds;
+  $("seek").value = audio.currentTime;
+}
+
+// `timeupdate` comes four times a second, which is jerky on a segment of two.
+function glide() {
+  refresh();
+  if (!audio.paused) requestAnimationFrame(glide);
+}
+
+for (const [id, [usable, act]] of Object.entries(BUTTONS)) {
+  $(id).addEventListener("click", () => usable() && act());
+}
+for (const event of ["loadedmetadata", "timeupdate", "pause", "ended"]) {
+  audio.addEventListener(event, refresh);
+}
+audio.addEventListener("play", glide);
+audio.addEventListener("playing", () => [PRESS_PLAY, CANNOT_PLAY].includes($("status").textContent) && say(""));
+audio.addEventListener("error", () => say(CANNOT_PLAY, true));
+$("seek").addEventListener("input", () => (audio.currentTime = $("seek").value));
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const step = { ArrowLeft: -STEP_S, ArrowRight: STEP_S }[event.key];
+  const button = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
+  if (!step && !button) return;
+  event.preventDefault(); // Or Space would also press whichever answer was clicked last.
+  if (step) audio.currentTime += step;
+  else if (!event.repeat) button.click();
+});
+
+refresh();
+deal();

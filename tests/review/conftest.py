@@ -1,0 +1,112 @@
+"""A small crawl of real tone files, with detections, and the site that reviews it."""
+
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import pytest
+from fastapi.testclient import TestClient
+from kit import write_tone
+from stock import NIGHT, Stock, at, clip
+
+from earmark.review.guards import Guard
+from earmark.review.hearing import Hearing
+from earmark.review.queues import Scope
+from earmark.review.site import application
+from earmark.workspace import tables
+
+
+@pytest.fixture
+def crawl(workspace):
+    """Every name that a rater must not see holds the word `secret`."""
+
+    def stock_up(labels=("dog", "rain"), items=2, segments=2, seconds=3.0, url=None):
+        stock, clips, fetches, detections = Stock(workspace), [], [], []
+        for number, label in enumerate(labels):
+            names = [f"secret-item-{number}-{each}" for each in range(items)]
+            stock.search("secret-web", label, names)
+            for take, item in enumerate(names):
+                path = f"recordings/{item}.wav"
+                write_tone(workspace.root / path, 220 * (number + 1), seconds, seed=take)
+                listed = clip(item, label)
+                clips.append(replace(listed, url=url or listed.url))
+                ended = (NIGHT[0], at(0), "ok", None, False)
+                fetches.append(tables.Fetch(item, "youtube", 1, *ended, "", path, 1, item, seconds))
+                # Times that no short decimal holds, as real segments' are.
+                spans = [(n / 43, n / 43 + 0.7) for n in range(1, segments + 1)]
+                detections += [
+                    tables.Detection(item, *span * 2, label, 0.987 - n / 100, 0.5, True)
+                    for n, span in enumerate(spans)
+                ]
+        stock.dataset("secret-web", clips, "crawl")
+        stock.store.append("fetches", {"fetches": fetches})
+        stock.run("secret-run", "secret-web")
+        scanned = {
+            "scan_shards": [tables.ScanShard("key", tuple(labels), 0.1, at(0))],
+            "scans": [tables.Scan(each.clip_id, each.item_id, 0, seconds) for each in clips],
+            "detections": detections,
+        }
+        owner = {"run": "secret-run", "run_version": 1, "dataset": "secret-web", "shard": "0"}
+        stock.store.commit("detection/secret-run@1/secret-web#0", scanned, owner, key="key")
+        return clips
+
+    return stock_up
+
+
+@dataclass
+class Site:
+    hearing: Hearing
+    guard: Guard
+    client: TestClient
+
+    def deal(self, rater, queue="top"):
+        return self._post("/deal", rater=rater, queue=queue)
+
+    def answer(self, rater, question, answer="correct", queue="top"):
+        return self._post("/answer", rater=rater, queue=queue, question=question, answer=answer)
+
+    def work(self, rater, answer="correct", queue="top", at_most=1000):
+        """Answer until nothing is left, and return the ids that were asked."""
+        asked, hand = [], self.deal(rater, queue)
+        while hand["questions"] and len(asked) < at_most:
+            asked.append(hand["questions"][0]["id"])
+            hand = self.answer(rater, asked[-1], answer, queue)
+        return asked
+
+    def _post(self, address, **fields):
+        return self.client.post(address, json=fields).raise_for_status().json()
+
+
+@pytest.fixture
+def site(workspace):
+    """Start the site in this process, with no socket."""
+    with ExitStack() as stack:
+
+        def start(needs_token=False, scope=None, **rule):
+            hearing = Hearing.start(workspace, scope or Scope(), **rule)
+            guard = Guard(hearing.secret, needs_token)
+            client = TestClient(application(hearing, guard), "http://127.0.0.1:8440")
+            return Site(hearing, guard, stack.enter_context(client))
+
+        yield start
+
+
+@pytest.fixture
+def server(workspace):
+    """Start the real command on loopback. Returns its process and its link."""
+    with ExitStack() as stack:
+
+        def start(*options, port=0):
+            command = [sys.executable, "-c", "from earmark.cli import main; main()", "review"]
+            command += ["-w", workspace.root, "--port", str(port), *options]
+            process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            link = process.stdout.readline().strip()
+            assert link, process.stderr.read()
+            return process, link
+
+        yield start

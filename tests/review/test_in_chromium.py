@@ -1,0 +1,97 @@
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+pytest_plugins = ["browser"]
+expect.set_options(timeout=120_000)
+
+LABEL = "<img src=x> & $\\frac{a$ 犬" + "W" * 60
+NAME = '"><b>me</b> & ?x=#'
+
+
+def press(page, key, then):
+    """Answer by keyboard, as soon as the audio has been playing."""
+    expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
+    page.keyboard.press(key)
+    expect(page.locator("#count")).to_have_text(then)
+
+
+def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
+    crawl, server, tab, rows
+):
+    crawl(["dog"], items=1, segments=2)
+    page, (process, link) = tab.page, server("--votes", "1")
+    page.goto(link)
+    page.get_by_label("Your name").press_sequentially("me")
+    page.keyboard.press("Enter")
+    expect(page.locator("#time")).to_have_text("0.7 / 0.7 s")
+    assert page.evaluate("audio.played.end(0)") > 0.69
+    assert page.locator("#label").inner_text() == "dog"
+    assert len({url for url in tab.requests if "/audio/" in url}) == 2  # The next is preloaded.
+    page.evaluate("audio.onplay = () => desk.title = 'replayed'; 0")
+    page.keyboard.press("r")
+    expect(page.locator("#desk")).to_have_attribute("title", "replayed")
+
+    press(page, "c", then="1 answered · 1 to go")
+    assert rows("SELECT rater, present FROM votes") == [("me", True)]
+    press(page, "z", then="0 answered · 2 to go")
+    assert rows("FROM votes") == []
+    press(page, "i", then="1 answered · 1 to go")
+    assert tab.errors == []
+
+    expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
+    process.kill()
+    process.wait()
+    page.keyboard.press("c")
+    expect(page.locator("#status")).to_contain_text("Not saved")
+    expect(page.locator("#count")).to_have_text("1 answered · 1 to go")
+    server(port=urlsplit(link).port)
+    press(page, "c", then="2 answered · 0 to go")
+
+    page.get_by_text("See the results").press("Enter")
+    expect(page.locator("#progress")).to_contain_text("2 of 2 settled")
+    assert {"query", "listeners"} <= set(page.locator("#curves svg text").all_text_contents())
+    at_2 = "SELECT truth, precision FROM precision_at_k WHERE level = 'segment' AND k = 2"
+    assert set(rows(at_2)) == {("label", 1), ("human", 0.5)}
+    assert all(url.removeprefix("blob:").startswith(link) for url in tab.requests)
+
+
+def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, workspace):
+    crawl([LABEL], items=1, seconds=40, url="javascript:console.error('ran')")
+    page, (_, link) = tab.page, server("--votes", "1")
+    page.set_viewport_size({"width": 360, "height": 740})
+
+    def check(holder):
+        expect(page.locator(holder).first).to_have_text(LABEL)
+        assert page.locator("img, [href^=javascript]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    page.goto(link)
+    page.get_by_label("Your name").fill(NAME)
+    page.get_by_role("button", name="Whole clips").click()
+    check("#label")
+    assert page.locator(".rater").inner_text() == NAME
+    expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
+    page.get_by_label("Play or pause").click()
+    page.evaluate("seek.value = 30; seek.dispatchEvent(new Event('input'))")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#time")).to_have_text("0:35 / 0:40")
+    page.locator("#correct").click()
+    page.get_by_text("See the results").click()
+    check("#listeners td")
+
+    page.get_by_role("link", name="Browse").click()
+    page.locator("#labels a").click()
+    check("#segments h2")
+    page.get_by_label("Play number 2").click()
+    expect(page.get_by_label("Play number 2")).to_have_class("play playing")
+    expect(page.get_by_label("Play number 2")).to_have_class("play")
+    assert page.evaluate("audio.played.end(0)") > 0.69
+    assert tab.errors == []
+
+    for cut in workspace.cache.glob("review/*"):
+        cut.unlink()
+    (workspace.recordings / "secret-item-0-0.wav").write_bytes(b"no longer audio")
+    page.goto(f"{link}listen/top?rater=late")
+    expect(page.locator("#status")).to_contain_text("passed over")
+    expect(page.locator("#finished")).to_be_visible()
