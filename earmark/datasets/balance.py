@@ -16,22 +16,32 @@ Change = dict[str, Split]
 
 
 class Balance:
-    """The clips that each split holds of each label, and where the groups that may move are."""
+    """The clips and groups that each split holds of each label, and where the new groups are."""
 
-    def __init__(self, held: Counter[tuple[str, Split]], shares: Mapping[Split, float]) -> None:
-        self._held, self._shares = held, shares
+    def __init__(self, shares: Mapping[Split, float]) -> None:
+        self._shares = shares
+        self._held: Counter[tuple[str, Split]] = Counter()
+        self._held_groups: Counter[tuple[str, Split]] = Counter()
         self._groups: dict[str, Counter[str]] = {}
         self._near: dict[str, float] = {}
         self.home: dict[str, Split] = {}
 
+    def hold(self, labels: Counter[str], split: Split, sign: int = 1) -> None:
+        """Count a group in, or out."""
+        for label, count in labels.items():
+            self._held[label, split] += sign * count
+            self._held_groups[label, split] += sign
+
     def add(self, group: str, labels: Counter[str], by_label: str) -> None:
-        """Put a group in the split that is furthest short of its share of one label."""
-        total = labels[by_label] + self._size(by_label)
+        """Put a group in the split that is furthest short of its share of one label's groups.
+
+        By clips, every large group would go to train, which would then hear few recordings.
+        """
+        held = {split: self._held_groups[by_label, split] for split in self._shares}
+        total = 1 + sum(held.values())
         self._groups[group] = labels
-        self.home[group] = max(
-            self._shares, key=lambda s: self._shares[s] * total - self._held[by_label, s]
-        )
-        self._count(group, +1)
+        self.home[group] = max(held, key=lambda split: self._shares[split] * total - held[split])
+        self.hold(labels, self.home[group])
 
     def even_out(self) -> None:
         """Move and swap the groups of labels that are far from their shares, while that helps."""
@@ -46,7 +56,7 @@ class Balance:
             pass
 
     def _improve(self, label: str, counts: Mapping[str, int]) -> int:
-        """Try small changes before large ones, and count those that helped."""
+        """Try first the changes that keep each split's number of groups, and count those that helped."""
         largest = sorted(counts, key=lambda group: -counts[group])[:_PAIRED]
         moves = (self._try({group: split}) for group, split in self._moves(label, counts))
         swaps = (
@@ -58,7 +68,7 @@ class Balance:
             self._try({group: split}, making_way=largest[: largest.index(group) : -1])
             for group, split in self._moves(label, largest[:_TRADED])
         )
-        return sum(moves) or sum(swaps) or sum(trades)
+        return sum(swaps) or sum(moves) or sum(trades)
 
     def _moves(self, label: str, groups: Iterable[str]) -> Iterator[tuple[str, Split]]:
         for group, split in product(groups, self._shares):
@@ -99,10 +109,6 @@ class Balance:
 
     def _move(self, change: Change) -> None:
         for group, split in change.items():
-            self._count(group, -1)
+            self.hold(self._groups[group], self.home[group], -1)
             self.home[group] = split
-            self._count(group, +1)
-
-    def _count(self, group: str, sign: int) -> None:
-        for label, count in self._groups[group].items():
-            self._held[label, self.home[group]] += sign * count
+            self.hold(self._groups[group], split)

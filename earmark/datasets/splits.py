@@ -24,23 +24,24 @@ def deal(
 
     Each new group goes to the split that is furthest short of its share of the group's rarest
     label. That stratifies a dataset whether it arrives at once or a few groups a night.
-    Large groups make that coarse, so the new ones are then moved about to even it out.
+    Groups differ in size, so the new ones are then moved about to even out the clips.
     """
     home = {**earlier, **{clip.group_id: clip.split for clip in clips if clip.split}}
-    held: Counter[tuple[str, Split]] = Counter()
+    old_groups: dict[tuple[str, Split], Counter[str]] = defaultdict(Counter)
     new_groups: dict[str, Counter[str]] = defaultdict(Counter)
     for clip in clips:
-        if split := clip.split or home.get(clip.group_id):
-            held.update((label, split) for label in clip.labels or _BACKGROUND)
-        else:
-            new_groups[clip.group_id].update(clip.labels or _BACKGROUND)
+        split = clip.split or home.get(clip.group_id)
+        held = old_groups[clip.group_id, split] if split else new_groups[clip.group_id]
+        held.update(clip.labels or _BACKGROUND)
 
     sizes = Counter(label for clip in clips for label in clip.labels or _BACKGROUND)
     rarest = {
         group: min((sizes[label], label) for label in labels)
         for group, labels in new_groups.items()
     }
-    balance = Balance(held, shares)
+    balance = Balance(shares)
+    for (_, split), labels in old_groups.items():
+        balance.hold(labels, split)
     for group in sorted(new_groups, key=lambda group: (rarest[group], key_of(seed, group))):
         balance.add(group, new_groups[group], by_label=rarest[group][1])
     balance.even_out()

@@ -84,3 +84,11 @@ def test_a_few_recordings_with_many_labels_each_give_every_split_every_label():
 def test_another_seed_deals_otherwise():
     clips = clips_of(enumerate("a" * 50))
     assert deal(clips, {}, 0) != deal(clips, {}, 1)
+
+
+def test_training_hears_its_share_of_the_recordings_as_well_as_of_the_clips():
+    draw = random.Random(0)
+    sizes = [1 + int(draw.expovariate(1 / 8)) for _ in range(40)]
+    clips = clips_of((group, "a") for group, size in enumerate(sizes) for _ in range(size))
+    for seed in range(10):
+        assert abs(Counter(homes(deal(clips, {}, seed)).values())["train"] - 24) <= 1
