@@ -1,16 +1,29 @@
 """The models by name, and their weights on disk."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import safetensors.torch
 import torch
 
+from .by_clip import ByClip
+from .by_segment import BySegment
+from .clips import Labelled
+from .method import Method, Recipe
+from .piczak import Piczak
 from .tagger import Tagger
 from .walnet import WalNet
 
-MODELS: dict[str, type[Tagger]] = {
-    "walnet": WalNet,
+Teaching = Callable[[Tagger, Labelled, Recipe], Method]
+
+MODELS: dict[str, tuple[type[Tagger], Teaching]] = {
+    "walnet": (WalNet, ByClip),
+    "piczak": (Piczak, BySegment),
 }
+
+
+def method_of(model: Tagger) -> Teaching:
+    return dict(MODELS.values())[type(model)]
 
 
 def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0) -> Tagger:
@@ -19,7 +32,7 @@ def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0) -> Tag
         raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
     # Anywhere but on the meta device, layers draw their weights from the global generator.
     with torch.device("meta"):
-        model = MODELS[name](n_labels, pooling)
+        model = MODELS[name][0](n_labels, pooling)
     model.to_empty(device="cpu")
     model.initialise(torch.Generator().manual_seed(seed))
     for parameter in model.parameters():

@@ -30,10 +30,10 @@ def score_clips(
     return scores
 
 
-def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray[np.float32]]:
-    """Each clip's (segments, labels) probabilities, in order."""
+def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray[np.float64]]:
+    """Each clip's (segments, labels) probabilities. In float32, all the surest would tie at 1."""
     for logits in segment_logits(model, clips, device):
-        yield logits.sigmoid().numpy()
+        yield logits.double().sigmoid().numpy()
 
 
 def segment_logits(model: Tagger, clips: Clips, device: str) -> Iterator[Tensor]:

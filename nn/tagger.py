@@ -22,6 +22,9 @@ class Tagger(nn.Module, ABC):
     context_hops: ClassVar[int]
     """How far a segment hears beyond each of its ends, rounded up to whole hops."""
 
+    is_exclusive: ClassVar[bool] = False
+    """Whether a segment has just one label, so that its probabilities sum to 1."""
+
     output: nn.Linear
     """The last layer, which gives one logit per label."""
 

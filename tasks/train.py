@@ -3,6 +3,7 @@
 import logging
 
 from earmark.runs import record
+from earmark.runs.card import WEIGHT_BYTES
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.features import cache_features
@@ -13,7 +14,7 @@ from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
-_RUN_BYTES = 200e6  # The weights, and two checkpoints while one replaces the other.
+_COPIES_OF_WEIGHTS = 10  # The run's own, and those in two checkpoints while one replaces the other.
 
 
 def train(job: Job, request: Request) -> Version:
@@ -33,7 +34,8 @@ def train(job: Job, request: Request) -> Version:
         job.stage("train", request.dataset.name),
         workspace.lock(f"run {request.name}", if_busy=busy),
     ):
-        job.room().take(_RUN_BYTES, f"Training {request.name}")
+        needed = _COPIES_OF_WEIGHTS * WEIGHT_BYTES[request.settings.model]
+        job.room().take(needed, f"Training {request.name}")
         _say_what_is_left_out(planned)
         return train_run(job, whole(planned))
 

@@ -61,5 +61,6 @@ def compute(want: Wanted, spec: Spec, cache: Path) -> Iterator[tuple[str, int, F
         for block in want.blocks:
             frames = all_frames[block * BLOCK_FRAMES : (block + 1) * BLOCK_FRAMES]
             reach = spec.window // 2
-            samples = audio.read(frames[0] * spec.hop - reach, frames[-1] * spec.hop + reach)
+            start, stop = frames[0] * spec.hop - reach, frames[-1] * spec.hop + reach
+            samples = audio.read_at(spec.rate, start, stop)
             yield recording.sha256, block, log_mel(samples, spec).astype(np.float16)

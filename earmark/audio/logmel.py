@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from earmark.audio.decode import SAMPLE_RATE, Samples
+from earmark.audio.decode import Samples
 from earmark.audio.specs import Spec
 
 # Fixed, where librosa's default follows the loudest frame. So a slice of a long recording
@@ -28,6 +28,6 @@ def log_mel(samples: Samples, spec: Spec) -> NDArray[np.float32]:
 
 @cache
 def _constants(spec: Spec) -> tuple[torch.Tensor, torch.Tensor]:
-    filter_bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=spec.window, n_mels=spec.bands)
+    filter_bank = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands)
     window = torch.hann_window(spec.window, dtype=torch.float64)
     return window, torch.from_numpy(filter_bank.T.copy())

@@ -10,12 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 
 from earmark.audio.decode import SAMPLE_RATE, CutOff, Samples, mono_blocks, open_audio
 from earmark.workspace import durable
 
 FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
 _FULL_SCALE = 32_768
+_FILTER_REACH = 512  # Samples, past which the resampler no longer hears an edge.
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,15 @@ class Resampled:
             offset = begin + self._first - start
             self.file.read(out=samples[offset : offset + end - begin])
         return samples
+
+    def read_at(self, rate: int, start: int, stop: int) -> Samples:
+        """The same at a whole fraction of the rate, and by that rate's sample numbers."""
+        if rate == SAMPLE_RATE:
+            return self.read(start, stop)
+        step = SAMPLE_RATE // rate
+        wider = self.read((start - _FILTER_REACH) * step, (stop + _FILTER_REACH) * step)
+        samples: Samples = soxr.resample(wider, SAMPLE_RATE, rate)
+        return samples[_FILTER_REACH:-_FILTER_REACH]
 
 
 def _is_standard(path: Path) -> bool:

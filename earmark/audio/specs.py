@@ -18,6 +18,7 @@ class Spec:
     window: int
     hop: int
     bands: int
+    rate: int = SAMPLE_RATE  # Or a whole fraction of it.
 
     @property
     def key(self) -> str:
@@ -25,7 +26,7 @@ class Spec:
 
     @property
     def frames_per_s(self) -> float:
-        return SAMPLE_RATE / self.hop
+        return self.rate / self.hop
 
     @property
     def block_bytes(self) -> int:
@@ -33,13 +34,16 @@ class Spec:
 
     def frames(self, start_s: float, end_s: float) -> range:
         """The frames centred within a span, and always at least one."""
-        last = round(end_s * SAMPLE_RATE) // self.hop
-        return range(min(math.ceil(round(start_s * SAMPLE_RATE) / self.hop), last), last + 1)
+        last = round(end_s * self.rate) // self.hop
+        return range(min(math.ceil(round(start_s * self.rate) / self.hop), last), last + 1)
 
 
 def blocks_of(frames: range) -> range:
     return range(frames[0] // BLOCK_FRAMES, frames[-1] // BLOCK_FRAMES + 1)
 
 
-SPECS = {"walnet": Spec("walnet", window=1024, hop=512, bands=128)}
-SPEC_OF_MODEL = {"walnet": SPECS["walnet"]}
+SPECS = {
+    "walnet": Spec("walnet", window=1024, hop=512, bands=128),
+    "piczak": Spec("piczak", window=1024, hop=512, bands=60, rate=22_050),
+}
+"""By the model that takes them."""

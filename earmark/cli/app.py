@@ -47,6 +47,9 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random s
 OneSplit = Annotated[
     Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
 ]
+ModelName = Literal["walnet", "piczak"]
+Model = Annotated[ModelName | None, typer.Option(help="The network.")]
+Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the result.")]
 
 _before_the_command: dict[str, Path | None] = {}

@@ -4,14 +4,26 @@ from typing import Annotated, Literal
 
 import typer
 
-from earmark.cli.app import Dataset, Folder, NewName, Panel, Replace, Seed, app, open_workspace
+from earmark.cli.app import (
+    Dataset,
+    Epochs,
+    Folder,
+    Model,
+    ModelName,
+    NewName,
+    Panel,
+    Replace,
+    Seed,
+    app,
+    open_workspace,
+)
 from earmark.errors import InputError
 
 
 @app.command(rich_help_panel=Panel.MODELS)
 def features(
     dataset: Dataset,
-    spec: Annotated[Literal["walnet"], typer.Option(help="Which model's log-mels.")] = "walnet",
+    spec: Annotated[ModelName, typer.Option(help="Which model's log-mels.")] = "walnet",
     folder: Folder = None,
 ) -> None:
     """Resample a dataset's audio, and cache its log-mels."""
@@ -31,12 +43,16 @@ def features(
 def train(
     dataset: Dataset,
     name: NewName,
-    model: Annotated[Literal["walnet"] | None, typer.Option(help="The network.")] = None,
+    model: Model = None,
+    recipe: Annotated[
+        Literal["default", "paper"] | None,
+        typer.Option(help="For piczak: our way of training it, or the published one."),
+    ] = None,
     val: Annotated[
         str | None,
         typer.Option(metavar="DS2", help="Choose the epoch on this one's validation split."),
     ] = None,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")] = None,
+    epochs: Epochs = None,
     pooling: Annotated[
         Literal["mean", "max"] | None, typer.Option(help="How segments make a clip's score.")
     ] = None,
@@ -53,7 +69,7 @@ def train(
     from earmark.workspace.settings_file import read_settings, with_options
 
     workspace = open_workspace(folder)
-    options = {"model": model, "epochs": epochs, "pooling": pooling, "seed": seed}
+    options = {"model": model, "recipe": recipe, "epochs": epochs, "pooling": pooling, "seed": seed}
     plan = Plan(train=with_options(read_settings(workspace).train, **options))
     dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
     job = Job.new(workspace, "train", plan, replace=replace, dataset=dataset, val=val, run=name)

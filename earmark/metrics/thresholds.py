@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 FALLBACK = 0.5
 
 
-def best_threshold(positive: NDArray[np.bool_], peaks: NDArray[np.float32]) -> float:
+def best_threshold(positive: NDArray[np.bool_], peaks: NDArray[np.float64]) -> float:
     """The threshold with the best F1 on clips, each represented by its best segment.
 
     It lies halfway between the lowest peak that it accepts and the next one down, since any

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
-from earmark.audio.specs import SPEC_OF_MODEL, Spec
+from earmark.audio.specs import SPECS, Spec
 from earmark.workspace import durable
 from earmark.workspace.settings import Train
 
 if TYPE_CHECKING:
     from earmark.nn.tagger import Tagger
 
+WEIGHT_BYTES = {"walnet": 20e6, "piczak": 120e6}
 _CARD, _WEIGHTS = "run.json", "weights.safetensors"
 
 
@@ -24,7 +25,7 @@ class Card(BaseModel):
 
     @property
     def spec(self) -> Spec:
-        return SPEC_OF_MODEL[self.settings.model]
+        return SPECS[self.settings.model]
 
 
 def is_whole(folder: Path) -> bool:

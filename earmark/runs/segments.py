@@ -90,9 +90,12 @@ class Detector:
         model, labels = card.load_model(self.folder), pa.array(self.labels)
         grid = Grid(model.segment_frames, model.segment_hop, self.card.spec.frames_per_s)
         thresholds = np.array(self.card.thresholds)
-        for span, scored in zip(spans, scoring.score_segments(model, clips, device), strict=True):
-            scores = scored.astype(np.float64)
-            rows, columns = worth_keeping(scores, np.minimum(thresholds, self.floor)).nonzero()
+        for span, scores in zip(spans, scoring.score_segments(model, clips, device), strict=True):
+            best = scores.argmax(axis=1)
+            if model.is_exclusive:
+                rows, columns = np.arange(len(scores)), best
+            else:
+                rows, columns = worth_keeping(scores, np.minimum(thresholds, self.floor)).nonzero()
             yield pa.table(
                 {
                     "clip_id": pa.repeat(span.clip_id, len(rows)),
@@ -100,6 +103,6 @@ class Detector:
                     "label": labels.take(columns),
                     "score": scores[rows, columns],
                     "threshold": thresholds[columns],
-                    "is_best": scores.argmax(axis=1)[rows] == columns,
+                    "is_best": best[rows] == columns,
                 }
             )

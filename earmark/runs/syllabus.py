@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from earmark.audio.specs import SPEC_OF_MODEL, Spec
+from earmark.audio.specs import SPECS, Spec
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
@@ -44,7 +44,7 @@ class Request:
 
     @property
     def spec(self) -> Spec:
-        return SPEC_OF_MODEL[self.settings.model]
+        return SPECS[self.settings.model]
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,10 @@ def _labels(
     request: Request, train: Sequence[SettledClip], val: Sequence[SettledClip]
 ) -> list[str]:
     labels = selection.labels_on(train)
+    if request.settings.model == "piczak" and len(labels) == 1:
+        raise InputError(
+            f"piczak chooses among labels, and {request.dataset} has only one. Use --model walnet."
+        )
     if not selection.targets(val, labels).any():
         raise InputError(
             f"The training clips of {request.dataset} and the validation clips of {request.val} "

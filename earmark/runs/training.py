@@ -9,6 +9,7 @@ from earmark.metrics.ranking import mean_average_precision
 from earmark.metrics.thresholds import best_threshold
 from earmark.nn import models, scoring, training
 from earmark.nn.clips import Labelled
+from earmark.nn.method import Diverged, Recipe
 from earmark.nn.tagger import Tagger
 from earmark.progress import progress
 from earmark.runs import card, record, selection
@@ -29,8 +30,10 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
         for clips in (syllabus.train, syllabus.val)
     )
     model = models.build(settings.model, len(labels), settings.pooling, settings.seed)
-    recipe = training.Recipe(
-        settings.epochs, settings.batch_size, settings.learning_rate, settings.seed, device
+    recipe = Recipe(
+        **settings.model_dump(include={"epochs", "batch_size", "learning_rate", "seed"}),
+        device=device,
+        as_published=settings.recipe == "paper",
     )
     folder = workspace.root / syllabus.folder
     checkpoint = workspace.cache / "checkpoints" / folder.name
@@ -48,7 +51,7 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
                 quality=mean_average_precision,
                 advance=advance,
             )
-        except training.Diverged as error:
+        except Diverged as error:
             raise EarmarkError(str(error)) from None
     thresholds = _thresholds(model, val_set, device)
     card.write(folder, Card(settings=settings, labels=tuple(labels), thresholds=thresholds), model)
@@ -60,5 +63,9 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
 
 
 def _thresholds(model: Tagger, val: Labelled, device: str) -> tuple[float, ...]:
-    peaks = np.stack([s.max(axis=0) for s in scoring.score_segments(model, val.clips, device)])
+    peaks = np.empty(val.targets.shape)
+    for clip, scores in enumerate(scoring.score_segments(model, val.clips, device)):
+        if model.is_exclusive:  # A segment then counts for its best label alone.
+            scores = scores * (scores == scores.max(axis=1, keepdims=True))
+        peaks[clip] = scores.max(axis=0)
     return tuple(map(best_threshold, val.targets.T, peaks.T))

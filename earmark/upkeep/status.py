@@ -163,7 +163,9 @@ class Status:
             return self._command("pipeline")
         recipe = json.loads(row["recipe"])
         options = {
-            k: recipe[k] for k in ("val", "model", "epochs", "pooling", "seed") if k in recipe
+            k: recipe[k]
+            for k in ("val", "model", "recipe", "epochs", "pooling", "seed")
+            if k in recipe
         }
         return self._command("train", row["dataset"], **options, name=row["run"])
 

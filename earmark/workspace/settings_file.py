@@ -28,16 +28,17 @@ def read_settings(workspace: Workspace) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}.") from None
     except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {_fault(e)}" for e in error.errors())) from None
+        raise InputError("\n".join(f"{path}: {fault}" for fault in _faults(error))) from None
 
 
 def with_options(section: AnySection, **options: object) -> AnySection:
     """The section, overridden by those of a command's options that were given."""
     given = {name: value for name, value in options.items() if value is not None}
+    chosen = {name: getattr(section, name) for name in section.model_fields_set}
     try:
-        return section.model_validate({**dict(section), **given})
+        return section.model_validate(chosen | given)
     except ValidationError as error:
-        raise InputError("\n".join(map(_fault, error.errors()))) from None
+        raise InputError("\n".join(_faults(error))) from None
 
 
 def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]) -> None:
@@ -60,6 +61,11 @@ def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]
 
 def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _faults(error: ValidationError) -> list[str]:
+    """Without those of defaults that could not be worked out because of another fault."""
+    return [_fault(each) for each in error.errors() if each["type"] != "default_factory_not_called"]
 
 
 def _fault(error: ErrorDetails) -> str:

@@ -20,22 +20,33 @@ def librosas(path):
     return librosa.power_to_db(mel, top_db=None).T
 
 
-def cached(path, cache, start_s=0, end_s=None):
+def cached(path, cache, start_s=0, end_s=None, spec=SPEC):
     """A span's log-mels, through the resampler and the Parquet cache."""
     sound = verify(path)
     recording = Recording(sound.sha256, path, sound.duration_s, sound.channel)
-    window = Window(sound.sha256, SPEC.frames(start_s, end_s or sound.duration_s))
-    want = features.wanted_of(recording, blocks_of(window.frames), SPEC)
+    window = Window(sound.sha256, spec.frames(start_s, end_s or sound.duration_s))
+    want = features.wanted_of(recording, blocks_of(window.frames), spec)
     if needs_resampling(want.excerpt, cache):
         resample(want.excerpt, cache)
-    write_shard(cache, SPEC, features.compute(want, SPEC, cache))
-    return FeatureCache(cache, SPEC).read(window)
+    write_shard(cache, spec, features.compute(want, spec, cache))
+    return FeatureCache(cache, spec).read(window)
 
 
 @pytest.mark.parametrize("seconds", [0.05, 255 * 512 / 44_100, 256 * 512 / 44_100, 7.3])
 def test_log_mels_are_librosas_within_a_tenth_of_a_decibel(tmp_path, seconds):
     path = write_tone(tmp_path / "a.wav", seconds=seconds)
     np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+
+
+def test_piczaks_are_librosas_at_22_050_hz_across_blocks(tmp_path):
+    path = write_tone(tmp_path / "a.wav", seconds=13)
+    rate = 22_050
+    samples = librosa.resample(load(path), orig_sr=44_100, target_sr=rate)
+    mel = librosa.feature.melspectrogram(y=samples, sr=rate, n_fft=1024, hop_length=512, n_mels=60)
+    expected = librosa.power_to_db(mel, top_db=None).T
+    found = cached(path, tmp_path, spec=SPECS["piczak"])
+    # At the very ends, the resampler rings on into what librosa pads with zeros.
+    np.testing.assert_allclose(found[1:-1], expected[1:-1], atol=0.1)
 
 
 def test_that_holds_beside_a_pure_tone_at_full_scale(tmp_path):

@@ -7,8 +7,9 @@ from sklearn.metrics import average_precision_score
 
 from earmark.nn import models
 from earmark.nn.clips import Labelled
+from earmark.nn.method import Diverged, Recipe
 from earmark.nn.scoring import score_clips
-from earmark.nn.training import Diverged, Recipe, fit
+from earmark.nn.training import fit
 
 RECIPE = Recipe(epochs=2, batch_size=2, learning_rate=1e-3, seed=0, device="cpu")
 

@@ -3,8 +3,9 @@ import re
 import pytest
 
 from earmark.errors import InputError
-from earmark.workspace.settings import Settings
-from earmark.workspace.settings_file import read_settings, write_settings
+from earmark.workspace.keys import key_of
+from earmark.workspace.settings import Plan, Settings
+from earmark.workspace.settings_file import read_settings, with_options, write_settings
 
 
 def settings_from(workspace, text):
@@ -17,8 +18,19 @@ def test_a_new_file_changes_nothing_and_each_commented_default_is_the_default(ea
     earmark("init")
     assert read_settings(workspace) == Settings()
     text = re.sub(r"(?m)^# (\w+ = (?!.*an example).*)", r"\1", workspace.settings_file.read_text())
-    assert "\nepochs = " in text
+    assert "\npooling = " in text
     assert settings_from(workspace, text) == Settings()
+
+
+def test_settings_make_the_same_keys_after_a_jobs_record():
+    recorded = Plan.model_validate_json(Plan().model_dump_json())
+    assert key_of(recorded.model_dump()) == key_of(Plan().model_dump())
+
+
+def test_defaults_follow_the_model_and_yield_to_what_is_set(workspace):
+    train = settings_from(workspace, "[train]\nepochs = 3").train
+    published = with_options(train, model="piczak", recipe="paper")
+    assert (train.batch_size, published.batch_size, published.epochs) == (8, 1000, 3)
 
 
 def test_init_never_overwrites_settings(earmark, workspace):
@@ -48,6 +60,8 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ("[train]\nepoch = 3", 'no setting "train.epoch". Did you mean "train.epochs"?'),
         ("epochs = 3", 'Did you mean "train.epochs"?'),
         ("[crwal]\nlimit = 3", 'Did you mean "crawl"?'),
+        ('[train]\nmodel = "vgg"', "train.model should be 'walnet' or 'piczak'."),
+        ('[train]\nrecipe = "paper"', "no recipe for walnet"),
         ("[train]\nepochs = 0", "train.epochs should be greater than 0."),
         ("[pipeline]\ncorruption_rate = 101", "pipeline.corruption_rate should be less than"),
         ('[crawl]\nlabels = "dog"', "crawl.labels should be a list"),

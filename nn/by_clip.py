@@ -1,0 +1,52 @@
+"""Learning from weak labels: binary cross-entropy on each clip's pooled probabilities, and Adam."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from . import passes
+from .clips import Labelled, LogMel, stream
+from .method import Indices, Method, Recipe, finite, split
+from .tagger import Tagger
+
+SETTLING_CLIPS = 64
+
+
+class ByClip(Method):
+    """A step takes so many clips whatever their length, so long ones get as many steps as short."""
+
+    def __init__(self, model: Tagger, train: Labelled, recipe: Recipe) -> None:
+        self.model, self.train, self.recipe = model, train, recipe
+        self.optimiser = torch.optim.Adam(model.parameters(), fused=True)
+        # Predict each label's frequency from the start, rather than spend steps learning it.
+        prior = (train.targets.sum(axis=0) + 0.5) / (len(train.targets) + 1)
+        model.output.bias.data.copy_(torch.from_numpy(prior).logit().float())
+
+    def epoch(self, number: int, advance: Callable[[int], None]) -> float:
+        model, train = self.model.train(), self.train
+        order = np.random.default_rng([self.recipe.seed, number]).permutation(len(train.targets))
+        batches = split(order, self.recipe.batch_size)
+        clips = stream(train.clips, order.tolist(), ahead=passes.GROUP_CLIPS)
+        total = 0.0
+        for step, batch in enumerate(batches):
+            for group in split(batch, passes.GROUP_CLIPS):
+                logits = passes.clip_logits(model, list(islice(clips, len(group))))
+                loss = self.loss(logits, train.targets[group])
+                total += finite(loss, number) * len(group)
+                torch.autograd.backward(loss * len(group) / len(batch))
+                advance(sum(train.clips.lengths[index] for index in group.tolist()))
+            self.step(number - 1 + (step + 0.5) / len(batches))
+        passes.settle_statistics(model, self._groups(order[:SETTLING_CLIPS]))
+        return total / len(order)
+
+    def loss(self, logits: Tensor, targets: NDArray[np.bool_]) -> Tensor:
+        return F.binary_cross_entropy_with_logits(logits, torch.tensor(targets).to(logits))
+
+    def _groups(self, indices: Indices) -> Iterator[list[LogMel]]:
+        for group in split(indices, passes.GROUP_CLIPS):
+            yield [self.train.clips.read(index) for index in group.tolist()]

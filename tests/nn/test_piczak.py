@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import librosa
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import average_precision_score
+from torch.nn import functional as F
+
+from earmark.nn import models, piczak
+from earmark.nn.clips import Labelled
+from earmark.nn.method import Recipe
+from earmark.nn.scoring import score_clips, score_segments
+from earmark.nn.training import fit
+
+RECIPE = Recipe(epochs=3, batch_size=16, learning_rate=0.02, seed=0, device="cpu")
+
+
+@pytest.fixture
+def narrow(monkeypatch):
+    monkeypatch.setattr(piczak, "HIDDEN", 64)
+    return lambda labels=3: models.build("piczak", labels, seed=0)
+
+
+@pytest.fixture(scope="module")
+def sound(noise):
+    return lambda frames, seed=0: noise(frames, seed)[:, :60].copy()
+
+
+def test_it_has_the_papers_sizes():
+    with torch.device("meta"):
+        model = piczak.Piczak(50, "mean")
+    expected = 80 * (2 * 57 * 6 + 1) + 80 * (80 * 3 + 1) + 801 * 5000 + 5001 * 5000 + 5001 * 50
+    assert sum(parameter.numel() for parameter in model.parameters()) == expected
+
+
+def test_sharing_the_first_layer_equals_the_papers_layers_window_by_window(
+    narrow, sound, in_memory
+):
+    model, logmel = narrow(), sound(101 + 10 * 120)
+    torch.nn.init.normal_(model.first.bias, generator=torch.Generator().manual_seed(0))
+    levels = logmel.astype(np.float32).clip(min=-80).T
+    deltas = librosa.feature.delta(levels, mode="nearest")
+    windows = []
+    for start in range(0, len(logmel) - 100, 10):
+        level, delta = levels[:, start : start + 101], deltas[:, start : start + 101]
+        means = level.mean(axis=1, keepdims=True)
+        windows.append([(level - means) / 6 + (means - means.mean()) / 20, delta])
+    x = F.max_pool2d(model.first(torch.tensor(np.array(windows))).relu(), (4, 3), (1, 3))
+    x = F.conv2d(x, model.second.weight.view(80, 80, 1, 3), model.second.bias).relu()
+    x = F.max_pool2d(x, (1, 3))[:, :, 0].mT.flatten(1)
+    for layer in model.hidden:
+        x = layer(x).relu()
+    expected = model.output(x).softmax(1).detach()
+
+    clips = in_memory([sound(7), logmel])
+    np.testing.assert_allclose(list(score_segments(model, clips, "cpu"))[1], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        score_clips(model, clips, "cpu", int)[1], expected.mean(0), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("frames", "segments"), [(1, 1), (101, 1), (106, 1), (107, 2), (216, 12)])
+def test_segments_are_101_frames_moved_by_10(narrow, sound, frames, segments):
+    assert narrow()([torch.tensor(sound(frames))])[0].shape == (segments, 3)
+
+
+def test_very_sure_segments_still_differ(narrow, sound, in_memory):
+    model = narrow()
+    model.output.bias.data[0] = 25
+    [scores] = score_segments(model, in_memory([sound(200)]), "cpu")
+    assert len(set(scores[:, 0])) == len(scores)
+    np.testing.assert_allclose(scores.sum(axis=1), 1)
+
+
+class TestTraining:
+    @pytest.fixture
+    def tones(self, sound, in_memory):
+        def make(count, seed):
+            logmels = [sound((150, 60, 216)[n % 3], seed + n) / 4 for n in range(count)]
+            for n, logmel in enumerate(logmels):
+                logmel[:, 10 + 30 * (n % 2) :][:, :8] += 40
+            return Labelled(in_memory(logmels), np.resize(np.eye(2, dtype=bool), (count, 2)))
+
+        return make
+
+    @pytest.fixture
+    def train(self, narrow, tones, tmp_path):
+        def run(recipe, name, advance=int):
+            model, options = narrow(2), {"quality": average_precision_score, "advance": advance}
+            fit(model, tones(12, 0), tones(4, 50), recipe, checkpoint=tmp_path / name, **options)
+            return model
+
+        return run
+
+    @pytest.mark.parametrize("as_published", [False, True])
+    def test_it_learns_tones(self, train, tones, as_published):
+        model = train(replace(RECIPE, as_published=as_published, learning_rate=0.01), "a")
+        unseen = tones(12, 100)
+        scores = score_clips(model, unseen.clips, "cpu", int)
+        assert list(scores.argmax(axis=1)) == list(unseen.targets.argmax(axis=1))
+
+    def test_resuming_gives_the_undisturbed_model_bit_for_bit(self, train, tmp_path):
+        def interrupt(frames):
+            if (tmp_path / "b").exists():
+                raise KeyboardInterrupt
+
+        before, done = torch.get_rng_state(), []
+        undisturbed = train(RECIPE, "a", done.append)
+        with pytest.raises(KeyboardInterrupt):
+            train(RECIPE, "b", interrupt)
+        torch.testing.assert_close(
+            train(RECIPE, "b").state_dict(), undisturbed.state_dict(), rtol=0, atol=0
+        )
+        assert sum(done) == 3 * 4 * (150 + 60 + 216)
+        assert torch.equal(torch.get_rng_state(), before)
