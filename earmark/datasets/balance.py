@@ -56,7 +56,7 @@ class Balance:
             pass
 
     def _improve(self, label: str, counts: Mapping[str, int]) -> int:
-        """Try first the changes that keep each split's number of groups, and count those that helped."""
+        """Try first what keeps each split's number of groups. Count the changes that helped."""
         largest = sorted(counts, key=lambda group: -counts[group])[:_PAIRED]
         moves = (self._try({group: split}) for group, split in self._moves(label, counts))
         swaps = (
@@ -88,10 +88,15 @@ class Balance:
         return helped
 
     def _cost(self, label: str) -> float:
-        """No error in the shares is as bad as a split without the label, least of all train."""
+        """Of the errors in the shares of clips and of groups: a model learns from variety too.
+
+        None is as bad as a split without the label, least of all train.
+        """
         size = self._size(label)
+        groups = sum(self._held_groups[label, split] for split in self._shares)
         return sum(
             (self._held[label, split] / size - share) ** 2
+            + (self._held_groups[label, split] / groups - share) ** 2
             + (0 if self._held[label, split] else 10 * share)
             for split, share in self._shares.items()
         )

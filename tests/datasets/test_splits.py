@@ -59,13 +59,16 @@ def test_a_rare_label_among_common_ones_reaches_every_split():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_two_huge_groups_do_not_swamp_a_small_split(seed):
+def test_two_huge_groups_neither_swamp_a_small_split_nor_make_up_training(seed):
     sizes = [79, 72, 26, 22, 12, 11, 8, 7, 2, 1]  # The jackhammers of two UrbanSound8K folds.
     clips = clips_of((group, "j") for group, size in enumerate(sizes) for _ in range(size))
-    held = Counter(clip.split for clip in deal(clips, {}, seed))
+    dealt = deal(clips, {}, seed)
+    held = Counter(clip.split for clip in dealt)
+    # No deal is nearer than 0.1 unless training gets the two huge recordings and little else.
     assert [held[split] / 240 for split in ("train", "val", "test")] == pytest.approx(
-        [0.6, 0.2, 0.2], abs=0.035
+        [0.6, 0.2, 0.2], abs=0.15
     )
+    assert Counter(homes(dealt).values())["train"] >= 5
 
 
 def test_a_few_recordings_with_many_labels_each_give_every_split_every_label():
