@@ -5,7 +5,7 @@ from typing import Any
 from prefect import Flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from earmark.flows import detection, pipeline, stages, study
+from earmark.flows import detection, pipeline, query_truth, stages, study
 from earmark.tasks.resources import workers
 from earmark.workspace.jobs import Job
 
@@ -18,6 +18,7 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
     detection.detect_flow,
     pipeline.pipeline_flow,
     study.study_flow,
+    query_truth.query_truth_flow,
 )
 
 

@@ -54,7 +54,7 @@ def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:
 @retrying
 def search(crawl: Crawl, fetcher: Fetcher) -> None:
     wants = crawl.wants()  # Asked here, so that a retry sees the hits of the try before.
-    with progress(f"Searching {crawl.source.name} for {len(wants)} labels", len(wants)) as advance:
+    with progress(f"Searching {crawl.source.name} for {len(wants)} sounds", len(wants)) as advance:
         for want in wants:
             crawl.search(fetcher, want)
             advance(1)

@@ -1,8 +1,8 @@
-"""Make one dataset from another: wider windows, or corrupted labels."""
+"""Make one dataset from another: wider windows, corrupted labels, or some labels' clips."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from earmark.datasets import corruption, expansion
+from earmark.datasets import corruption, expansion, selecting
 from earmark.datasets.catalog import Draft
 from earmark.tasks.retrying import retrying
 from earmark.workspace import Workspace
@@ -11,6 +11,7 @@ from earmark.workspace.versions import Version
 
 _expand = retrying(expansion.expand)
 _corrupt = retrying(corruption.corrupt)
+_select = retrying(selecting.select)
 
 
 def expand(job: Job, dataset: Version, pad_s: float, name: str | None = None) -> Version:
@@ -25,6 +26,10 @@ def corrupt(job: Job, dataset: Version, rate: float, seed: int, name: str | None
         return dataset
     draft = corruption.draft(dataset, rate, seed, name or f"{dataset.name}-r{rate:g}")
     return _derive(job, draft, _corrupt)
+
+
+def select(job: Job, dataset: Version, labels: Iterable[str], name: str) -> Version:
+    return _derive(job, selecting.draft(dataset, labels, name), _select)
 
 
 def _derive(job: Job, draft: Draft, make: Callable[[Workspace, Draft], Version]) -> Version:

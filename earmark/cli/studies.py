@@ -5,31 +5,51 @@ from typing import Annotated, Literal
 
 import typer
 
-from earmark.cli.app import Folder, Panel, Replace, app, open_workspace
+from earmark.cli.app import Epochs, Folder, Model, Panel, Replace, app, open_workspace
 from earmark.cli.trying import Backgrounds, Distractors, Sounds
 from earmark.errors import InputError
+
+_OWN_OPTIONS = {
+    "density": {"seeds"},
+    "corruption": {"seeds", "rates"},
+    "wild": {"seeds", "crawl"},
+    "query-truth": {"crawl", "simulate-raters"},
+}
 
 
 @app.command(rich_help_panel=Panel.MODELS)
 def study(
     kind: Annotated[
-        Literal["density", "corruption", "wild"],
-        typer.Argument(metavar="KIND", help="density, corruption or wild."),
+        Literal["density", "corruption", "wild", "query-truth"],
+        typer.Argument(metavar="KIND", help="density, corruption, wild or query-truth."),
     ],
-    dataset: Annotated[
-        str | None,
-        typer.Argument(metavar="DS", help="The curated dataset. Otherwise the sandbox's."),
+    datasets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="DS",
+            help="The curated dataset, or for query-truth several. Otherwise the sandbox's.",
+        ),
     ] = None,
     crawl: Annotated[
-        str | None, typer.Option(metavar="DS2", help="For wild: the crawled dataset.")
+        str | None,
+        typer.Option(metavar="DS2", help="For wild and query-truth: the crawled dataset."),
     ] = None,
     rates: Annotated[
         str | None,
         typer.Option(metavar="0,10,30", help="For corruption. Otherwise the paper's ten."),
     ] = None,
-    model: Annotated[Literal["walnet"] | None, typer.Option(help="The network.")] = None,
-    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs per condition.")] = 3,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")] = None,
+    simulate_raters: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ERROR",
+            help="For query-truth on the sandbox: raters who are wrong this often, such as 0.1.",
+        ),
+    ] = None,
+    model: Model = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs per condition: 3.")
+    ] = None,
+    epochs: Epochs = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Otherwise its kind.")
     ] = None,
@@ -46,31 +66,51 @@ def study(
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Run one of the weak-label paper's experiments, with several seeds."""
-    from earmark.cli import studying
+    """Run one of the papers' experiments, and write its tables and figures."""
+    from earmark.cli import query_truth, studying
+    from earmark.flows.launch import Launcher
     from earmark.sandbox import stand_ins
     from earmark.studies.design import parse_rates
+    from earmark.workspace import versions
     from earmark.workspace.settings import Plan
     from earmark.workspace.settings_file import read_settings, with_options
 
-    if dataset and (sounds or backgrounds or distractors or per_label):
+    if datasets and (sounds or backgrounds or distractors or per_label):
         raise InputError("Those options shape the sandbox. Give them or a dataset, but not both.")
-    if bool(crawl) != bool(dataset and kind == "wild"):
-        raise InputError("Only the wild study takes two datasets: `study wild DS --crawl DS2`.")
-    if rates is not None and kind != "corruption":
-        raise InputError("Only the corruption study takes --rates.")
+    given = {"crawl": crawl, "rates": rates, "seeds": seeds, "simulate-raters": simulate_raters}
+    _check_options(kind, datasets or [], {o for o, value in given.items() if value is not None})
+    if simulate_raters is not None and not 0 <= simulate_raters <= 0.5:
+        raise InputError("--simulate-raters is the share of wrong answers, from 0 to 0.5.")
+    versions.check_name("study", name or kind)
+
+    design: dict[str, object] = {"name": name or kind, "kind": kind}
+    sandbox = stand_ins.design(sounds, backgrounds, distractors, per_label or 12)
+    if kind == "query-truth":
+        design["rater_error"], model = simulate_raters, model or "piczak"
+        carry_out, sandbox = query_truth.compare_truths, stand_ins.without_a_list(sandbox)
+    else:
+        design["seeds"], carry_out = seeds or 3, studying.compare_conditions
+    if kind == "corruption":
+        design["rates"] = parse_rates(rates)
 
     workspace = open_workspace(folder)
     plan = Plan(train=with_options(read_settings(workspace).train, model=model, epochs=epochs))
-    design: dict[str, object] = {"name": name or kind, "kind": kind, "seeds": seeds}
-    if kind == "corruption":
-        design["rates"] = parse_rates(rates)
     asked = studying.Asked(workspace, plan, design, replace, dry_run)
-    if dataset:
-        studying.on_datasets(asked, dataset, crawl, fetch)
-    else:
-        sandbox = stand_ins.design(sounds, backgrounds, distractors, per_label or 12)
-        studying.on_the_sandbox(asked, sandbox)
+    with Launcher() as launcher:
+        if datasets:
+            carry_out(launcher, asked, studying.Inputs(datasets, crawl, fetch))
+        else:
+            with studying.on_the_sandbox(launcher, asked, sandbox) as staged:
+                carry_out(launcher, *staged)
+
+
+def _check_options(kind: str, datasets: list[str], options: set[str]) -> None:
+    if foreign := sorted(options - _OWN_OPTIONS[kind]):
+        raise InputError(f"The {kind} study does not take --{foreign[0]}. Leave it out.")
+    if len(datasets) > 1 and kind != "query-truth":
+        raise InputError(f"The {kind} study takes one curated dataset.")
+    if bool(datasets) != ("crawl" in options) and (kind == "wild" or not datasets):
+        raise InputError(f"Give both datasets or neither: `study {kind} DS --crawl DS2`.")
 
 
 @app.command(rich_help_panel=Panel.DATA)

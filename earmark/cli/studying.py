@@ -1,6 +1,7 @@
 """Carrying out `study`, on the user's datasets or on the sandbox's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,9 +19,9 @@ from earmark.sandbox import stand_ins
 from earmark.sandbox.design import Design
 from earmark.studies import record
 from earmark.studies.design import Study
-from earmark.studies.forecast import forecast, shared_videos
+from earmark.studies.forecast import Forecast, forecast, shared_videos
 from earmark.studies.vetting import vet
-from earmark.workspace import Workspace, database, disk, versions
+from earmark.workspace import Workspace, database, disk
 from earmark.workspace.jobs import Job
 from earmark.workspace.settings import Plan
 from earmark.workspace.settings_file import read_settings
@@ -35,32 +36,36 @@ class Asked:
     dry_run: bool
 
 
-def on_datasets(asked: Asked, dataset: str, crawl: str | None, fetch: bool) -> None:
-    with Launcher() as launcher:
-        _study(launcher, asked, dataset, crawl, fetch)
+@dataclass(frozen=True)
+class Inputs:
+    datasets: Sequence[str]
+    crawl: str | None
+    fetch: bool = False
 
 
-def on_the_sandbox(asked: Asked, design: Design) -> None:
+@contextmanager
+def on_the_sandbox(
+    launcher: Launcher, asked: Asked, design: Design
+) -> Iterator[tuple[Asked, Inputs]]:
     """The audio is fetched first, so that `retry` can finish the study with the site down."""
-    versions.check_name("study", asked.design["name"])
-    is_wild = asked.design["kind"] == "wild"
-    with TemporaryDirectory() as scratch, Launcher() as launcher:
+    needs_a_crawl = asked.design["kind"] in ("wild", "query-truth")
+    with TemporaryDirectory() as scratch:
         if asked.dry_run:
             asked = replace(asked, workspace=Workspace.at(Path(scratch)))
         workspace, crawl = asked.workspace, None
         with stand_ins.staged(workspace, design) as site:
             if asked.dry_run:
-                crawl = site.likely_crawl() if is_wild else None
+                crawl = site.likely_crawl() if needs_a_crawl else None
             else:
                 launcher.launch(Job.new(workspace, "fetch", Plan(), dataset=str(site.curated)))
                 job = Job.new(workspace, "crawl", Plan(crawl=site.crawl), dataset=site.crawl_name)
-                crawl = launcher.launch(job) if is_wild else None
-        _study(launcher, asked, str(site.curated), str(crawl) if crawl else None, fetch=False)
+                crawl = launcher.launch(job) if needs_a_crawl else None
+        yield asked, Inputs([str(site.curated)], str(crawl) if crawl else None)
 
 
-def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fetch: bool) -> None:
-    workspace = asked.workspace
-    dataset = str(catalog.find(workspace, dataset))
+def compare_conditions(launcher: Launcher, asked: Asked, inputs: Inputs) -> None:
+    workspace, crawl, fetch = asked.workspace, inputs.crawl, inputs.fetch
+    dataset = str(catalog.find(workspace, inputs.datasets[0]))
     design = {**asked.design, **({"crawl": str(catalog.find(workspace, crawl))} if crawl else {})}
     study = Study.of(workspace, asked.plan.train, dataset, design)
     record.claim(workspace, study, asked.replace)
@@ -72,7 +77,7 @@ def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fe
             f"of {study.dataset}, and {shared['val']} in its validation split. They are left out."
         )
     if asked.dry_run:
-        _show_forecast(workspace, study)
+        show_forecast(asked, forecast(workspace, study, read_settings(workspace).fetch))
         return
     arguments = {"dataset": dataset, "design": design, "may_fetch": fetch}
     launcher.launch(Job.new(workspace, "study", asked.plan, replace=asked.replace, **arguments))
@@ -81,14 +86,17 @@ def _study(launcher: Launcher, asked: Asked, dataset: str, crawl: str | None, fe
     summary = [row for row in report if row["study"] == study.name]
     show(pa.Table.from_pylist(study_tables.laid_out(summary)))
     tell(f"\n{study_tables.caption(summary)}")
-    tell(f"Its tables and figures are in {study_files.folder(workspace, study.name)}")
+    tell_where(workspace, study.name)
+
+
+def tell_where(workspace: Workspace, study: str) -> None:
+    tell(f"Its tables and figures are in {study_files.folder(workspace, study)}")
     tell(f"The report is {workspace.report}")
 
 
-def _show_forecast(workspace: Workspace, study: Study) -> None:
-    needs = forecast(workspace, study, read_settings(workspace).fetch)
+def show_forecast(asked: Asked, needs: Forecast) -> None:
     show(pa.Table.from_pylist(needs.runs))
-    tell(f"\n{len(needs.runs)} runs of {study.settings.epochs} epochs.")
+    tell(f"\n{len(needs.runs)} runs of {asked.plan.train.epochs} epochs.")
     if needs.downloads:
         time = f" and {needs.download_hours:.0f} hours" if needs.download_hours >= 1 else ""
         size = decimal(int(needs.download_bytes))
@@ -98,5 +106,5 @@ def _show_forecast(workspace: Workspace, study: Study) -> None:
     total = needs.download_bytes + needs.cache_bytes + needs.run_bytes
     tell(
         f"Disk: up to {decimal(int(total))}, of which {decimal(int(needs.cache_bytes))} is cache. "
-        f"{decimal(disk.free_bytes(workspace))} is free."
+        f"{decimal(disk.free_bytes(asked.workspace))} is free."
     )

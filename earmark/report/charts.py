@@ -52,6 +52,7 @@ _STYLE: dict[str, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
 }
+_LONGEST_NAME = 18
 _drawing = threading.RLock()
 
 
@@ -93,6 +94,11 @@ def line(plot: Axes, rows: Sequence[Row], columns: tuple[str, str], colour: str)
 
 def colours(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, itertools.cycle(PALETTE), strict=False))
+
+
+def short(name: str) -> str:
+    """A label or a name that fits beside an axis."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:7]}…{name[8 - _LONGEST_NAME :]}"
 
 
 def count_along_x(plot: Axes) -> None:

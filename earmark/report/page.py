@@ -17,7 +17,7 @@ def write_report(workspace: Workspace) -> Path:
     from earmark.report.layout import render  # Loads matplotlib, which `is_current` can do without.
 
     # Stamped first: a commit that lands while the page is drawn must leave it out of date.
-    html = render(workspace, _stamp(workspace))
+    html = render(workspace, stamp(workspace))
     with durable.replacing(workspace.report) as draft:
         draft.write_text(html, encoding="utf-8", errors="replace")
     return workspace.report
@@ -27,10 +27,10 @@ def is_current(workspace: Workspace) -> bool:
     if not workspace.report.is_file():
         return False
     with workspace.report.open("rb") as file:
-        return _stamp(workspace).encode() in file.read(_HEAD_BYTES)
+        return stamp(workspace).encode() in file.read(_HEAD_BYTES)
 
 
-def _stamp(workspace: Workspace) -> str:
+def stamp(workspace: Workspace) -> str:
     return key_of(_data(workspace), _design())
 
 

@@ -1,8 +1,13 @@
 """A study's reports, laid out as the paper's tables: each figure beside its interval."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from earmark.report.exhibit import Exhibit, Table
 from earmark.report.reports import Reports, Row, grouped
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 REPORTS = {
     "study_summary": "MAP and MAUC",
@@ -39,6 +44,19 @@ def by_study(reports: Reports) -> dict[str, dict[str, list[Row]]]:
         study: {name: rows[name][study] for name in REPORTS if study in rows[name]}
         for study in rows["study_summary"]
     }
+
+
+def exhibit(reports: Reports, study: str) -> Exhibit:
+    rows = by_study(reports)[study]
+    summary = rows["study_summary"]
+
+    def figures() -> dict[str, "Axes"]:
+        from earmark.report import study_figures  # Loads matplotlib.
+
+        return study_figures.figures(rows)
+
+    tables = {name.removeprefix("study_"): Table(its, laid_out(its)) for name, its in rows.items()}
+    return Exhibit(tables, figures, caption(summary), summary[0]["simulated"])
 
 
 def laid_out(rows: Sequence[Row]) -> list[dict[str, str]]:

@@ -1,9 +1,9 @@
-"""The sandbox's stand-ins for AudioSet and for YouTube-wild, for studies with no data."""
+"""The sandbox's stand-ins for a curated dataset and for a crawl, for studies with no data."""
 
 import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earmark.datasets.events import import_events
@@ -14,11 +14,13 @@ from earmark.workspace import Workspace
 from earmark.workspace.settings import Crawl
 from earmark.workspace.versions import Version
 
+_RESULTS_PER_VIDEO = 3  # So that dead and unusable hits leave enough.
+
 
 @dataclass(frozen=True)
 class StandIns:
     curated: Version
-    """The AudioSet-style list to train on, and the clean sets to validate and test on."""
+    """The AudioSet-style list with the clean sets to validate and test on, or those alone."""
     crawl_name: str
     crawl: Crawl
     likely_crawl: Callable[[], Version]
@@ -33,7 +35,7 @@ def design(
         sounds=sounds,
         backgrounds=backgrounds,
         distractors=distractors,
-        videos_per_label=3 * per_label,
+        videos_per_label=_RESULTS_PER_VIDEO * per_label,
         video_s=(15, 30),
         density=0.2,
         wrong_hits=0.4,
@@ -41,19 +43,27 @@ def design(
     )
 
 
+def without_a_list(design: Design) -> Design:
+    """For a model that needs clips full of their sound, as the clean ones are."""
+    return replace(design, listed_per_label=0, clean_per_label=design.videos_per_label)
+
+
 @contextmanager
 def staged(workspace: Workspace, design: Design) -> Iterator[StandIns]:
-    name, world = f"sandbox{suffix_for(design)}", World(design)
+    name = ("sandbox" if design.listed_per_label else "sandbox-clean") + suffix_for(design)
+    world = World(design)
     with hosted(workspace, world, workspace.root / name) as site:
         lists = site.write_lists(workspace.root / name)
         both = lists.listed.with_name("curated.csv")
         both.write_bytes(lists.listed.read_bytes() + lists.clean.read_bytes().partition(b"\n")[2])
+        if not world.listed:  # Under another heading, the splits are ignored and dealt anew.
+            both.write_bytes(both.read_bytes().replace(b",split,", b",held_out_for,", 1))
         import_events(workspace, lists.events)
         crawl = Crawl(
             labels=tuple(world.labels),
             source=site.url,
             max_s=240,
-            limit=design.listed_per_label,
+            limit=design.videos_per_label // _RESULTS_PER_VIDEO,
             split="train",
         )
 

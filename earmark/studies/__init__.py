@@ -1,1 +1,1 @@
-"""The weak-label paper's experiments: grids of runs that each answer one question."""
+"""The two papers' experiments: sets of runs that each answer one question."""

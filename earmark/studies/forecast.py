@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earmark.audio.resample import FLAC_BYTES_PER_S
-from earmark.audio.specs import BLOCK_FRAMES, SPEC_OF_MODEL
+from earmark.audio.specs import BLOCK_FRAMES, SPECS
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
+from earmark.runs.card import WEIGHT_BYTES
 from earmark.sources.fetcher import estimated_bytes
 from earmark.sources.gate import Gate
 from earmark.studies.design import Study
+from earmark.studies.query_truth import QueryTruth
 from earmark.workspace import Workspace
 from earmark.workspace.settings import Fetch
 from earmark.workspace.versions import Version
 
-_RUN_BYTES = 20e6
 _WHOLE_VIDEO_S = 111  # The mean in the paper's crawl.
 
 
@@ -30,10 +31,7 @@ class Forecast:
 
 
 def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
-    clips = {
-        dataset: [c for c in catalog.settled_clips(workspace, dataset) if c.status != "unusable"]
-        for dataset in study.inputs
-    }
+    clips = {dataset: _not_lost(workspace, dataset) for dataset in study.inputs}
     training = {d: [clip for clip in clips[d] if clip.split == "train"] for d in study.inputs}
     held_out = [clip for clip in clips[study.dataset] if clip.split != "train"]
     widest_s = max(condition.pad_s or 0 for condition in study.conditions)
@@ -50,7 +48,31 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
 
     needed = [(clip, widest_s) for each in training.values() for clip in each]
     needed += [(clip, 0) for clip in held_out]
-    listed = [clip for dataset in study.inputs for clip in catalog.listed_clips(workspace, dataset)]
+    return _costed(workspace, runs, study.inputs, needed, study.settings.model, settings)
+
+
+def forecast_query_truth(workspace: Workspace, study: QueryTruth, settings: Fetch) -> Forecast:
+    inputs = [*(request.dataset for request in study.requests), study.crawl]
+    clips = {dataset: _not_lost(workspace, dataset) for dataset in inputs}
+    runs: list[dict[str, object]] = []
+    for request in study.requests:
+        used = [clip for clip in clips[request.dataset] if clip.split == "train"]
+        hours = sum(_seconds(clip, 0) for clip in used) / 3600
+        runs.append({"run": request.name, "clips": len(used), "hours": hours})
+    needed = [(clip, 0.0) for each in clips.values() for clip in each]
+    return _costed(workspace, runs, inputs, needed, study.requests[0].settings.model, settings)
+
+
+def _costed(
+    workspace: Workspace,
+    runs: list[dict[str, object]],
+    inputs: Sequence[Version],
+    needed: Sequence[tuple[SettledClip, float]],
+    model: str,
+    settings: Fetch,
+) -> Forecast:
+    """`needed` pairs each clip with the most that it will be padded by."""
+    listed = [clip for dataset in inputs for clip in catalog.listed_clips(workspace, dataset)]
     cut = {clip.clip_id for clip in listed if clip.is_cut is not False}
     durations_s = {clip.item_id: clip.duration_s for clip in listed}
     missing = {
@@ -60,7 +82,7 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, gate = SPEC_OF_MODEL[study.settings.model], Gate(settings.per_hour)
+    spec, gate = SPECS[model], Gate(settings.per_hour)
     block_s = BLOCK_FRAMES / spec.frames_per_s
     cached_s = sum(_seconds(clip, pad_s) + block_s for clip, pad_s in needed)
     return Forecast(
@@ -69,7 +91,7 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
         download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
         download_hours=sum(gate.interval_s(*address) for address in missing.values()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
-        run_bytes=len(runs) * _RUN_BYTES,
+        run_bytes=len(runs) * WEIGHT_BYTES[model],
     )
 
 
@@ -81,6 +103,10 @@ def shared_videos(workspace: Workspace, study: Study) -> dict[str, int]:
         split: len(_shared(crawl, Audio(clip for clip in held_out if clip.split == split)))
         for split in ("test", "val")
     }
+
+
+def _not_lost(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.status != "unusable"]
 
 
 def _held_out(workspace: Workspace, dataset: Version) -> list[SettledClip]:

@@ -21,6 +21,8 @@ from earmark.workspace.tables import Removal, Status, from_arrow
 Name = tuple[str, str]
 """A kind and a name, such as ("run", "tagger")."""
 
+_DERIVING = ("expand", "corrupt", "select")
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -62,7 +64,7 @@ class Record:
                 return "run", self.job.arguments["run"]
             case "pipeline":
                 return "run", self.job.plan.pipeline.run
-            case "study":
+            case "study" | "query-truth":
                 return "study", self.job.arguments["design"]["name"]
         return None
 
@@ -82,11 +84,12 @@ class Record:
         """What it reads or writes: `NAME@N` where it is tied to a version, otherwise `NAME`."""
         arguments, pipeline = self.job.arguments, self.job.plan.pipeline
         datasets = [arguments.get("dataset"), arguments.get("val")]
-        datasets.append(arguments.get("design", {}).get("crawl"))
+        design = arguments.get("design", {})
+        datasets += [design.get("crawl"), *design.get("datasets", ())]
         runs = [arguments.get("run"), *arguments.get("runs", ())]
         if self.job.flow == "pipeline":
             datasets += [pipeline.dataset, pipeline.val, pipeline.test]
-        datasets += [stage.dataset for stage in self.stages if stage.name in ("expand", "corrupt")]
+        datasets += [stage.dataset for stage in self.stages if stage.name in _DERIVING]
         named = {("dataset", each) for each in datasets} | {("run", each) for each in runs}
         return self.writes | {(kind, name) for kind, name in named if isinstance(name, str)}
 

@@ -28,6 +28,7 @@ _SECTIONS = {
     "crawl": ("crawl",),
     "train": ("train",),
     "study": ("train",),
+    "query-truth": ("train",),
     "pipeline": ("crawl", "train", "pipeline"),
 }
 

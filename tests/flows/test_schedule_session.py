@@ -67,7 +67,7 @@ class Session:
         return self.post("flow_runs/filter", flow_runs=criteria)
 
     def summaries(self, run):
-        which = {"flow_run_id": {"any_": [run["id"]]}}
+        which = {"flow_run_id": {"any_": [run["id"]]}, "type": {"any_": ["markdown"]}}
         return [a["data"] for a in self.post("artifacts/filter", artifacts=which)]
 
     def until(self, condition):

@@ -126,7 +126,7 @@ def test_youtube_wilds_videos_in_audiosets_evaluation_list_are_found(
     ("arguments", "message"),
     [
         (["corruption", "tones", "--rates", "0,101"], "percentages up to 100"),
-        (["density", "tones", "--rates", "10"], "Only the corruption study"),
+        (["density", "tones", "--rates", "10"], "does not take --rates"),
         (["wild", "tones"], "--crawl DS2"),
         (["wild", "tones", "--crawl", "tones"], "two different datasets"),
         (["density", "tone"], 'Did you mean "tones"?'),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from earmark.report.reports import Context, Reports
 from earmark.report.sections import (
+    accuracy,
     crawl,
     datasets,
     detections,
@@ -20,6 +21,7 @@ from earmark.report.sections import (
     runs,
     studies,
     training,
+    truth,
 )
 
 
@@ -35,7 +37,9 @@ SECTIONS = (
     Section("studies", "Studies", studies.gather),
     Section("training", "Training", training.gather),
     Section("labels", "AP per label", labels.gather),
+    Section("accuracy", "Accuracy", accuracy.gather),
     Section("precision", "Precision@K", precision.gather),
+    Section("truth", "Query or listeners", truth.gather),
     Section("detections", "Detections", detections.gather),
     Section("listeners", "Listeners", listeners.gather),
     Section("history", "Runs over time", history.gather),

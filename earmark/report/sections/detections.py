@@ -25,7 +25,6 @@ from earmark.workspace.versions import Version
 _SPEC = SPECS["walnet"]
 _LONGEST_S, _LEAD_S = 30, 3
 _MOST_LABELS = 5
-_LONGEST_NAME = 16
 _RANGE_DB = 70
 
 
@@ -104,7 +103,7 @@ def _draw(clip: SettledClip, log_mel: NDArray[np.float32], row: Row) -> Chart:
     _bars(lanes, list(shown), detected, -0.3 if known else -0.15, legend["detected"])
     if known:
         _bars(lanes, list(shown), known, 0.02, legend["known"])
-    lanes.set_yticks(range(len(shown)), map(_short, shown.values()))
+    lanes.set_yticks(range(len(shown)), map(charts.short, shown.values()))
     lanes.set(xlim=(clip.start_s, clip.end_s), ylim=(len(shown) - 0.5, -0.5))
     lanes.get_gridspec().set_height_ratios([6, len(shown)])  # type: ignore[union-attr]
     return charts.finish(lanes, legend)
@@ -115,7 +114,3 @@ def _bars(plot: Axes, lanes: list[str], events: list[Row], offset: float, colour
         its = [event for event in events if label_key(event["label"]) == key]
         spans = [(event["start_s"], event["end_s"] - event["start_s"]) for event in its]
         plot.broken_barh(spans, (lane + offset, 0.28), facecolor=colour)
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"

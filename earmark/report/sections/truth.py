@@ -1,0 +1,33 @@
+"""Precision@K over segments, by the query and by listeners."""
+
+from itertools import groupby
+from operator import itemgetter
+
+from earmark.report import charts, truth_figures, truth_tables
+from earmark.report.reports import Context, Reports, grouped
+
+
+def gather(reports: Reports) -> Context | None:
+    curves = reports.rows("query_truth")
+    pooled = [row for row in reports.rows("segment_precision") if row["label"] is None]
+    crawls = []
+    for (_, study), found in groupby(curves, itemgetter("crawl", "study")):
+        rows = list(found)
+        runs = grouped(rows, "run")
+        if len(runs) == 2:  # One model is its own combination.
+            del runs[None]
+        drawn = [
+            (run, truth_tables.RANKINGS[level], charts.finish(truth_figures.precision_curves(its)))
+            for run, of_run in runs.items()
+            for level, its in grouped(of_run, "level").items()
+        ]
+        crawls.append(
+            {
+                "rows": rows,
+                "study": study,
+                "drawn": drawn,
+                "figures": truth_tables.side_by_side(rows),
+                "has_votes": any(row["judged"] for row in rows if row["truth"] == "human"),
+            }
+        )
+    return {"crawls": crawls, "pooled": pooled} if crawls else None

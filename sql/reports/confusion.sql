@@ -1,0 +1,19 @@
+-- What each label's test clips were taken for, on single-label test sets.
+WITH answers AS (
+    SELECT
+        run, dataset, simulated,
+        any_value(label) FILTER (positive) AS label,
+        min_by(label, (-score, label)) AS predicted
+    FROM scores
+    SEMI JOIN (FROM metrics WHERE metric = 'accuracy' AND latest) USING (run, dataset)
+    GROUP BY run, dataset, clip_id, simulated
+    HAVING bool_or(positive)
+)
+
+SELECT
+    dataset, run, label, predicted, count(*) AS clips,
+    clips / sum(clips) OVER (PARTITION BY run, dataset, label) AS share,
+    simulated
+FROM answers
+GROUP BY run, dataset, label, predicted, simulated
+ORDER BY dataset, run, label, clips DESC, predicted
