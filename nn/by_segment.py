@@ -25,6 +25,8 @@ FEWEST_SEGMENTS = 7
 POOL_FRAMES = 2_000_000
 """Segments are shuffled among as many clips as make up this: 13 hours, in 240 MB."""
 
+_WIDTH = Piczak.segment_frames + 2 * DELTA_REACH
+
 
 class BySegment(Method):
     def __init__(self, model: Tagger, train: Labelled, recipe: Recipe) -> None:
@@ -60,23 +62,41 @@ class BySegment(Method):
     def _batches(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Indices]]:
         """(segments, frames, bands) windows, and the clips that they are from."""
         model, clips, plain = self.model, self.train.clips, self.recipe.as_published
-        width = model.segment_frames + 2 * DELTA_REACH
         order = rng.permutation(len(clips.lengths))
         read = stream(clips, order.tolist(), ahead=8)
         for pool in np.array_split(order, min(len(order), 1 + sum(clips.lengths) // POOL_FRAMES)):
             logmels = [model.padded(torch.tensor(clip)) for clip in islice(read, len(pool))]
             joined, lengths = torch.cat(logmels), np.array(list(map(len, logmels)))
             firsts = np.cumsum(lengths) - lengths
-            owners = np.repeat(np.arange(len(pool)), self._segments[pool])
-            starts = model.segment_hop * np.concatenate(list(map(np.arange, self._segments[pool])))
+            owners, places = self._in_turn(pool) if plain else self._at_random(pool, lengths, rng)
             for batch in split(rng.permutation(len(owners)), self.recipe.batch_size):
-                mine = owners[batch]
-                if plain:
-                    places = starts[batch, None] + np.arange(width)
-                else:
-                    places = augment.places(lengths[mine], width, rng)
-                windows = joined[firsts[mine, None] + places].to(model.device, torch.float32)
-                yield windows if plain else augment.recoloured(windows, rng), pool[mine]
+                windows = joined[firsts[owners[batch], None] + places[batch]]
+                windows = windows.to(model.device, torch.float32)
+                yield windows if plain else augment.recoloured(windows, rng), pool[owners[batch]]
+
+    def _in_turn(self, pool: Indices) -> tuple[Indices, Indices]:
+        """Each segment's place in the pool of clips, and its frames within that clip."""
+        counts = self._segments[pool]
+        starts = Piczak.segment_hop * np.concatenate([np.arange(count) for count in counts])
+        return np.repeat(np.arange(len(pool)), counts), starts[:, None] + np.arange(_WIDTH)
+
+    def _at_random(
+        self, pool: Indices, lengths: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Indices]:
+        chances = _chances(self.train, self._segments)[pool]
+        owners = rng.choice(len(pool), self._segments[pool].sum(), p=chances / chances.sum())
+        return owners, augment.places(lengths[owners], _WIDTH, rng)
+
+
+def _chances(train: Labelled, segments: Indices) -> NDArray[np.float64]:
+    """How often to draw each clip, so that every label is as common as another.
+
+    Sixty cuts of one recording teach less than sixty recordings, so each counts for less.
+    """
+    _, group = np.unique(train.groups or np.arange(len(segments)), return_inverse=True)
+    chances = segments / np.bincount(group, segments)[group] ** 0.7
+    shares = _shares(train.targets).numpy()
+    return np.asarray(chances / (shares @ (chances @ shares)))
 
 
 def _shares(targets: NDArray[np.bool_]) -> Tensor:

@@ -32,6 +32,8 @@ class Labelled:
 
     clips: Clips
     targets: NDArray[np.bool_]
+    groups: Sequence[str] | None = None
+    """The recording that each clip was cut from. None says that each has its own."""
 
     def __post_init__(self) -> None:
         if self.targets.ndim != 2 or len(self.targets) != len(self.clips.lengths):

@@ -42,7 +42,7 @@ def test_each_command_that_is_shown_exists_and_takes_those_options():
 def test_each_setting_is_listed_with_its_default(title):
     section = page("settings").split(f"\n## {title}\n")[1].split("\n## ")[0]
     rows = re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)` )?\|", section)
-    defaults = {name: field.default for name, field in SECTIONS[title].model_fields.items()}
+    defaults = dict(SECTIONS[title]())
     assert {name: json.loads(shown or "null") for name, shown in rows} == {
         name: None if default == () else default for name, default in defaults.items()
     }
@@ -75,7 +75,11 @@ def test_each_link_leads_somewhere():
             target = (path.parent / file).resolve() if file else path
             assert target.exists(), (path, file)
             headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, ""))
-            assert anchor in {"", *(h.lower().replace(" ", "-") for h in headings)}, (path, anchor)
+            assert anchor in {"", *(_anchor(h) for h in headings)}, (path, anchor)
+
+
+def _anchor(heading):
+    return re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
 
 
 def _blocks(languages):

@@ -25,7 +25,9 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
     request, settings, labels = syllabus.request, syllabus.request.settings, syllabus.labels
     train_set, val_set = (
         Labelled(
-            selection.features(workspace, clips, request.spec), selection.targets(clips, labels)
+            selection.features(workspace, clips, request.spec),
+            selection.targets(clips, labels),
+            [clip.group_id for clip in clips],
         )
         for clips in (syllabus.train, syllabus.val)
     )

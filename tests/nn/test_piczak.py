@@ -95,7 +95,7 @@ class TestTraining:
 
     @pytest.mark.parametrize("as_published", [False, True])
     def test_it_learns_tones(self, train, tones, as_published):
-        model = train(replace(RECIPE, as_published=as_published, learning_rate=0.01), "a")
+        model = train(replace(RECIPE, as_published=as_published, epochs=10), "a")
         unseen = tones(12, 100)
         scores = score_clips(model, unseen.clips, "cpu", int)
         assert list(scores.argmax(axis=1)) == list(unseen.targets.argmax(axis=1))
