@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, product, takewhile
+from itertools import combinations, product
 from statistics import fmean
 
-from earmark.workspace.keys import key_of
 from earmark.workspace.tables import Split
 
 # A label this near its shares is left alone. Seeds would all end at the one best deal otherwise.
@@ -19,8 +18,8 @@ Change = dict[str, Split]
 class Balance:
     """The clips and groups that each split holds of each label, and where the new groups are."""
 
-    def __init__(self, shares: Mapping[Split, float], seed: int) -> None:
-        self._shares, self._seed = shares, seed
+    def __init__(self, shares: Mapping[Split, float]) -> None:
+        self._shares = shares
         self._held: Counter[tuple[str, Split]] = Counter()
         self._held_groups: Counter[tuple[str, Split]] = Counter()
         self._groups: dict[str, Counter[str]] = {}
@@ -72,11 +71,9 @@ class Balance:
         return sum(swaps) or sum(moves) or sum(trades)
 
     def _moves(self, label: str, groups: Iterable[str]) -> Iterator[tuple[str, Split]]:
-        for group in takewhile(lambda _: self._is_far(label), groups):
-            # In a fixed order, validation would get every large group that either split could take.
-            for split in sorted(self._shares, key=lambda split: key_of(self._seed, group, split)):
-                if split != self.home[group]:
-                    yield group, split
+        for group, split in product(groups, self._shares):
+            if split != self.home[group] and self._is_far(label):
+                yield group, split
 
     def _try(self, change: Change, making_way: Sequence[str] = ()) -> bool:
         """Keep a change if it helps, once some smaller groups have had the chance to move too."""

@@ -39,7 +39,7 @@ def deal(
         group: min((sizes[label], label) for label in labels)
         for group, labels in new_groups.items()
     }
-    balance = Balance(shares, seed)
+    balance = Balance(shares)
     for (_, split), labels in old_groups.items():
         balance.hold(labels, split)
     for group in sorted(new_groups, key=lambda group: (rarest[group], key_of(seed, group))):
