@@ -1,0 +1,36 @@
+"""`earmark demo`, against a smaller sandbox than its own."""
+
+import shlex
+
+from kit import files_in, tiny_design, write_label_folders
+
+from earmark.sandbox import demo
+
+
+def test_it_runs_every_stage_and_a_second_run_does_nothing(
+    earmark, workspace, rows, prefect, monkeypatch
+):
+    sizes = {"listed_per_label": 2, "listed_video_s": (12, 13), "clean_per_label": 2}
+    design = tiny_design(videos_per_label=5, video_s=(3.1, 3.4), **sizes)
+    monkeypatch.setattr(demo, "design", lambda *_: design)
+    said = earmark("demo", "-w", workspace.root).out
+
+    assert {stage for (stage,) in rows("SELECT stage FROM stages WHERE status = 'done'")} >= {
+        *("crawl", "fetch", "expand", "resample", "features"),
+        *("corrupt", "train", "evaluate", "report"),
+    }
+    assert "(simulated)" in said
+    assert str(workspace.report) in said
+    suggested = shlex.split(said.splitlines()[-1])[1:]
+    assert "siren" in earmark(*suggested).out
+
+    before = files_in(workspace.root)
+    assert earmark("demo", "-w", workspace.root).out == said
+    assert files_in(workspace.root) == before
+
+
+def test_it_leaves_a_workspace_that_is_in_use_alone(earmark, workspace, tmp_path):
+    earmark("import", "folder", write_label_folders(tmp_path / "mine", 1, 0.1), "--name", "mine")
+    before = files_in(workspace.root)
+    assert "a workspace of its own" in earmark("demo", "-w", workspace.root, status=2).err
+    assert files_in(workspace.root) == before
