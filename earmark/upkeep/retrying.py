@@ -22,7 +22,10 @@ from earmark.workspace.tables import from_arrow
 log = logging.getLogger(__name__)
 
 _FETCHING = ("crawl", "fetch")
-_STAGES = (*_FETCHING, "check", "expand", "corrupt", "resample", "features", "train", "evaluate")
+_STAGES = (
+    *(*_FETCHING, "check", "expand", "corrupt", "resample", "features", "fingerprint"),
+    *("train", "evaluate"),
+)
 # The sections of earmark.toml that shape a flow's results.
 _SECTIONS = {
     "crawl": ("crawl",),

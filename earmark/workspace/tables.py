@@ -141,6 +141,30 @@ class FileCheck:
 
 
 @dataclass(frozen=True, slots=True)
+class Fingerprint:
+    passage: str
+    recording: str
+    start_s: float  # These two are from the start of the recording.
+    end_s: float
+    levels: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class FingerprintKey:
+    passage: str
+    frame: int
+    key: int
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    passage: str
+    other: str
+    shift_s: float  # How much later the same sound comes in the other's recording.
+    likeness: float
+
+
+@dataclass(frozen=True, slots=True)
 class Training:
     model: str
     seed: int
@@ -164,6 +188,13 @@ class RunClip:
     item_id: str
     group_id: str
     recording: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunPassage:
+    """Audio that a run was trained on, by which its copies are known after the file is gone."""
+
+    passage: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -341,6 +372,7 @@ _ARROW_TYPES = {
     int: pa.int64(),
     float: pa.float64(),
     bool: pa.bool_(),
+    bytes: pa.binary(),
     date: pa.date32(),
     datetime: pa.timestamp("us"),
 }
@@ -368,8 +400,12 @@ SCHEMAS = {
     "fetches": _schema(Fetch),
     "file_checks": _schema(FileCheck),
     "events": _schema(Event),
+    "fingerprints": _schema(Fingerprint),
+    "fingerprint_keys": _schema(FingerprintKey),
+    "copies": _schema(Copy),
     "runs": _schema(OfRun, OfDataset, Training),
     "run_clips": _schema(OfRun, RunClip),
+    "run_passages": _schema(OfRun, RunPassage),
     "epochs": _schema(OfRun, Epoch),
     "evaluations": _schema(OfRun, OfDataset, Evaluation),
     "scores": _schema(OfRun, OfDataset, Score),

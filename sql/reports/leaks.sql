@@ -1,18 +1,34 @@
--- Training clips whose item or group is among another split's, in the same dataset or any other.
-WITH marks AS (
+-- Training clips whose item, group or audio is among another split's, in the same dataset or any other.
+WITH originals AS (
+    SELECT dataset, version FROM datasets WHERE latest AND made_by NOT IN ('expand', 'corrupt')
+),
+
+marks AS (
     SELECT dataset, split, clip_id, unnest(['item ' || item_id, 'group ' || group_id]) AS mark
     FROM stored.clips
-    JOIN datasets USING (dataset, version)
-    WHERE latest AND made_by NOT IN ('expand', 'corrupt')
+    JOIN originals USING (dataset, version)
+),
+
+shared AS (
+    SELECT
+        training.dataset, training.clip_id, held_out.dataset AS shared_with, held_out.split,
+        false AS is_copy
+    FROM marks AS training
+    JOIN marks AS held_out USING (mark)
+    WHERE training.split = 'train' AND held_out.split <> 'train'
+    UNION ALL
+    SELECT dataset, clip_id, copy_dataset, copy_split, true
+    FROM copies
+    SEMI JOIN originals USING (dataset)
+    WHERE split = 'train' AND copy_split <> 'train' AND copy_dataset IN (SELECT dataset FROM originals)
 )
 
 SELECT
-    training.dataset,
-    held_out.dataset AS shared_with,
-    held_out.split,
-    count(DISTINCT training.clip_id) AS training_clips
-FROM marks AS training
-JOIN marks AS held_out USING (mark)
-WHERE training.split = 'train' AND held_out.split <> 'train'
+    dataset,
+    shared_with,
+    split,
+    count(DISTINCT clip_id) AS training_clips,
+    count(DISTINCT clip_id) FILTER (is_copy) AS copies
+FROM shared
 GROUP BY ALL
 ORDER BY ALL

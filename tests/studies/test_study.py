@@ -119,7 +119,7 @@ def test_youtube_wilds_videos_in_audiosets_evaluation_list_are_found(
     said = earmark("study", "wild", "as", "--crawl", "wild", "--dry-run").out
     assert said.startswith(f"{shared} of the training videos of wild@1 are in the test split")
     assert "To download" in said
-    assert f"wild,as,test,{shared}\n" in earmark("sql", "leaks", "--format", "csv").out
+    assert f"wild,as,test,{shared},0\n" in earmark("sql", "leaks", "--format", "csv").out
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Finding what is wrong with a dataset, and making a better one."""
