@@ -5,6 +5,7 @@ from earmark.runs import catalog as runs
 from earmark.runs import selection
 from earmark.runs.exam import Exam, exam, shared_labels
 from earmark.tasks.check import check_files
+from earmark.tasks.copies import fingerprint
 from earmark.tasks.features import cache_features
 from earmark.tasks.resources import device
 from earmark.tasks.retrying import retrying, whole
@@ -23,6 +24,9 @@ def evaluate(
     shared_labels(run, dataset, clips)
     check_files(job, dataset)
     planned = exam(workspace, run, dataset, only_items)
+    if fingerprint(job, dataset.name, planned.compared):
+        evaluate(job, run_version, dataset, only_items)
+        return
     if planned.is_marked(workspace):
         return
     if not cache_features(job, dataset.name, planned.clips, run.card.spec):

@@ -6,6 +6,7 @@ from earmark.runs import record
 from earmark.runs.card import WEIGHT_BYTES
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
+from earmark.tasks.copies import fingerprint
 from earmark.tasks.features import cache_features
 from earmark.tasks.resources import device
 from earmark.tasks.retrying import retrying, whole
@@ -23,6 +24,9 @@ def train(job: Job, request: Request) -> Version:
     for dataset in request.involved:
         check_files(job, dataset)
     planned = syllabus(workspace, request)
+    worked = [fingerprint(job, d.name, passages) for d, passages in planned.compared.items()]
+    if any(worked):
+        return train(job, request)
     if trained := planned.trained(workspace):
         return trained
     is_whole = cache_features(job, request.dataset.name, planned.train, request.spec)

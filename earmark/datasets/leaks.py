@@ -1,6 +1,6 @@
 """Audio that a run is tested or validated on must not have been trained on."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Protocol
 
 
@@ -14,13 +14,17 @@ class Heard(Protocol):
 
 
 class Audio:
-    """The audio of some clips. `clip in audio` when it shares an item, a group or a file."""
+    """The audio of some clips.
 
-    def __init__(self, clips: Iterable[Heard]) -> None:
+    `clip in audio` when it shares an item, a group or a file, or is one of their known copies.
+    """
+
+    def __init__(self, clips: Iterable[Heard], copies: Container[Heard] = ()) -> None:
+        self._copies = copies
         self._marks = {mark for clip in clips for mark in _marks(clip)}
 
     def __contains__(self, clip: Heard) -> bool:
-        return not self._marks.isdisjoint(_marks(clip))
+        return clip in self._copies or not self._marks.isdisjoint(_marks(clip))
 
 
 def _marks(clip: Heard) -> list[tuple[str, str]]:

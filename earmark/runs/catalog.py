@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from earmark import sql
 from earmark.errors import InputError
 from earmark.runs import card
 from earmark.runs.card import Card
-from earmark.workspace import Workspace, versions
+from earmark.workspace import Workspace, database, versions
 from earmark.workspace.tables import RunClip, Training, from_arrow
 from earmark.workspace.versions import Version
 
@@ -33,3 +34,8 @@ def find(workspace: Workspace, reference: str) -> Run:
 def training_clips(workspace: Workspace, run: Run) -> list[RunClip]:
     table = workspace.store.read(workspace.store.listed()[run.version.part_id], "run_clips")
     return [clip for clip in from_arrow(RunClip, table) if clip.split == "train"]
+
+
+def training_passages(workspace: Workspace, run: Run) -> list[str]:
+    rows = database.rows(workspace, sql.lookup("run_passages"), **run.version.columns)
+    return [row["passage"] for row in rows]

@@ -8,9 +8,10 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.leaks import Audio
+from earmark.datasets.passages import Passage, among, copies_of, passages
 from earmark.errors import InputError
 from earmark.runs import selection
-from earmark.runs.catalog import Run, training_clips
+from earmark.runs.catalog import Run, training_clips, training_passages
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.versions import Version
@@ -27,6 +28,7 @@ class Exam:
     left_out: int
     overlap: int
     not_ready: int
+    compared: Sequence[Passage]  # `clips` is final once all of these have fingerprints.
 
     @property
     def part_id(self) -> str:
@@ -52,7 +54,9 @@ def exam(
     labels = shared_labels(run, dataset, listed)
     ready = selection.among(selection.usable(dataset, listed, "test"), only_items)
 
-    heard = Audio(training_clips(workspace, run))
+    known = passages(workspace, dataset, ready)
+    copies = copies_of(workspace, training_passages(workspace, run), known)
+    heard = Audio(training_clips(workspace, run), copies)
     unheard = [clip for clip in ready if clip not in heard]
     folds = run.training.folds
     clips = ready if folds and folds == catalog.provenance(workspace, dataset).folds else unheard
@@ -62,7 +66,7 @@ def exam(
         raise InputError(f"No usable test clip of {dataset} has a label that {run.version} knows.")
     not_ready = sum(clip.split == "test" for clip in listed) - len(ready)
     left_out, overlap = len(ready) - len(clips), len(clips) - len(unheard)
-    return Exam(run, dataset, clips, labels, left_out, overlap, not_ready)
+    return Exam(run, dataset, clips, labels, left_out, overlap, not_ready, among(known, ready))
 
 
 def shared_labels(run: Run, dataset: Version, clips: Sequence[SettledClip]) -> list[str]:

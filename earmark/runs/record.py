@@ -8,7 +8,7 @@ from earmark.runs.catalog import Run
 from earmark.runs.syllabus import Syllabus
 from earmark.workspace import Workspace, clock, durable, versions
 from earmark.workspace.keys import canonical
-from earmark.workspace.tables import Epoch, Rows, RunClip, Training, from_arrow
+from earmark.workspace.tables import Epoch, Rows, RunClip, RunPassage, Training, from_arrow
 from earmark.workspace.versions import Version
 
 
@@ -42,6 +42,7 @@ def commit(
             RunClip(clip.clip_id, clip.split, clip.item_id, clip.group_id, clip.recording)
             for clip in (*syllabus.train, *syllabus.val)
         ],
+        "run_passages": [RunPassage(passage.id) for passage in syllabus.passages],
     }
     owner = version.columns | request.dataset.columns
     workspace.store.commit(version.part_id, tables, owner, key=syllabus.key, recipe=recipe)

@@ -1,6 +1,6 @@
 """What a run will be trained and validated on. Working that out needs no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from earmark.audio.specs import SPECS, Spec
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
+from earmark.datasets.passages import Passage, among, copies_of, passages
 from earmark.errors import InputError
 from earmark.runs import card, selection
 from earmark.runs import catalog as runs
@@ -56,6 +57,8 @@ class Syllabus:
     left_out: int  # Training clips that share audio with held-out ones.
     overlap: int  # The same, but kept because the folds are official.
     not_ready: int
+    compared: Mapping[Version, Sequence[Passage]]  # `train` is final once all have fingerprints.
+    passages: Sequence[Passage]  # Of the training clips.
 
     @cached_property
     def key(self) -> str:
@@ -107,14 +110,22 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
     }
     folds = catalog.provenance(workspace, request.dataset).folds
     official = {d for d in involved if folds and catalog.provenance(workspace, d).folds == folds}
-    forbidden = Audio(clip for dataset in set(involved) - official for clip in held_out[dataset])
-    tolerated = Audio(clip for dataset in official for clip in held_out[dataset])
+    known = {dataset: passages(workspace, dataset, clips[dataset]) for dataset in involved}
+    ours = known[request.dataset]
 
+    def held_out_audio(datasets: set[Version]) -> Audio:
+        ids = [passage.id for d in datasets for passage in among(known[d], held_out[d])]
+        theirs = (clip for dataset in datasets for clip in held_out[dataset])
+        return Audio(theirs, copies_of(workspace, ids, ours))
+
+    forbidden, tolerated = held_out_audio(set(involved) - official), held_out_audio(official)
     chosen = selection.among(ready, request.only_items)
+    compared = {dataset: among(known[dataset], held_out[dataset]) for dataset in involved}
+    compared[request.dataset] += among(ours, chosen)
     train = [clip for clip in chosen if clip not in forbidden]
     if not train:
         raise InputError(
-            f"Every training clip of {request.dataset} shares its item or group with a "
+            f"Every training clip of {request.dataset} shares its item, group or audio with a "
             "validation or test clip, so none can be used."
         )
     return Syllabus(
@@ -125,6 +136,8 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
         left_out=len(chosen) - len(train),
         overlap=sum(clip in tolerated for clip in train),
         not_ready=sum(clip.split == "train" for clip in clips[request.dataset]) - len(ready),
+        compared=compared,
+        passages=among(ours, train),
     )
 
 
