@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from earmark.audio.specs import SPECS
+from earmark.audio.specs import spec_for
 from earmark.datasets import catalog
 from earmark.flows.definition import job_flow
 from earmark.runs.syllabus import Request
@@ -32,8 +32,9 @@ def fetch_flow(
 @job_flow
 def features_flow(job: Job, dataset: str, spec: str) -> None:
     version = catalog.find(job.workspace, dataset)
+    wanted = spec_for(spec, job.plan.train.encoder, job.workspace.root)
     check_files(job, version)
-    cache_features(job, version.name, catalog.settled_clips(job.workspace, version), SPECS[spec])
+    cache_features(job, version.name, catalog.settled_clips(job.workspace, version), wanted)
 
 
 @job_flow

@@ -11,6 +11,7 @@ from .by_segment import BySegment
 from .clips import Labelled
 from .method import Method, Recipe
 from .piczak import Piczak
+from .probe import ByEmbedding, Probe
 from .tagger import Tagger
 from .walnet import WalNet
 
@@ -19,6 +20,7 @@ Teaching = Callable[[Tagger, Labelled, Recipe], Method]
 MODELS: dict[str, tuple[type[Tagger], Teaching]] = {
     "walnet": (WalNet, ByClip),
     "piczak": (Piczak, BySegment),
+    "probe": (Probe, ByEmbedding),
 }
 
 
@@ -26,13 +28,13 @@ def method_of(model: Tagger) -> Teaching:
     return dict(MODELS.values())[type(model)]
 
 
-def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0) -> Tagger:
+def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0, **shape: int) -> Tagger:
     """An untrained model on the CPU, whose weights depend on `seed` alone."""
     if name not in MODELS:
         raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
     # Anywhere but on the meta device, layers draw their weights from the global generator.
     with torch.device("meta"):
-        model = MODELS[name][0](n_labels, pooling)
+        model = MODELS[name][0](n_labels, pooling, **shape)
     model.to_empty(device="cpu")
     model.initialise(torch.Generator().manual_seed(seed))
     for parameter in model.parameters():
@@ -47,8 +49,8 @@ def save(model: Tagger, path: Path) -> None:
     path.write_bytes(safetensors.torch.save(tensors))
 
 
-def load(name: str, n_labels: int, pooling: str, path: Path) -> Tagger:
+def load(name: str, n_labels: int, pooling: str, path: Path, **shape: int) -> Tagger:
     """The model that `save` wrote, on the CPU."""
-    model = build(name, n_labels, pooling)
+    model = build(name, n_labels, pooling, **shape)
     model.load_state_dict(safetensors.torch.load_file(path))
     return model

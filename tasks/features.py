@@ -1,4 +1,4 @@
-"""Resample, and cache the log-mels that clips touch."""
+"""Resample, and cache the log-mels or embeddings that clips touch."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ from earmark.audio import features, local_files, resample
 from earmark.audio.decode import UnreadableAudio
 from earmark.audio.feature_cache import Frames, write_shard
 from earmark.audio.features import Wanted
-from earmark.audio.specs import Spec
+from earmark.audio.specs import Embeddings, Spec
 from earmark.datasets.catalog import SettledClip
 from earmark.progress import Advance, progress
 from earmark.sources import ledger
-from earmark.tasks.resources import results, shards, workers
+from earmark.tasks.resources import device, results, shards, workers
 from earmark.tasks.retrying import retrying
 from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
@@ -39,14 +39,18 @@ def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: S
     if wanted:
         with job.stage("features", dataset):
             job.room().take(
-                _blocks(wanted) * spec.block_bytes, f"Caching the log-mels of {dataset}"
+                _blocks(wanted) * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
             )
-            title = f"Computing log-mels of {len(wanted)} recordings of {dataset}"
+            title = f"Computing {spec.noun} of {len(wanted)} recordings of {dataset}"
             with progress(title, _blocks(wanted)) as step:
-                results(
-                    log_mel_shard.submit(job.workspace, shard, spec, step)
-                    for shard in shards(wanted, workers(job))
-                )
+                if isinstance(spec, Embeddings):
+                    for shard in shards(wanted):  # In turn: one encoder already fills the machine.
+                        features_shard(job.workspace, shard, spec, step, device(job))
+                else:
+                    results(
+                        features_shard.submit(job.workspace, shard, spec, step)
+                        for shard in shards(wanted, workers(job))
+                    )
     return not unreadable
 
 
@@ -66,14 +70,14 @@ def resample_shard(job: Job, shard: Sequence[Wanted], advance: Advance) -> list[
 
 
 @retrying
-def log_mel_shard(
-    workspace: Workspace, shard: Sequence[Wanted], spec: Spec, advance: Advance
+def features_shard(
+    workspace: Workspace, shard: Sequence[Wanted], spec: Spec, advance: Advance, on: str = "cpu"
 ) -> None:
     def blocks() -> Iterator[tuple[str, int, Frames]]:
         for want in shard:
             if resample.needs_resampling(want.excerpt, workspace.cache):  # Deleted meanwhile.
                 resample.resample(want.excerpt, workspace.cache)
-            yield from features.compute(want, spec, workspace.cache)
+            yield from features.compute(want, spec, workspace.cache, on)
             advance(len(want.blocks))
 
     write_shard(workspace.cache, spec, blocks())

@@ -29,8 +29,8 @@ def train(job: Job, request: Request) -> Version:
         return train(job, request)
     if trained := planned.trained(workspace):
         return trained
-    is_whole = cache_features(job, request.dataset.name, planned.train, request.spec)
-    if not (is_whole and cache_features(job, request.val.name, planned.val, request.spec)):
+    is_whole = cache_features(job, request.dataset.name, planned.train, planned.spec)
+    if not (is_whole and cache_features(job, request.val.name, planned.val, planned.spec)):
         return train(job, request)
 
     busy = f'Another earmark is training "{request.name}". Wait for it, or choose another name.'

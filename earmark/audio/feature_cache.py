@@ -1,4 +1,4 @@
-"""Log-mels in Parquet, keyed by the recording's content, the spec and a block of time.
+"""Features in Parquet, keyed by the recording's content, the spec and a block of time.
 
 A shard is one file with a row, and a row group, for each block. Its footer lists its blocks, so
 the folder needs no manifest: any worker can add a shard, and anyone can delete one.
@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from earmark.audio.specs import BLOCK_FRAMES, Spec, blocks_of
+from earmark.audio.specs import Spec
 from earmark.workspace import durable
 
 Frames = NDArray[np.float16]
@@ -51,13 +51,14 @@ class FeatureCache:
                     self._places[recording][block] = shard, row
 
     def missing(self, window: Window) -> set[int]:
-        return set(blocks_of(window.frames)).difference(self._places.get(window.recording, ()))
+        blocks = self.spec.blocks_of(window.frames)
+        return set(blocks).difference(self._places.get(window.recording, ()))
 
     def read(self, window: Window) -> Frames:
-        """(frames, bands), in dB."""
-        blocks = blocks_of(window.frames)
+        """(frames, bands). Log-mels are in dB."""
+        blocks = self.spec.blocks_of(window.frames)
         whole = np.concatenate([self._block(window.recording, block) for block in blocks])
-        start = window.frames.start - blocks.start * BLOCK_FRAMES
+        start = window.frames.start - blocks.start * self.spec.block_frames
         return whole[start : start + len(window.frames)]
 
     def _block(self, recording: str, block: int) -> Frames:

@@ -1,4 +1,4 @@
-"""Which blocks of log-mels some clips still need, and computing them."""
+"""Which blocks of features some clips still need, and computing them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ import numpy as np
 
 from earmark.audio.feature_cache import FeatureCache, Frames, Window
 from earmark.audio.resample import Excerpt, Recording, Resampled
-from earmark.audio.specs import BLOCK_FRAMES, Spec
+from earmark.audio.specs import Embeddings, Spec
 from earmark.datasets.catalog import SettledClip
 from earmark.workspace import Workspace
 
@@ -45,22 +45,31 @@ def wanted(workspace: Workspace, clips: Iterable[SettledClip], spec: Spec) -> li
 
 
 def wanted_of(recording: Recording, blocks: Iterable[int], spec: Spec) -> Wanted:
-    ordered, block_s = tuple(sorted(blocks)), BLOCK_FRAMES / spec.frames_per_s
+    ordered, block_s = tuple(sorted(blocks)), spec.block_frames / spec.frames_per_s
     excerpt = Excerpt.around(recording, ordered[0] * block_s, (ordered[-1] + 1) * block_s)
     return Wanted(excerpt, ordered)
 
 
-def compute(want: Wanted, spec: Spec, cache: Path) -> Iterator[tuple[str, int, Frames]]:
+def compute(
+    want: Wanted, spec: Spec, cache: Path, device: str = "cpu"
+) -> Iterator[tuple[str, int, Frames]]:
     """Each block on its own, so that its numbers never depend on which others were wanted."""
-    from earmark.audio.logmel import log_mel  # Loads torch, which planning must not wait for.
+    # These load torch, which planning must not wait for.
+    from earmark.audio.embedding import embed
+    from earmark.audio.logmel import log_mel
 
     recording = want.excerpt.recording
     all_frames = spec.frames(0, recording.duration_s)
     audio = Resampled(want.excerpt, cache)
     with audio.file:
         for block in want.blocks:
-            frames = all_frames[block * BLOCK_FRAMES : (block + 1) * BLOCK_FRAMES]
+            frames = all_frames[block * spec.block_frames : (block + 1) * spec.block_frames]
             reach = spec.window // 2
-            start, stop = frames[0] * spec.hop - reach, frames[-1] * spec.hop + reach
+            start, stop = spec.centre(frames[0]) - reach, spec.centre(frames[-1]) + reach
             samples = audio.read_at(spec.rate, start, stop)
-            yield recording.sha256, block, log_mel(samples, spec).astype(np.float16)
+            made = (
+                embed(samples, spec, device)
+                if isinstance(spec, Embeddings)
+                else log_mel(samples, spec)
+            )
+            yield recording.sha256, block, made.astype(np.float16)

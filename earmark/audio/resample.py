@@ -83,13 +83,13 @@ class Resampled:
         return samples
 
     def read_at(self, rate: int, start: int, stop: int) -> Samples:
-        """The same at a whole fraction of the rate, and by that rate's sample numbers."""
+        """The same at another rate, by its sample numbers. Both ends fall on a sample of each."""
         if rate == SAMPLE_RATE:
             return self.read(start, stop)
-        step = SAMPLE_RATE // rate
-        wider = self.read((start - _FILTER_REACH) * step, (stop + _FILTER_REACH) * step)
+        reach = _FILTER_REACH + -_FILTER_REACH % (rate // math.gcd(rate, SAMPLE_RATE))
+        wider = self.read(*(edge * SAMPLE_RATE // rate for edge in (start - reach, stop + reach)))
         samples: Samples = soxr.resample(wider, SAMPLE_RATE, rate)
-        return samples[_FILTER_REACH:-_FILTER_REACH]
+        return samples[reach:-reach]
 
 
 def _is_standard(path: Path) -> bool:

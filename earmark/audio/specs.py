@@ -1,12 +1,15 @@
-"""The kinds of log-mel that models take, and how a recording's frames fall into blocks."""
+"""The kinds of features that models take, and how a recording's frames fall into blocks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
 
+from earmark.audio import pretrained
 from earmark.audio.decode import SAMPLE_RATE
+from earmark.audio.pretrained import Pretrained
 from earmark.workspace.keys import file_name
 
-BLOCK_FRAMES = 256
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
 
 
@@ -18,11 +21,14 @@ class Spec:
     window: int
     hop: int
     bands: int
-    rate: int = SAMPLE_RATE  # Or a whole fraction of it.
+    rate: int = SAMPLE_RATE
+
+    block_frames: ClassVar[int] = 256
+    noun: ClassVar[str] = "log-mels"
 
     @property
     def key(self) -> str:
-        return file_name(self.name, self, BLOCK_FRAMES, _STAGE_VERSION)
+        return file_name(self.name, self, self.block_frames, _STAGE_VERSION)
 
     @property
     def frames_per_s(self) -> float:
@@ -30,16 +36,41 @@ class Spec:
 
     @property
     def block_bytes(self) -> int:
-        return BLOCK_FRAMES * self.bands * 2
+        return self.block_frames * self.bands * 2
 
     def frames(self, start_s: float, end_s: float) -> range:
         """The frames centred within a span, and always at least one."""
         last = round(end_s * self.rate) // self.hop
         return range(min(math.ceil(round(start_s * self.rate) / self.hop), last), last + 1)
 
+    def centre(self, frame: int) -> int:
+        """In samples."""
+        return frame * self.hop
 
-def blocks_of(frames: range) -> range:
-    return range(frames[0] // BLOCK_FRAMES, frames[-1] // BLOCK_FRAMES + 1)
+    def blocks_of(self, frames: range) -> range:
+        return range(frames[0] // self.block_frames, frames[-1] // self.block_frames + 1)
+
+
+@dataclass(frozen=True)
+class Embeddings(Spec):
+    """Frame i speaks for the hop that starts at sample i × hop, and is centred on it."""
+
+    encoder: Pretrained = field(kw_only=True)
+
+    block_frames: ClassVar[int] = 16
+    noun: ClassVar[str] = "embeddings"
+
+    @classmethod
+    def of(cls, encoder: Pretrained) -> "Embeddings":
+        return cls("probe", 16_000, 8_000, encoder.width, rate=16_000, encoder=encoder)
+
+    def frames(self, start_s: float, end_s: float) -> range:
+        last = max(0, (round(end_s * self.rate) - self.hop // 2) // self.hop)
+        first = math.ceil((round(start_s * self.rate) - self.hop // 2) / self.hop)
+        return range(min(first, last), last + 1)
+
+    def centre(self, frame: int) -> int:
+        return frame * self.hop + self.hop // 2
 
 
 SPECS = {
@@ -47,3 +78,8 @@ SPECS = {
     "piczak": Spec("piczak", window=1024, hop=512, bands=60, rate=22_050),
 }
 """By the model that takes them."""
+
+
+def spec_for(model: str, encoder: str, base: Path) -> Spec:
+    """The probe's depends on its encoder, which is downloaded now if need be."""
+    return Embeddings.of(pretrained.find(encoder, base)) if model == "probe" else SPECS[model]

@@ -47,8 +47,23 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random s
 OneSplit = Annotated[
     Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
 ]
-ModelName = Literal["walnet", "piczak"]
+ModelName = Literal["walnet", "piczak", "probe"]
 Model = Annotated[ModelName | None, typer.Option(help="The network.")]
+
+
+def _from_here(encoder: str | None) -> str | None:
+    """On the command line, a folder is relative to the working directory."""
+    return os.path.realpath(encoder) if encoder and os.path.isdir(encoder) else encoder  # noqa: PTH112
+
+
+Encoder = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|DIR",
+        callback=_from_here,
+        help="A pretrained Whisper or AST. Otherwise train.encoder, at first openai/whisper-tiny.",
+    ),
+]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the result.")]
 

@@ -6,6 +6,7 @@ import typer
 
 from earmark.cli.app import (
     Dataset,
+    Encoder,
     Epochs,
     Folder,
     Model,
@@ -23,19 +24,23 @@ from earmark.errors import InputError
 @app.command(rich_help_panel=Panel.MODELS)
 def features(
     dataset: Dataset,
-    spec: Annotated[ModelName, typer.Option(help="Which model's log-mels.")] = "walnet",
+    spec: Annotated[ModelName, typer.Option(help="Which model's features.")] = "walnet",
+    encoder: Encoder = None,
     folder: Folder = None,
 ) -> None:
-    """Resample a dataset's audio, and cache its log-mels."""
+    """Resample a dataset's audio, and cache its log-mels or embeddings."""
     from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog
     from earmark.flows.launch import launch
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
+    from earmark.workspace.settings_file import read_settings, with_options
 
     workspace = open_workspace(folder)
     version = catalog.find(workspace, dataset)
-    launch(Job.new(workspace, "features", Plan(), dataset=str(version), spec=spec))
+    _only_for_the_probe(encoder, spec, "--spec")
+    plan = Plan(train=with_options(read_settings(workspace).train, encoder=encoder))
+    launch(Job.new(workspace, "features", plan, dataset=str(version), spec=spec))
     dataset_summary(workspace, version)
 
 
@@ -44,6 +49,7 @@ def train(
     dataset: Dataset,
     name: NewName,
     model: Model = None,
+    encoder: Encoder = None,
     recipe: Annotated[
         Literal["default", "paper"] | None,
         typer.Option(help="For piczak: our way of training it, or the published one."),
@@ -70,7 +76,8 @@ def train(
 
     workspace = open_workspace(folder)
     options = {"model": model, "recipe": recipe, "epochs": epochs, "pooling": pooling, "seed": seed}
-    plan = Plan(train=with_options(read_settings(workspace).train, **options))
+    plan = Plan(train=with_options(read_settings(workspace).train, **options, encoder=encoder))
+    _only_for_the_probe(encoder, plan.train.model, "--model")
     dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
     job = Job.new(workspace, "train", plan, replace=replace, dataset=dataset, val=val, run=name)
     run_summary(workspace, launch(job))
@@ -116,3 +123,8 @@ def pipeline(replace: Replace = False, folder: Folder = None) -> None:
     run_summary(workspace, run)
     evaluation_summary(workspace, run)
     tell(f"The report is {workspace.report}")
+
+
+def _only_for_the_probe(encoder: str | None, model: str, option: str) -> None:
+    if encoder and model != "probe":
+        raise InputError(f"{model} uses no encoder. Leave --encoder out, or add {option} probe.")

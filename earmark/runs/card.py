@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
-from earmark.audio.specs import SPECS, Spec
+from earmark.audio.pretrained import Pretrained
+from earmark.audio.specs import SPECS, Embeddings, Spec
 from earmark.workspace import durable
 from earmark.workspace.settings import Train
 
 if TYPE_CHECKING:
     from earmark.nn.tagger import Tagger
 
-WEIGHT_BYTES = {"walnet": 20e6, "piczak": 120e6}
+WEIGHT_BYTES = {"walnet": 20e6, "piczak": 120e6, "probe": 10e6}
 _CARD, _WEIGHTS = "run.json", "weights.safetensors"
 
 
@@ -22,10 +23,16 @@ class Card(BaseModel):
     settings: Train
     labels: tuple[str, ...]  # In the order of the model's outputs.
     thresholds: tuple[float, ...]  # For each label, on a segment's score.
+    encoder: Pretrained | None = None
 
     @property
     def spec(self) -> Spec:
-        return SPECS[self.settings.model]
+        return Embeddings.of(self.encoder) if self.encoder else SPECS[self.settings.model]
+
+
+def shape_for(encoder: Pretrained | None) -> dict[str, int]:
+    """What a model must be told of its input."""
+    return {"width": encoder.width} if encoder else {}
 
 
 def is_whole(folder: Path) -> bool:
@@ -49,5 +56,7 @@ def load_model(folder: Path) -> "Tagger":
     from earmark.nn import models
 
     card = read(folder)
-    settings = card.settings
-    return models.load(settings.model, len(card.labels), settings.pooling, folder / _WEIGHTS)
+    settings, shape = card.settings, shape_for(card.encoder)
+    return models.load(
+        settings.model, len(card.labels), settings.pooling, folder / _WEIGHTS, **shape
+    )

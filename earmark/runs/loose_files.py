@@ -41,7 +41,7 @@ def events_in(file: str, run_folder: Path, threshold: float | None, device: str)
     recording = _checked(Path(file))
     span = Span(shown(file), 0.0, recording.duration_s, 0.0)
     spec = its_card.spec
-    with scratch_features.computed(recording, spec.frames(0, span.end_s), spec) as frames:
+    with scratch_features.computed(recording, spec.frames(0, span.end_s), spec, device) as frames:
         try:
             [segments] = detector.score(_OneClip(frames), [span], device)
         except DeviceUnavailable as error:

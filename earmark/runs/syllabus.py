@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from earmark.audio.specs import SPECS, Spec
+from earmark.audio.specs import Spec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
@@ -37,20 +37,17 @@ class Request:
 
     @property
     def recipe(self) -> Recipe:
-        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.model_dump()}
+        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.shaping}
 
     @property
     def involved(self) -> list[Version]:
         return list(dict.fromkeys([self.dataset, self.val, *self.tests]))
 
-    @property
-    def spec(self) -> Spec:
-        return SPECS[self.settings.model]
-
 
 @dataclass(frozen=True)
 class Syllabus:
     request: Request
+    spec: Spec
     train: Sequence[SettledClip]
     val: Sequence[SettledClip]
     labels: Sequence[str]
@@ -62,8 +59,7 @@ class Syllabus:
 
     @cached_property
     def key(self) -> str:
-        spec = self.request.spec
-        clips = [selection.content_key(split, spec) for split in (self.train, self.val)]
+        clips = [selection.content_key(split, self.spec) for split in (self.train, self.val)]
         return key_of(_STAGE_VERSION, self.request.recipe, clips)
 
     @property
@@ -90,6 +86,7 @@ def vet(workspace: Workspace, request: Request, replace: bool) -> None:
     clips = {d: catalog.settled_clips(workspace, d) for d in {request.dataset, request.val}}
     train = selection.listed(request.dataset, clips[request.dataset], "train")
     _labels(request, train, selection.listed(request.val, clips[request.val], "val"))
+    _spec(workspace, request)
 
 
 def syllabus(workspace: Workspace, request: Request) -> Syllabus:
@@ -130,6 +127,7 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
         )
     return Syllabus(
         request,
+        _spec(workspace, request),
         train,
         val,
         labels=_labels(request, train, val),
@@ -139,6 +137,10 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
         compared=compared,
         passages=among(ours, train),
     )
+
+
+def _spec(workspace: Workspace, request: Request) -> Spec:
+    return spec_for(request.settings.model, request.settings.encoder, workspace.root)
 
 
 def _labels(

@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from earmark.audio.specs import Embeddings
 from earmark.errors import EarmarkError
 from earmark.metrics.ranking import mean_average_precision
 from earmark.metrics.thresholds import best_threshold
@@ -25,11 +26,13 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
     request, settings, labels = syllabus.request, syllabus.request.settings, syllabus.labels
     train_set, val_set = (
         Labelled(
-            selection.features(workspace, clips, request.spec), selection.targets(clips, labels)
+            selection.features(workspace, clips, syllabus.spec), selection.targets(clips, labels)
         )
         for clips in (syllabus.train, syllabus.val)
     )
-    model = models.build(settings.model, len(labels), settings.pooling, settings.seed)
+    encoder = syllabus.spec.encoder if isinstance(syllabus.spec, Embeddings) else None
+    shape = card.shape_for(encoder)
+    model = models.build(settings.model, len(labels), settings.pooling, settings.seed, **shape)
     recipe = Recipe(
         **settings.model_dump(include={"epochs", "batch_size", "learning_rate", "seed"}),
         device=device,
@@ -54,7 +57,8 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
         except Diverged as error:
             raise EarmarkError(str(error)) from None
     thresholds = _thresholds(model, val_set, device)
-    card.write(folder, Card(settings=settings, labels=tuple(labels), thresholds=thresholds), model)
+    its_card = Card(settings=settings, labels=tuple(labels), thresholds=thresholds, encoder=encoder)
+    card.write(folder, its_card, model)
     version = record.commit(
         workspace, syllabus, [Epoch(*astuple(e)) for e in fit.epochs], fit.best_epoch
     )

@@ -75,7 +75,7 @@ class Study:
         return {
             "kind": self.kind,
             "datasets": [dataset.name for dataset in self.inputs],
-            **self.settings.model_dump(exclude={"seed"}),
+            **{name: value for name, value in self.settings.shaping.items() if name != "seed"},
         }
 
     def trials(self) -> list[tuple[Condition, int]]:

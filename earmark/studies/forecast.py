@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earmark.audio.resample import FLAC_BYTES_PER_S
-from earmark.audio.specs import BLOCK_FRAMES, SPECS
+from earmark.audio.specs import spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
@@ -14,7 +14,7 @@ from earmark.sources.gate import Gate
 from earmark.studies.design import Study
 from earmark.studies.query_truth import QueryTruth
 from earmark.workspace import Workspace
-from earmark.workspace.settings import Fetch
+from earmark.workspace.settings import Fetch, Train
 from earmark.workspace.versions import Version
 
 _WHOLE_VIDEO_S = 111  # The mean in the paper's crawl.
@@ -48,7 +48,7 @@ def forecast(workspace: Workspace, study: Study, settings: Fetch) -> Forecast:
 
     needed = [(clip, widest_s) for each in training.values() for clip in each]
     needed += [(clip, 0) for clip in held_out]
-    return _costed(workspace, runs, study.inputs, needed, study.settings.model, settings)
+    return _costed(workspace, runs, study.inputs, needed, study.settings, settings)
 
 
 def forecast_query_truth(workspace: Workspace, study: QueryTruth, settings: Fetch) -> Forecast:
@@ -60,7 +60,7 @@ def forecast_query_truth(workspace: Workspace, study: QueryTruth, settings: Fetc
         hours = sum(_seconds(clip, 0) for clip in used) / 3600
         runs.append({"run": request.name, "clips": len(used), "hours": hours})
     needed = [(clip, 0.0) for each in clips.values() for clip in each]
-    return _costed(workspace, runs, inputs, needed, study.requests[0].settings.model, settings)
+    return _costed(workspace, runs, inputs, needed, study.requests[0].settings, settings)
 
 
 def _costed(
@@ -68,7 +68,7 @@ def _costed(
     runs: list[dict[str, object]],
     inputs: Sequence[Version],
     needed: Sequence[tuple[SettledClip, float]],
-    model: str,
+    train: Train,
     settings: Fetch,
 ) -> Forecast:
     """`needed` pairs each clip with the most that it will be padded by."""
@@ -82,8 +82,8 @@ def _costed(
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, gate = SPECS[model], Gate(settings.per_hour)
-    block_s = BLOCK_FRAMES / spec.frames_per_s
+    spec, gate = spec_for(train.model, train.encoder, workspace.root), Gate(settings.per_hour)
+    block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_seconds(clip, pad_s) + block_s for clip, pad_s in needed)
     return Forecast(
         runs,
@@ -91,7 +91,7 @@ def _costed(
         download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
         download_hours=sum(gate.interval_s(*address) for address in missing.values()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
-        run_bytes=len(runs) * WEIGHT_BYTES[model],
+        run_bytes=len(runs) * WEIGHT_BYTES[train.model],
     )
 
 

@@ -164,7 +164,7 @@ class Status:
         recipe = json.loads(row["recipe"])
         options = {
             k: recipe[k]
-            for k in ("val", "model", "recipe", "epochs", "pooling", "seed")
+            for k in ("val", "model", "encoder", "recipe", "epochs", "pooling", "seed")
             if k in recipe
         }
         return self._command("train", row["dataset"], **options, name=row["run"])

@@ -91,11 +91,12 @@ class Crawl(Section):
         return self
 
 
-Model = Literal["walnet", "piczak"]
+Model = Literal["walnet", "piczak", "probe"]
 RECIPES: dict[tuple[Model, str], dict[str, float]] = {
     ("walnet", "default"): {"epochs": 10, "batch_size": 8, "learning_rate": 3e-4},
     ("piczak", "default"): {"epochs": 30, "batch_size": 128, "learning_rate": 0.02},
     ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
+    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4},
 }
 
 
@@ -113,7 +114,9 @@ class Train(Section):
     """How models are trained."""
 
     model: Model = "walnet"
-    """The network: walnet or piczak."""
+    """The network: walnet, piczak or probe."""
+    encoder: str = Field("openai/whisper-tiny", min_length=1)
+    """For the probe, audit and clean: a Hugging Face name, or a folder, from the workspace."""
     recipe: Literal["default", "paper"] = "default"
     """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
     epochs: int = _by_recipe("epochs", gt=0)
@@ -132,6 +135,11 @@ class Train(Section):
         if (self.model, self.recipe) not in RECIPES:
             raise ValueError(f"should name no recipe for {self.model}, whose paper gives none")
         return self
+
+    @property
+    def shaping(self) -> dict[str, Any]:
+        """The settings that shape a run of this model."""
+        return self.model_dump(exclude=set() if self.model == "probe" else {"encoder"})
 
 
 class Pipeline(Section):

@@ -8,7 +8,7 @@ from earmark.audio import features
 from earmark.audio.decode import load
 from earmark.audio.feature_cache import FeatureCache, Window, write_shard
 from earmark.audio.resample import Recording, needs_resampling, resample
-from earmark.audio.specs import SPECS, blocks_of
+from earmark.audio.specs import SPECS
 from earmark.audio.verify import verify
 
 SPEC = SPECS["walnet"]
@@ -25,7 +25,7 @@ def cached(path, cache, start_s=0, end_s=None, spec=SPEC):
     sound = verify(path)
     recording = Recording(sound.sha256, path, sound.duration_s, sound.channel)
     window = Window(sound.sha256, spec.frames(start_s, end_s or sound.duration_s))
-    want = features.wanted_of(recording, blocks_of(window.frames), spec)
+    want = features.wanted_of(recording, spec.blocks_of(window.frames), spec)
     if needs_resampling(want.excerpt, cache):
         resample(want.excerpt, cache)
     write_shard(cache, spec, features.compute(want, spec, cache))

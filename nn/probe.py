@@ -1,0 +1,61 @@
+"""A linear head on a frozen encoder's embeddings, which come two to a second."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .by_clip import ByClip
+from .clips import Labelled
+from .method import Recipe
+from .tagger import Tagger
+
+MEASURED_CLIPS = 1000
+MEASURED_FRAMES = 20
+LEAST_SPREAD = 1e-3
+
+
+class Probe(Tagger):
+    """Each segment's mean embedding, standardised, through one linear layer."""
+
+    segment_frames = 3
+    segment_hop = 1
+    context_hops = 0
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, n_labels: int, pooling: str, width: int) -> None:
+        super().__init__(n_labels, pooling)
+        self.register_buffer("centre", torch.empty(width))
+        self.register_buffer("spread", torch.empty(width))
+        self.output = nn.Linear(width, n_labels)
+
+    def forward(self, logmels: Sequence[Tensor]) -> Sequence[Tensor]:
+        with torch.autocast(self.device.type, enabled=False):
+            frames = self.output((torch.cat(list(logmels)).float() - self.centre) / self.spread)
+        # The layer is linear, so the mean may as well be taken of its few outputs.
+        return [
+            clip.unfold(0, min(len(clip), self.segment_frames), self.segment_hop).mean(2)
+            for clip in frames.split([len(clip) for clip in logmels])
+        ]
+
+    def initialise(self, generator: torch.Generator) -> None:
+        """Weights that start at zero never leave the span of the training clips."""
+        for tensor in (self.centre, *self.output.parameters()):
+            nn.init.zeros_(tensor)
+        nn.init.ones_(self.spread)
+
+
+class ByEmbedding(ByClip):
+    """First measures the embeddings, whose dimensions differ in scale a hundredfold."""
+
+    def __init__(self, model: Tagger, train: Labelled, recipe: Recipe) -> None:
+        super().__init__(model, train, recipe)
+        rng = np.random.default_rng(recipe.seed)
+        clips = map(train.clips.read, rng.permutation(len(train.targets))[:MEASURED_CLIPS].tolist())
+        frames = np.concatenate([c[rng.permutation(len(c))[:MEASURED_FRAMES]] for c in clips])
+        spread, centre = torch.std_mean(torch.from_numpy(frames).float(), dim=0, correction=0)
+        model.get_buffer("centre").copy_(centre)
+        model.get_buffer("spread").copy_(spread.clamp(min=LEAST_SPREAD))
