@@ -198,6 +198,8 @@ def test_a_reupload_of_a_test_video_is_left_out_of_training_or_else_of_the_test(
         *("web,later,test,1,1", "web,web,test,1,1", "web,web,val,1,1"),
     ]
 
+    earmark("status")
+    earmark("retry", "--stage", "fingerprint")
     earmark("gc")
     before = files_in(workspace.root)
     earmark(*train)
