@@ -103,9 +103,9 @@ def _copies(
 
     for other in sorted(rows_of.keys() & new.keys()):
         yield from check(other, prints[other].levels, new[other].span_s[0])
-    for row in _stored(workspace, sorted(rows_of.keys() - new.keys())):
-        levels = np.frombuffer(row.levels, np.uint8).reshape(-1, BANDS)
-        yield from check(row.passage, levels, row.start_s)
+    for earlier in _stored(workspace, sorted(rows_of.keys() - new.keys())):
+        levels = np.frombuffer(earlier.levels, np.uint8).reshape(-1, BANDS)
+        yield from check(earlier.passage, levels, earlier.start_s)
 
 
 def _stored(workspace: Workspace, ids: list[str]) -> Iterator[Fingerprint]:

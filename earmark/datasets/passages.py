@@ -48,9 +48,9 @@ def passages(workspace: Workspace, dataset: Version, clips: Sequence[SettledClip
         if parent.part_id in workspace.store.parts(parent.part_id):
             of_parent = passages(workspace, parent, catalog.settled_clips(workspace, parent))
             by_id = {clip.clip_id: passage for clip, passage in of_parent.items()}
-            for clip in catalog.listed_clips(workspace, dataset):
-                if passage := by_id.get(clip.clip_id) or by_id.get(clip.parent_clip_id or ""):
-                    inherited[clip.clip_id] = passage
+            for child in catalog.listed_clips(workspace, dataset):
+                if passage := by_id.get(child.clip_id) or by_id.get(child.parent_clip_id or ""):
+                    inherited[child.clip_id] = passage
 
     found = {}
     for clip in clips:
