@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .by_clip import ByClip
 from .clips import Labelled
@@ -14,6 +15,8 @@ from .tagger import Tagger
 MEASURED_CLIPS = 1000
 MEASURED_FRAMES = 20
 LEAST_SPREAD = 1e-3
+OFFSET_GAIN = 100
+"""Adam moves every parameter at one pace, so a plain bias could not keep up with the weights."""
 
 
 class Probe(Tagger):
@@ -31,19 +34,23 @@ class Probe(Tagger):
         self.register_buffer("centre", torch.empty(width))
         self.register_buffer("spread", torch.empty(width))
         self.output = nn.Linear(width, n_labels)
+        self.offset = nn.Parameter(torch.empty(n_labels))
 
     def forward(self, logmels: Sequence[Tensor]) -> Sequence[Tensor]:
-        with torch.autocast(self.device.type, enabled=False):
-            frames = self.output((torch.cat(list(logmels)).float() - self.centre) / self.spread)
-        # The layer is linear, so the mean may as well be taken of its few outputs.
-        return [
-            clip.unfold(0, min(len(clip), self.segment_frames), self.segment_hop).mean(2)
-            for clip in frames.split([len(clip) for clip in logmels])
+        segments = [
+            clip.float().unfold(0, min(len(clip), self.segment_frames), self.segment_hop).mean(2)
+            for clip in logmels
         ]
+        with torch.autocast(self.device.type, enabled=False):
+            standard = (torch.cat(segments) - self.centre) / self.spread
+            # All of one length, or the oddest segments, such as digital silence, would shout.
+            inputs = F.normalize(standard) * len(self.centre) ** 0.5
+            logits: Tensor = self.output(inputs) + OFFSET_GAIN * self.offset
+        return logits.split_with_sizes([len(clip) for clip in segments])
 
     def initialise(self, generator: torch.Generator) -> None:
-        """Weights that start at zero never leave the span of the training clips."""
-        for tensor in (self.centre, *self.output.parameters()):
+        """One layer has no symmetry to break, and random weights would only be noise to unlearn."""
+        for tensor in (self.centre, *self.parameters()):
             nn.init.zeros_(tensor)
         nn.init.ones_(self.spread)
 
