@@ -4,6 +4,7 @@ from earmark.datasets.catalog import find
 from earmark.flows.definition import job_flow
 from earmark.runs.syllabus import Request
 from earmark.tasks.crawl import crawl
+from earmark.tasks.curate import clean
 from earmark.tasks.derive import corrupt, expand
 from earmark.tasks.evaluate import evaluate, with_test_clips
 from earmark.tasks.fetch import fetch
@@ -16,14 +17,17 @@ from earmark.workspace.versions import Version
 @job_flow
 def pipeline_flow(job: Job) -> Version:
     workspace, plan, settings = job.workspace, job.plan.pipeline, job.plan.train
-    val, test = (find(workspace, name) if name else None for name in (plan.val, plan.test))
+    others = plan.val, plan.test, plan.curated
+    val, test, curated = (find(workspace, name) if name else None for name in others)
     is_crawled = bool(job.plan.crawl.labels)
 
     listed = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
     widened = expand(job, listed, plan.pad_s)
-    for needed in filter(None, [None if is_crawled else widened, val, test]):
+    for needed in filter(None, [None if is_crawled else widened, val, test, curated]):
         fetch(job, needed)
     dataset = corrupt(job, widened, plan.corruption_rate, settings.seed)
+    if plan.clean:
+        dataset = clean(job, dataset, f"{dataset.name}-clean", curated)
     tests = tuple(filter(None, [*with_test_clips(job, listed), test]))
     run = train(job, Request(plan.run, dataset, val or listed, settings, tests))
     for held_out in tests:

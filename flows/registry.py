@@ -5,7 +5,7 @@ from typing import Any
 from prefect import Flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from earmark.flows import detection, pipeline, query_truth, stages, study
+from earmark.flows import curation, detection, pipeline, query_truth, stages, study
 from earmark.tasks.resources import workers
 from earmark.workspace.jobs import Job
 
@@ -16,6 +16,8 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
     stages.train_flow,
     stages.evaluate_flow,
     detection.detect_flow,
+    curation.audit_flow,
+    curation.clean_flow,
     pipeline.pipeline_flow,
     study.study_flow,
     query_truth.query_truth_flow,

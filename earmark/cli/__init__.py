@@ -7,6 +7,7 @@ import sys
 
 from earmark.cli import (  # noqa: F401
     crawling,
+    curating,
     datasets,
     detect,
     models,

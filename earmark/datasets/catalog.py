@@ -19,6 +19,7 @@ class Draft:
     recipe: Recipe
     parent: Version | None = None
     folds: str | None = None
+    inputs: str | None = None  # The key of whatever shapes it besides its parent.
 
     def claim(self, workspace: Workspace, replace: bool) -> None:
         # Run twice, such a command would pad or corrupt its own result, and a nightly one for ever.
@@ -33,8 +34,8 @@ class Draft:
         return versions.latest_if_made_from(workspace, "dataset", self.name, self.key(clips))
 
     def key(self, clips: Sequence[Clip]) -> str:
-        """A derived dataset follows from its parent alone, so its clips need not be known."""
-        return key_of(self.recipe, self.parent or clips)
+        """A derived dataset follows from its inputs, so its clips need not be known."""
+        return key_of(self.recipe, self.parent or clips, *filter(None, [self.inputs]))
 
 
 @dataclass(frozen=True, slots=True)

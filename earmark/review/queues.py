@@ -28,6 +28,7 @@ class Queue:
 QUEUES = (
     Queue("top", "Short segments", "Do you hear this sound?"),
     Queue("sample", "Whole clips", "Does this sound occur anywhere in the clip?"),
+    Queue("suspect", "More clips", "Does this sound occur anywhere in the clip?"),
 )
 
 

@@ -21,7 +21,7 @@ from earmark.workspace.tables import Removal, Status, from_arrow
 Name = tuple[str, str]
 """A kind and a name, such as ("run", "tagger")."""
 
-_DERIVING = ("expand", "corrupt", "select")
+_DERIVING = ("expand", "corrupt", "select", "clean")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Record:
         match self.job.flow:
             case "crawl":
                 return "dataset", self.job.arguments["dataset"]
+            case "clean":
+                return "dataset", self.job.arguments["name"]
             case "train":
                 return "run", self.job.arguments["run"]
             case "pipeline":
@@ -83,12 +85,12 @@ class Record:
     def references(self) -> set[Name]:
         """What it reads or writes: `NAME@N` where it is tied to a version, otherwise `NAME`."""
         arguments, pipeline = self.job.arguments, self.job.plan.pipeline
-        datasets = [arguments.get("dataset"), arguments.get("val")]
+        datasets = [arguments.get("dataset"), arguments.get("val"), arguments.get("curated")]
         design = arguments.get("design", {})
         datasets += [design.get("crawl"), *design.get("datasets", ())]
         runs = [arguments.get("run"), *arguments.get("runs", ())]
         if self.job.flow == "pipeline":
-            datasets += [pipeline.dataset, pipeline.val, pipeline.test]
+            datasets += [pipeline.dataset, pipeline.val, pipeline.test, pipeline.curated]
         datasets += [stage.dataset for stage in self.stages if stage.name in _DERIVING]
         named = {("dataset", each) for each in datasets} | {("run", each) for each in runs}
         return self.writes | {(kind, name) for kind, name in named if isinstance(name, str)}

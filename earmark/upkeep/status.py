@@ -20,7 +20,11 @@ from earmark.workspace.settings_file import read_settings
 
 Row = Mapping[str, Any]
 # The option that gives each key of a derived dataset's recipe.
-_REMADE_WITH = {"expand": {"pad_s": "pad"}, "corrupt": {"rate": "rate", "seed": "seed"}}
+_REMADE_WITH = {
+    "expand": {"pad_s": "pad"},
+    "corrupt": {"rate": "rate", "seed": "seed"},
+    "clean": {"curated": "curated", "encoder": "encoder"},
+}
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,8 @@ class Status:
         if row["made_by"] not in _REMADE_WITH:
             return None
         recipe = json.loads(row["recipe"])
-        options = {option: recipe[key] for key, option in _REMADE_WITH[row["made_by"]].items()}
+        keys = _REMADE_WITH[row["made_by"]]
+        options = {option: recipe[key] for key, option in keys.items() if recipe[key] is not None}
         return self._command(row["made_by"], row["parent"], **options, name=row["dataset"])
 
     def _run(self, row: Row) -> Line:

@@ -143,7 +143,7 @@ class Train(Section):
 
 
 class Pipeline(Section):
-    """What `earmark pipeline` does: crawl or fetch, expand, corrupt, train, evaluate, report."""
+    """What `earmark pipeline` does: crawl or fetch, derive a training set, train, evaluate."""
 
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
@@ -151,12 +151,22 @@ class Pipeline(Section):
     """Widen the training clips by this much on each side."""
     corruption_rate: float = Field(0, ge=0, le=100)
     """Corrupt the training labels at this rate, in percent."""
+    clean: bool = False
+    """Drop wrong labels and copies, and cut long clips to their sound, before training."""
+    curated: str | None = Field(None, examples=["curated"])
+    """For clean: also learn from this dataset's training clips, and trust them."""
     run: str = "tagger"
     """The name of the trained model."""
     val: str | None = Field(None, examples=["curated"])
     """Choose the epoch on this dataset's validation split, instead of the dataset's own."""
     test: str | None = Field(None, examples=["curated"])
     """Evaluate on this dataset's test split, as well as on the dataset's own."""
+
+    @model_validator(mode="after")
+    def _curated_is_used(self) -> "Pipeline":
+        if self.curated and not self.clean:
+            raise ValueError("should have clean = true, or no curated")
+        return self
 
 
 class Fetch(Section):

@@ -68,6 +68,45 @@ class LabelMove:
 
 
 @dataclass(frozen=True, slots=True)
+class Audit:
+    wrong_share: float
+    curated_clips: int
+    audited_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    clip_id: str
+    label: str
+    suspicion: float
+    better_label: str | None
+    judged: bool  # Otherwise the label has too few groups, and gets the dataset's wrong share.
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """Where in a long clip its label fits best."""
+
+    clip_id: str
+    label: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    clip_id: str  # In the parent.
+    label: str
+    action: Literal["keep", "narrow", "drop"]
+    reason: str
+    decided_by: str
+    suspicion: float | None
+    piece_id: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Event:
     """When a sound is known to occur. Only measurements read this, never the pipeline."""
 
@@ -395,6 +434,10 @@ SCHEMAS = {
     "datasets": _schema(OfDataset, Provenance),
     "clips": _schema(OfDataset, Clip),
     "label_moves": _schema(OfDataset, LabelMove),
+    "audits": _schema(OfDataset, Audit),
+    "findings": _schema(OfDataset, Finding),
+    "sightings": _schema(OfDataset, Sighting),
+    "decisions": _schema(OfDataset, Decision),
     "searches": _schema(Search),
     "hits": _schema(Hit),
     "fetches": _schema(Fetch),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from earmark.report.reports import Context, Reports
 from earmark.report.sections import (
     accuracy,
+    audit,
     crawl,
     datasets,
     detections,
@@ -42,6 +43,7 @@ SECTIONS = (
     Section("truth", "Query or listeners", truth.gather),
     Section("detections", "Detections", detections.gather),
     Section("listeners", "Listeners", listeners.gather),
+    Section("audit", "Suspect labels", audit.gather),
     Section("history", "Runs over time", history.gather),
     Section("crawl", "Fetched and lost", crawl.gather),
     Section("nights", "Night by night", nights.gather),

@@ -1,0 +1,212 @@
+"""The figures of docs/cleaning.md and of the probe, from earmark's own flows and defaults.
+
+    python benchmarks/cleaning.py DATA WORKSPACE [probe] [audit] [crawl] [unharmed]
+
+DATA holds esc10/, urbansound8k/ and backgrounds/. What the workspace already holds is not done
+again. `audit` sets cleanlab beside earmark if it is installed, which it need not be.
+"""
+
+import argparse
+import csv
+import importlib.util
+import logging
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
+from sklearn.preprocessing import scale
+
+from earmark.audio.specs import spec_for
+from earmark.datasets import catalog, corruption, importing
+from earmark.datasets.readers.listing import Options
+from earmark.flows.launch import Launcher
+from earmark.runs import selection
+from earmark.sandbox.hosting import hosted, import_list
+from earmark.sandbox.world import Design, World
+from earmark.workspace import Workspace, database
+from earmark.workspace.jobs import Job
+from earmark.workspace.settings import Crawl, Plan, Train
+
+SEEDS = (0, 1, 2)
+VIDEOS_PER_LABEL = 20
+CLEANLAB_C = (0.0001, 0.001, 0.01, 0.1)
+
+
+class Bench:
+    def __init__(self, data, workspace, launcher):
+        self.data, self.workspace, self.launcher = data, workspace, launcher
+
+    def launch(self, flow, plan=None, **arguments):
+        job = Job.new(self.workspace, flow, plan or Plan(), replace=True, **arguments)
+        return self.launcher.launch(job)
+
+    def imported(self, name, format, folder, **options):
+        path, options = self.data / folder, Options(**options)
+        draft = importing.draft(self.workspace, name, format, path, options)
+        return importing.import_dataset(self.workspace, draft, path, options)[0]
+
+    def rows(self, select, **parameters):
+        return database.rows(self.workspace, select, **parameters)
+
+    def score(self, dataset, held_out, metric, model="walnet", seed=0):
+        """Train on one dataset, and validate and test on another."""
+        plan, name = Plan(train=Train(model=model, seed=seed)), f"{dataset.name}-{model}{seed}"
+        run = self.launch("train", plan, dataset=str(dataset), val=str(held_out), run=name)
+        self.launch("evaluate", run=str(run), dataset=str(held_out))
+        [row] = self.rows(
+            "SELECT value FROM metrics WHERE run = $run AND run_version = $run_version "
+            "AND metric = $metric AND split = 'test'",
+            metric=metric,
+            **run.columns,
+        )
+        return row["value"]
+
+    def maps(self, dataset, held_out):
+        found = [self.score(dataset, held_out, "map", seed=seed) for seed in SEEDS]
+        clips = [c for c in catalog.settled_clips(self.workspace, dataset) if c.split == "train"]
+        seconds = sum(clip.end_s - clip.start_s for clip in clips if clip.status == "ready")
+        show(f"MAP of WAL-Net on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
+        return mean(found)
+
+    def cleaned(self, dataset):
+        name = f"{dataset.name}-clean"
+        made = self.launch("clean", dataset=str(dataset), name=name, curated=None)
+        select = "SELECT action, count(*) AS n FROM decisions WHERE dataset = $name GROUP BY 1"
+        print(made, {row["action"]: row["n"] for row in self.rows(select, name=name)}, flush=True)
+        return made
+
+
+def show(title, values):
+    print(f"{title}: {mean(values):.3f} ({', '.join(f'{v:.3f}' for v in values)})", flush=True)
+
+
+def probe(bench):
+    accuracies = []
+    for turn in range(5):
+        folds = "{},{},{}/{}/{}".format(*((turn + each) % 5 + 1 for each in range(5)))
+        dataset = bench.imported(f"esc10-turn{turn}", "esc", "esc10", folds=folds)
+        accuracies.append(bench.score(dataset, dataset, "accuracy", model="probe"))
+    show("Accuracy of the probe on ESC-10", accuracies)
+
+
+def audit(bench):
+    for name, format in (("esc10", "esc"), ("urbansound8k", "urbansound8k")):
+        whole = bench.imported(f"{name}-all", format, name, split="train")
+        ours, theirs = [], []
+        for seed in SEEDS:
+            draft = corruption.draft(whole, 60, seed, f"{name}-r60-seed{seed}")
+            dataset = corruption.corrupt(bench.workspace, draft)
+            bench.launch("audit", dataset=str(dataset))
+            found = bench.rows(
+                "SELECT clip_id, suspicion, change IS NOT NULL AS moved FROM audit "
+                "LEFT JOIN moved_labels USING (dataset, clip_id, label) WHERE dataset = $name",
+                name=dataset.name,
+            )
+            moved = {row["clip_id"]: row["moved"] for row in found}
+            ours.append(roc_auc_score(list(moved.values()), [row["suspicion"] for row in found]))
+            if importlib.util.find_spec("cleanlab"):
+                theirs.append(cleanlab_aurocs(bench.workspace, dataset, moved))
+        show(f"AUROC of audit on {len(moved)} clips of {name}", ours)
+        if theirs:
+            best = max(zip(*theirs, strict=True), key=mean)
+            show(f"AUROC of cleanlab on {name}, at its best setting", best)
+
+
+def cleanlab_aurocs(workspace, dataset, moved):
+    """By each of its scores, from logistic regressions on each clip's mean embedding."""
+    from cleanlab.rank import get_label_quality_scores
+
+    clips = [clip for clip in catalog.settled_clips(workspace, dataset) if clip.clip_id in moved]
+    frames = selection.features(workspace, clips, spec_for("probe", Train().encoder, Path()))
+    embeddings = scale([frames.read(i).mean(axis=0, dtype=float) for i in range(len(clips))])
+    # A rotation changes no regression, and this one leaves fewer columns.
+    values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
+    rotated = (vectors * np.sqrt(values.clip(0))).astype(np.float32)
+    labels = np.unique([clip.labels[0] for clip in clips], return_inverse=True)[1]
+    folds = list(StratifiedGroupKFold(5).split(labels, labels, [clip.group_id for clip in clips]))
+    aurocs = []
+    for c in CLEANLAB_C:
+        model = LogisticRegression(C=c, max_iter=300)
+        chances = cross_val_predict(model, rotated, labels, cv=folds, method="predict_proba")
+        for method in ("self_confidence", "normalized_margin", "confidence_weighted_entropy"):
+            quality = get_label_quality_scores(labels, chances, method=method)
+            aurocs.append(roc_auc_score([moved[clip.clip_id] for clip in clips], -quality))
+    return aurocs
+
+
+def crawl(bench):
+    raw, true, held_out = sandbox(bench)
+    best, worst = bench.maps(true, held_out), bench.maps(raw, held_out)
+    cleaned = bench.maps(bench.cleaned(raw), held_out)
+    print(f"clean recovers {(cleaned - worst) / (best - worst):.0%} of the gap (simulated)")
+
+
+def sandbox(bench):
+    """A crawl, the true events of its videos, and the clean sets."""
+    workspace, lists = bench.workspace, bench.workspace.root / "sandbox"
+    world = World(
+        Design(
+            sounds=bench.data / "esc10",
+            backgrounds=bench.data / "backgrounds",
+            distractors=without_dogs(bench.data / "urbansound8k", lists / "distractors"),
+            videos_per_label=2 * VIDEOS_PER_LABEL,  # Some are dead, or unusable.
+            video_s=(15, 25),
+            density=0.1,
+            wrong_hits=0.4,
+            listed_per_label=0,
+        )
+    )
+    with hosted(workspace, world, lists) as site:
+        held_out = import_list(workspace, "held-out", site.write_lists(lists).clean)
+        bench.launch("fetch", dataset=str(held_out))
+        rules = Crawl(labels=world.labels, source=site.url, limit=VIDEOS_PER_LABEL, split="train")
+        raw = bench.launch("crawl", Plan(crawl=rules), dataset="raw")
+    spans = [
+        (clip.url, event.label, event.start_s, event.end_s, "train")
+        for clip in catalog.settled_clips(workspace, raw)
+        if clip.status == "ready"
+        for event in world.videos[clip.url.rpartition("/")[2]].events
+    ]
+    with (lists / "true.csv").open("w", encoding="utf-8") as file:
+        csv.writer(file).writerows([("source", "labels", "start", "end", "split"), *spans])
+    return raw, import_list(workspace, "true", lists / "true.csv"), held_out
+
+
+def without_dogs(urbansound8k, folder):
+    """Links to its files. A name's second number is the class, and 3 is dog_bark."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in urbansound8k.glob("audio/fold[12]/*-*"):
+        if file.name.split("-")[1] != "3" and not (folder / file.name).exists():
+            (folder / file.name).symlink_to(file.resolve())
+    return folder
+
+
+def unharmed(bench):
+    dataset = bench.imported("esc10-turn0", "esc", "esc10", folds="1,2,3/4/5")
+    cleaned = bench.cleaned(dataset)
+    before, after = (catalog.listed_clips(bench.workspace, each) for each in (dataset, cleaned))
+    if before == after:
+        print("clean left ESC-10 exactly as it was, so each seed trains the same model")
+    else:
+        print(f"clean costs {bench.maps(dataset, dataset) - bench.maps(cleaned, dataset):.3f} MAP")
+
+
+def main():
+    parts = {part.__name__: part for part in (probe, audit, crawl, unharmed)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("workspace", type=Workspace.at)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    asked = parser.parse_args()
+    logging.getLogger("earmark").setLevel(logging.WARNING)
+    asked.workspace.create()
+    with Launcher() as launcher:
+        for name in asked.parts or parts:
+            parts[name](Bench(asked.data, asked.workspace, launcher))
+
+
+if __name__ == "__main__":
+    main()

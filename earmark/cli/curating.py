@@ -1,0 +1,82 @@
+"""`audit` and `clean`"""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from earmark.cli.app import Dataset, Encoder, Folder, NewName, Panel, Replace, app, open_workspace
+
+if TYPE_CHECKING:
+    from earmark.workspace import Workspace
+
+Curated = Annotated[
+    str | None,
+    typer.Option(metavar="DS2", help="Also learn from this one's training clips, and trust them."),
+]
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def audit(
+    dataset: Dataset, curated: Curated = None, encoder: Encoder = None, folder: Folder = None
+) -> None:
+    """Rank a dataset's training labels by how likely they are to be wrong."""
+    from earmark import sql
+    from earmark.cli.output import show, tell
+    from earmark.cli.summaries import SIMULATED
+    from earmark.datasets import catalog
+    from earmark.workspace import database
+
+    workspace = open_workspace(folder)
+    version = catalog.find(workspace, dataset)
+    _launch(workspace, "audit", encoder, curated, dataset=str(version))
+    show(database.query(workspace, sql.lookup("most_suspect"), **version.columns))
+    [whole] = database.rows(workspace, sql.lookup("audit_summary"), **version.columns)
+    tell(
+        f"\n{version}: about {whole['wrong_share']:.0%} of {whole['judged']} training labels look "
+        f"wrong{SIMULATED * whole['simulated']}"
+        if whole["judged"]
+        else f"{version}: no label could be judged."
+    )
+    if whole["unjudged"]:
+        tell(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
+    if whole["not_ready"]:
+        tell(f"  {whole['not_ready']} training clips have no usable audio, and were left out.")
+    tell("  The `audit` view has every label, and `earmark review` plays the worst first.")
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def clean(
+    dataset: Dataset,
+    name: NewName,
+    curated: Curated = None,
+    encoder: Encoder = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Make a dataset without wrong labels and copies, with long clips cut to their sound."""
+    from earmark import sql
+    from earmark.cli.output import show, tell
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog
+    from earmark.workspace import database
+
+    workspace = open_workspace(folder)
+    parent = str(catalog.find(workspace, dataset))
+    made = _launch(workspace, "clean", encoder, curated, dataset=parent, name=name, replace=replace)
+    show(database.query(workspace, sql.lookup("decision_summary"), **made.columns))
+    tell("\nThe `decisions` view has the reason for each.")
+    dataset_summary(workspace, made)
+
+
+def _launch(
+    workspace: "Workspace", flow: str, encoder: str | None, curated: str | None, **arguments: Any
+) -> Any:
+    from earmark.datasets import catalog
+    from earmark.flows.launch import launch
+    from earmark.workspace.jobs import Job
+    from earmark.workspace.settings import Plan
+    from earmark.workspace.settings_file import read_settings, with_options
+
+    plan = Plan(train=with_options(read_settings(workspace).train, encoder=encoder))
+    trusted = None if curated is None else str(catalog.find(workspace, curated))
+    return launch(Job.new(workspace, flow, plan, curated=trusted, **arguments))

@@ -1,0 +1,98 @@
+"""Judging every training label of a dataset, and committing what was found."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from earmark.audio.features import window_of
+from earmark.audio.specs import Spec
+from earmark.curation import spans, suspicion
+from earmark.curation.fit import Claims, fits
+from earmark.curation.inquiry import Copies, Inquiry
+from earmark.curation.jury import Flags, Ints
+from earmark.curation.points import Floats, points_of
+from earmark.datasets.catalog import SettledClip
+from earmark.progress import progress
+from earmark.runs import selection
+from earmark.workspace import Workspace, clock
+from earmark.workspace.tables import Audit, Finding, Rows, Sighting
+
+FEWEST_GROUPS = 4  # With fewer, a right clip has too few others to be like.
+_BETTER_BELOW = 0.2  # The chance of being wrong at which another label is worth naming.
+
+
+def audit(workspace: Workspace, asked: Inquiry) -> None:
+    clips, labels = [*asked.clips, *asked.curated], selection.labels_on(asked.clips)
+    count, targets = len(asked.clips), selection.targets(clips, labels)
+    claims = Claims(targets, _groups(clips, asked.copies), np.arange(len(clips)) >= count)
+    peaks, own = np.empty((count, len(labels)), np.float32), {}
+    with progress(
+        f"Auditing {count} training clips of {asked.dataset}", len(clips) + count
+    ) as step:
+        points = points_of(selection.features(workspace, clips, asked.spec), step)
+        for row, fit in zip(range(count), fits(points, claims), strict=False):
+            margins = suspicion.margins(fit, targets[row])
+            peaks[row] = margins.max(axis=0)
+            own |= {(row, c): margins[:, c].copy() for c in np.flatnonzero(targets[row]).tolist()}
+            step(1)
+
+    given, can_judge = targets[:count], _can_judge(claims)
+    chances, wrong_share = suspicion.chances(peaks, given & can_judge, ~given & can_judge)
+    chances[:, ~can_judge] = wrong_share
+    usual = [np.median(its[rows]) for its, rows in zip(peaks.T, given.T, strict=True)]
+    findings, sightings = [], []
+    for (row, column), margins in own.items():
+        clip, label, chance = clips[row], labels[column], chances[row, column]
+        rivals = np.where(~given[row] & can_judge, chances[row], 1)
+        is_beaten = can_judge[column] and peaks[row, rivals.argmin()] > peaks[row, column]
+        better = labels[rivals.argmin()] if is_beaten and rivals.min() < _BETTER_BELOW else None
+        findings.append(Finding(clip.clip_id, label, chance, better, bool(can_judge[column])))
+        if can_judge[column] and len(margins) > 1:
+            sightings += _sightings(clip, label, margins, float(usual[column]), asked.spec)
+
+    summary = Audit(wrong_share, len(asked.curated), clock.now())
+    tables: dict[str, Rows] = {"audits": [summary], "findings": findings, "sightings": sightings}
+    workspace.store.commit(asked.part_id, tables, asked.dataset.columns, key=asked.key)
+
+
+def _groups(clips: Sequence[SettledClip], copies: Copies) -> Ints:
+    """A number for each clip, shared by any with a group, an item, a file or audio in common."""
+    nodes: dict[object, int] = {row: row for row in range(len(clips))}
+    edges = [
+        (row, nodes.setdefault(mark, len(nodes)))
+        for row, clip in enumerate(clips)
+        for mark in (
+            *(("group", clip.group_id), ("item", clip.item_id), ("file", clip.recording)),
+            *(("item", twin.item_id) for twin in copies.get(clip.clip_id, ())),
+        )
+    ]
+    graph = coo_array((np.ones(len(edges)), np.transpose(edges)), (len(nodes), len(nodes)))
+    groups: Ints = connected_components(graph, directed=False)[1][: len(clips)].astype(np.int64)
+    return groups
+
+
+def _can_judge(claims: Claims) -> Flags:
+    """For each label, whether enough groups have it and enough do not."""
+    return np.array(
+        [
+            min(len(set(claims.groups[rows])) for rows in (given, ~given)) >= FEWEST_GROUPS
+            for given in claims.targets.T
+        ]
+    )
+
+
+def _sightings(
+    clip: SettledClip, label: str, margins: Floats, usual_peak: float, spec: Spec
+) -> Iterator[Sighting]:
+    frames = window_of(clip, spec).frames
+    for run in spans.heard_in(margins, usual_peak):
+        start_s, end_s = (
+            clip.recording_offset_s + (frames.start + edge) / spec.frames_per_s
+            for edge in (run.start, run.stop)
+        )
+        start_s = clip.start_s if run.start == 0 else start_s
+        yield Sighting(
+            clip.clip_id, label, start_s, clip.end_s if run.stop == len(frames) else end_s
+        )

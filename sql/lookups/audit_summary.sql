@@ -1,0 +1,15 @@
+-- The audit of one version: how much of it was judged, and how much of that looks wrong.
+SELECT
+    wrong_share,
+    simulated,
+    count(*) FILTER (judged) AS judged,
+    list(DISTINCT label ORDER BY label) FILTER (NOT judged) AS unjudged,
+    (
+        SELECT count(*) FROM clip_versions
+        WHERE dataset = $dataset AND version = $version AND split = 'train' AND status <> 'ready'
+    ) AS not_ready
+FROM stored.audits
+JOIN stored.findings USING (dataset, version)
+JOIN datasets USING (dataset, version)
+WHERE dataset = $dataset AND version = $version
+GROUP BY wrong_share, simulated

@@ -1,0 +1,14 @@
+-- For each label of a cleaned dataset, how many of its parent's clips were kept, narrowed or dropped.
+SELECT
+    dataset,
+    parent,
+    label,
+    count(DISTINCT clip_id) FILTER (action = 'keep') AS kept,
+    count(DISTINCT clip_id) FILTER (action = 'narrow') AS narrowed,
+    count(*) FILTER (action = 'drop' AND decided_by <> 'fingerprint') AS wrong,
+    count(*) FILTER (action = 'drop' AND decided_by = 'fingerprint') AS copies,
+    count(DISTINCT clip_id) FILTER (decided_by = 'votes') AS by_votes,
+    simulated
+FROM decisions
+GROUP BY dataset, parent, label, simulated
+ORDER BY dataset, wrong DESC, label

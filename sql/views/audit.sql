@@ -1,0 +1,9 @@
+-- Each training label of a dataset's newest audited version, with the chance that it is wrong.
+WITH newest AS (
+    SELECT dataset, max(version) AS version FROM stored.audits GROUP BY dataset
+)
+
+SELECT dataset, clip_id, label, suspicion, better_label, judged, version, simulated
+FROM stored.findings
+JOIN newest USING (dataset, version)
+JOIN datasets USING (dataset, version)

@@ -1,0 +1,7 @@
+-- What `clean` did with each training label of its parent, and why. A piece has a row of its own.
+SELECT
+    dataset, clip_id, label, action, reason, decided_by, suspicion, piece_id, start_s, end_s,
+    parent, parent_version, simulated
+FROM stored.decisions
+JOIN datasets USING (dataset, version)
+WHERE latest
