@@ -26,7 +26,9 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
     request, settings, labels = syllabus.request, syllabus.request.settings, syllabus.labels
     train_set, val_set = (
         Labelled(
-            selection.features(workspace, clips, syllabus.spec), selection.targets(clips, labels)
+            selection.features(workspace, clips, syllabus.spec),
+            selection.targets(clips, labels),
+            [clip.group_id for clip in clips],
         )
         for clips in (syllabus.train, syllabus.val)
     )
