@@ -4,6 +4,7 @@ They were trained on 10 or 30 s, and padding each window to that would waste nea
 So their tables of positions are cut to the window's length instead.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -74,9 +75,9 @@ class Whisper(Encoder):
 class SpectrogramTransformer(Encoder):
     def _open(self, folder: Path) -> None:
         frames = self.samples // _HOP
-        self._front: Any = transformers.ASTFeatureExtractor.from_pretrained(
-            folder, max_length=frames
-        )
+        with warnings.catch_warnings():  # One of its bands is empty, as it was in training.
+            warnings.filterwarnings("ignore", "At least one mel filter")
+            self._front: Any = transformers.ASTFeatureExtractor.from_pretrained(folder)
         self.network = _network(transformers.ASTModel, folder, "")
         embeddings, config = self.network.embeddings, self.network.config
         bands, steps = embeddings.get_shape(config)
