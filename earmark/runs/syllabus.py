@@ -1,14 +1,15 @@
 """What a run will be trained and validated on. Working that out needs no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from earmark.audio.specs import SPECS, Spec
+from earmark.audio.specs import Spec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
+from earmark.datasets.passages import Passage, among, copies_of, passages
 from earmark.errors import InputError
 from earmark.runs import card, selection
 from earmark.runs import catalog as runs
@@ -36,31 +37,29 @@ class Request:
 
     @property
     def recipe(self) -> Recipe:
-        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.model_dump()}
+        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.shaping}
 
     @property
     def involved(self) -> list[Version]:
         return list(dict.fromkeys([self.dataset, self.val, *self.tests]))
 
-    @property
-    def spec(self) -> Spec:
-        return SPECS[self.settings.model]
-
 
 @dataclass(frozen=True)
 class Syllabus:
     request: Request
+    spec: Spec
     train: Sequence[SettledClip]
     val: Sequence[SettledClip]
     labels: Sequence[str]
     left_out: int  # Training clips that share audio with held-out ones.
     overlap: int  # The same, but kept because the folds are official.
     not_ready: int
+    compared: Mapping[Version, Sequence[Passage]]  # `train` is final once all have fingerprints.
+    passages: Sequence[Passage]  # Of the training clips.
 
     @cached_property
     def key(self) -> str:
-        spec = self.request.spec
-        clips = [selection.content_key(split, spec) for split in (self.train, self.val)]
+        clips = [selection.content_key(split, self.spec) for split in (self.train, self.val)]
         return key_of(_STAGE_VERSION, self.request.recipe, clips)
 
     @property
@@ -87,6 +86,7 @@ def vet(workspace: Workspace, request: Request, replace: bool) -> None:
     clips = {d: catalog.settled_clips(workspace, d) for d in {request.dataset, request.val}}
     train = selection.listed(request.dataset, clips[request.dataset], "train")
     _labels(request, train, selection.listed(request.val, clips[request.val], "val"))
+    _spec(workspace, request)
 
 
 def syllabus(workspace: Workspace, request: Request) -> Syllabus:
@@ -107,25 +107,40 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
     }
     folds = catalog.provenance(workspace, request.dataset).folds
     official = {d for d in involved if folds and catalog.provenance(workspace, d).folds == folds}
-    forbidden = Audio(clip for dataset in set(involved) - official for clip in held_out[dataset])
-    tolerated = Audio(clip for dataset in official for clip in held_out[dataset])
+    known = {dataset: passages(workspace, dataset, clips[dataset]) for dataset in involved}
+    ours = known[request.dataset]
 
+    def held_out_audio(datasets: set[Version]) -> Audio:
+        ids = [passage.id for d in datasets for passage in among(known[d], held_out[d])]
+        theirs = (clip for dataset in datasets for clip in held_out[dataset])
+        return Audio(theirs, copies_of(workspace, ids, ours))
+
+    forbidden, tolerated = held_out_audio(set(involved) - official), held_out_audio(official)
     chosen = selection.among(ready, request.only_items)
+    compared = {dataset: among(known[dataset], held_out[dataset]) for dataset in involved}
+    compared[request.dataset] += among(ours, chosen)
     train = [clip for clip in chosen if clip not in forbidden]
     if not train:
         raise InputError(
-            f"Every training clip of {request.dataset} shares its item or group with a "
+            f"Every training clip of {request.dataset} shares its item, group or audio with a "
             "validation or test clip, so none can be used."
         )
     return Syllabus(
         request,
+        _spec(workspace, request),
         train,
         val,
         labels=_labels(request, train, val),
         left_out=len(chosen) - len(train),
         overlap=sum(clip in tolerated for clip in train),
         not_ready=sum(clip.split == "train" for clip in clips[request.dataset]) - len(ready),
+        compared=compared,
+        passages=among(ours, train),
     )
+
+
+def _spec(workspace: Workspace, request: Request) -> Spec:
+    return spec_for(request.settings.model, request.settings.encoder, workspace.root)
 
 
 def _labels(

@@ -91,11 +91,12 @@ class Crawl(Section):
         return self
 
 
-Model = Literal["walnet", "piczak"]
+Model = Literal["walnet", "piczak", "probe"]
 RECIPES: dict[tuple[Model, str], dict[str, float]] = {
     ("walnet", "default"): {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4},
     ("piczak", "default"): {"epochs": 20, "batch_size": 128, "learning_rate": 0.03},
     ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
+    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4},
 }
 
 
@@ -113,7 +114,9 @@ class Train(Section):
     """How models are trained."""
 
     model: Model = "walnet"
-    """The network: walnet or piczak."""
+    """The network: walnet, piczak or probe."""
+    encoder: str = Field("openai/whisper-tiny", min_length=1)
+    """For the probe, audit and clean: a Hugging Face name, or a folder, from the workspace."""
     recipe: Literal["default", "paper"] = "default"
     """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
     epochs: int = _by_recipe("epochs", gt=0)
@@ -133,9 +136,14 @@ class Train(Section):
             raise ValueError(f"should name no recipe for {self.model}, whose paper gives none")
         return self
 
+    @property
+    def shaping(self) -> dict[str, Any]:
+        """The settings that shape a run of this model."""
+        return self.model_dump(exclude=set() if self.model == "probe" else {"encoder"})
+
 
 class Pipeline(Section):
-    """What `earmark pipeline` does: crawl or fetch, expand, corrupt, train, evaluate, report."""
+    """What `earmark pipeline` does: crawl or fetch, derive a training set, train, evaluate."""
 
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
@@ -143,12 +151,22 @@ class Pipeline(Section):
     """Widen the training clips by this much on each side."""
     corruption_rate: float = Field(0, ge=0, le=100)
     """Corrupt the training labels at this rate, in percent."""
+    clean: bool = False
+    """Drop wrong labels and copies, and cut long clips to their sound, before training."""
+    curated: str | None = Field(None, examples=["curated"])
+    """For clean: also learn from this dataset's training clips, and trust them."""
     run: str = "tagger"
     """The name of the trained model."""
     val: str | None = Field(None, examples=["curated"])
     """Choose the epoch on this dataset's validation split, instead of the dataset's own."""
     test: str | None = Field(None, examples=["curated"])
     """Evaluate on this dataset's test split, as well as on the dataset's own."""
+
+    @model_validator(mode="after")
+    def _curated_is_used(self) -> "Pipeline":
+        if self.curated and not self.clean:
+            raise ValueError("should have clean = true, or no curated")
+        return self
 
 
 class Fetch(Section):

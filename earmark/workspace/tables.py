@@ -68,6 +68,45 @@ class LabelMove:
 
 
 @dataclass(frozen=True, slots=True)
+class Audit:
+    wrong_share: float
+    curated_clips: int
+    audited_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    clip_id: str
+    label: str
+    suspicion: float
+    better_label: str | None
+    judged: bool  # Otherwise the label has too few groups, and gets the dataset's wrong share.
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """Where in a long clip its label fits best."""
+
+    clip_id: str
+    label: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    clip_id: str  # In the parent.
+    label: str
+    action: Literal["keep", "narrow", "drop"]
+    reason: str
+    decided_by: str
+    suspicion: float | None
+    piece_id: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Event:
     """When a sound is known to occur. Only measurements read this, never the pipeline."""
 
@@ -141,6 +180,30 @@ class FileCheck:
 
 
 @dataclass(frozen=True, slots=True)
+class Fingerprint:
+    passage: str
+    recording: str
+    start_s: float  # These two are from the start of the recording.
+    end_s: float
+    levels: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class FingerprintKey:
+    passage: str
+    frame: int
+    key: int
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    passage: str
+    other: str
+    shift_s: float  # How much later the same sound comes in the other's recording.
+    likeness: float
+
+
+@dataclass(frozen=True, slots=True)
 class Training:
     model: str
     seed: int
@@ -164,6 +227,13 @@ class RunClip:
     item_id: str
     group_id: str
     recording: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunPassage:
+    """Audio that a run was trained on, by which its copies are known after the file is gone."""
+
+    passage: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -341,6 +411,7 @@ _ARROW_TYPES = {
     int: pa.int64(),
     float: pa.float64(),
     bool: pa.bool_(),
+    bytes: pa.binary(),
     date: pa.date32(),
     datetime: pa.timestamp("us"),
 }
@@ -363,13 +434,21 @@ SCHEMAS = {
     "datasets": _schema(OfDataset, Provenance),
     "clips": _schema(OfDataset, Clip),
     "label_moves": _schema(OfDataset, LabelMove),
+    "audits": _schema(OfDataset, Audit),
+    "findings": _schema(OfDataset, Finding),
+    "sightings": _schema(OfDataset, Sighting),
+    "decisions": _schema(OfDataset, Decision),
     "searches": _schema(Search),
     "hits": _schema(Hit),
     "fetches": _schema(Fetch),
     "file_checks": _schema(FileCheck),
     "events": _schema(Event),
+    "fingerprints": _schema(Fingerprint),
+    "fingerprint_keys": _schema(FingerprintKey),
+    "copies": _schema(Copy),
     "runs": _schema(OfRun, OfDataset, Training),
     "run_clips": _schema(OfRun, RunClip),
+    "run_passages": _schema(OfRun, RunPassage),
     "epochs": _schema(OfRun, Epoch),
     "evaluations": _schema(OfRun, OfDataset, Evaluation),
     "scores": _schema(OfRun, OfDataset, Score),
