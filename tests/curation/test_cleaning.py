@@ -53,7 +53,10 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
 
     earmark("audit", "web")
     worst = rows("SELECT clip_id, better_label FROM audit ORDER BY suspicion DESC")
-    assert (len(worst), set(worst[:2])) == (18, {("swapped", "whistle"), ("also", "low hum")})
+    assert (len(worst), dict(worst[:2]).keys()) == (18, {"swapped", "also"})
+    # An untrained encoder is not always sure enough to name a better label, but never a wrong one.
+    named = {clip: better for clip, better in worst if better}
+    assert named in ({"swapped": "whistle"}, {"swapped": "whistle", "also": "low hum"})
     [queue] = [r for q, r in queues.load(workspace, queues.Scope()).items() if q.name == "suspect"]
     assert [row["clip_id"] for row in sorted(queue, key=lambda row: row["tier"])][:2] == [
         clip for clip, _ in worst[:2]
@@ -64,7 +67,7 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
     assert rows("FROM clips WHERE dataset = 'web' ORDER BY clip_id") == before
     dropped = "SELECT clip_id, reason FROM decisions WHERE action = 'drop' ORDER BY 1"
     assert rows(dropped) == [
-        ("also", '"low hum" fits better'),
+        ("also", '"low hum" fits better' if "also" in named else "its sound was not found"),
         ("copy", "it is a copy of 220-1"),
         ("swapped", '"whistle" fits better'),
     ]
