@@ -27,7 +27,8 @@ def audit(workspace: Workspace, asked: Inquiry) -> None:
     clips, labels = [*asked.clips, *asked.curated], selection.labels_on(asked.clips)
     count, targets = len(asked.clips), selection.targets(clips, labels)
     claims = Claims(targets, _groups(clips, asked.copies), np.arange(len(clips)) >= count)
-    peaks, own = np.empty((count, len(labels)), np.float32), {}
+    peaks = np.empty((count, len(labels)), np.float32)
+    own: dict[tuple[int, int], Floats] = {}
     with progress(
         f"Auditing {count} training clips of {asked.dataset}", len(clips) + count
     ) as step:
@@ -42,7 +43,8 @@ def audit(workspace: Workspace, asked: Inquiry) -> None:
     chances, wrong_share = suspicion.chances(peaks, given & can_judge, ~given & can_judge)
     chances[:, ~can_judge] = wrong_share
     usual = [np.median(its[rows]) for its, rows in zip(peaks.T, given.T, strict=True)]
-    findings, sightings = [], []
+    findings: list[Finding] = []
+    sightings: list[Sighting] = []
     for (row, column), margins in own.items():
         clip, label, chance = clips[row], labels[column], chances[row, column]
         rivals = np.where(~given[row] & can_judge, chances[row], 1)

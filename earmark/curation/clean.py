@@ -76,8 +76,8 @@ def _rulings(
 ) -> Rulings:
     sightings, votes = defaultdict(list), defaultdict(list)
     by_label: dict[str, list[Finding]] = defaultdict(list)
-    for seen in findings.sightings:
-        sightings[seen.clip_id, seen.label].append((seen.start_s, seen.end_s))
+    for each in findings.sightings:
+        sightings[each.clip_id, each.label].append((each.start_s, each.end_s))
     for verdict in verdicts:
         votes[verdict.item_id, verdict.label_key].append(verdict)
     for finding in sorted(findings.labels, key=lambda each: (each.suspicion, each.clip_id)):

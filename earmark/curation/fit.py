@@ -77,8 +77,8 @@ def _foreground(points: Sequence[NDArray[np.float16]], claims: Claims) -> list[F
 def _steadied(points: NDArray[np.float16], gate: Floats) -> NDArray[np.float16]:
     """Each point averaged with its neighbours in time, as far as they too are foreground."""
     before, after = neighbours_in_time(points.astype(np.float32) * gate[:, None])
-    steadied: Floats = (points + before + after) / (1 + sum(neighbours_in_time(gate[:, None])))
-    return steadied.astype(np.float16)
+    steadied = (points + before + after) / (1 + sum(neighbours_in_time(gate[:, None])))
+    return np.asarray(steadied, np.float16)
 
 
 def _votes(jury: Jury, claims: Claims, placed: Floats, group: int) -> Floats:

@@ -63,13 +63,16 @@ class Space:
 
     def place(self, points: Floats) -> Floats:
         placed: Floats = (points - self.centre) @ self.axes
-        return placed / np.maximum(np.linalg.norm(placed, axis=1, keepdims=True), _TINY)
+        lengths: Floats = np.maximum(np.linalg.norm(placed, axis=1, keepdims=True), _TINY)
+        unit: Floats = placed / lengths
+        return unit
 
 
 def smoothed(values: Floats, side: float = 0.2) -> Floats:
     """Along time, with each neighbour counting for `side`."""
     before, after = neighbours_in_time(values)
-    return (1 - 2 * side) * values + side * (before + after)
+    mean: Floats = (1 - 2 * side) * values + side * (before + after)
+    return mean
 
 
 def neighbours_in_time(values: Floats) -> Sequence[Floats]:

@@ -27,7 +27,8 @@ def margins(fit: Floats, own: Flags) -> Floats:
     second, best = np.partition(padded, -2)[:, -2:].T[..., None]
     rival = np.where(fit == best, second, best)
     rival[:, own] = padded[:, np.append(~own, True)].max(axis=1, keepdims=True)
-    return fit - _RIVALRY * rival
+    margin: Floats = fit - _RIVALRY * rival
+    return margin
 
 
 def chances(peaks: Floats, given: Flags, absent: Flags) -> tuple[NDArray[np.float64], float]:
