@@ -36,7 +36,8 @@ def test_it_asks_first(earmark, trained, rows, monkeypatch, answer, status, runs
 
 def test_no_view_keeps_a_trace_but_the_history(earmark, family, workspace, rows):
     earmark("remove", "tones", "--yes")
-    assert {view for view in sql.views() if rows(f"FROM {view}")} == {"jobs", "stages", "files"}
+    filled = {view for view in sql.views() if rows(f"FROM {view}")}
+    assert filled == {"jobs", "stages", "files", "review_rules"}
     assert list(workspace.runs.iterdir()) == []
 
 

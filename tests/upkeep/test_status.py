@@ -54,7 +54,8 @@ def test_a_run_is_behind_once_its_training_clips_change(earmark, trained, lines,
     earmark("import", "folder", tones, "--name", "tones", "--split", "train", "--replace")
     run = lines("run")["tagger"]
     assert run["state"] == "behind"
-    assert run["next"].startswith("earmark train tones --val tones --model walnet --epochs 1")
+    expected = "earmark train tones --val tones --model walnet --recipe default --epochs 1"
+    assert run["next"].startswith(expected)
 
 
 def test_it_tells_a_running_job_from_a_failed_one(earmark, trained, workspace, lines, stopped):

@@ -26,7 +26,8 @@ def test_every_view_is_empty_before_anything_is_written(workspace):
     with database.connect(workspace) as connection:
         views = [name for (name,) in connection.sql("SHOW TABLES").fetchall()]
         assert "clips" in views
-        assert [view for view in views if connection.sql(f"FROM {view}").fetchall()] == []
+        filled = [view for view in views if connection.sql(f"FROM {view}").fetchall()]
+        assert filled == ["review_rules"]  # Its one row is the defaults.
     assert not workspace.root.exists()
 
 
