@@ -102,7 +102,11 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
 
 
 def test_the_pipeline_leaves_a_clean_dataset_as_it_is(earmark, workspace, rows, tmp_path):
-    earmark("import", "folder", write_label_folders(tmp_path / "tones", 8), "--name", "tones")
+    write_label_folders(tmp_path, 8)
+    splits = list(enumerate(["train", "train", "val", "train", "train", "test", "train", "train"]))
+    lines = [f"{tone}/{n}.wav,{tone},{split}" for tone in PITCHES for n, split in splits]
+    (listed := tmp_path / "tones.csv").write_text("\n".join(["source,labels,split", *lines]))
+    earmark("import", "csv", listed, "--name", "tones")
     with workspace.settings_file.open("a") as file:
         file.write('model = "probe"\nepochs = 1\n[pipeline]\ndataset = "tones"\nclean = true\n')
     earmark("pipeline")
