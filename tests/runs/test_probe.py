@@ -27,7 +27,11 @@ def whisper(tmp_path_factory):
 
 @pytest.fixture
 def tones(earmark, tmp_path):
-    earmark("import", "folder", write_label_folders(tmp_path / "tones"), "--name", "tones")
+    folders = sorted(write_label_folders(tmp_path / "tones").iterdir())
+    splits = list(enumerate(["train", "val", "train", "test", "train"]))
+    lines = [f"{tone}/{n}.wav,{tone.name},{split}" for tone in folders for n, split in splits]
+    (listed := tmp_path / "tones.csv").write_text("\n".join(["source,labels,split", *lines]))
+    earmark("import", "csv", listed, "--name", "tones")
 
 
 def embeddings(path, encoder, start_s=0):
