@@ -1,6 +1,6 @@
 """The query-truth study's reports, laid out as the web-video paper gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from earmark.report.exhibit import Exhibit, Table
@@ -37,14 +37,19 @@ def exhibit(reports: Reports, study: str) -> Exhibit:
     return Exhibit(tables, figures, caption + " Simulated." * simulated, simulated)
 
 
+def by_run(curves: Iterable[Row]) -> dict[str | None, list[Row]]:
+    """One crawl's rows. None is the runs combined, which for one run would be the same again."""
+    runs = grouped(curves, "run")
+    if len(runs) == 2:
+        del runs[None]
+    return runs
+
+
 def side_by_side(curves: Sequence[Row]) -> list[dict[str, str]]:
     """A row for each model, ranking and a few K, with the query's figure beside the listeners'."""
-    runs = grouped(curves, "run")
-    if len(runs) == 2:  # One model is its own combination.
-        del runs[None]
     voted = {row["truth"] for row in curves if row["judged"]}
     lines = []
-    for run, its_rows in runs.items():
+    for run, its_rows in by_run(curves).items():
         for level, rows in grouped(its_rows, "level").items():
             points = grouped(rows, "k")
             for k in sorted({min(k, max(points)) for k in _SHOWN_K}):

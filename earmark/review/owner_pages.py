@@ -8,10 +8,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from earmark import sql
 from earmark.report import charts
-from earmark.report.charts import Chart
-from earmark.report.reports import Context, Reports, Row, grouped
+from earmark.report.reports import Context, Reports, Row
 from earmark.report.sections import listeners
 from earmark.report.truth_figures import precision_curves
+from earmark.report.truth_tables import by_run
 from earmark.review.hearing import Hearing
 from earmark.review.pages import page
 from earmark.review.source_links import source_link
@@ -46,7 +46,8 @@ def _results(hearing: Hearing, ranking: str) -> Context:
         heard = listeners.gather(reports)
     with charts.style():
         crawls = groupby(curves, itemgetter("crawl", "study"))
-        drawn = [each for _, rows in crawls for each in _drawn(grouped(rows, "run"))]
+        runs = [rows for _, of_crawl in crawls for rows in by_run(of_crawl).values()]
+        drawn = [(rows, charts.finish(precision_curves(rows))) for rows in runs]
     dealer = hearing.dealer
     progress = {
         queue.title: (dealer.settled(name), len(dealer.tiers[name]))
@@ -59,12 +60,6 @@ def _results(hearing: Hearing, ranking: str) -> Context:
         "progress": progress,
         "votes_needed": dealer.votes_needed,
     }
-
-
-def _drawn(runs: dict[str | None, list[Row]]) -> list[tuple[list[Row], Chart]]:
-    """None stands for the runs combined, which for one run would be the same chart again."""
-    shown = [rows for run, rows in runs.items() if run is not None or len(runs) > 2]
-    return [(rows, charts.finish(precision_curves(rows))) for rows in shown]
 
 
 def _browsed(hearing: Hearing, picked: tuple[str, str, str]) -> Context:

@@ -13,12 +13,9 @@ def gather(reports: Reports) -> Context | None:
     crawls = []
     for (_, study), found in groupby(curves, itemgetter("crawl", "study")):
         rows = list(found)
-        runs = grouped(rows, "run")
-        if len(runs) == 2:  # One model is its own combination.
-            del runs[None]
         drawn = [
             (run, truth_tables.RANKINGS[level], charts.finish(truth_figures.precision_curves(its)))
-            for run, of_run in runs.items()
+            for run, of_run in truth_tables.by_run(rows).items()
             for level, its in grouped(of_run, "level").items()
         ]
         crawls.append(
