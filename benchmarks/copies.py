@@ -35,7 +35,7 @@ from earmark.sandbox.library import Library
 from earmark.sandbox.uploads import Planner, Slot
 from earmark.sandbox.world import Design, World
 from earmark.workspace import Workspace, database
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 
 REUPLOADS = 120
 PAIRS = "SELECT clip_id, copy_clip_id, shift_s, likeness FROM copies ORDER BY ALL"

@@ -4,7 +4,7 @@ from earmark.flows.definition import job_flow
 from earmark.runs.events import Choice
 from earmark.tasks.detect import detect
 from earmark.workspace.jobs import Job
-from earmark.workspace.tables import Split
+from earmark.workspace.rows.datasets import Split
 from earmark.workspace.versions import resolve
 
 

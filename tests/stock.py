@@ -59,7 +59,7 @@ class Stock:
             "epochs": [
                 tables.Epoch(n, 1 / n, 1 - v, v, 1) for n, v in enumerate(val_maps, start=1)
             ],
-            "run_clips": [tables.RunClip(f"{n}", "train", "", "", "") for n in range(10 * version)],
+            "run_clips": [RunClip(f"{n}", "train", "", "", "") for n in range(10 * version)],
         }
         owner = {"run": name, "run_version": version, "dataset": dataset, "version": 1}
         self.store.commit(f"run/{name}@{version}", rows, owner)

@@ -8,7 +8,7 @@ from earmark.audio.decode import UnreadableAudio
 from earmark.audio.verify import verify
 from earmark.datasets.catalog import SettledClip
 from earmark.workspace import Workspace, clock, database
-from earmark.workspace.tables import FileCheck
+from earmark.workspace.rows.datasets import FileCheck
 
 
 def unchecked(workspace: Workspace, clips: Iterable[SettledClip]) -> list[str]:

@@ -10,6 +10,7 @@ from earmark.cli import (  # noqa: F401
     curating,
     datasets,
     detect,
+    evaluating,
     models,
     queries,
     review,

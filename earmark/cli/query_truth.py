@@ -18,9 +18,9 @@ from earmark.studies.forecast import forecast_query_truth
 from earmark.studies.query_truth import QueryTruth
 from earmark.workspace import database, versions
 from earmark.workspace.jobs import Job
+from earmark.workspace.rows.datasets import SPLITS
 from earmark.workspace.settings import Plan
 from earmark.workspace.settings_file import read_settings
-from earmark.workspace.tables import SPLITS
 
 
 def _crawl(launcher: Launcher, asked: Asked, datasets: Sequence[str], fetch: bool) -> str:

@@ -17,7 +17,8 @@ from earmark.datasets.catalog import SettledClip
 from earmark.progress import progress
 from earmark.runs import selection
 from earmark.workspace import Workspace, clock
-from earmark.workspace.tables import Audit, Finding, Rows, Sighting
+from earmark.workspace.rows.curation import Audit, Finding, Sighting
+from earmark.workspace.tables import Rows
 
 FEWEST_GROUPS = 4  # With fewer, a right clip has too few others to be like.
 _BETTER_BELOW = 0.2  # The chance of being wrong at which another label is worth naming.

@@ -17,7 +17,9 @@ from earmark.datasets.readers.listing import span_id
 from earmark.errors import InputError
 from earmark.workspace import Workspace, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Clip, Decision, Finding, from_arrow
+from earmark.workspace.rows.curation import Decision, Finding
+from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 1  # Raise it when the same findings start to give another dataset.

@@ -20,7 +20,8 @@ from earmark.datasets.catalog import SettledClip
 from earmark.datasets.passages import Passage
 from earmark.progress import Advance
 from earmark.workspace import Workspace, database
-from earmark.workspace.tables import Copy, Fingerprint, Rows
+from earmark.workspace.rows.curation import Copy, Fingerprint
+from earmark.workspace.tables import Rows
 
 BYTES_PER_S = 1_000
 _LONGEST_FRAMES = round(3600 * SPEC.frames_per_s)  # Only the first hour, which bounds memory.

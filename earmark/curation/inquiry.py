@@ -11,7 +11,8 @@ from earmark.errors import InputError
 from earmark.runs import selection
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Audit, Finding, Sighting, from_arrow
+from earmark.workspace.rows.curation import Audit, Finding, Sighting
+from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 1  # Raise it when the same clips start to give other findings.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earmark.curation import spans
 from earmark.curation.spans import Span
 from earmark.datasets.catalog import SettledClip
-from earmark.workspace.tables import Finding
+from earmark.workspace.rows.curation import Finding
 
 SHORTEST_S = 1.5  # One segment of WAL-Net's.
 _GAP_S = 1.0

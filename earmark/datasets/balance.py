@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from statistics import fmean
 
-from earmark.workspace.tables import Split
+from earmark.workspace.rows.datasets import Split
 
 # A label this near its shares is left alone. Seeds would all end at the one best deal otherwise.
 _NEAR = 0.03

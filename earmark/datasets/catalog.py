@@ -7,7 +7,8 @@ from earmark import sql
 from earmark.errors import InputError
 from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.keys import canonical, key_of
-from earmark.workspace.tables import Clip, Provenance, Rows, Split, from_arrow
+from earmark.workspace.rows.datasets import Clip, Provenance, Split
+from earmark.workspace.tables import Rows, from_arrow
 from earmark.workspace.versions import Recipe, Version
 
 

@@ -14,7 +14,7 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import Draft
 from earmark.errors import InputError
 from earmark.workspace import Workspace
-from earmark.workspace.tables import LabelMove
+from earmark.workspace.rows.datasets import LabelMove
 from earmark.workspace.versions import Version
 
 Labels = tuple[str, ...]

@@ -6,7 +6,7 @@ from earmark.datasets.lists import BadRow, Cells, Columns, read_table, span
 from earmark.datasets.readers.clip_list import whole_item
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Event
+from earmark.workspace.rows.datasets import Event
 
 COLUMNS = Columns(
     required=["source", "start", "end", "label"],

@@ -12,7 +12,7 @@ from earmark.datasets.readers import READERS, options_of
 from earmark.datasets.readers.listing import Listing, Options
 from earmark.errors import InputError, did_you_mean
 from earmark.workspace import Workspace
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.versions import Version
 
 

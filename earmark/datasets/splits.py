@@ -8,7 +8,7 @@ from dataclasses import replace
 from earmark.datasets.balance import Balance
 from earmark.errors import InputError
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import SPLITS, Clip, Split
+from earmark.workspace.rows.datasets import SPLITS, Clip, Split
 
 SHARES: dict[Split, float] = {"train": 0.6, "val": 0.2, "test": 0.2}
 _BACKGROUND = ("",)

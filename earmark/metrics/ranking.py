@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from earmark.workspace.tables import Metric
+from earmark.workspace.rows.runs import Metric
 
 Targets = NDArray[np.bool_]
 Scores = NDArray[np.float32]

@@ -12,7 +12,7 @@ from earmark.review.questions import Question, question_of
 from earmark.review.queues import Queue, Scope
 from earmark.review.secret import Secret
 from earmark.workspace import Workspace
-from earmark.workspace.tables import ReviewRule
+from earmark.workspace.rows.votes import ReviewRule
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from earmark.errors import InputError
 from earmark.review.questions import Question, question_id
 from earmark.review.secret import Secret
 from earmark.workspace import Workspace, clock, database
-from earmark.workspace.tables import Vote
+from earmark.workspace.rows.votes import Vote
 
 LONGEST_NAME = 40
 

@@ -2,7 +2,7 @@
 
 from earmark import sql
 from earmark.workspace import Workspace, database
-from earmark.workspace.tables import ReviewRule
+from earmark.workspace.rows.votes import ReviewRule
 
 
 def in_force(workspace: Workspace) -> ReviewRule:

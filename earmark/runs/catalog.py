@@ -8,7 +8,8 @@ from earmark.errors import InputError
 from earmark.runs import card
 from earmark.runs.card import Card
 from earmark.workspace import Workspace, database, versions
-from earmark.workspace.tables import RunClip, Training, from_arrow
+from earmark.workspace.rows.runs import RunClip, Training
+from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
 

@@ -18,7 +18,9 @@ from earmark.runs.catalog import Run
 from earmark.runs.segments import Detector, Span
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Rows, Scan, ScanShard, Split
+from earmark.workspace.rows.datasets import Split
+from earmark.workspace.rows.detections import Scan, ScanShard
+from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 1

@@ -9,7 +9,8 @@ from earmark.progress import progress
 from earmark.runs import card, selection
 from earmark.runs.exam import Exam
 from earmark.workspace import Workspace, clock
-from earmark.workspace.tables import Evaluation, Rows
+from earmark.workspace.rows.runs import Evaluation
+from earmark.workspace.tables import Rows
 
 
 def evaluate(workspace: Workspace, exam: Exam, device: str) -> None:

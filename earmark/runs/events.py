@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.workspace import Workspace, database
-from earmark.workspace.tables import Split
+from earmark.workspace.rows.datasets import Split
 from earmark.workspace.versions import Version
 
 

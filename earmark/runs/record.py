@@ -8,7 +8,8 @@ from earmark.runs.catalog import Run
 from earmark.runs.syllabus import Syllabus
 from earmark.workspace import Workspace, clock, durable, versions
 from earmark.workspace.keys import canonical
-from earmark.workspace.tables import Epoch, Rows, RunClip, RunPassage, Training, from_arrow
+from earmark.workspace.rows.runs import Epoch, RunClip, RunPassage, Training
+from earmark.workspace.tables import Rows, from_arrow
 from earmark.workspace.versions import Version
 
 

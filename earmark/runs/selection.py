@@ -14,7 +14,7 @@ from earmark.datasets.labels import label_key
 from earmark.errors import InputError
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Split
+from earmark.workspace.rows.datasets import Split
 from earmark.workspace.versions import Version
 
 _SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}

@@ -17,7 +17,7 @@ from earmark.runs import card, record, selection
 from earmark.runs.card import Card
 from earmark.runs.syllabus import Syllabus
 from earmark.workspace import Workspace
-from earmark.workspace.tables import Epoch
+from earmark.workspace.rows.runs import Epoch
 from earmark.workspace.versions import Version
 
 

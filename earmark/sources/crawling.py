@@ -23,7 +23,9 @@ from earmark.sources.quota import Allowance
 from earmark.workspace import clock, database
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Clip, Hit, Rows, Search, from_arrow
+from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.rows.sources import Hit, Search
+from earmark.workspace.tables import Rows, from_arrow
 
 _FAILED_ROUNDS = 2  # A failed search gets a second round of tries, after the downloads.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from earmark.workspace.tables import Outcome
+from earmark.workspace.rows.sources import Outcome
 
 UNEXPLAINED = "Video unavailable"
 """YouTube says this of dead videos, and now and then of live ones."""

@@ -23,7 +23,7 @@ from earmark.sources.ledger import Due
 from earmark.workspace import clock, durable
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import file_name
-from earmark.workspace.tables import Fetch, Outcome
+from earmark.workspace.rows.sources import Fetch, Outcome
 
 _BYTES_PER_S = 17_000  # YouTube's best Opus.
 _TYPICAL_S = 240

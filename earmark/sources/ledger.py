@@ -8,7 +8,8 @@ from earmark import sql
 from earmark.sources.addresses import Item
 from earmark.sources.failures import UNEXPLAINED, Failure
 from earmark.workspace import Workspace, clock, database
-from earmark.workspace.tables import Fetch, Outcome, from_arrow
+from earmark.workspace.rows.sources import Fetch, Outcome
+from earmark.workspace.tables import from_arrow
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from earmark.runs import syllabus
 from earmark.runs.syllabus import Request
 from earmark.studies import vetting
 from earmark.workspace import Workspace, database
+from earmark.workspace.rows.datasets import SPLITS
 from earmark.workspace.settings import Train
-from earmark.workspace.tables import SPLITS
 from earmark.workspace.versions import Version
 
 

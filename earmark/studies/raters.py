@@ -8,7 +8,8 @@ from earmark import sql
 from earmark.datasets.labels import label_key
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import Vote, from_arrow
+from earmark.workspace.rows.votes import Vote
+from earmark.workspace.tables import from_arrow
 
 RATERS = tuple(f"simulated-{number}" for number in range(1, 6))
 VOTES = 3

@@ -11,8 +11,10 @@ from earmark.runs.exam import evaluation_id
 from earmark.studies.design import Condition, Study
 from earmark.workspace import Workspace, versions
 from earmark.workspace.keys import canonical, key_of
+from earmark.workspace.rows.datasets import SPLITS
+from earmark.workspace.rows.studies import StudyItem, StudyPlan
 from earmark.workspace.store import Part
-from earmark.workspace.tables import SPLITS, Rows, StudyItem, StudyPlan
+from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
 
 

@@ -8,7 +8,7 @@ from earmark.errors import InputError
 from earmark.runs import selection
 from earmark.studies.design import Study
 from earmark.workspace import Workspace
-from earmark.workspace.tables import SPLITS, Split
+from earmark.workspace.rows.datasets import SPLITS, Split
 from earmark.workspace.versions import Version
 
 

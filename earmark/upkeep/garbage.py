@@ -16,7 +16,7 @@ from earmark.upkeep import history
 from earmark.workspace import Workspace, clock, database, durable, locks
 from earmark.workspace.disk import files_under, size_of
 from earmark.workspace.keys import file_name
-from earmark.workspace.tables import Fetch
+from earmark.workspace.rows.sources import Fetch
 
 _KEYED = r"(?:[a-z0-9-]+-)?[0-9a-f]{20}"  # What `file_name` gives.
 _DOWNLOAD = re.compile(rf"({_KEYED})\.[a-z0-9]*")

@@ -15,8 +15,9 @@ from earmark.workspace import Workspace, database
 from earmark.workspace.job_records import rebuilt
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import canonical
+from earmark.workspace.rows.jobs import Removal, Status
 from earmark.workspace.settings import Plan
-from earmark.workspace.tables import Removal, Status, from_arrow
+from earmark.workspace.tables import from_arrow
 
 Name = tuple[str, str]
 """A kind and a name, such as ("run", "tagger")."""

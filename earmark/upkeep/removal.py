@@ -9,8 +9,9 @@ from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.upkeep.garbage import Collection
 from earmark.workspace import Workspace, clock, database, locks, versions
+from earmark.workspace.rows.jobs import Removal
 from earmark.workspace.store import Part
-from earmark.workspace.tables import SCHEMAS, Removal
+from earmark.workspace.tables import SCHEMAS
 from earmark.workspace.versions import Kind, Version
 
 _KINDS: tuple[Kind, ...] = ("dataset", "run")

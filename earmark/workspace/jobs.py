@@ -13,9 +13,9 @@ from earmark.workspace import clock, locks
 from earmark.workspace.disk import Room, require_space
 from earmark.workspace.folder import Workspace
 from earmark.workspace.keys import canonical
+from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent, Status
 from earmark.workspace.settings import Plan, Settings
 from earmark.workspace.settings_file import read_settings
-from earmark.workspace.tables import FilePlan, JobEvent, StageEvent, Status
 
 # Long enough for a DuckDB client that was given `sql --views` to finish its day's work.
 _KEEP_SUPERSEDED_S = 24 * 3600

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from earmark.workspace.tables import Split
+from earmark.workspace.rows.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
 
 Preset = Literal["weak-labels", "web-videos"]

@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 
 from earmark.errors import EarmarkError, InputError
 from earmark.workspace import durable, locks
-from earmark.workspace.tables import Removal, Rows, to_arrow
+from earmark.workspace.rows.jobs import Removal
+from earmark.workspace.tables import Rows, to_arrow
 
 FORMAT = 1
 _MERGE_AT_PARTS = 32

@@ -8,7 +8,7 @@ from encoders import write_whisper
 from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.review import queues
-from earmark.workspace.tables import Vote
+from earmark.workspace.rows.votes import Vote
 
 pytestmark = pytest.mark.usefixtures("prefect")
 

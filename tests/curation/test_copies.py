@@ -22,8 +22,8 @@ from earmark.sandbox.library import Library
 from earmark.sandbox.uploads import Planner, Slot
 from earmark.sandbox.video import Kind, State
 from earmark.workspace import Workspace
+from earmark.workspace.rows.datasets import SPLITS, Clip
 from earmark.workspace.settings import Train
-from earmark.workspace.tables import SPLITS, Clip
 
 RATE = 44_100
 CUTS = [(0, 0.1), (128, 3), (256, 1), (777, 0.3), (1280, 2)]  # 256 samples is half a frame.

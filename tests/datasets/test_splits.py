@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.datasets.splits import deal
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 
 
 def clips_of(grouped):

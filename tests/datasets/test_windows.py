@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from earmark.datasets import catalog, expansion
 from earmark.workspace import Workspace, clock
-from earmark.workspace.tables import Clip, Fetch
+from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.rows.sources import Fetch
 
 WINDOWS = "SELECT start_s, end_s FROM clips WHERE dataset = '{}' ORDER BY clip_id"
 

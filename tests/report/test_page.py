@@ -10,7 +10,7 @@ from stock import NIGHT, Stock, at, clip
 from earmark import sql
 from earmark.report import layout
 from earmark.report.page import is_current, write_report
-from earmark.workspace.tables import JobEvent, StageEvent
+from earmark.workspace.rows.jobs import JobEvent, StageEvent
 
 
 @pytest.fixture

@@ -36,15 +36,15 @@ def crawl(workspace):
                 # Times that no short decimal holds, as real segments' are.
                 spans = [(n / 43, n / 43 + 0.7) for n in range(1, segments + 1)]
                 detections += [
-                    tables.Detection(item, *span * 2, label, 0.987 - n / 100, 0.5, True)
+                    Detection(item, *span * 2, label, 0.987 - n / 100, 0.5, True)
                     for n, span in enumerate(spans)
                 ]
         stock.dataset("secret-web", clips, "crawl")
         stock.store.append("fetches", {"fetches": fetches})
         stock.run("secret-run", "secret-web")
         scanned = {
-            "scan_shards": [tables.ScanShard("key", tuple(labels), 0.1, at(0))],
-            "scans": [tables.Scan(each.clip_id, each.item_id, 0, seconds) for each in clips],
+            "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
+            "scans": [Scan(each.clip_id, each.item_id, 0, seconds) for each in clips],
             "detections": detections,
         }
         owner = {"run": "secret-run", "run_version": 1, "dataset": "secret-web", "shard": "0"}

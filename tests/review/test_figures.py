@@ -10,13 +10,14 @@ from stock import Stock, at, clip
 
 from earmark import sql
 from earmark.report.page import write_report
-from earmark.workspace import database, tables
+from earmark.workspace import database
+from earmark.workspace.rows.votes import Vote
 
 
 def cast(workspace, answers, simulated=False):
     """`answers` has each rater's 1 or 0, by item and label."""
     votes = [
-        tables.Vote(item, 0, 1800, label, str(rater), bool(present), simulated, 1, at(0))
+        Vote(item, 0, 1800, label, str(rater), bool(present), simulated, 1, at(0))
         for (item, label), given in answers.items()
         for rater, present in enumerate(given)
     ]

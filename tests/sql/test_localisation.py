@@ -9,7 +9,10 @@ from stock import Stock, at, clip
 
 from earmark import sql
 from earmark.datasets.labels import label_key
-from earmark.workspace import database, tables
+from earmark.workspace import database
+from earmark.workspace.rows.datasets import Event
+from earmark.workspace.rows.detections import Detection, Scan, ScanShard
+from earmark.workspace.rows.runs import RunClip
 
 
 def measure(workspace, clips, known, detected, labels, source="youtube"):
@@ -18,12 +21,12 @@ def measure(workspace, clips, known, detected, labels, source="youtube"):
     stock.dataset("d", clips)
     stock.fetch([each.item_id for each in clips])
     stock.run("m", "d")
-    stock.store.commit("events/all", {"events": [tables.Event(*event) for event in known]})
+    stock.store.commit("events/all", {"events": [Event(*event) for event in known]})
     scanned = {
-        "scan_shards": [tables.ScanShard("key", tuple(labels), 0.1, at(0))],
-        "scans": [tables.Scan(c.clip_id, c.item_id, c.start_s, c.end_s) for c in clips],
+        "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
+        "scans": [Scan(c.clip_id, c.item_id, c.start_s, c.end_s) for c in clips],
         "detections": [
-            tables.Detection(item, *(start_s, end_s) * 2, label, 0.9, 0.5, True)
+            Detection(item, *(start_s, end_s) * 2, label, 0.9, 0.5, True)
             for item, start_s, end_s, label in detected
         ],
     }
@@ -91,7 +94,7 @@ def test_a_run_that_hears_nothing_scores_zero_in_each_split(workspace):
 
 def test_a_test_clip_that_the_run_was_trained_on_is_left_out(workspace):
     workspace.create()
-    heard = {"run_clips": [tables.RunClip("x", "train", "a", "a", "a")]}
+    heard = {"run_clips": [RunClip("x", "train", "a", "a", "a")]}
     workspace.store.commit("more", heard, {"run": "m", "run_version": 1})
     known = [(item, 0, 2, "dog") for item in "ab"]
     [row] = measure(workspace, [cut(i, 0, 4, "dog") for i in "ab"], known, known[:1], ["dog"])

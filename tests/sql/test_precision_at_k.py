@@ -8,7 +8,9 @@ import pytest
 from stock import Stock, at, clip
 
 from earmark import sql
-from earmark.workspace import database, tables
+from earmark.workspace import database
+from earmark.workspace.rows.detections import Detection, Scan, ScanShard
+from earmark.workspace.rows.votes import Vote
 
 LABELS = ("bark", "rain", "siren")
 
@@ -17,10 +19,10 @@ def detect(stock, run, clips, segments, labels=LABELS):
     """Segments are (item, start, label, score, is_best), and last 2.3 s."""
     stock.run(run, "web")
     scanned = {
-        "scan_shards": [tables.ScanShard("key", tuple(labels), 0.1, at(0))],
-        "scans": [tables.Scan(c.clip_id, c.item_id, 0, 1800) for c in clips],
+        "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
+        "scans": [Scan(c.clip_id, c.item_id, 0, 1800) for c in clips],
         "detections": [
-            tables.Detection(item, *(start_s, start_s + 2.3) * 2, label, score, 0.5, is_best)
+            Detection(item, *(start_s, start_s + 2.3) * 2, label, score, 0.5, is_best)
             for item, start_s, label, score, is_best in segments
         ],
     }
@@ -30,7 +32,7 @@ def detect(stock, run, clips, segments, labels=LABELS):
 
 def vote(stock, item, start_s, label, answers, simulated=False):
     votes = [
-        tables.Vote(item, start_s, start_s + 2.3, label, f"rater {n}", yes, simulated, 1, at(0))
+        Vote(item, start_s, start_s + 2.3, label, f"rater {n}", yes, simulated, 1, at(0))
         for n, yes in enumerate(answers)
     ]
     stock.store.append("votes", {"votes": votes})

@@ -8,7 +8,8 @@ from scipy import stats
 
 from earmark import sql
 from earmark.workspace import database
-from earmark.workspace.tables import Metric, StudyPlan, Training
+from earmark.workspace.rows.runs import Metric, Training
+from earmark.workspace.rows.studies import StudyPlan
 
 APS = {  # By condition and label, for seeds 0, 1 and 2.
     "r0": {"a": [0.9, 0.8, 0.7], "b": [0.6, 0.7, 0.8], "c": [0.1, 0.2, 0.3], "only": [1, 1, 1]},

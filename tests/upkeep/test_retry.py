@@ -7,9 +7,9 @@ from earmark.sources import ledger
 from earmark.upkeep import history
 from earmark.workspace import clock
 from earmark.workspace.jobs import Job
+from earmark.workspace.rows.sources import Fetch
 from earmark.workspace.settings import Crawl, Plan
 from earmark.workspace.settings_file import write_settings
-from earmark.workspace.tables import Fetch
 
 NOTHING = "Nothing to retry.\n"
 

@@ -9,7 +9,7 @@ from kit import files_in, write_label_folders
 
 from earmark.errors import BusyError, EarmarkError
 from earmark.workspace import Workspace, database, store
-from earmark.workspace.tables import Event
+from earmark.workspace.rows.datasets import Event
 
 COUNT = "SELECT count(*) AS n FROM events"
 

@@ -15,7 +15,7 @@ from earmark.datasets.readers.audioset_validation import PER_CLASS, Draw
 from earmark.datasets.readers.listing import Listing, Options, span_id
 from earmark.errors import InputError
 from earmark.sources.addresses import youtube_item
-from earmark.workspace.tables import Clip, Split
+from earmark.workspace.rows.datasets import Clip, Split
 
 CLASSES = "class_labels_indices.csv"
 BALANCED = "balanced_train_segments.csv"

@@ -11,7 +11,7 @@ from earmark.datasets.files import require_folder, walk_audio
 from earmark.datasets.readers.audioset_lists import VIDEO_ID
 from earmark.datasets.readers.listing import absolute
 from earmark.errors import InputError
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 
 # An id has 11 characters, so the length of a name tells a leading Y from an id's own.
 _NAME = re.compile(rf"(Y?)({VIDEO_ID})(?:_(\d+(?:\.\d+)?)_(\d+(?:\.\d+)?))?\.\w+")

@@ -8,7 +8,7 @@ from earmark.datasets.files import recording_of
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
 from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip, span_id
 from earmark.sources.addresses import BadAddress, item_at
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 
 COLUMNS = Columns(
     required=["source", "labels"],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from earmark.datasets.splits import SHARES
 from earmark.errors import InputError
-from earmark.workspace.tables import Clip, Split
+from earmark.workspace.rows.datasets import Clip, Split
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -22,7 +22,7 @@ from earmark.datasets.lists import (
 from earmark.datasets.readers.download import AudioByStem, find_list, only_one, root_of
 from earmark.datasets.readers.listing import Listing, Options, local_clip, span_id
 from earmark.errors import InputError
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.web_video_labels import scene_label
 
 _ROW = ["file", "scene", "onset", "offset", "event", "event type", "recording"]

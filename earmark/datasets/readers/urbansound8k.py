@@ -11,7 +11,7 @@ from earmark.datasets.lists import Cells, Columns, filled, read_table, whole_num
 from earmark.datasets.readers.download import AudioByStem, find_list, root_of
 from earmark.datasets.readers.listing import Listing, Options, local_clip
 from earmark.errors import InputError
-from earmark.workspace.tables import Clip
+from earmark.workspace.rows.datasets import Clip
 
 LIST = "UrbanSound8K.csv"
 # Its `start` and `end` are times in the Freesound recording. The files are already cut.
