@@ -4,7 +4,9 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from statistics import mean
 
-from earmark.workspace import tables
+from earmark.workspace.rows.datasets import Clip, Provenance
+from earmark.workspace.rows.runs import Epoch, Evaluation, Metric, RunClip, Score, Training
+from earmark.workspace.rows.sources import Fetch, Hit, Search
 
 NIGHT = [date(2026, 3, 1) + timedelta(days) for days in range(60)]
 
@@ -15,7 +17,7 @@ def at(night):
 
 def clip(item, *labels, split="train"):
     url = f"https://example.org/{item}"
-    return tables.Clip(item, item, "youtube", labels, item, split, url=url)
+    return Clip(item, item, "youtube", labels, item, split, url=url)
 
 
 class Stock:
@@ -25,17 +27,17 @@ class Stock:
         self.simulated = source == "sandbox"
 
     def dataset(self, name, clips, made_by="import", version=1, parent=None):
-        made = tables.Provenance(made_by, "{}", parent, parent and 1, None, self.simulated, at(0))
+        made = Provenance(made_by, "{}", parent, parent and 1, None, self.simulated, at(0))
         rows = {"datasets": [made], "clips": clips}
         self.store.commit(f"dataset/{name}@{version}", rows, {"dataset": name, "version": version})
 
     def search(self, name, label, items, night=0, skipped=None):
         asked = (name, "recipe", label, f"{label} sound", NIGHT[night], at(night))
         hits = [
-            tables.Hit(*asked, rank, item, self.source, "", item, None, None, None, skipped, "1")
+            Hit(*asked, rank, item, self.source, "", item, None, None, None, skipped, "1")
             for rank, item in enumerate(items, start=1)
         ]
-        search = tables.Search(*asked, len(hits), False)
+        search = Search(*asked, len(hits), False)
         self.store.append(f"hits/{name}", {"searches": [search], "hits": hits})
 
     def fetch(self, items, outcome="ok", reason=None, night=0):
@@ -43,7 +45,7 @@ class Stock:
         self.attempts.update(items)
         ended = (NIGHT[night], at(night), outcome, reason, outcome in ("gone", "restricted"))
         attempts = [
-            tables.Fetch(
+            Fetch(
                 *(item, self.source, self.attempts[item], *ended),
                 **({"sha256": item, "duration_s": 1800.0} if outcome == "ok" else {}),
             )
@@ -55,10 +57,8 @@ class Stock:
         best = 1 + val_maps.index(max(val_maps))
         recipe = ("walnet", 0, "{}", dataset, 1, best, 0, "", None, self.simulated, study, None)
         rows = {
-            "runs": [tables.Training(*recipe, at(version))],
-            "epochs": [
-                tables.Epoch(n, 1 / n, 1 - v, v, 1) for n, v in enumerate(val_maps, start=1)
-            ],
+            "runs": [Training(*recipe, at(version))],
+            "epochs": [Epoch(n, 1 / n, 1 - v, v, 1) for n, v in enumerate(val_maps, start=1)],
             "run_clips": [RunClip(f"{n}", "train", "", "", "") for n in range(10 * version)],
         }
         owner = {"run": name, "run_version": version, "dataset": dataset, "version": 1}
@@ -69,12 +69,10 @@ class Stock:
         figures = [("ap", label, ap) for label, ap in aps.items()]
         figures += [("map", None, mean(aps.values())), ("mauc", None, 0.75)]
         rows = {
-            "evaluations": [tables.Evaluation(4, 0, 0, 0, (), (), at(run_version))],
-            "metrics": [tables.Metric(*figure, 4) for figure in figures],
+            "evaluations": [Evaluation(4, 0, 0, 0, (), (), at(run_version))],
+            "metrics": [Metric(*figure, 4) for figure in figures],
             "scores": [
-                tables.Score(f"{n}", label, 1 / n, n % 2 == 1)
-                for label in aps
-                for n in (1, 2, 3, 4)
+                Score(f"{n}", label, 1 / n, n % 2 == 1) for label in aps for n in (1, 2, 3, 4)
             ],
         }
         owner = {"run": run, "run_version": run_version, "dataset": dataset, "version": version}

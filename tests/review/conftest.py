@@ -14,7 +14,8 @@ from earmark.review.guards import Guard
 from earmark.review.hearing import Hearing
 from earmark.review.queues import Scope
 from earmark.review.site import application
-from earmark.workspace import tables
+from earmark.workspace.rows.detections import Detection, Scan, ScanShard
+from earmark.workspace.rows.sources import Fetch
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def crawl(workspace):
                 listed = clip(item, label)
                 clips.append(replace(listed, url=url or listed.url))
                 ended = (NIGHT[0], at(0), "ok", None, False)
-                fetches.append(tables.Fetch(item, "youtube", 1, *ended, "", path, 1, item, seconds))
+                fetches.append(Fetch(item, "youtube", 1, *ended, "", path, 1, item, seconds))
                 # Times that no short decimal holds, as real segments' are.
                 spans = [(n / 43, n / 43 + 0.7) for n in range(1, segments + 1)]
                 detections += [
