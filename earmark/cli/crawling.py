@@ -69,7 +69,7 @@ def crawl(
 
     workspace, labels = open_workspace(folder), list(labels or [])
     if labels_file:
-        labels += lists.read_names(labels_file, ["label", "labels", "display_name", "name"])
+        labels += lists.read_names(labels_file, lists.LABEL_HEADERS)
     if labels_from:
         if not (theirs := catalog.labels_of(workspace, catalog.find(workspace, labels_from))):
             raise InputError(f'The dataset "{labels_from}" has no labels to crawl.')

@@ -16,16 +16,14 @@ from earmark.cli.app import (
     app,
     open_workspace,
 )
+from earmark.datasets.readers import formats
 from earmark.progress import say
 
 
 @app.command("import", rich_help_panel=Panel.DATA)
 def import_(
     format: Annotated[
-        str,
-        typer.Argument(
-            metavar="FORMAT", help="audioset, csv, esc, esc10, folder, tut2016 or urbansound8k."
-        ),
+        str, typer.Argument(metavar="FORMAT", help=f"One of {', '.join(formats())}.")
     ],
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The list, or the folder.")],
     name: NewName,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from statistics import fmean
 
-from earmark.workspace.rows.datasets import Split
+from earmark.workspace.rows.datasets import SPLITS, Split
 
 # A label this near its shares is left alone. Seeds would all end at the one best deal otherwise.
 _NEAR = 0.03
@@ -13,6 +13,7 @@ _PAIRED = 40  # Only a label's largest groups are tried in pairs. Small ones can
 _TRADED = 3  # And only its very largest against several others at once.
 
 Change = dict[str, Split]
+Tally = dict[str, dict[Split, int]]  # By label.
 
 
 class Balance:
@@ -20,8 +21,8 @@ class Balance:
 
     def __init__(self, shares: Mapping[Split, float]) -> None:
         self._shares = shares
-        self._held: Counter[tuple[str, Split]] = Counter()
-        self._held_groups: Counter[tuple[str, Split]] = Counter()
+        self._held: Tally = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
+        self._held_groups: Tally = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
         self._groups: dict[str, Counter[str]] = {}
         self._near: dict[str, float] = {}
         self.home: dict[str, Split] = {}
@@ -29,27 +30,29 @@ class Balance:
     def hold(self, labels: Counter[str], split: Split, sign: int = 1) -> None:
         """Count a group in, or out."""
         for label, count in labels.items():
-            self._held[label, split] += sign * count
-            self._held_groups[label, split] += sign
+            self._held[label][split] += sign * count
+            self._held_groups[label][split] += sign
 
     def add(self, group: str, labels: Counter[str], by_label: str) -> None:
         """Put a group in the split that is furthest short of its share of one label's groups.
 
         By clips, every large group would go to train, which would then hear few recordings.
         """
-        held = {split: self._held_groups[by_label, split] for split in self._shares}
-        total = 1 + sum(held.values())
+        held, shares = self._held_groups[by_label], self._shares
+        total = 1 + sum(map(held.__getitem__, shares))
         self._groups[group] = labels
-        self.home[group] = max(held, key=lambda split: self._shares[split] * total - held[split])
-        self.hold(labels, self.home[group])
+        self.home[group] = home = max(shares, key=lambda split: shares[split] * total - held[split])
+        self.hold(labels, home)
 
     def even_out(self) -> None:
         """Move and swap the groups of labels that are far from their shares, while that helps."""
+        lumpy = sorted({x for labels in self._groups.values() for x in labels if labels[x] > 1})
+        if not lumpy:
+            return
         holders: dict[str, dict[str, int]] = defaultdict(dict)
         for group, labels in self._groups.items():
             for label, count in labels.items():
                 holders[label][group] = count
-        lumpy = sorted(label for label, counts in holders.items() if max(counts.values()) > 1)
         for label in lumpy:  # A group with many labels cannot suit them all, so ask less of it.
             self._near[label] = _NEAR * fmean(len(self._groups[g]) for g in holders[label])
         while sum(self._improve(label, holders[label]) for label in lumpy):
@@ -93,24 +96,24 @@ class Balance:
         None is as bad as a split without the label, least of all train.
         """
         size = self._size(label)
-        groups = sum(self._held_groups[label, split] for split in self._shares)
+        groups = sum(self._held_groups[label][split] for split in self._shares)
         return sum(
-            (self._held[label, split] / size - share) ** 2
-            + (self._held_groups[label, split] / groups - share) ** 2
-            + (0 if self._held[label, split] else 10 * share)
+            (self._held[label][split] / size - share) ** 2
+            + (self._held_groups[label][split] / groups - share) ** 2
+            + (0 if self._held[label][split] else 10 * share)
             for split, share in self._shares.items()
         )
 
     def _is_far(self, label: str) -> bool:
         size = self._size(label)
         return any(
-            not self._held[label, split]
-            or abs(self._held[label, split] - share * size) > max(1, self._near[label] * size)
+            not self._held[label][split]
+            or abs(self._held[label][split] - share * size) > max(1, self._near[label] * size)
             for split, share in self._shares.items()
         )
 
     def _size(self, label: str) -> int:
-        return sum(self._held[label, split] for split in self._shares)
+        return sum(self._held[label][split] for split in self._shares)
 
     def _move(self, change: Change) -> None:
         for group, split in change.items():

@@ -1,9 +1,13 @@
 """Reading and committing versions of datasets."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from earmark import sql
+from earmark.datasets import clip_table
 from earmark.errors import InputError
 from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.keys import canonical, key_of
@@ -30,13 +34,20 @@ class Draft:
             )
         versions.claim(workspace, "dataset", self.name, self.recipe, replace)
 
-    def made(self, workspace: Workspace, clips: Sequence[Clip] = ()) -> Version | None:
-        """The version that this draft has already become, if any."""
-        return versions.latest_if_made_from(workspace, "dataset", self.name, self.key(clips))
+    def made(self, workspace: Workspace, clips: Rows = ()) -> Version | None:
+        """The version that this draft has already become, if any.
 
-    def key(self, clips: Sequence[Clip]) -> str:
-        """A derived dataset follows from its inputs, so its clips need not be known."""
-        return key_of(self.recipe, self.parent or clips, *filter(None, [self.inputs]))
+        A derived dataset follows from its inputs, so its clips need not be known.
+        """
+        if self.parent:
+            return versions.latest_if_made_from(workspace, "dataset", self.name, self.key)
+        stored = latest_like(workspace, self)
+        is_same = stored is not None and stored.equals(clip_table.of(clips))
+        return find(workspace, self.name) if is_same else None
+
+    @property
+    def key(self) -> str:
+        return key_of(self.recipe, self.parent, *filter(None, [self.inputs]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +113,19 @@ def labels_of(workspace: Workspace, dataset: Version) -> list[str]:
     return sorted({label for clip in listed_clips(workspace, dataset) for label in clip.labels})
 
 
+def latest_like(
+    workspace: Workspace, draft: Draft, apart_from: Collection[str] = ()
+) -> pa.Table | None:
+    """The clips of the name's latest version, if that has the draft's recipe."""
+    if not (history := versions.history(workspace, "dataset", draft.name)):
+        return None
+    latest = history[max(history)]
+    before, now = json.loads(latest.recipe), json.loads(canonical(draft.recipe))
+    if any(before.get(key) != now.get(key) for key in {*before, *now}.difference(apart_from)):
+        return None
+    return clip_table.of(workspace.store.read(latest, "clips"))
+
+
 def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
     """The split of every group that an earlier version of this recipe held."""
     dealt = database.query(
@@ -113,14 +137,14 @@ def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
 def save(
     workspace: Workspace,
     draft: Draft,
-    clips: Sequence[Clip],
+    clips: Rows,
     more_tables: Mapping[str, Rows] | None = None,
 ) -> Version:
     """Commit the clips as the next version, unless the latest already is exactly this."""
-    key, recipe = draft.key(clips), canonical(draft.recipe)
+    table, recipe = clip_table.of(clips), canonical(draft.recipe)
     workspace.create()
     with workspace.lock(f"dataset {draft.name}"):
-        if same := versions.latest_if_made_from(workspace, "dataset", draft.name, key):
+        if same := draft.made(workspace, table):
             return same
         version = versions.next_version(workspace, "dataset", draft.name)
         origin = Provenance(
@@ -129,9 +153,11 @@ def save(
             parent=draft.parent.name if draft.parent else None,
             parent_version=draft.parent.number if draft.parent else None,
             folds=provenance(workspace, draft.parent).folds if draft.parent else draft.folds,
-            simulated=any(clip.source == "sandbox" for clip in clips),
+            simulated="sandbox" in clip_table.distinct(table["source"]),
             created_at=clock.now(),
         )
-        tables = {"datasets": [origin], "clips": clips, **(more_tables or {})}
-        workspace.store.commit(version.part_id, tables, version.columns, key=key, recipe=recipe)
+        tables = {"datasets": [origin], "clips": table, **(more_tables or {})}
+        workspace.store.commit(
+            version.part_id, tables, version.columns, key=draft.key, recipe=recipe
+        )
         return version

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, span
-from earmark.datasets.readers.clip_list import whole_item
+from earmark.datasets.readers.csv import whole_item
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.rows.datasets import Event

@@ -1,27 +1,28 @@
 """From a reader's listing to a version of a dataset. No audio is opened here."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
-from earmark.datasets import catalog, splits
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from earmark.datasets import catalog, clip_table, dealing, readers, splits
 from earmark.datasets.catalog import Draft
 from earmark.datasets.labels import label_key, spellings
-from earmark.datasets.readers import READERS, options_of
-from earmark.datasets.readers.listing import Listing, Options
-from earmark.errors import InputError, did_you_mean
+from earmark.datasets.readers.listing import Options
+from earmark.errors import InputError
 from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.versions import Version
+
+Folds = Mapping[str, int]
 
 
 def draft(workspace: Workspace, name: str, format: str, path: Path, options: Options) -> Draft:
-    if format not in READERS:
-        hint = did_you_mean(format.lower(), READERS) or f" There are: {', '.join(READERS)}."
-        raise InputError(f'No format "{format}".{hint}')
+    taken = readers.options_of(format)
     for option, value in asdict(options).items():
-        if value is not None and option not in options_of(format):
+        if value is not None and option not in taken:
             raise InputError(f"`import {format}` does not take --{option}. Leave it out.")
     if options.split and options.folds:
         raise InputError("--split and --folds both say where clips go. Give one of them.")
@@ -38,83 +39,87 @@ def import_dataset(
     workspace: Workspace, asked: Draft, path: Path, options: Options
 ) -> tuple[Version, list[str]]:
     """The version, and what the user should know about it."""
-    listing = READERS[asked.recipe["format"]](path, options)
-    [(commonest, uses)] = Counter(clip.clip_id for clip in listing.clips).most_common(1)
-    if uses > 1:
-        raise InputError(f'{path} holds the clip "{commonest}" {uses} times. Keep one.')
-
+    listing = readers.read(asked.recipe["format"], path, options)
+    clips, folds, shares = clip_table.of(listing.clips), listing.folds, listing.shares
     notes = list(listing.notes)
-    clips = _in_folds(listing, options.folds, notes) if options.folds else listing.clips
+    del listing  # Or its clips would stay in memory beside their sorted copy.
+    if not len(clips):
+        raise InputError(f"{path} holds no clips.")
+    if options.folds:
+        clips = _in_folds(clips, folds, options.folds, notes)
     if options.split:
-        clips = [replace(clip, split=options.split) for clip in clips]
-    clips = sorted(_tidied(workspace, clips), key=lambda clip: clip.clip_id)
-    absent = {p for p in {clip.path for clip in clips} if p and not (workspace.root / p).exists()}
-    if not all(clip.split for clip in clips):
-        # Those with audio go first, so that a partial download is itself split in proportion.
-        earlier = catalog.dealt_before(workspace, asked)
-        present = [clip for clip in clips if clip.path not in absent]
-        dealt = splits.deal(present, earlier, options.seed, listing.shares)
-        if absent:
-            dealt += [clip for clip in clips if clip.path in absent]
-            dealt = splits.deal(dealt, earlier, options.seed, listing.shares)
-        clips = sorted(dealt, key=lambda clip: clip.clip_id)
+        clips = clip_table.replaced(clips, split=options.split)
+    clips = _with_stored_paths(workspace, _in_one_spelling(clips)).sort_by("clip_id")
+    if twice := clip_table.repeated(clips["clip_id"]):
+        raise InputError(f'{path} holds the clip "{twice[0]}" more than once. Keep one.')
 
-    if straddling := splits.straddling(clips):
+    if straddling := _straddling(clips):
         notes.append(
             f"{len(straddling)} groups have clips in more than one split, such as {straddling[0]}."
         )
-    if background := sum(not clip.labels for clip in clips):
+    if background := pc.sum(pc.equal(pc.list_value_length(clips["labels"]), 0)).as_py():
         notes.append(f"{background} clips have no label, and count as background.")
+    absent = [p for p in clip_table.distinct(clips["path"]) if not (workspace.root / p).exists()]
     if absent:
-        notes.append(_missing(clips, absent, listing.folds))
+        notes.append(_missing(clips, absent, folds))
+    clips = dealing.dealt(workspace, asked, clips, absent, shares)
     return catalog.save(workspace, asked, clips), notes
 
 
-def _missing(clips: Sequence[Clip], absent: set[str], folds: Mapping[str, int]) -> str:
-    missing = [clip for clip in clips if clip.path in absent]
-    sizes = Counter(folds.get(clip.clip_id) for clip in clips)
-    lacks = Counter(folds[clip.clip_id] for clip in missing if clip.clip_id in folds)
+def _straddling(clips: pa.Table) -> list[str]:
+    """The groups that are in several splits, as only a list's own splits or folds can put them."""
+    placed = clips.select(["group_id", "split"]).drop_null()
+    pairs = placed.group_by(placed.column_names).aggregate([])
+    return clip_table.repeated(pairs["group_id"].sort())
+
+
+def _missing(clips: pa.Table, absent: list[str], folds: Folds) -> str:
+    missing = clips.filter(clip_table.among(clips["path"], absent))
+    sizes = Counter(map(folds.get, clips["clip_id"].to_pylist()))
+    lacks = Counter(folds[each] for each in missing["clip_id"].to_pylist() if each in folds)
     whole = [str(fold) for fold in sorted(lacks) if lacks[fold] == sizes[fold]]
     places = [f"all of fold{'s' * (len(whole) > 1)} {', '.join(whole)}"] if whole else []
     places += [f"{n} in fold {fold}" for fold, n in sorted(lacks.items()) if n < sizes[fold]]
     where = f" ({'; '.join(places)})" if places else ""
     return (
         f"{len(missing)} of the {len(clips)} clips have no audio file{where}, "
-        f"such as {missing[0].path}. Import again when it is there."
+        f"such as {absent[0]}. Import again when it is there."
     )
 
 
-def _in_folds(listing: Listing, folds: str, notes: list[str]) -> list[Clip]:
-    if not listing.folds:
+def _in_folds(clips: pa.Table, folds: Folds, chosen: str, notes: list[str]) -> pa.Table:
+    if not folds:
         raise InputError("This format has no official folds. Leave --folds out.")
-    split_of, there = splits.parse_folds(folds), sorted(set(listing.folds.values()))
+    split_of, there = splits.parse_folds(chosen), sorted(set(folds.values()))
     if unknown := sorted(split_of.keys() - there):
         raise InputError(f"There is no fold {unknown[0]}, only {', '.join(map(str, there))}.")
-    placed = [replace(c, split=split_of.get(listing.folds[c.clip_id])) for c in listing.clips]
-    if unplaced := sum(not clip.split for clip in placed):
+    placed = [split_of.get(folds[clip_id]) for clip_id in clips["clip_id"].to_pylist()]
+    if unplaced := placed.count(None):
         notes.append(
             f"{unplaced} clips are in folds that --folds does not name, and were left out."
         )
-    return [clip for clip in placed if clip.split]
+    return clip_table.replaced(clips, split=placed).filter(pc.field("split").is_valid())
 
 
-def _tidied(workspace: Workspace, clips: Sequence[Clip]) -> list[Clip]:
-    """One spelling for each label, and paths that survive a move of the workspace."""
-    spelling = spellings(label for clip in clips for label in clip.labels)
-    tidy_labels = {
-        labels: tuple(sorted({spelling[label_key(label)] for label in labels}))
-        for labels in {clip.labels for clip in clips}
+def _in_one_spelling(clips: pa.Table) -> pa.Table:
+    sets, which = clip_table.label_sets(clips)
+    written = dict.fromkeys(label for labels in sets for label in labels)
+    first = spellings(written)
+    spelling = {label: first[label_key(label)] for label in written}
+    tidy = [sorted({spelling[label] for label in labels}) for labels in sets]
+    return clip_table.replaced(clips, labels=pa.array(tidy, clips["labels"].type).take(which))
+
+
+def _with_stored_paths(workspace: Workspace, clips: pa.Table) -> pa.Table:
+    """Paths that survive a move of the workspace, also where they name an item or a group."""
+    inside = f"{workspace.root}/"
+    paths = [
+        workspace.stored_path(Path(path)) if path and path.startswith(inside) else path
+        for path in clips["path"].to_pylist()
+    ]
+    stored = pa.array(paths, pa.string())
+    named = {
+        name: pc.if_else(pc.equal(clips[name], clips["path"]).fill_null(False), stored, clips[name])
+        for name in ("item_id", "group_id")
     }
-
-    def tidy(clip: Clip) -> Clip:
-        if clip.path and (stored := workspace.stored_path(Path(clip.path))) != clip.path:
-            clip = replace(
-                clip,
-                path=stored,
-                item_id=stored if clip.item_id == clip.path else clip.item_id,
-                group_id=stored if clip.group_id == clip.path else clip.group_id,
-            )
-        labels = tidy_labels[clip.labels]
-        return clip if labels == clip.labels else replace(clip, labels=labels)
-
-    return list(map(tidy, clips))
+    return clip_table.replaced(clips, path=stored, **named)

@@ -7,9 +7,15 @@ from earmark.audio import local_files
 from earmark.datasets import catalog
 from earmark.datasets.readers import audioset
 from earmark.datasets.readers.listing import Options
+from earmark.workspace.rows.datasets import SPLITS, Clip
+from earmark.workspace.tables import from_arrow
 
 HEADER = "# YTID, start_seconds, end_seconds, positive_labels\n"
 SIZES = "SELECT split, count(*) FROM clips GROUP BY split"
+
+
+def listed(path, **options):
+    return from_arrow(Clip, audioset.read(path, Options(**options)).clips)
 
 
 def row(video, mids="/m/dog", start=30):
@@ -68,9 +74,7 @@ def test_the_real_lists_alone_hold_out_a_tenth_with_every_class(shared_data, ear
 
 def test_audioset_40_has_20_test_videos_of_youtube_wild(shared_data):
     walnet = shared_data / "walnet-lists"
-    clips = audioset.read(
-        shared_data / "audioset", Options(classes=walnet / "classes-40.csv")
-    ).clips
+    clips = listed(shared_data / "audioset", classes=walnet / "classes-40.csv")
     wild = {line[:11] for line in (walnet / "youtube-wild.csv").read_text().splitlines()}
     assert len({label for clip in clips for label in clip.labels}) == 40
     assert sum(clip.item_id in wild for clip in clips if clip.split == "test") == 20
@@ -143,7 +147,7 @@ def test_a_list_shorter_than_its_header_says_gets_a_note(lists, run):
 )
 def test_a_list_is_read_as_other_tools_leave_it(text, lists, tmp_path):
     (tmp_path / "val.csv").write_text(text)
-    clips = audioset.read(lists, Options(validation=tmp_path / "val.csv")).clips
+    clips = listed(lists, validation=tmp_path / "val.csv")
     assert [(clip.clip_id, clip.labels) for clip in clips if clip.split == "val"] == [
         ("__________a@30-40", ("Dog", "Male speech, man speaking"))
     ]
@@ -167,7 +171,7 @@ def unbalanced(lists):
 
 
 def validation(lists, **options):
-    return [clip for clip in audioset.read(lists, Options(**options)).clips if clip.split == "val"]
+    return [clip for clip in listed(lists, **options) if clip.split == "val"]
 
 
 def test_validation_has_30_a_class_where_the_list_has_them_from_other_videos(unbalanced, run, rows):
@@ -185,6 +189,18 @@ def test_the_draw_follows_the_seed_and_not_the_order_of_rows(unbalanced, lists):
     assert validation(lists) == first != validation(lists, seed=1)
 
 
+@pytest.mark.parametrize("is_named", [True, False])
+def test_the_unbalanced_list_is_train_when_named_or_alone(is_named, unbalanced, lists):
+    if not is_named:
+        (lists / audioset.BALANCED).unlink()
+    clips = listed(lists / audioset.UNBALANCED if is_named else lists)
+    videos = {split: {c.item_id for c in clips if c.split == split} for split in SPLITS}
+    # 200 dogs, 40 of both, rare0, rare1 and train0. test0 is a test video.
+    assert len(videos["train"]) + len(videos["val"]) == len(videos["train"] | videos["val"]) == 243
+    assert 33 <= len(videos["val"]) <= 63
+    assert videos["test"] == {"______test0", "______test1"}
+
+
 @pytest.fixture
 def audio(tmp_path):
     def put(*names):
@@ -198,7 +214,7 @@ def audio(tmp_path):
 
 def test_validation_is_drawn_from_the_users_audio_if_it_has_enough(unbalanced, lists, audio):
     listing = audioset.read(lists, Options(audio=audio("Y_____train0.wav", "Y______both0.wav")))
-    assert Counter(clip.split for clip in listing.clips) == {None: 20, "test": 2}
+    assert Counter(listing.clips["split"].to_pylist()) == {None: 20, "test": 2}
     assert "has too few clips" in listing.notes[0]
     folder = audio(*(f"Y{f'both{n}':_>11}.wav" for n in range(35)))
     assert [bool(clip.path) for clip in validation(lists, audio=folder)] == [True] * 30
@@ -219,7 +235,7 @@ def test_audio_is_found_under_each_naming(video, naming, is_cut, lists, audio):
     (lists / audioset.EVALUATION).write_text(row(video))
     name = naming.format(video)
     folder = audio(name, f"{video}_20_30.wav", f"Y{video.swapcase()}.wav", f"{video[1:]}.wav")
-    [found] = [clip for clip in audioset.read(lists, Options(audio=folder)).clips if clip.path]
+    [found] = [clip for clip in listed(lists, audio=folder) if clip.path]
     assert (found.item_id, found.path, found.is_cut) == (video, str(folder / "part" / name), is_cut)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from kit import files_in
 
-from earmark.datasets.readers import READERS
+from earmark.datasets.readers import formats
 
 LABELS = {"dog": 0, "rain": 10}
 
@@ -117,10 +117,10 @@ LISTS = {
 
 
 def test_every_reader_has_a_case():
-    assert WRITERS.keys() == READERS.keys()
+    assert sorted(WRITERS) == formats()
 
 
-@pytest.mark.parametrize("format", READERS)
+@pytest.mark.parametrize("format", WRITERS)
 class TestEveryFormat:
     @pytest.fixture
     def written(self, format, tmp_path):

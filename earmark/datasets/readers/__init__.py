@@ -1,24 +1,38 @@
-"""One reader per format. To add one, write its module and name it in `READERS`."""
+"""One reader per format, named for it. To add a format, put its module here.
 
-from collections.abc import Callable
+A reader has `read(path, options) -> Listing`, and `OPTIONS` unless it takes the usual ones.
+It is imported only when it is used, so that `--help` stays quick.
+"""
+
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-from earmark.datasets.readers import audioset, clip_list, esc, folder, tut2016, urbansound8k
-from earmark.datasets.readers.listing import Listing, Options
+from earmark.errors import InputError, did_you_mean
 
-READERS: dict[str, Callable[[Path, Options], Listing]] = {
-    "audioset": audioset.read,
-    "csv": clip_list.read,
-    "esc": esc.read,
-    "esc10": esc.read_esc10,
-    "folder": folder.read,
-    "tut2016": tut2016.read,
-    "urbansound8k": urbansound8k.read,
-}
+if TYPE_CHECKING:
+    from earmark.datasets.readers.listing import Listing, Options
 
 _USUAL_OPTIONS = ("seed", "split", "folds")
-_OWN_OPTIONS = {"audioset": ("seed", "validation", "classes", "audio")}
+
+
+def formats() -> list[str]:
+    return sorted(module.name for module in iter_modules(__path__) if module.name != "listing")
+
+
+def read(format: str, path: Path, options: "Options") -> "Listing":
+    listing: Listing = _reader(format).read(path, options)
+    return listing
 
 
 def options_of(format: str) -> tuple[str, ...]:
-    return _OWN_OPTIONS.get(format, _USUAL_OPTIONS)
+    return getattr(_reader(format), "OPTIONS", _USUAL_OPTIONS)
+
+
+def _reader(format: str) -> ModuleType:
+    if format not in (known := formats()):
+        hint = did_you_mean(format.lower(), known) or f" There are: {', '.join(known)}."
+        raise InputError(f'No format "{format}".{hint}')
+    return import_module(f"{__name__}.{format}")

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
+from earmark.datasets.downloads import AudioByStem, find_list, only_one, root_of
 from earmark.datasets.files import ESC_NAME, audio_files, label_of, recording_of
 from earmark.datasets.lists import BadRow, Cells, Columns, filled, read_table
-from earmark.datasets.readers.download import AudioByStem, find_list, only_one, root_of
 from earmark.datasets.readers.listing import Listing, Options, local_clip
 from earmark.errors import InputError
 
@@ -22,15 +22,7 @@ _FOLDS, _PER_CLASS_AND_FOLD, _ESC10_CLASSES = range(1, 6), 8, 10
 Labelled = Sequence[tuple[Path, str]]
 
 
-def read(path: Path, options: Options) -> Listing:
-    return _read(path, only_esc10=False)
-
-
-def read_esc10(path: Path, options: Options) -> Listing:
-    return _read(path, only_esc10=True)
-
-
-def _read(path: Path, only_esc10: bool) -> Listing:
+def read(path: Path, options: Options, only_esc10: bool = False) -> Listing:
     listed = find_list(path, LIST)
     labelled = _listed(listed, only_esc10) if listed else _in_class_folders(path)
     if only_esc10 and (classes := len({label for _, label in labelled})) > _ESC10_CLASSES:

@@ -8,6 +8,7 @@ from pathlib import Path
 from earmark.datasets.splits import SHARES
 from earmark.errors import InputError
 from earmark.workspace.rows.datasets import Clip, Split
+from earmark.workspace.tables import Rows
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -28,7 +29,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Listing:
-    clips: Sequence[Clip]
+    clips: Rows  # Each a `Clip` or, where there may be millions, one `clip_table`.
     folds: Mapping[str, int] = field(default_factory=dict)  # By clip id, where there are any.
     notes: Sequence[str] = ()  # What the user should hear about.
     shares: Mapping[Split, float] = field(default_factory=SHARES.copy)  # For clips with no split.
@@ -36,7 +37,10 @@ class Listing:
 
 def absolute(path: Path) -> str:
     """One name for a file, however it was reached. The file itself may be a link."""
-    name = str(path.parent.resolve() / path.name)
+    return storable(str(path.parent.resolve() / path.name))
+
+
+def storable(name: str) -> str:
     if not name.isprintable() and os.fsencode(name).decode(errors="replace") != name:
         raise InputError(f"The name of {name!a} is not UTF-8. Rename it.")
     return name

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from earmark.datasets.downloads import AudioByStem, find_list, only_one, root_of
 from earmark.datasets.lists import (
     BadRow,
     Cells,
@@ -19,7 +20,6 @@ from earmark.datasets.lists import (
     seconds,
     span,
 )
-from earmark.datasets.readers.download import AudioByStem, find_list, only_one, root_of
 from earmark.datasets.readers.listing import Listing, Options, local_clip, span_id
 from earmark.errors import InputError
 from earmark.workspace.rows.datasets import Clip

@@ -6,9 +6,9 @@ It is CC BY-NC 3.0.
 
 from pathlib import Path, PureWindowsPath
 
+from earmark.datasets.downloads import AudioByStem, find_list, root_of
 from earmark.datasets.files import freesound_group
 from earmark.datasets.lists import Cells, Columns, filled, read_table, whole_number
-from earmark.datasets.readers.download import AudioByStem, find_list, root_of
 from earmark.datasets.readers.listing import Listing, Options, local_clip
 from earmark.errors import InputError
 from earmark.workspace.rows.datasets import Clip

@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.datasets.labels import label_key
-from earmark.datasets.lists import BadRow, Cells, Columns, each_row, read_names, read_table, span
+from earmark.datasets.lists import (
+    LABEL_HEADERS,
+    BadRow,
+    Cells,
+    Columns,
+    read_names,
+    read_table,
+    read_text,
+    rows_in,
+    span,
+)
 from earmark.errors import did_you_mean
 
 VIDEO_ID = "[A-Za-z0-9_-]{11}"
@@ -30,7 +40,7 @@ class Classes:
     def __init__(self, index: Path, keep: Path | None) -> None:
         self._index = index
         self._names = dict(read_table(index, Columns(["mid", "display_name"]), _mid_and_name))
-        headers = ["mid", "display_name", "label", "labels", "name", "class"]
+        headers = ["mid", "display_name", *LABEL_HEADERS]
         self.kept = set(read_names(keep, headers, self._named) if keep else self._names.values())
         # Two million rows hold only some hundred thousand combinations.
         self.labels_in = cache(self._labels_in)
@@ -71,13 +81,12 @@ def segments(path: Path, classes: Classes, notes: list[str]) -> Iterator[Segment
         start_s, end_s = times(cells["start_seconds"], cells["end_seconds"])
         return Segment(cells["YTID"], start_s, end_s, classes.labels_in(cells["positive_labels"]))
 
-    rows = 0
-    for segment in each_row(path, _SEGMENTS, parse):
+    rows, text = 0, read_text(path)
+    for segment in rows_in(text, path, _SEGMENTS, parse):
         rows += 1
         if segment.labels:
             yield segment
-    with path.open("rb") as file:
-        stated = re.search(rb"num_segs=(\d+)", file.read(500))
+    stated = re.search(r"num_segs=(\d+)", text[:500])
     # No refusal, because people shorten these lists on purpose and keep the header.
     if stated and int(stated[1]) != rows:
         notes.append(

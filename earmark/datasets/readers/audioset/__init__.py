@@ -1,4 +1,4 @@
-"""AudioSet: the balanced list is train, and the evaluation list test.
+"""AudioSet: the balanced list is train, unless another is named, and the evaluation list test.
 
 Gemmeke et al., "Audio Set: An ontology and human-labeled dataset for audio events", ICASSP 2017.
 The lists are CC BY 4.0.
@@ -6,17 +6,23 @@ The lists are CC BY 4.0.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from earmark.datasets import clip_table
 from earmark.datasets.files import require_folder
-from earmark.datasets.readers.audioset_files import AudioFolder
-from earmark.datasets.readers.audioset_lists import Classes, Segment, segments
-from earmark.datasets.readers.audioset_validation import PER_CLASS, Draw
+from earmark.datasets.readers.audioset.files import AudioFolder
+from earmark.datasets.readers.audioset.lists import Classes, Segment, segments
+from earmark.datasets.readers.audioset.validation import PER_CLASS, Draw
 from earmark.datasets.readers.listing import Listing, Options, span_id
 from earmark.errors import InputError
 from earmark.sources.addresses import youtube_item
-from earmark.workspace.rows.datasets import Clip, Split
+from earmark.workspace.rows.datasets import Split
 
+OPTIONS = ("seed", "validation", "classes", "audio")
 CLASSES = "class_labels_indices.csv"
 BALANCED = "balanced_train_segments.csv"
 EVALUATION = "eval_segments.csv"
@@ -24,10 +30,8 @@ UNBALANCED = "unbalanced_train_segments.csv"
 _HELD_OUT: dict[Split, float] = {"train": 0.9, "val": 0.1}
 
 
-def read(root: Path, options: Options) -> Listing:
-    require_folder(root)
-    if not any((root / name).exists() for name in (BALANCED, EVALUATION)):
-        raise InputError(f"{root} has neither {BALANCED} nor {EVALUATION}. Put Google's there.")
+def read(path: Path, options: Options) -> Listing:
+    root, training = _folder_and_training_list(path)
     classes = Classes(root / CLASSES, options.classes)
     audio = AudioFolder(options.audio) if options.audio else None
     notes: list[str] = []
@@ -38,29 +42,41 @@ def read(root: Path, options: Options) -> Listing:
         notes.append(f"{root} has no {name}, so there are no {split} clips.")
         return []
 
-    train, test = listed(BALANCED, "training"), listed(EVALUATION, "test")
+    train, test = listed(training, "training"), listed(EVALUATION, "test")
     val: list[Segment] = []
     if options.validation:
         val = list(segments(options.validation, classes, notes))
         _check_validation(options.validation, val, test)
     elif train:
-        taken = _videos(train + test)
         if (root / UNBALANCED).exists():
-            offered = segments(root / UNBALANCED, classes, notes)
+            is_train = training == UNBALANCED
+            offered = train if is_train else segments(root / UNBALANCED, classes, notes)
+            taken = _videos(test if is_train else train + test)
             val = _drawn((s for s in offered if s.video not in taken), audio, options.seed)
         notes.append(_origin_of(val, classes, root / UNBALANCED, options))
 
     held_out = _videos(val + test)
-    if shared := sum(segment.video in held_out for segment in train):
+    kept = [segment for segment in train if segment.video not in held_out]
+    if shared := len(train) - len(kept):
         notes.append(f"{shared} training clips are of validation or test videos: left out.")
-    clips = [
-        *(_clip(s, "train" if val else None) for s in train if s.video not in held_out),
-        *(_clip(segment, "val") for segment in val),
-        *(_clip(segment, "test") for segment in test),
-    ]
-    if not clips:
+    if not (chosen := kept + val + test):
         raise InputError(f"No clip in {root} has any of the classes in {options.classes}.")
-    return Listing(audio.adopt(clips, notes) if audio else clips, notes=notes, shares=_HELD_OUT)
+    splits = ["train" if val else None] * len(kept) + ["val"] * len(val) + ["test"] * len(test)
+    files = audio.adopt(chosen, notes) if audio else {}
+    clips = clip_table.replaced(_clips(chosen), split=splits, **files)
+    return Listing(clips, notes=notes, shares=_HELD_OUT)
+
+
+def _folder_and_training_list(path: Path) -> tuple[Path, str]:
+    if path.is_file():
+        if path.name in (EVALUATION, CLASSES):
+            raise InputError(f"{path} is no list to train on. Give its folder.")
+        return path.parent, path.name
+    require_folder(path)
+    if not any((path / name).exists() for name in (BALANCED, EVALUATION, UNBALANCED)):
+        raise InputError(f"{path} has neither {BALANCED} nor {EVALUATION}. Put Google's there.")
+    is_alone = (path / UNBALANCED).exists() and not (path / BALANCED).exists()
+    return path, UNBALANCED if is_alone else BALANCED
 
 
 def _check_validation(path: Path, val: Sequence[Segment], test: Sequence[Segment]) -> None:
@@ -107,8 +123,18 @@ def _videos(listed: Iterable[Segment]) -> set[str]:
     return {segment.video for segment in listed}
 
 
-def _clip(segment: Segment, split: Split | None) -> Clip:
-    video, start_s, end_s, labels = segment
-    item = youtube_item(video)
-    clip_id = span_id(video, start_s, end_s)
-    return Clip(clip_id, video, item.source, labels, video, split, start_s, end_s, url=item.url)
+def _clips(listed: Sequence[Segment]) -> pa.Table:
+    videos = pa.array([segment.video for segment in listed])
+    span_of, blank = cache(span_id), youtube_item("")
+    spans = pa.array([span_of("", segment.start_s, segment.end_s) for segment in listed])
+    return clip_table.of_columns(
+        len(listed),
+        clip_id=pc.binary_join_element_wise(videos, spans, ""),
+        item_id=videos,
+        source=blank.source,
+        labels=[segment.labels for segment in listed],
+        group_id=videos,
+        start_s=[segment.start_s for segment in listed],
+        end_s=[segment.end_s for segment in listed],
+        url=pc.binary_join_element_wise(blank.url, videos, ""),
+    )

@@ -1,17 +1,17 @@
 """AudioSet's audio as its many downloaders name it."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from earmark.datasets.files import require_folder, walk_audio
-from earmark.datasets.readers.audioset_lists import VIDEO_ID
-from earmark.datasets.readers.listing import absolute
+from earmark.datasets.readers.audioset.lists import VIDEO_ID, Segment
+from earmark.datasets.readers.listing import storable
 from earmark.errors import InputError
-from earmark.workspace.rows.datasets import Clip
 
 # An id has 11 characters, so the length of a name tells a leading Y from an id's own.
 _NAME = re.compile(rf"(Y?)({VIDEO_ID})(?:_(\d+(?:\.\d+)?)_(\d+(?:\.\d+)?))?\.\w+")
@@ -47,11 +47,11 @@ class AudioFolder:
     def has(self, video: str, start_s: float, end_s: float) -> bool:
         return any(file.holds(start_s, end_s) for file in self._by_video.get(video, ()))
 
-    def adopt(self, clips: Sequence[Clip], notes: list[str]) -> list[Clip]:
-        """The clips, each with its file if it has one."""
-        clips_of_video = Counter(clip.item_id for clip in clips)
-        adopted = [self._with_file(clip, clips_of_video[clip.item_id] == 1) for clip in clips]
-        found = sum(clip.path is not None for clip in adopted)
+    def adopt(self, clips: Sequence[Segment], notes: list[str]) -> dict[str, list[object]]:
+        """The clips' columns `path` and `is_cut`."""
+        clips_of_video = Counter(clip.video for clip in clips)
+        files = [self._file_of(clip, clips_of_video[clip.video] == 1) for clip in clips]
+        found = len(files) - files.count(None)
         if not found:
             raise InputError(
                 f"None of the {self._count} audio files in {self._root} belongs to a listed clip. "
@@ -61,22 +61,23 @@ class AudioFolder:
         notes.append(f"{self._root} has audio for {found} of the {len(clips)} clips.{rest}")
         if unused := self._count - found:
             notes.append(f"{unused} of its files are not used: other clips, names or times.")
-        if unsure := sum(clip.is_cut is None for clip in adopted):
+        if unsure := sum(file.is_cut is None for file in files if file):
             notes.append(
                 f"{unsure} files are named by id alone, so their lengths decide: one no longer "
                 "than its clip was already cut, and one that reaches the clip's end is the whole "
                 "video. Any other is unusable."
             )
-        return adopted
+        real = cache(lambda folder: os.path.realpath(folder).rstrip("/"))
+        return {
+            "path": [file and storable(f"{real(file.folder)}/{file.name}") for file in files],
+            "is_cut": [file.is_cut if file else False for file in files],
+        }
 
-    def _with_file(self, clip: Clip, is_only_clip: bool) -> Clip:
+    def _file_of(self, clip: Segment, is_only_clip: bool) -> _File | None:
         """A name without times cannot say which of a video's several clips it holds."""
         files = [
             file
-            for file in self._by_video.get(clip.item_id, ())
+            for file in self._by_video.get(clip.video, ())
             if file.holds(clip.start_s, clip.end_s) and (file.times or is_only_clip)
         ]
-        if not files:
-            return clip
-        surest = min(files, key=lambda file: (not file.times, not file.is_cut))
-        return replace(clip, path=absolute(Path(surest.folder, surest.name)), is_cut=surest.is_cut)
+        return min(files, key=lambda file: (not file.times, not file.is_cut), default=None)

@@ -4,7 +4,7 @@ from bisect import insort
 from collections import Counter, defaultdict
 from hashlib import blake2b
 
-from earmark.datasets.readers.audioset_lists import Segment
+from earmark.datasets.readers.audioset.lists import Segment
 
 PER_CLASS = 30
 

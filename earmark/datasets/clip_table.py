@@ -1,0 +1,55 @@
+"""Clips as an Arrow table. Millions of them would not fit in memory as objects."""
+
+from dataclasses import fields
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.tables import SCHEMAS, Rows
+
+_SCHEMA = pa.schema(SCHEMAS["clips"].field(field.name) for field in fields(Clip))
+
+
+def of(clips: Rows) -> pa.Table:
+    if isinstance(clips, pa.Table):
+        return clips.select(_SCHEMA.names)
+    return pa.table({n: [getattr(clip, n) for clip in clips] for n in _SCHEMA.names}, _SCHEMA)
+
+
+def of_columns(count: int, **columns: object) -> pa.Table:
+    """A column is a list, an array or one value for all. Those not given are as in `Clip`."""
+
+    def filled(value: object, kind: pa.DataType) -> object:
+        is_column = isinstance(value, list | pa.Array | pa.ChunkedArray)
+        return value if is_column else pa.repeat(pa.scalar(value, kind), count)
+
+    given = {field.name: field.default for field in fields(Clip)} | columns
+    return pa.table({f.name: filled(given[f.name], f.type) for f in _SCHEMA}, _SCHEMA)
+
+
+def replaced(clips: pa.Table, **columns: object) -> pa.Table:
+    return of_columns(len(clips), **{name: clips[name] for name in _SCHEMA.names} | columns)
+
+
+def label_sets(clips: pa.Table) -> tuple[list[tuple[str, ...]], NDArray[np.int32]]:
+    """The distinct sets of labels, in order of appearance, and which of them each clip has."""
+    coded = pc.binary_join(clips["labels"], "\0").combine_chunks().dictionary_encode()
+    sets = [tuple(filter(None, joined.split("\0"))) for joined in coded.dictionary.to_pylist()]
+    return sets, coded.indices.to_numpy()
+
+
+def distinct(column: pa.ChunkedArray) -> list[str]:
+    values: list[str] = column.drop_null().unique().to_pylist()
+    return values
+
+
+def among(column: pa.ChunkedArray, values: list[str]) -> pa.ChunkedArray:
+    return pc.is_in(column, pa.array(values, pa.string()))
+
+
+def repeated(column: pa.ChunkedArray) -> list[str]:
+    """The values that a sorted column holds more than once."""
+    return distinct(column[1:].filter(pc.equal(column[1:], column[:-1])))
