@@ -1,18 +1,31 @@
-"""Finding a pretrained encoder's files, and knowing them again. None of it needs transformers."""
+"""Finding a pretrained encoder's files, keeping them, and knowing them again.
+
+None of it needs transformers.
+"""
 
 import hashlib
 import json
 import os
 import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from earmark.errors import EarmarkError, InputError
+from earmark.workspace import durable
 from earmark.workspace.keys import key_of
 
-_CONFIG = "config.json"
-_FILES = (_CONFIG, "preprocessor_config.json", "model.safetensors")
+_FILES = _CONFIG, _FRONT_END, _WEIGHTS = (
+    "config.json",
+    "preprocessor_config.json",
+    "model.safetensors",
+)
+_SEAL = "digests.txt"  # Of the encoder as it was found, and of the part of it that is kept.
+KEPT_FILES = (*_FILES, _SEAL)
+_UNUSED_WEIGHTS = re.compile(r"(model\.)?(decoder|proj_out|classifier)\.")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # What each kind's config.json calls its number of layers, and their size.
 _SHAPES = {
@@ -30,6 +43,7 @@ class Pretrained:
     kind: str
     width: int
     digest: str
+    kept_in: Path | None = field(default=None, repr=False)  # A run's own copy of it.
 
 
 def find(source: str, base: Path) -> Pretrained:
@@ -52,11 +66,61 @@ def find(source: str, base: Path) -> Pretrained:
 
 def folder_of(encoder: Pretrained) -> Path:
     """Its files, exactly as they were when it was found."""
+    if kept := encoder.kept_in:
+        if not _holds(kept, encoder):
+            raise InputError(
+                f"The encoder in {kept} is damaged. Copy the run's folder again, or delete "
+                f"{kept.name}/ to use {encoder.source}."
+            )
+        return kept
     source, revision = encoder.source, encoder.revision
     folder = _downloaded(source, revision) if revision else Path(source)
     if not all((folder / name).is_file() for name in _FILES) or _digest(folder) != encoder.digest:
         raise InputError(f"The encoder {source} has changed or gone. Put it back, or train again.")
     return folder
+
+
+def keep(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()) -> None:
+    """Put the part that is used in a folder. It takes no room if one of the others has it too."""
+    if twin := next((other for other in share_with if _holds(other, encoder)), None):
+        with suppress(OSError):  # Not every disk has hard links.
+            for name in KEPT_FILES:
+                with durable.replacing(folder / name) as draft:
+                    draft.hardlink_to(twin / name)
+            return
+    source = folder_of(encoder)
+    with durable.replacing(folder / _FRONT_END) as draft:
+        shutil.copyfile(source / _FRONT_END, draft)
+    config = json.loads((source / _CONFIG).read_bytes())
+    if "decoder_layers" in config:
+        config["decoder_layers"] = 0  # Or each load would fill them with random numbers.
+    with durable.replacing(folder / _CONFIG) as draft:
+        draft.write_text(json.dumps(config, indent=2), encoding="utf-8")
+    with durable.replacing(folder / _WEIGHTS) as draft:
+        draft.write_bytes(_used_weights(source / _WEIGHTS))
+    with durable.replacing(folder / _SEAL) as draft:
+        draft.write_text(f"{encoder.digest}\n{_digest(folder)}\n", encoding="utf-8")
+
+
+def is_kept(folder: Path) -> bool:
+    """Whether `keep` got to its end there."""
+    return (folder / _SEAL).exists()
+
+
+def _holds(folder: Path, encoder: Pretrained) -> bool:
+    try:
+        found_as, kept_as = (folder / _SEAL).read_text(encoding="utf-8").split()
+        return found_as == encoder.digest and kept_as == _digest(folder)
+    except (OSError, ValueError):
+        return False
+
+
+def _used_weights(path: Path) -> bytes:
+    import safetensors.torch
+
+    weights = safetensors.torch.load_file(path)
+    used = {name: tensor for name, tensor in weights.items() if not _UNUSED_WEIGHTS.match(name)}
+    return safetensors.torch.save(used, {"format": "pt"})
 
 
 def _downloaded(name: str, revision: str | None) -> Path:

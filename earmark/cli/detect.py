@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 @app.command(rich_help_panel=Panel.MODELS)
 def detect(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION.")],
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION, or its folder.")
+    ],
     inputs: Annotated[
         list[str], typer.Argument(metavar="DS | FILE…", help="A dataset, or audio and video files.")
     ],
@@ -43,13 +45,16 @@ def detect(
     folder: Folder = None,
 ) -> None:
     """Find when each sound occurs, in a dataset or in audio and video files."""
-    from earmark.runs import catalog, event_formats
+    from earmark.runs import event_formats
     from earmark.runs.events import Choice
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
     workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
-    model, dataset = catalog.find(workspace, run), _dataset_among(workspace, inputs)
+    version, run_folder = _run_at(workspace, run)
+    dataset = _dataset_among(workspace, inputs)
+    if dataset and not version:
+        raise InputError("A run's folder is for files. To score a dataset, give the run's name.")
     if split and not dataset:
         raise InputError("--split chooses among a dataset's clips. Leave it out for files.")
     if out:
@@ -59,13 +64,36 @@ def detect(
     elif format == "audacity" and (dataset or len(inputs) > 1):
         raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
 
-    if dataset:
-        names, events = _in_dataset(workspace, Choice(model.version, dataset, split, threshold))
+    if dataset and version:
+        names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
     else:
-        names, events = _in_files(workspace, model.folder, inputs, threshold)
+        names, events = _in_files(workspace, run_folder, inputs, threshold)
     _print(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
         say("No segment reached its label's threshold. --threshold sets another.")
+
+
+def _run_at(workspace: "Workspace", reference: str) -> tuple["Version | None", Path]:
+    """A run of the workspace and its folder, or just a folder."""
+    from earmark.runs import card, catalog
+    from earmark.workspace import versions
+
+    runs, folder = versions.history(workspace, "run"), Path(reference)
+    known = {name: version for version in runs for name in (version.name, str(version))}
+    is_folder = os.path.isdir(reference)  # noqa: PTH112
+    if reference in known:
+        if is_folder and card.is_whole(folder):
+            raise InputError(
+                f'"{reference}" is both a run and a run\'s folder. '
+                f"Write {known[reference]} for the run, or ./{reference} for the folder."
+            )
+    elif is_folder:
+        card.read(folder)
+        return None, folder
+    elif os.sep in reference and reference.partition("@")[0] not in known:
+        raise InputError(f'No run "{reference}", and no such folder.')
+    run = catalog.find(workspace, reference)
+    return run.version, run.folder
 
 
 def _dataset_among(workspace: "Workspace", inputs: Sequence[str]) -> "Version | None":
@@ -88,6 +116,8 @@ def _dataset_among(workspace: "Workspace", inputs: Sequence[str]) -> "Version | 
         return None
     if first not in known and os.path.isdir(first):  # noqa: PTH112
         raise InputError(f"{first} is a folder. Name the files in it, as in {Path(first, '*')}.")
+    if not datasets:
+        raise InputError(f'No file "{first}".')
     try:
         return versions.resolve(workspace, "dataset", first)
     except InputError as error:

@@ -1,12 +1,16 @@
-"""A run's folder: the weights, and a card with everything else that using them takes."""
+"""A run's folder: the weights, a card with all else that using them takes, and any encoder."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import SPECS, Embeddings, Spec
+from earmark.errors import InputError
 from earmark.workspace import durable
 from earmark.workspace.settings import Train
 
@@ -14,7 +18,8 @@ if TYPE_CHECKING:
     from earmark.nn.tagger import Tagger
 
 WEIGHT_BYTES = {"walnet": 20e6, "piczak": 120e6, "probe": 10e6}
-_CARD, _WEIGHTS = "run.json", "weights.safetensors"
+_CARD, _WEIGHTS, ENCODER = "run.json", "weights.safetensors", "encoder"
+FILES = (_CARD, _WEIGHTS, *(f"{ENCODER}/{name}" for name in pretrained.KEPT_FILES))
 
 
 class Card(BaseModel):
@@ -40,23 +45,57 @@ def is_whole(folder: Path) -> bool:
 
 
 def read(folder: Path) -> Card:
-    return Card.model_validate_json((folder / _CARD).read_bytes())
+    if not is_whole(folder):
+        raise InputError(f"{folder} is not a run's folder, which holds {_CARD} and {_WEIGHTS}.")
+    try:
+        card = Card.model_validate_json((folder / _CARD).read_bytes())
+    except ValidationError:
+        raise InputError(f"{folder / _CARD} is damaged, or is from a newer earmark.") from None
+    if len(card.thresholds) != len(card.labels):
+        raise InputError(f"{folder / _CARD} should have one threshold for each label.")
+    if not card.encoder:
+        return card
+    # Without one of its own, a run looks for its encoder where that was found.
+    kept_in = (folder / ENCODER).absolute() if pretrained.is_kept(folder / ENCODER) else None
+    return card.model_copy(update={"encoder": replace(card.encoder, kept_in=kept_in)})
 
 
 def write(folder: Path, card: Card, model: "Tagger") -> None:
     from earmark.nn import models
 
+    _keep_encoder(card, folder)
     with durable.replacing(folder / _WEIGHTS) as draft:
         models.save(model, draft)
     with durable.replacing(folder / _CARD) as draft:
-        draft.write_text(card.model_dump_json(indent=2), encoding="utf-8")
+        text = card.model_dump_json(indent=2, exclude={"encoder": {"kept_in"}})
+        draft.write_text(text, encoding="utf-8")
+
+
+def copy(source: Path, folder: Path, share: bool = True) -> None:
+    """The copy has an encoder of its own, even if the source has none."""
+    _keep_encoder(read(source), folder, share)
+    for name in (_WEIGHTS, _CARD):
+        with durable.replacing(folder / name) as draft:
+            shutil.copyfile(source / name, draft)
 
 
 def load_model(folder: Path) -> "Tagger":
+    from safetensors import SafetensorError
+
     from earmark.nn import models
 
     card = read(folder)
     settings, shape = card.settings, shape_for(card.encoder)
-    return models.load(
-        settings.model, len(card.labels), settings.pooling, folder / _WEIGHTS, **shape
-    )
+    try:
+        return models.load(
+            settings.model, len(card.labels), settings.pooling, folder / _WEIGHTS, **shape
+        )
+    except (SafetensorError, RuntimeError):
+        raise InputError(f"{folder / _WEIGHTS} is damaged, or does not fit its {_CARD}.") from None
+
+
+def _keep_encoder(card: Card, folder: Path, share: bool = True) -> None:
+    """Runs that lie side by side share its files, so that a year of nights stores them once."""
+    if card.encoder:
+        others = folder.parent.glob(f"*/{ENCODER}") if share else ()
+        pretrained.keep(card.encoder, folder / ENCODER, others)

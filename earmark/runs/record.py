@@ -1,12 +1,12 @@
 """Committing a run whose folder has been written."""
 
-import shutil
 from collections.abc import Sequence
 
 from earmark.datasets import catalog
+from earmark.runs import card
 from earmark.runs.catalog import Run
 from earmark.runs.syllabus import Syllabus
-from earmark.workspace import Workspace, clock, durable, versions
+from earmark.workspace import Workspace, clock, versions
 from earmark.workspace.keys import canonical
 from earmark.workspace.rows.runs import Epoch, RunClip, RunPassage, Training
 from earmark.workspace.tables import Rows, from_arrow
@@ -52,8 +52,6 @@ def commit(
 
 def copy(workspace: Workspace, syllabus: Syllabus, twin: Run) -> Version:
     """Commit the weights that training would only arrive at again. Each run keeps its own."""
-    for file in twin.folder.iterdir():
-        with durable.replacing(workspace.root / syllabus.folder / file.name) as draft:
-            shutil.copyfile(file, draft)
+    card.copy(twin.folder, workspace.root / syllabus.folder)
     curves = workspace.store.read(workspace.store.listed()[twin.version.part_id], "epochs")
     return commit(workspace, syllabus, from_arrow(Epoch, curves), twin.training.best_epoch)

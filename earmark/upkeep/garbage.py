@@ -6,22 +6,23 @@ keeps in the workspace stays.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from earmark import sql
 from earmark.errors import BusyError
+from earmark.runs import card
 from earmark.upkeep import history
 from earmark.workspace import Workspace, clock, database, durable, locks
-from earmark.workspace.disk import files_under, size_of
+from earmark.workspace.disk import files_under
 from earmark.workspace.keys import file_name
 from earmark.workspace.rows.sources import Fetch
 
 _KEYED = r"(?:[a-z0-9-]+-)?[0-9a-f]{20}"  # What `file_name` gives.
 _DOWNLOAD = re.compile(rf"({_KEYED})\.[a-z0-9]*")
 _PARTIAL_DOWNLOAD = re.compile(rf"{_KEYED}\.[a-z0-9]*\.(part|ytdl).*")
-_OF_A_RUN = re.compile(rf"run\.json|weights\.safetensors|\w+{re.escape(durable.UNFINISHED)}")
+_DRAFT_OF_A_RUN = re.compile(rf"({card.ENCODER}/)?\w+{re.escape(durable.UNFINISHED)}")
 
 
 class Collection:
@@ -32,6 +33,7 @@ class Collection:
         self.files: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
         self.notes: list[str] = []
+        self._links_gone: Counter[int] = Counter()  # By inode, those that a dry run left in place.
         self._users_files = {workspace.root / path for path in self._ask("users_files", "path")}
 
     def collect(self, downloads: bool = False) -> None:
@@ -63,11 +65,16 @@ class Collection:
         listed = {self._workspace.root / folder for folder in self._ask("run_folders", "folder")}
         for folder in self._workspace.runs.glob("*/"):
             if re.fullmatch(_KEYED, folder.name) and not folder.is_symlink():
-                ours = [file for file in folder.iterdir() if _OF_A_RUN.fullmatch(file.name)]
-                drafts = [file for file in ours if file.suffix == durable.UNFINISHED]
-                self._free("unlisted runs", drafts if folder in listed else ours)
-                if not (self._dry_run or any(folder.iterdir())):
-                    folder.rmdir()
+                self._free_run(folder, () if folder in listed else card.FILES)
+
+    def _free_run(self, folder: Path, names: Container[str]) -> None:
+        for file in files_under(folder):
+            name = str(file.relative_to(folder))
+            if name in names or _DRAFT_OF_A_RUN.fullmatch(name):
+                self._free("unlisted runs", [file])
+        for emptied in () if self._dry_run else (folder / card.ENCODER, folder):
+            with suppress(OSError):  # Something in it stays.
+                emptied.rmdir()
 
     def _cache(self) -> Iterator[Path]:
         checkpoints = self._workspace.cache / "checkpoints"
@@ -115,9 +122,14 @@ class Collection:
         for file in files:
             if file not in self._users_files:
                 self.files[kind] += 1
-                self.bytes[kind] += size_of(file)
-                if not self._dry_run:
-                    with suppress(FileNotFoundError):
+                with suppress(FileNotFoundError):
+                    # Runs share an encoder's files, whose room is freed with the last link.
+                    stat = file.lstat()
+                    if stat.st_nlink - self._links_gone[stat.st_ino] == 1:
+                        self.bytes[kind] += stat.st_size
+                    if self._dry_run:
+                        self._links_gone[stat.st_ino] += 1
+                    else:
                         file.unlink()
 
     def _ask(self, lookup: str, column: str) -> list[str]:
