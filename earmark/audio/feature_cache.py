@@ -23,6 +23,7 @@ from earmark.audio.specs import Spec
 from earmark.workspace import durable
 
 Frames = NDArray[np.float16]
+_Places = dict[str, dict[int, tuple[Path, int]]]  # By recording and block: a shard, and its row.
 _SCHEMA = pa.schema({"recording": pa.string(), "block": pa.int32(), "log_mel": pa.binary()})
 _OPEN_SHARDS = 128
 
@@ -40,15 +41,22 @@ class FeatureCache:
 
     def __init__(self, cache: Path, spec: Spec) -> None:
         self.spec = spec
-        self._places: dict[str, dict[int, tuple[Path, int]]] = defaultdict(dict)
-        self._open = lru_cache(_OPEN_SHARDS)(pq.ParquetFile)
-        self._reading = threading.Lock()
+        self._places: _Places = defaultdict(dict)
+        self._open_nothing()
         for shard in sorted(_folder(cache, spec).glob("*.parquet")):
             with suppress(OSError, pa.ArrowInvalid):  # Deleted or damaged, so it is made again.
                 listed = json.loads(pq.read_metadata(shard).metadata[b"blocks"])
                 rows = ((recording, block) for recording, blocks in listed for block in blocks)
                 for row, (recording, block) in enumerate(rows):
                     self._places[recording][block] = shard, row
+
+    def __getstate__(self) -> tuple[Spec, _Places]:
+        """Open files and locks cannot go to another process, such as a DataLoader's worker."""
+        return self.spec, self._places
+
+    def __setstate__(self, state: tuple[Spec, _Places]) -> None:
+        self.spec, self._places = state
+        self._open_nothing()
 
     def missing(self, window: Window) -> set[int]:
         blocks = self.spec.blocks_of(window.frames)
@@ -60,6 +68,10 @@ class FeatureCache:
         whole = np.concatenate([self._block(window.recording, block) for block in blocks])
         start = window.frames.start - blocks.start * self.spec.block_frames
         return whole[start : start + len(window.frames)]
+
+    def _open_nothing(self) -> None:
+        self._open = lru_cache(_OPEN_SHARDS)(pq.ParquetFile)
+        self._reading = threading.Lock()
 
     def _block(self, recording: str, block: int) -> Frames:
         shard, row = self._places[recording][block]

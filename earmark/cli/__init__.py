@@ -11,6 +11,7 @@ from earmark.cli import (  # noqa: F401
     datasets,
     detect,
     evaluating,
+    export,
     models,
     queries,
     review,

@@ -1,0 +1,164 @@
+"""earmark from Python. Nothing here writes to a workspace or starts Prefect."""
+
+import logging
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+import pyarrow as pa
+
+from earmark import sql, workspace
+from earmark.errors import InputError
+from earmark.workspace import database
+from earmark.workspace.rows.datasets import SPLITS, Split
+from earmark.workspace.settings import Model, Train
+from earmark.workspace.settings_file import read_settings, with_options
+
+if TYPE_CHECKING:
+    from earmark.export.torch_dataset import Features
+
+log = logging.getLogger(__name__)
+
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A stretch of a file in which a sound was heard."""
+
+    start_s: float
+    end_s: float
+    label: str
+    score: float
+    """Of its best segment, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trained model. Get one from `Workspace.run` or `load_run`."""
+
+    folder: Path
+    """All that the model needs. A copy of it works on any machine."""
+    labels: tuple[str, ...]
+    thresholds: dict[str, float]
+    """By label, the score at which a segment counts."""
+    device: str
+
+    def tag(self, file: AnyPath, *, threshold: float | None = None) -> list[Event]:
+        """The events in an audio or video file, by their start, as `earmark detect` finds them.
+
+        `threshold`, from 0 to 1, takes the place of each label's own.
+        """
+        from earmark.audio.decode import UnreadableAudio
+        from earmark.runs.loose_files import events_in, shown
+
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"threshold is a score from 0 to 1, not {threshold:g}.")
+        name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"
+        try:
+            events = events_in(name, self.folder, threshold, self.device)
+        except UnreadableAudio as reason:
+            raise InputError(f"{shown(name)} {reason}.") from None
+        return [Event(**row) for row in events.drop_columns("clip_id").to_pylist()]
+
+
+class Workspace:
+    """A workspace, to read from. It holds nothing open, and each call sees the latest commits."""
+
+    def __init__(self, folder: AnyPath) -> None:
+        self._workspace = workspace.Workspace.at(Path(folder))
+        if not self._workspace.exists:
+            raise InputError(f"There is no workspace at {self.folder}.")
+
+    def __repr__(self) -> str:
+        return f"earmark.open({str(self.folder)!r})"
+
+    @property
+    def folder(self) -> Path:
+        return self._workspace.root
+
+    def sql(self, query: str, /, **parameters: object) -> pa.Table:
+        """The result of a query on the views, or of a named report. `$name` is a parameter."""
+        query = sql.folder("reports").get(query, query)
+        if not parameters:
+            return database.users_query(self._workspace, query)
+        with database.connect(self._workspace, query) as connection:
+            try:
+                return connection.sql(query, params=parameters).to_arrow_table()
+            except duckdb.Error as error:
+                raise InputError(str(error).partition("\n\n")[0]) from None
+
+    def features(
+        self,
+        dataset: str,
+        *,
+        split: Split | None = None,
+        model: Model = "walnet",
+        encoder: str | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> "Features":
+        """What `earmark features` cached for a model, of the clips that have audio.
+
+        `split` is every split unless given. `encoder` is the probe's, by default `train.encoder`.
+        `labels` orders the targets. By default they are all the dataset's, whatever the split.
+        """
+        from earmark.audio import features, local_files
+        from earmark.audio.specs import spec_for
+        from earmark.datasets import catalog
+        from earmark.export.torch_dataset import Features
+        from earmark.runs import selection
+
+        if split not in (None, *SPLITS):
+            raise InputError(f'No split "{split}". There are: {", ".join(SPLITS)}.')
+        if isinstance(labels, str):
+            raise InputError(f'labels should be a list, such as ["{labels}"].')
+        if encoder and model != "probe":
+            raise InputError(f'{model} uses no encoder. Leave it out, or add model="probe".')
+        if encoder and os.path.isdir(encoder):  # noqa: PTH112
+            encoder = os.path.realpath(encoder)
+        here = self._workspace
+        version = catalog.find(here, dataset)
+        settings = with_options(read_settings(here).train, encoder=encoder)
+        spec = spec_for(with_options(Train(), model=model).model, settings.encoder, here.root)
+        options = ["--spec", model, *(["--encoder", encoder] if encoder else [])]
+        command = shlex.join(["earmark", "features", str(version), *options, "-w", str(here.root)])
+
+        every = catalog.settled_clips(here, version)
+        clips = [clip for clip in every if split in (None, clip.split)]
+        if not clips:
+            raise InputError(f"{version} has no {split} clips.")
+        if local_files.unchecked(here, clips) or features.wanted(here, clips, spec):
+            raise InputError(f"The {spec.noun} of {version} are not all cached. Run `{command}`.")
+        if not (ready := [clip for clip in clips if clip.status == "ready"]):
+            fetch = shlex.join(["earmark", "fetch", str(version), "-w", str(here.root)])
+            raise InputError(f"None of those clips has audio. Run `{fetch}`, then `{command}`.")
+        if left_out := len(clips) - len(ready):
+            log.warning(
+                "%d of %d clips have no usable audio, and are left out.", left_out, len(clips)
+            )
+        return Features(here, ready, labels or selection.labels_on(every), spec, command)
+
+    def run(self, name: str, *, device: str | None = None) -> Run:
+        """A run, as NAME or NAME@VERSION. `device` is `machine.device` unless given."""
+        from earmark.runs import catalog
+
+        folder = catalog.find(self._workspace, name).folder
+        return load_run(folder, device=device or read_settings(self._workspace).machine.device)
+
+
+def open(folder: AnyPath | None = None) -> Workspace:
+    """The workspace in a folder. Otherwise EARMARK_WORKSPACE, else ./workspace."""
+    return Workspace(folder or os.environ.get("EARMARK_WORKSPACE") or "workspace")
+
+
+def load_run(folder: AnyPath, *, device: str = "auto") -> Run:
+    """The run in a folder, which needs no workspace and no network."""
+    from earmark.runs import card
+
+    place = Path(folder).expanduser().resolve()
+    its = card.read(place)
+    return Run(place, its.labels, dict(zip(its.labels, its.thresholds, strict=True)), device)

@@ -1,0 +1,43 @@
+"""`export`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from earmark.cli.app import Folder, Panel, app, open_workspace
+from earmark.progress import say
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def export(
+    name: Annotated[
+        str, typer.Argument(metavar="DS", help="A dataset or, with --as run, a run. NAME[@VERSION]")
+    ],
+    to: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that is new, or empty.")],
+    form: Annotated[
+        Literal["audio", "ids", "paths", "run"],
+        typer.Option(
+            "--as",
+            help="audio: a Hugging Face audio folder. ids: addresses and times, to share. "
+            "paths: where the audio lies on this machine. run: a copy of a run's folder.",
+        ),
+    ] = "audio",
+    folder: Folder = None,
+) -> None:
+    """Write a dataset and its card for other tools, or copy a run for another machine."""
+    from earmark.cli.output import tell
+    from earmark.cli.summaries import SIMULATED
+    from earmark.export.exporting import export_dataset, export_run
+
+    workspace = open_workspace(folder)
+    if form == "run":
+        tell(f"Copied {export_run(workspace, name, to)} to {to}")
+        return
+    contents = export_dataset(workspace, name, to, form)
+    written = f"{len(contents.entries)} of the {contents.listed} clips of {contents.dataset}"
+    tell(f"Wrote {written} to {to}{SIMULATED * contents.simulated}")
+    for reason, clips in contents.left_out.most_common():
+        say(f"  {clips} left out: {reason}.")
+    for note in contents.notes:
+        say(f"  {note}")

@@ -1,0 +1,1 @@
+"""Datasets and runs in the forms that other tools and other machines take."""

@@ -1,0 +1,83 @@
+"""A dataset's cached features, as a torch `Dataset`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import Dataset
+
+from earmark.audio.specs import Embeddings, Spec
+from earmark.datasets.catalog import SettledClip
+from earmark.errors import EarmarkError
+from earmark.nn.clips import SILENCE_DB
+from earmark.runs import selection
+from earmark.workspace import Workspace
+
+
+class Example(NamedTuple):
+    features: Tensor
+    """(frames, bands), float32. Log-mels are in dB."""
+    targets: Tensor
+    """(labels,), float32: 1 for each label that the clip has. Background is all zeros."""
+    clip_id: str
+
+
+class Batch(NamedTuple):
+    features: Tensor
+    """(clips, frames, bands), each clip padded at its end to the longest."""
+    lengths: Tensor
+    """(clips,): the frames of each that are not padding."""
+    targets: Tensor
+    """(clips, labels)"""
+    clip_ids: list[str]
+
+
+class Features(Dataset[Example]):
+    """Clips in the order of their ids, each read from the cache when it is asked for."""
+
+    labels: tuple[str, ...]
+    """What each of the targets stands for."""
+    clip_ids: tuple[str, ...]
+    lengths: Sequence[int]
+    """Each clip's frames, for a sampler that batches clips of like length."""
+    frames_per_s: float
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        clips: Sequence[SettledClip],
+        labels: Sequence[str],
+        spec: Spec,
+        command: str,
+    ) -> None:
+        self._clips = selection.features(workspace, clips, spec)
+        self._targets = selection.targets(clips, labels)
+        self._padding = 0.0 if isinstance(spec, Embeddings) else SILENCE_DB
+        self._command = command
+        self.labels, self.clip_ids = tuple(labels), tuple(clip.clip_id for clip in clips)
+        self.lengths, self.frames_per_s = self._clips.lengths, spec.frames_per_s
+
+    def __len__(self) -> int:
+        return len(self.clip_ids)
+
+    def __getitem__(self, index: int) -> Example:
+        try:
+            frames = self._clips.read(index)
+        except FileNotFoundError:
+            raise EarmarkError(
+                f"The cache was deleted. Run `{self._command}`, and ask for the features again."
+            ) from None
+        targets = torch.tensor(self._targets[index], dtype=torch.float32)
+        return Example(torch.from_numpy(frames).float(), targets, self.clip_ids[index])
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        """A DataLoader's `collate_fn`. Log-mels are padded with silence, embeddings with zeros."""
+        features, targets, clip_ids = zip(*examples, strict=True)
+        return Batch(
+            pad_sequence(list(features), batch_first=True, padding_value=self._padding),
+            torch.tensor([len(clip) for clip in features]),
+            torch.stack(targets),
+            list(clip_ids),
+        )
