@@ -15,6 +15,7 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
     stages.features_flow,
     stages.train_flow,
     stages.evaluate_flow,
+    stages.compare_flow,
     detection.detect_flow,
     curation.audit_flow,
     curation.clean_flow,

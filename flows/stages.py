@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from earmark.audio.specs import spec_for
 from earmark.datasets import catalog
 from earmark.flows.definition import job_flow
+from earmark.runs import contest
 from earmark.runs.syllabus import Request
 from earmark.tasks.check import check_files
+from earmark.tasks.compare import compare
 from earmark.tasks.crawl import crawl
 from earmark.tasks.evaluate import evaluate
 from earmark.tasks.features import cache_features
@@ -47,3 +49,9 @@ def train_flow(job: Job, dataset: str, val: str, run: str) -> Version:
 def evaluate_flow(job: Job, run: str, dataset: str) -> None:
     run_version = versions.resolve(job.workspace, "run", run)
     evaluate(job, run_version, catalog.find(job.workspace, dataset))
+
+
+@job_flow
+def compare_flow(job: Job, runs: Sequence[str], dataset: str, is_series: bool) -> contest.Contest:
+    entered = tuple(versions.resolve(job.workspace, "run", run) for run in runs)
+    return compare(job, contest.Request(entered, catalog.find(job.workspace, dataset), is_series))

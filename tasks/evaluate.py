@@ -3,7 +3,7 @@
 from earmark.datasets import catalog as datasets
 from earmark.runs import catalog as runs
 from earmark.runs import selection
-from earmark.runs.exam import Exam, exam, shared_labels
+from earmark.runs.exam import Exam, Examiner, shared_labels
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import fingerprint
 from earmark.tasks.features import cache_features
@@ -23,7 +23,7 @@ def evaluate(
     selection.listed(dataset, clips, "test")
     shared_labels(run, dataset, clips)
     check_files(job, dataset)
-    planned = exam(workspace, run, dataset, only_items)
+    planned = Examiner(workspace, dataset, only_items).exam(run)
     if fingerprint(job, dataset.name, planned.compared):
         evaluate(job, run_version, dataset, only_items)
         return
@@ -45,6 +45,6 @@ def with_test_clips(job: Job, dataset: Version) -> list[Version]:
 
 @retrying
 def score_test_clips(job: Job, planned: Exam) -> None:
-    from earmark.runs import evaluation  # Loads torch, which a job with nothing to do never needs.
+    from earmark.runs import evaluation  # Slow to load, for a job with nothing to do.
 
     evaluation.evaluate(job.workspace, planned, device(job))

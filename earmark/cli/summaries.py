@@ -1,7 +1,11 @@
 """What a command prints when it has made something."""
 
+import pyarrow as pa
+
 from earmark import sql
 from earmark.cli.output import show, tell
+from earmark.report.formats import length
+from earmark.report.reports import Row
 from earmark.workspace import Workspace, database
 from earmark.workspace.versions import Version
 
@@ -38,7 +42,7 @@ def evaluation_summary(
         tested = Version("dataset", result["dataset"], result["version"])
         if per_label:
             which = run.columns | tested.columns
-            show(database.query(workspace, sql.lookup("label_summary"), **which))
+            show(filled_columns(database.query(workspace, sql.lookup("label_summary"), **which)))
         names = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
         figures = [f"{names[m]} {result[m]:.3f}" for m in names if result[m] is not None]
         measures = "" if result["measures"] == "test labels" else f", as {result['measures']}"
@@ -46,9 +50,32 @@ def evaluation_summary(
             f"{run} on {result['n_clips']} test clips of {tested}{measures}: "
             f"{', '.join(figures)}{SIMULATED * result['simulated']}"
         )
+        if result["human_map"] is not None:
+            heard = [
+                f"{n} {v:.3f}"
+                for m, n in names.items()
+                if (v := result.get(f"human_{m}")) is not None
+            ]
+            tell(f"  By listeners, on the {result['human_clips']} they judged: {', '.join(heard)}")
+        if result["hours"]:
+            tell(f"  {_false_alarms(result)}")
         for column, note in _NOTES.items():
             if value := result[column]:
                 tell("  " + note.format(", ".join(value) if isinstance(value, list) else value))
+
+
+def filled_columns(table: pa.Table) -> pa.Table:
+    return table.select([n for n in table.column_names if table[n].null_count < len(table)])
+
+
+def _false_alarms(result: Row) -> str:
+    alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
+    return (
+        f"False alarms: {alarms / hours:.1f} an hour, from {alarms} in {length(hours)} of "
+        f"{result['background_clips']} background clips."
+        + f" Listeners confirmed {confirmed} more, which do not count."
+        * (confirmed > 0)
+    )
 
 
 _NOTES = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from earmark.workspace.rows.runs import Metric
 
 Targets = NDArray[np.bool_]
-Scores = NDArray[np.float32]
+Scores = NDArray[np.floating[Any]]
 
 
 def average_precisions(targets: Targets, scores: Scores) -> dict[int, float]:

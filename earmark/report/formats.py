@@ -83,6 +83,15 @@ def for_reading(value: object) -> str:
     return str(value)
 
 
+def length(hours: float) -> str:
+    return f"{hours:.2f} hours" if hours >= 0.1 else f"{hours:.2g} hours ({hours * 3600:.0f} s)"
+
+
+def span(low: float | None, high: float | None, sign: str = "") -> str | None:
+    """An interval, if there is one. A `sign` of "+" suits a difference."""
+    return None if low is None else f"{low:{sign}z.3f} to {high:{sign}z.3f}"
+
+
 def _lines(table: pa.Table, escape: Callable[[str], str]) -> Iterator[list[str]]:
     for row in (table.column_names, *rows_of(table)):
         yield [escape(" ".join(for_reading(cell).split())) for cell in row]

@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,8 +40,10 @@ class Dealer:
         tiers: Mapping[str, Mapping[str, float]],
         ledger: Ledger,
         votes_needed: int,
+        wholes: Mapping[str, Mapping[str, Hashable]],
     ) -> None:
-        """`tiers` has each queue's questions, by id."""
+        """`tiers` has each queue's questions, by id, and `wholes` what some are parts of."""
+        self._wholes = wholes
         self.questions, self.tiers, self.votes_needed = questions, tiers, votes_needed
         self._ledger, self._lock = ledger, threading.RLock()
         self._hands: dict[tuple[str, str], Hand] = {}
@@ -58,6 +60,7 @@ class Dealer:
         with self._lock:
             tiers, seen = self.tiers[queue], self._seen[rater]
             still_open = {each for each in tiers if each not in seen and self._is_open(each)}
+            still_open -= self._needless(queue, rater)
             before = self._hands.pop((rater, queue), None)
             held = [q for q in before.questions if q.id in still_open] if before else []
             held = [first, *(q for q in held if q != first)] if first else held
@@ -84,11 +87,11 @@ class Dealer:
         """Any question may be answered, since the tab may be older than this process."""
         with self._lock:
             if answer == "undo":
-                self._ledger.record(rater, question, None)
+                self._ledger.record(rater, queue, question, None)
                 self._seen[rater].pop(question.id, None)
                 return self.deal(rater, queue, first=question)
             if answer != "skip":
-                self._ledger.record(rater, question, answer == "correct")
+                self._ledger.record(rater, queue, question, answer == "correct")
             self._seen[rater][question.id] = None
             return self.deal(rater, queue)
 
@@ -110,7 +113,19 @@ class Dealer:
         return 2 * yes > votes if votes >= self.votes_needed and 2 * yes != votes else None
 
     def settled(self, queue: str) -> int:
-        return sum(self.verdict(each) is not None for each in self.tiers[queue])
+        needless = self._needless(queue)
+        return sum(each in needless or self.verdict(each) is not None for each in self.tiers[queue])
+
+    def _needless(self, queue: str, rater: str = "") -> set[str]:
+        """The parts of clips in which the sound has been heard, by a majority or by this rater."""
+
+        def is_heard(question: str) -> bool:
+            verdict, own = self.verdict(question), self._ledger.on_question[question].get(rater)
+            return bool(own if verdict is None else verdict)
+
+        wholes = self._wholes.get(queue, {})
+        heard = {whole for question, whole in wholes.items() if is_heard(question)}
+        return {question for question, whole in wholes.items() if whole in heard}
 
     def _in_order(self, questions: set[str], tiers: Mapping[str, float]) -> list[str]:
         """What others are hearing comes last. What has votes comes first, to settle it sooner.

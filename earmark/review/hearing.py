@@ -41,16 +41,19 @@ class Hearing:
 
         questions: dict[str, Question] = {}
         tiers: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        wholes: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for queue, rows in filled.items():
             for row in sorted(rows, key=lambda row: row["tier"]):
                 question = question_of(workspace, secret, row)
                 row["question"] = question.id
                 questions.setdefault(question.id, question)
                 tiers[queue.name].setdefault(question.id, row["tier"])
+                if row.get("whole"):
+                    wholes[queue.name].setdefault(question.id, row["whole"])
         return cls(
             *(workspace, scope, rule, secret),
             queues={queue.name: queue for queue in filled},
             rows={queue.name: rows for queue, rows in filled.items()},
-            dealer=Dealer(questions, dict(tiers), Ledger(workspace, secret), rule.votes),
+            dealer=Dealer(questions, dict(tiers), Ledger(workspace, secret), rule.votes, wholes),
             cuts=Cuts(workspace.cache / "review"),
         )

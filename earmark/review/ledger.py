@@ -8,7 +8,8 @@ from earmark.errors import InputError
 from earmark.review.questions import Question, question_id
 from earmark.review.secret import Secret
 from earmark.workspace import Workspace, clock, database
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.rows.votes import Vote, VoteQueue
+from earmark.workspace.tables import Rows
 
 LONGEST_NAME = 40
 
@@ -34,14 +35,16 @@ class Ledger:
         key = "".join(unicodedata.normalize("NFKC", tidy).casefold().split())
         return self._spellings.setdefault(key, tidy)
 
-    def record(self, rater: str, question: Question, present: bool | None) -> None:
+    def record(self, rater: str, queue: str, question: Question, present: bool | None) -> None:
         """Return once the answer is synced. None takes it back, and a repeat writes nothing."""
         if self.on_question[question.id].get(rater) == present:
             return
         self._turn += 1
         asked = (question.item_id, question.start_s, question.end_s, question.label)
         vote = Vote(*asked, rater, present, simulated=False, turn=self._turn, voted_at=clock.now())
-        self._store.append("votes", {"votes": [vote]})
+        # A ledger's parts must all have the same tables, and "votes" has had only the one.
+        rows: dict[str, Rows] = {"votes": [vote], "vote_queues": [VoteQueue(self._turn, queue)]}
+        self._store.append("dealt_votes", rows)
         self._note(rater, question.id, present)
 
     def _note(self, rater: str, question: str, present: bool | None) -> None:

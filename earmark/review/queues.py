@@ -1,7 +1,8 @@
 """What there is to ask. A queue is the file `sql/queues/NAME.sql` and a line in `QUEUES`.
 
 Its SELECT gives `dataset, clip_id, start_s, end_s, label, tier`, and may use the fields of `Scope`
-as parameters. Lower tiers are dealt first, and each tier at random.
+as parameters. Lower tiers are dealt first, and each tier at random. Rows that share a `whole`, if
+it gives one, are parts of one question, which a yes on any of them answers.
 """
 
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ class Queue:
 QUEUES = (
     Queue("top", "Short segments", "Do you hear this sound?"),
     Queue("sample", "Whole clips", "Does this sound occur anywhere in the clip?"),
+    Queue("held_out", "Test clips", "Does this sound occur anywhere in this audio?"),
     Queue("suspect", "More clips", "Does this sound occur anywhere in the clip?"),
 )
 

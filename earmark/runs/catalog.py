@@ -12,6 +12,8 @@ from earmark.workspace.rows.runs import RunClip, Training
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
+EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
+
 
 @dataclass(frozen=True)
 class Run:
@@ -26,10 +28,29 @@ def find(workspace: Workspace, reference: str) -> Run:
     version = versions.resolve(workspace, "run", reference)
     part = workspace.store.listed()[version.part_id]
     [training] = from_arrow(Training, workspace.store.read(part, "runs"))
+    if training.model == EXTERNAL:
+        raise InputError(
+            f"{version} is only scores from a file, with no model to run on audio. "
+            "Use a trained run, or give more scores with `earmark evaluate NAME DS --scores FILE`."
+        )
     folder = workspace.root / training.folder
     if not card.is_whole(folder):
         raise InputError(f"The weights of {version} are no longer in {folder}. Train it again.")
     return Run(version, part.key, training, folder, card.read(folder))
+
+
+def is_external(workspace: Workspace, run: Version) -> bool:
+    table = workspace.store.read(workspace.store.listed()[run.part_id], "runs")
+    return EXTERNAL in table["model"].to_pylist()
+
+
+def without_weights(workspace: Workspace) -> set[Version]:
+    """The trained runs whose weights are gone."""
+    return {
+        Version("run", row["run"], row["run_version"])
+        for row in database.rows(workspace, sql.lookup("run_folders"))
+        if not card.is_whole(workspace.root / row["folder"])
+    }
 
 
 def training_clips(workspace: Workspace, run: Run) -> list[RunClip]:
@@ -38,5 +59,9 @@ def training_clips(workspace: Workspace, run: Run) -> list[RunClip]:
 
 
 def training_passages(workspace: Workspace, run: Run) -> list[str]:
-    rows = database.rows(workspace, sql.lookup("run_passages"), **run.version.columns)
-    return [row["passage"] for row in rows]
+    """Read from its own file: a view would open one for every night's version."""
+    part = workspace.store.listed()[run.version.part_id]
+    if "run_passages" not in part.files:
+        return []
+    found: list[str] = workspace.store.read(part, "run_passages")["passage"].to_pylist()
+    return found

@@ -1,38 +1,47 @@
-"""Scoring a run's test clips, and committing the scores with their metrics."""
+"""A run's scores on test clips, as the tables that are committed."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from earmark.metrics.ranking import measure
-from earmark.nn import scoring
-from earmark.progress import progress
-from earmark.runs import card, selection
-from earmark.runs.exam import Exam
+from earmark.datasets.catalog import SettledClip
+from earmark.metrics.ranking import Scores, measure
+from earmark.runs import selection
+from earmark.runs.exam import Exam, Omitted
 from earmark.workspace import Workspace, clock
-from earmark.workspace.rows.runs import Evaluation
+from earmark.workspace.rows.runs import Background, Evaluation
 from earmark.workspace.tables import Rows
 
 
 def evaluate(workspace: Workspace, exam: Exam, device: str) -> None:
-    run, clips, labels = exam.run, exam.clips, exam.labels
-    features = selection.features(workspace, clips, run.card.spec)
-    title = f"Scoring {len(clips)} test clips of {exam.dataset} with {run.version}"
-    with progress(title, len(clips)) as advance:
-        scores = scoring.score_clips(card.load_model(run.folder), features, device, advance)
-    targets = selection.targets(clips, labels)
+    from earmark.runs.marking import mark  # Loads torch, which scores from a file can do without.
 
+    scores, alarms = mark(workspace, exam, exam.clips, device)
+    tables = tables_of(exam.clips, exam.labels, scores, exam.omitted)
+    if background := [clip for clip in exam.clips if not clip.labels]:
+        tables["background"] = [Background(c.clip_id, c.end_s - c.start_s) for c in background]
+        tables["alarms"] = alarms
+    owner = exam.run.version.columns | exam.dataset.columns
+    workspace.store.commit(exam.part_id, tables, owner, key=exam.key)
+
+
+def tables_of(
+    clips: Sequence[SettledClip], labels: Sequence[str], scores: Scores, omitted: Omitted
+) -> dict[str, Rows]:
+    targets = selection.targets(clips, labels)
     rows, columns = np.indices(scores.shape, np.int32).reshape(2, -1)
     on_clips = set(selection.labels_on(clips))
     summary = Evaluation(
         n_clips=len(clips),
-        left_out=exam.left_out,
-        overlap=exam.overlap,
-        not_ready=exam.not_ready,
+        left_out=omitted.left_out,
+        overlap=omitted.overlap,
+        not_ready=omitted.not_ready,
         untested_labels=tuple(sorted(set(labels) - on_clips)),
         unknown_labels=tuple(sorted(on_clips - set(labels))),
         evaluated_at=clock.now(),
     )
-    tables: dict[str, Rows] = {
+    return {
         "evaluations": [summary],
         "metrics": measure(labels, targets, scores, [len(clip.labels) for clip in clips]),
         "scores": pa.table(
@@ -44,5 +53,3 @@ def evaluate(workspace: Workspace, exam: Exam, device: str) -> None:
             }
         ),
     }
-    owner = run.version.columns | exam.dataset.columns
-    workspace.store.commit(exam.part_id, tables, owner, key=exam.key)

@@ -8,7 +8,7 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.leaks import Audio
-from earmark.datasets.passages import Passage, among, copies_of, passages
+from earmark.datasets.passages import Passage, Passages, among, copies_of, passages
 from earmark.errors import InputError
 from earmark.runs import selection
 from earmark.runs.catalog import Run, training_clips, training_passages
@@ -20,14 +20,21 @@ _STAGE_VERSION = 1
 
 
 @dataclass(frozen=True)
+class Omitted:
+    """Counts of test clips."""
+
+    left_out: int  # Trained on.
+    overlap: int  # The same, but kept because the folds are official.
+    not_ready: int
+
+
+@dataclass(frozen=True)
 class Exam:
     run: Run
     dataset: Version
     clips: Sequence[SettledClip]
     labels: Sequence[str]  # The run's, spelled as the dataset spells them, so that joins work.
-    left_out: int
-    overlap: int
-    not_ready: int
+    omitted: Omitted
     compared: Sequence[Passage]  # `clips` is final once all of these have fingerprints.
 
     @property
@@ -37,7 +44,9 @@ class Exam:
     @cached_property
     def key(self) -> str:
         clips = selection.content_key(self.clips, self.run.card.spec)
-        return key_of(_STAGE_VERSION, self.run.key, clips)
+        # Thresholds shape nothing but the false alarms.
+        alarms = [] if all(clip.labels for clip in self.clips) else [self.run.card.thresholds]
+        return key_of(_STAGE_VERSION, self.run.key, clips, *alarms)
 
     def is_marked(self, workspace: Workspace) -> bool:
         return workspace.store.has(self.part_id, self.key)
@@ -47,26 +56,48 @@ def evaluation_id(run: Version, dataset: Version) -> str:
     return f"evaluation/{run}/{dataset}"
 
 
-def exam(
-    workspace: Workspace, run: Run, dataset: Version, only_items: frozenset[str] | None = None
-) -> Exam:
-    listed = catalog.settled_clips(workspace, dataset)
-    labels = shared_labels(run, dataset, listed)
-    ready = selection.among(selection.usable(dataset, listed, "test"), only_items)
+@dataclass(frozen=True)
+class Examiner:
+    """Sets exams on one dataset, which it reads once however many runs sit them."""
 
-    known = passages(workspace, dataset, ready)
-    copies = copies_of(workspace, training_passages(workspace, run), known)
-    heard = Audio(training_clips(workspace, run), copies)
-    unheard = [clip for clip in ready if clip not in heard]
-    folds = run.training.folds
-    clips = ready if folds and folds == catalog.provenance(workspace, dataset).folds else unheard
-    if not clips:
-        raise InputError(f"{run.version} was trained on the audio of every test clip of {dataset}.")
-    if not selection.targets(clips, labels).any():
-        raise InputError(f"No usable test clip of {dataset} has a label that {run.version} knows.")
-    not_ready = sum(clip.split == "test" for clip in listed) - len(ready)
-    left_out, overlap = len(ready) - len(clips), len(clips) - len(unheard)
-    return Exam(run, dataset, clips, labels, left_out, overlap, not_ready, among(known, ready))
+    workspace: Workspace
+    dataset: Version
+    only_items: frozenset[str] | None = None
+
+    @cached_property
+    def listed(self) -> list[SettledClip]:
+        return catalog.settled_clips(self.workspace, self.dataset)
+
+    @cached_property
+    def ready(self) -> list[SettledClip]:
+        return selection.among(selection.usable(self.dataset, self.listed, "test"), self.only_items)
+
+    @cached_property
+    def _passages(self) -> Passages:
+        return passages(self.workspace, self.dataset, self.ready)
+
+    def exam(self, run: Run) -> Exam:
+        workspace, dataset = self.workspace, self.dataset
+        labels, ready, known = shared_labels(run, dataset, self.listed), self.ready, self._passages
+        copies = copies_of(workspace, training_passages(workspace, run), known)
+        heard = Audio(training_clips(workspace, run), copies)
+        unheard = [clip for clip in ready if clip not in heard]
+        folds = run.training.folds
+        is_official = folds and folds == catalog.provenance(workspace, dataset).folds
+        if not (clips := ready if is_official else unheard):
+            raise InputError(
+                f"{run.version} was trained on the audio of every test clip of {dataset}."
+            )
+        if not selection.targets(clips, labels).any():
+            raise InputError(
+                f"No usable test clip of {dataset} has a label that {run.version} knows."
+            )
+        omitted = Omitted(
+            left_out=len(ready) - len(clips),
+            overlap=len(clips) - len(unheard),
+            not_ready=sum(clip.split == "test" for clip in self.listed) - len(ready),
+        )
+        return Exam(run, dataset, clips, labels, omitted, among(known, ready))
 
 
 def shared_labels(run: Run, dataset: Version, clips: Sequence[SettledClip]) -> list[str]:

@@ -9,11 +9,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from earmark.audio.features import window_of
+from earmark.audio.specs import Spec
+from earmark.datasets.catalog import SettledClip
 from earmark.runs import card
 from earmark.runs.card import Card
 
 if TYPE_CHECKING:
     from earmark.nn.clips import Clips
+    from earmark.nn.tagger import Tagger
 
 TOP_LABELS = 3
 FLOOR = 0.1
@@ -27,6 +31,11 @@ class Span:
     start_s: float
     end_s: float
     first_frame_s: float
+
+
+def span_of(clip: SettledClip, spec: Spec) -> Span:
+    first_frame_s = clip.recording_offset_s + window_of(clip, spec).frames.start / spec.frames_per_s
+    return Span(clip.clip_id, clip.start_s, clip.end_s, first_frame_s)
 
 
 @dataclass(frozen=True)
@@ -87,22 +96,25 @@ class Detector:
         """Each clip's rows of `detections`."""
         from earmark.nn import scoring  # Loads torch, which planning must not wait for.
 
-        model, labels = card.load_model(self.folder), pa.array(self.labels)
-        grid = Grid(model.segment_frames, model.segment_hop, self.card.spec.frames_per_s)
-        thresholds = np.array(self.card.thresholds)
+        model = card.load_model(self.folder)
         for span, scores in zip(spans, scoring.score_segments(model, clips, device), strict=True):
-            best = scores.argmax(axis=1)
-            if model.is_exclusive:
-                rows, columns = np.arange(len(scores)), best
-            else:
-                rows, columns = worth_keeping(scores, np.minimum(thresholds, self.floor)).nonzero()
-            yield pa.table(
-                {
-                    "clip_id": pa.repeat(span.clip_id, len(rows)),
-                    **{name: each[rows] for name, each in grid.times(span, len(scores)).items()},
-                    "label": labels.take(columns),
-                    "score": scores[rows, columns],
-                    "threshold": thresholds[columns],
-                    "is_best": best[rows] == columns,
-                }
-            )
+            yield self.rows(model, span, scores)
+
+    def rows(self, model: "Tagger", span: Span, scores: NDArray[np.float64]) -> pa.Table:
+        """One clip's (segments, labels) scores as rows of `detections`."""
+        grid = Grid(model.segment_frames, model.segment_hop, self.card.spec.frames_per_s)
+        thresholds, best = np.array(self.card.thresholds), scores.argmax(axis=1)
+        if model.is_exclusive:
+            rows, columns = np.arange(len(scores)), best
+        else:
+            rows, columns = worth_keeping(scores, np.minimum(thresholds, self.floor)).nonzero()
+        return pa.table(
+            {
+                "clip_id": pa.repeat(span.clip_id, len(rows)),
+                **{name: each[rows] for name, each in grid.times(span, len(scores)).items()},
+                "label": pa.array(self.labels).take(columns),
+                "score": scores[rows, columns],
+                "threshold": thresholds[columns],
+                "is_best": best[rows] == columns,
+            }
+        )

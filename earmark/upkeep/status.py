@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from earmark import sql
 from earmark.errors import InputError
+from earmark.runs.catalog import EXTERNAL
 from earmark.upkeep import history
 from earmark.upkeep.history import Record
 from earmark.upkeep.missing import missing_files
@@ -148,7 +149,9 @@ class Status:
     def _run(self, row: Row) -> Line:
         name, dataset = row["run"], row["dataset"]
         state, command, note = "ready", None, f"trained on {dataset}@{row['version']}"
-        if row["is_behind"]:
+        if row["model"] == EXTERNAL:
+            state, note = "ready" if row["is_evaluated"] else "not evaluated", "scores from a file"
+        elif row["is_behind"]:
             moved_on = row["dataset_latest"] != row["version"]
             note += f", which is now at @{row['dataset_latest']}" if moved_on else ", since changed"
             state, command = "behind", self._retrain(row)

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 import pyarrow as pa
 
 from earmark.workspace.rows import (
+    comparisons,
     curation,
     datasets,
     detections,
@@ -68,6 +69,11 @@ SCHEMAS = {
     "evaluations": _schema(runs.OfRun, datasets.OfDataset, runs.Evaluation),
     "scores": _schema(runs.OfRun, datasets.OfDataset, runs.Score),
     "metrics": _schema(runs.OfRun, datasets.OfDataset, runs.Metric),
+    "background": _schema(runs.OfRun, datasets.OfDataset, runs.Background),
+    "alarms": _schema(runs.OfRun, datasets.OfDataset, runs.Alarm),
+    "comparisons": _schema(comparisons.OfComparison, datasets.OfDataset, comparisons.Comparison),
+    "standings": _schema(comparisons.OfComparison, datasets.OfDataset, comparisons.Standing),
+    "marks": _schema(comparisons.Mark),
     "studies": _schema(studies.OfStudy, datasets.OfDataset, studies.StudyPlan),
     "study_items": _schema(studies.OfStudy, studies.StudyItem),
     "study_metrics": _schema(studies.OfStudy, studies.Trial, runs.OfRun, runs.Metric),
@@ -75,6 +81,7 @@ SCHEMAS = {
     "scans": _schema(runs.OfRun, detections.OfShard, detections.Scan),
     "detections": _schema(runs.OfRun, detections.OfShard, detections.Detection),
     "votes": _schema(votes.Vote),
+    "vote_queues": _schema(votes.VoteQueue),
     "review_rules": _schema(votes.ReviewRule),
     "jobs": _schema(jobs.JobEvent),
     "stages": _schema(jobs.StageEvent),

@@ -2,3 +2,4 @@
 SELECT run || '@' || run_version AS name, dataset, version
 FROM runs
 ANTI JOIN datasets USING (dataset, version)
+WHERE dataset IS NOT NULL

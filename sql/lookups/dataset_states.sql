@@ -27,8 +27,8 @@ SELECT
     newest.version AS parent_latest,
     this.dataset IN (
         SELECT parent FROM datasets WHERE parent IS NOT NULL
-        UNION SELECT dataset FROM runs
-        UNION SELECT val_dataset FROM runs
+        UNION SELECT dataset FROM runs WHERE dataset IS NOT NULL
+        UNION SELECT val_dataset FROM runs WHERE val_dataset IS NOT NULL
         UNION SELECT dataset FROM stored.evaluations
     ) AS is_used
 FROM datasets AS this

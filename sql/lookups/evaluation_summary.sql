@@ -2,17 +2,30 @@
 WITH means AS (
     SELECT
         dataset, version,
-        max(value) FILTER (metric = 'map') AS map,
-        max(value) FILTER (metric = 'mauc') AS mauc,
-        max(value) FILTER (metric = 'accuracy') AS accuracy
-    FROM stored.metrics
+        max(value) FILTER (metric = 'map' AND truth = 'label') AS map,
+        max(value) FILTER (metric = 'mauc' AND truth = 'label') AS mauc,
+        max(value) FILTER (metric = 'accuracy') AS accuracy,
+        max(value) FILTER (metric = 'map' AND truth = 'human') AS human_map,
+        max(value) FILTER (metric = 'mauc' AND truth = 'human') AS human_mauc,
+        max(n_clips) FILTER (metric = 'map' AND truth = 'human') AS human_clips
+    FROM metrics
     WHERE run = $run AND run_version = $run_version
+    GROUP BY ALL
+),
+
+in_background AS (
+    SELECT
+        dataset, version, hours, n_clips AS background_clips,
+        min(alarms) AS alarms, max(alarms) - min(alarms) AS confirmed
+    FROM false_alarm_rates
+    WHERE run = $run AND run_version = $run_version AND label IS NULL
     GROUP BY ALL
 )
 
-SELECT evaluations.*, map, mauc, accuracy
+SELECT *
 FROM evaluations
 JOIN means USING (dataset, version)
+LEFT JOIN in_background USING (dataset, version)
 WHERE
     run = $run AND run_version = $run_version
     AND coalesce(dataset = $dataset AND version = $version, latest)

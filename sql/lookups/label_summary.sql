@@ -1,9 +1,13 @@
--- AP and AUC of each label in one evaluation, best first.
+-- Each label's figures in one evaluation, best first. False alarms are by listeners where they can be.
 SELECT
     label,
-    max(value) FILTER (metric = 'ap') AS ap,
-    max(value) FILTER (metric = 'auc') AS auc
-FROM stored.metrics
+    max(value) FILTER (metric = 'ap' AND truth = 'label') AS ap,
+    max(value) FILTER (metric = 'auc' AND truth = 'label') AS auc,
+    max(value) FILTER (metric = 'ap' AND truth = 'human') AS human_ap,
+    max(value) FILTER (metric = 'auc' AND truth = 'human') AS human_auc,
+    arg_max(value, truth = 'human') FILTER (metric = 'false_alarms_per_hour')
+        AS false_alarms_per_hour
+FROM metrics
 WHERE
     run = $run AND run_version = $run_version AND dataset = $dataset AND version = $version
     AND label IS NOT NULL

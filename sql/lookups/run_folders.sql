@@ -1,3 +1,4 @@
--- Where each version of each run keeps its weights.
+-- Where each version of each trained run keeps its weights.
 SELECT run, run_version, folder, study
 FROM runs
+WHERE folder IS NOT NULL

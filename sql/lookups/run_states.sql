@@ -14,14 +14,15 @@ seen AS (
 
 SELECT
     runs.run, run_version, runs.dataset, runs.version, val_dataset, runs.recipe, study, seen.clips,
+    model,
     newest.version AS dataset_latest,
     -- A study's runs keep to the clips that they share, on purpose.
-    study IS NULL AND (
+    study IS NULL AND model <> 'external' AND (
         today.content IS DISTINCT FROM back_then.content OR today.clips <> seen.clips + left_out
     ) AS is_behind,
     runs.run IN (SELECT run FROM evaluations WHERE latest) AS is_evaluated
 FROM runs
-JOIN seen USING (run)
+LEFT JOIN seen USING (run)
 LEFT JOIN datasets AS newest ON newest.dataset = runs.dataset AND newest.latest
 LEFT JOIN training_sets AS today ON today.dataset = runs.dataset AND today.version = newest.version
 LEFT JOIN training_sets AS back_then

@@ -5,7 +5,7 @@ WITH ranked AS (
         row_number() OVER (PARTITION BY dataset, run ORDER BY value DESC, label) AS rank,
         count(*) OVER (PARTITION BY dataset, run) AS n_labels
     FROM metrics
-    WHERE latest AND metric = 'ap'
+    WHERE latest AND metric = 'ap' AND truth = 'label'
 )
 
 SELECT

@@ -7,15 +7,46 @@ WITH sampled AS MATERIALIZED (
     WHERE latest
 ),
 
-heard AS (
+turns AS (
+    SELECT
+        item_id, start_s, end_s, label_key(label) AS sound,
+        min(turn) AS first_turn,
+        max(turn) FILTER (coalesce(queue, 'sample') = 'sample') AS last_sample_turn
+    FROM stored.votes
+    LEFT JOIN stored.vote_queues USING (turn)
+    WHERE NOT simulated AND present IS NOT NULL
+    GROUP BY ALL
+),
+
+said AS (
     SELECT item_id, start_s, end_s, label_key(label) AS sound, truth, present FROM verdicts
+),
+
+-- Other queues choose their clips, the suspect ones for instance. A verdict reached there counts
+-- only once the sample has come to that clip in its own order, or has no clip left to ask about.
+reached AS (
+    SELECT dataset, clip_id, sound, true AS is_reached
+    FROM sampled
+    LEFT JOIN turns USING (item_id, start_s, end_s, sound)
+    LEFT JOIN (FROM said WHERE truth = 'human') USING (item_id, start_s, end_s, sound)
+    WINDOW from_here_on AS (PARTITION BY dataset, label ORDER BY rank DESC)
+    QUALIFY max(last_sample_turn) OVER from_here_on >= first_turn
+        OR bool_and(present IS NOT NULL) OVER (PARTITION BY dataset, label)
+),
+
+heard AS (
+    SELECT dataset, clip_id, sound, truth, present
+    FROM sampled
+    JOIN said USING (item_id, start_s, end_s, sound)
+    LEFT JOIN reached USING (dataset, clip_id, sound)
+    WHERE truth = 'simulated' OR is_reached
 ),
 
 -- A copy shares some of its sample with the original. Votes on just that part would flatter it.
 voted AS (
     SELECT dataset, parent, truth
     FROM sampled
-    JOIN heard USING (item_id, start_s, end_s, sound)
+    JOIN said USING (item_id, start_s, end_s, sound)
     QUALIFY parent IS NULL
         OR NOT bool_or(parent IS NULL) OVER (PARTITION BY item_id, start_s, end_s, sound)
 ),
@@ -34,7 +65,7 @@ counted AS (
         count(*) FILTER (present) AS correct
     FROM sampled
     JOIN measured USING (dataset)
-    LEFT JOIN heard USING (item_id, start_s, end_s, sound, truth)
+    LEFT JOIN heard USING (dataset, clip_id, sound, truth)
     GROUP BY ALL
 ),
 

@@ -1,15 +1,18 @@
--- AP and AUC of each label, for each run and test set, best first.
+-- AP and AUC of each label, for each run and test set, best first, with those by listeners.
 SELECT
     dataset,
     run,
     label,
-    max(value) FILTER (metric = 'ap') AS ap,
-    max(value) FILTER (metric = 'auc') AS auc,
+    max(value) FILTER (metric = 'ap' AND truth = 'label') AS ap,
+    max(value) FILTER (metric = 'auc' AND truth = 'label') AS auc,
+    max(value) FILTER (metric = 'ap' AND truth = 'human') AS human_ap,
+    max(value) FILTER (metric = 'auc' AND truth = 'human') AS human_auc,
     study,
-    measures,
-    metrics.simulated
+    evaluation.measures,
+    evaluation.simulated
 FROM metrics
+JOIN evaluations AS evaluation USING (run, run_version, dataset, version)
 JOIN (SELECT run, run_version, study FROM runs) USING (run, run_version)
-WHERE latest AND label IS NOT NULL
+WHERE evaluation.latest AND metric IN ('ap', 'auc')
 GROUP BY ALL
-ORDER BY measures DESC, dataset, run, ap DESC, label
+ORDER BY evaluation.measures DESC, dataset, run, ap DESC, label

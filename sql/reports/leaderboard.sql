@@ -1,20 +1,26 @@
 -- The runs side by side on each test set, best MAP first.
+-- False alarms leave out those that listeners confirmed.
 SELECT
     evaluation.dataset,
     run,
-    max(value) FILTER (metric = 'map') AS map,
-    max(value) FILTER (metric = 'mauc') AS mauc,
+    max(value) FILTER (metric = 'map' AND truth = 'label') AS map,
+    max(value) FILTER (metric = 'mauc' AND truth = 'label') AS mauc,
     max(value) FILTER (metric = 'accuracy') AS accuracy,
+    max(value) FILTER (metric = 'map' AND truth = 'human') AS human_map,
+    max(figure.n_clips) FILTER (metric = 'map' AND truth = 'human') AS human_clips,
+    arg_max(value, truth = 'human') FILTER (metric = 'false_alarms_per_hour')
+        AS false_alarms_per_hour,
+    max(hours) AS background_hours,
     evaluation.n_clips,
     evaluation.left_out,
     model,
     runs.dataset || '@' || runs.version AS trained_on,
     study,
-    measures,
+    evaluation.measures,
     evaluation.simulated
 FROM evaluations AS evaluation
-JOIN stored.metrics USING (run, run_version, dataset, version)
+JOIN metrics AS figure USING (run, run_version, dataset, version)
 JOIN runs USING (run, run_version)
-WHERE evaluation.latest
+WHERE evaluation.latest AND label IS NULL
 GROUP BY ALL
-ORDER BY measures DESC, evaluation.dataset, map DESC, run
+ORDER BY evaluation.measures DESC, evaluation.dataset, map DESC, run

@@ -1,10 +1,10 @@
 -- Precision@K as a mean over labels, for each run and test set.
 SELECT
     curve.dataset, run, level, truth, k, precision, study,
-    if(truth = 'human', 'votes', measures) AS measures,
+    if(truth = 'human', 'listeners', measures) AS measures,
     curve.simulated
 FROM precision_at_k AS curve
 JOIN evaluations AS evaluation USING (run, dataset)
 JOIN runs USING (run, run_version)
-WHERE label IS NULL AND level = 'clip' AND evaluation.latest
+WHERE label IS NULL AND level = 'clip' AND evaluation.latest AND precision IS NOT NULL
 ORDER BY measures DESC, curve.dataset, level, run, k

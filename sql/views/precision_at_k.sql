@@ -2,17 +2,27 @@
 -- A null label is the mean. Equal scores rank by clip id.
 WITH best_clips AS (
     -- `min_by` keeps 40 rows a label, where a window would sort them all.
-    SELECT run, dataset, label, simulated, min_by(positive, (-score, clip_id), 40) AS top
+    SELECT
+        run, dataset, label, simulated,
+        bool_or(positive) AS is_carried,
+        bool_or(heard) AS is_heard,
+        min_by({positive: positive, heard: heard}, (-score, clip_id), 40) AS top
     FROM scores
     GROUP BY ALL
-    HAVING bool_or(positive)
 ),
 
 ranked AS (
     SELECT
         run, dataset, 'clip' AS level, 'label' AS truth, label, simulated,
-        generate_subscripts(top, 1) AS k, unnest(top) AS present
+        generate_subscripts(top, 1) AS k, unnest(top).positive AS present
     FROM best_clips
+    WHERE is_carried
+    UNION ALL
+    SELECT
+        run, dataset, 'clip', 'human', label, simulated,
+        generate_subscripts(top, 1), unnest(top).heard
+    FROM best_clips
+    WHERE is_heard
     UNION ALL
     SELECT run, dataset, level, truth, label, simulated, rank, present
     FROM judgements

@@ -1,5 +1,12 @@
--- Each test clip's score for each label, and whether it carries that label.
-SELECT run, dataset, clip_id, label, score, positive, simulated
+-- Each test clip's score for each label, whether it carries that label, and whether people heard it.
+SELECT
+    run, dataset, clip_id, label, score, positive,
+    CASE WHEN sounds IS NOT NULL THEN list_contains(sounds, label_key(label)) END AS heard,
+    simulated
 FROM stored.scores
 JOIN evaluations USING (run, run_version, dataset, version)
+LEFT JOIN (
+    SELECT dataset, version, clip_id, [label_key(each) FOR each IN heard] AS sounds
+    FROM judged_clips
+) USING (dataset, version, clip_id)
 WHERE latest

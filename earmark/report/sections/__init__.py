@@ -22,6 +22,7 @@ from earmark.report.sections import (
     runs,
     studies,
     training,
+    trend,
     truth,
 )
 
@@ -34,6 +35,7 @@ class Section:
 
 
 SECTIONS = (
+    Section("trend", "Is it getting better?", trend.gather),
     Section("runs", "Runs", runs.gather),
     Section("studies", "Studies", studies.gather),
     Section("training", "Training", training.gather),

@@ -14,7 +14,8 @@ def gather(reports: Reports) -> Context | None:
         {
             "scored": scored[name],
             "runs": dict(enumerate(runs)),
-            "labels": _side_by_side(scored[name], runs),
+            "labels": _side_by_side(scored[name], runs, "ap"),
+            "heard": _side_by_side(scored[name], runs, "human_ap"),
             "extremes": [row for row in extremes[name] if row["run"] == runs[0]],
         }
         for name, runs in leading.items()
@@ -23,12 +24,14 @@ def gather(reports: Reports) -> Context | None:
     return {"test_sets": test_sets, "at_most": _RUNS_ACROSS} if test_sets else None
 
 
-def _side_by_side(scored: list[Row], runs: list[str]) -> list[dict[str | int, object]]:
+def _side_by_side(scored: list[Row], runs: list[str], column: str) -> list[dict[str | int, object]]:
     """A row per label, in the best run's order. Runs go by position: one may be named "label"."""
     by_run = grouped(scored, "run")
     labels: dict[str, dict[str | int, object]] = {}
     blank: dict[str | int, object] = dict.fromkeys(range(len(runs)))
     for position, run in enumerate(runs):
         for row in by_run.get(run, []):
-            labels.setdefault(row["label"], {**blank, "label": row["label"]})[position] = row["ap"]
+            if row[column] is not None:
+                cells = labels.setdefault(row["label"], {**blank, "label": row["label"]})
+                cells[position] = row[column]
     return list(labels.values())

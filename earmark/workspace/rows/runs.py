@@ -80,3 +80,22 @@ class Metric:
     label: str | None
     value: float
     n_clips: int
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    """A test clip with no label, on which false alarms were counted."""
+
+    clip_id: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """An event that a run heard in a background test clip."""
+
+    clip_id: str
+    start_s: float
+    end_s: float
+    label: str
+    score: float

@@ -25,3 +25,11 @@ class ReviewRule:
 
     votes: int
     sample: int
+
+
+@dataclass(frozen=True, slots=True)
+class VoteQueue:
+    """Where a person's vote was asked for. Only the blind sample's own are a fair sample."""
+
+    turn: int
+    queue: str

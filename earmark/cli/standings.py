@@ -1,0 +1,63 @@
+"""What `compare` prints."""
+
+import pyarrow as pa
+
+from earmark import sql
+from earmark.cli.output import show, tell
+from earmark.cli.summaries import SIMULATED, filled_columns
+from earmark.progress import say
+from earmark.report import standings
+from earmark.report.reports import Row, grouped
+from earmark.workspace import Workspace, database
+
+_TITLES = {
+    "listeners": "By listeners",
+    "agreement with the query": "As agreement with the query",
+    "test labels": "By the test labels",
+}
+
+
+def show_comparison(workspace: Workspace, comparison: str, format: str) -> None:
+    table = database.query(workspace, sql.lookup("comparison_result"), comparison=comparison)
+    rows = list(map(standings.readable, table.to_pylist()))
+    if format == "table":
+        for index, of_truth in enumerate(grouped(rows, "truth").values()):
+            if index:
+                tell()
+            _show(of_truth)
+    else:
+        show(table, format)
+    for line in standings.omissions(rows[0]):
+        (tell if format == "table" else say)(line)
+
+
+def _show(rows: list[Row]) -> None:
+    first = rows[0]
+    tell(
+        f"{_TITLES[first['measures']]}, on {first['n_clips']} test clips of "
+        f"{first['dataset']}@{first['version']} in {first['n_groups']} groups, "
+        f"with 95 % intervals{SIMULATED * first['simulated']}"
+    )
+    columns = {
+        "run": [row["name"] for row in rows],
+        "MAP": [_with(f"{row['map']:.3f}", row["map_span"]) for row in rows],
+        "against": [row["baseline"] for row in rows],
+        "change": [_with(row["change_text"], row["change_span"]) for row in rows],
+        "verdict": [row["verdict"] for row in rows],
+        "false alarms/h": [
+            None if (rate := row["false_alarms_per_hour"]) is None else f"{rate:.1f}"
+            for row in rows
+        ],
+    }
+    show(filled_columns(pa.table(columns)))
+    if len(rows) == 1:
+        tell(f"There is nothing to compare {first['name']} with yet.")
+    is_series = rows[-1]["baseline"] != first["name"]
+    for row in rows[-1:] if is_series and len(rows) > 1 else rows[1:]:
+        tell(standings.conclusion(first, row))
+    for line in standings.notes(rows):
+        tell(line)
+
+
+def _with(figure: str | None, interval: str | None) -> str | None:
+    return f"{figure} ({interval})" if interval else figure

@@ -1,0 +1,47 @@
+-- Whether people heard a sound in a validation or test clip, for every version of its dataset.
+-- A yes on any part of the clip is a yes. It takes a no on every part of it to make a no.
+WITH touching AS (
+    SELECT
+        dataset, version, clip_id, split, clip.start_s, clip.end_s, labels, label, present,
+        label_key(label) AS sound,
+        said.start_s >= clip.start_s - 0.05 AND said.end_s <= clip.end_s + 0.05 AS is_inside,
+        said.end_s AS to_s,
+        said.start_s - coalesce(max(said.end_s) OVER earlier, clip.start_s) AS unheard_before_s
+    FROM clip_versions AS clip
+    JOIN verdicts AS said
+        ON said.item_id = clip.item_id AND said.start_s < clip.end_s AND said.end_s > clip.start_s
+    WHERE split <> 'train' AND status = 'ready' AND truth = 'human' AND present IS NOT NULL
+    WINDOW earlier AS (
+        PARTITION BY dataset, version, clip_id, label_key(label), present
+        ORDER BY said.start_s, said.end_s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
+),
+
+weighed AS (
+    SELECT
+        dataset, version, clip_id, split, labels, sound,
+        min(label) AS as_asked,
+        bool_or(present AND is_inside) AS is_heard,
+        max(unheard_before_s) FILTER (NOT present) <= 0.05
+        AND max(to_s) FILTER (NOT present) >= end_s - 0.05 AS is_ruled_out
+    FROM touching
+    GROUP BY dataset, version, clip_id, split, labels, sound, end_s
+),
+
+spelled AS (
+    SELECT dataset, version, label, label_key(label) AS sound
+    FROM (
+        SELECT DISTINCT dataset, version, unnest(labels) AS label
+        FROM stored.clips
+        SEMI JOIN weighed USING (dataset, version)
+    )
+)
+
+SELECT
+    dataset, version, clip_id, split,
+    coalesce(label, as_asked) AS label,
+    is_heard AS present,
+    labels AS listed_labels
+FROM weighed
+LEFT JOIN spelled USING (dataset, version, sound)
+WHERE is_heard OR is_ruled_out

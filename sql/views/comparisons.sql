@@ -1,0 +1,25 @@
+-- Runs on the same test clips, as `compare` and the pipeline left them, with paired 95 % intervals.
+-- `change` is in MAP since `baseline`, and `gain` since the first run.
+SELECT
+    comparison, standing.dataset, standing.version, truth, position, run, run_version,
+    map, map_low, map_high,
+    CASE
+        WHEN is_series THEN lag(run || '@' || run_version) OVER in_order
+        WHEN position > 1 THEN first(run || '@' || run_version) OVER in_order
+    END AS baseline,
+    change, change_low, change_high, verdict,
+    gain, gain_low, gain_high, gain_verdict,
+    false_alarms / background_hours AS false_alarms_per_hour, false_alarms, background_hours,
+    n_clips, n_groups, whole.left_out, overlap, not_ready, labels, labels_left_out,
+    CASE
+        WHEN truth = 'human' THEN 'listeners'
+        WHEN labelled_by_query THEN 'agreement with the query'
+        ELSE 'test labels'
+    END AS measures,
+    bool_or(runs.simulated OR datasets.simulated) OVER (PARTITION BY comparison) AS simulated,
+    is_trend, compared_at
+FROM stored.standings AS standing
+JOIN stored.comparisons AS whole USING (comparison)
+JOIN runs USING (run, run_version)
+JOIN datasets ON datasets.dataset = standing.dataset AND datasets.version = standing.version
+WINDOW in_order AS (PARTITION BY comparison, truth ORDER BY position)
