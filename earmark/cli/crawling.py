@@ -16,6 +16,9 @@ from earmark.cli.app import (
     app,
     open_workspace,
 )
+from earmark.sources import sites
+
+SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL."
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -31,9 +34,7 @@ def crawl(
     labels_from: Annotated[
         str | None, typer.Option(metavar="DS", help="More labels: those of a dataset.")
     ] = None,
-    source: Annotated[
-        str | None, typer.Option(metavar="S", help="youtube, soundcloud, or a sandbox's URL.")
-    ] = None,
+    source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Videos per label, in all.")
     ] = None,

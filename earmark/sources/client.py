@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from yt_dlp.version import __version__
 
 from earmark.errors import explained
 from earmark.sources.access import Access
-from earmark.sources.addresses import Item, Source
+from earmark.sources.addresses import SOURCES
 from earmark.sources.failures import Failure, classify
 from earmark.sources.sandbox import EXTRACTORS
+from earmark.sources.source import Item, Source
 from earmark.workspace.settings import Fetch
 
 YT_DLP_VERSION: str = __version__
@@ -80,7 +82,7 @@ class Client:
             },
             auto_init=False,
         )
-        for extractor in EXTRACTORS:
+        for extractor in chain(EXTRACTORS, *(source.extractors for source in SOURCES.values())):
             self._ydl.add_info_extractor(extractor())
         self._ydl.add_default_info_extractors()
         if not access.proxy:  # One from the environment could not reach a sandbox.

@@ -1,5 +1,7 @@
 import csv
 import io
+import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -64,6 +66,10 @@ def test_a_list_reads_the_same_however_it_was_saved(saved, text):
         ("source,labels,Labels\n", "line 1: two columns stand for labels"),
         ("source,labels\na,Café\n".encode("latin-1"), "line 2: not UTF-8"),
         ("source,labels\na,dog\n".encode("utf-16-le"), "not UTF-8"),
+        (b"source,labels\ra,dog\rb,Caf\x8e\r", "line 3: not UTF-8"),
+        (b"PK\x03\x04\x14\x00", "a workbook or an archive. Save it as CSV"),
+        pytest.param(f"source,labels\na,{'x' * 200_000}", "line 2: a cell has over", id="long"),
+        ("My clips\nsource,tags,start\na,dog,1\n", "Line 2 lacks labels"),
         ("source,labels\n", "lists nothing"),
         ("file,tags\na,dog\n", "no header row with the columns source, labels"),
     ],
@@ -94,6 +100,44 @@ def test_faults_are_reported_together_up_to_a_screenful(saved):
 )
 def test_names_come_from_a_plain_list_or_a_column(saved, text):
     assert lists.read_names(saved(text), HEADERS) == ["Dog", "Boat, Water vehicle"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,event\n1,Dog\n",
+        "id;event\n1;Dog\n",
+        "event\tcount\nDog\t3\n",
+        "id, event\n1, Dog\n",
+        '"id", "event"\n"1", "Dog"\n',
+        "Dog, Siren, Rain",
+    ],
+)
+def test_a_table_with_no_known_header_is_not_taken_for_names(saved, text):
+    with pytest.raises(
+        InputError, match=r"line 1: has several cells\. Head the column of names label"
+    ):
+        lists.read_names(saved(text), HEADERS)
+
+
+def test_names_that_all_have_commas_need_quotes_a_header_or_to_be_known(saved):
+    names = ["Boat, Water vehicle", "Male speech, man speaking"]
+    assert lists.read_names(saved("\n".join(f'"{name}"' for name in names)), HEADERS) == names
+    assert lists.read_names(saved("\n".join(["label", *names])), HEADERS) == names
+    assert lists.read_names(saved("\n".join(names)), HEADERS, str) == names
+
+
+def test_names_can_come_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"id,label\n1,Dog\n")
+    os.close(writing)
+    with os.fdopen(reading):
+        assert lists.read_names(Path(f"/dev/fd/{reading}"), HEADERS) == ["Dog"]
+
+
+def test_lines_keep_their_numbers_through_a_list_of_megabytes(saved):
+    with pytest.raises(InputError, match=r"^\S+ line 3002: start \(soon\)[^\n]*$"):
+        read(saved("source,labels,start\n" + f"{'a' * 1000},dog,1\n" * 3000 + "b,dog,soon"))
 
 
 @pytest.mark.parametrize("text", ["dog\n\ncat\n", "id,label\n1,dog\n2,cat\n"])
@@ -130,3 +174,29 @@ def test_any_text_is_either_read_or_refused(saved, text):
     except InputError as refused:
         rows = str(refused).splitlines()
     assert rows
+
+
+@given(st.integers(0, 9_000_000), st.sampled_from(".,"))
+def test_a_time_is_the_same_number_in_every_notation(centiseconds, point):
+    whole, fraction = centiseconds // 100, f"{point}{centiseconds % 100:02}"
+    written = [
+        f"{whole}",
+        f"{whole // 60}:{whole % 60:02}",
+        f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}",
+    ]
+    assert {lists.seconds({"t": each + fraction}, "t") for each in written} == {centiseconds / 100}
+
+
+@given(st.lists(st.tuples(cell, cell), min_size=1, max_size=5), st.data())
+def test_order_case_titles_and_empty_rows_change_nothing(saved, table, data):
+    def any_of(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    order = data.draw(st.permutations(range(3)))
+    header = [any_of(name, name.upper(), f" {name.title()} ") for name in ("source", "labels", "x")]
+    text = io.StringIO()
+    text.write(any_of("", "\ufeff") + any_of("", "Clips, May; 2\n", "sep=;\n", "\n\n"))
+    writer = csv.writer(text, delimiter=any_of(*",;\t"), lineterminator=any_of("\n", "\r\n", "\r"))
+    for row in [header, *([*map(lists.guarded, row), any_of("", "a note")] for row in table)]:
+        writer.writerows([[row[n] for n in order], *any_of([], [[]], [["", " ", ""]])])
+    assert read(saved(text.getvalue())) == [(*row, None) for row in table]

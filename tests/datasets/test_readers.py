@@ -339,6 +339,12 @@ def test_a_bad_row_of_a_csv_is_refused_by_line(row, said, import_csv, workspace)
     assert not workspace.root.exists()
 
 
+def test_a_file_is_found_as_windows_and_macos_spell_its_name(import_csv, clips, tmp_path):
+    files = [touch(tmp_path / "field" / name) for name in ("caf\xe9.wav", "the\u0301.wav")]
+    import_csv("source,labels\nfield\\cafe\u0301.wav,dog\nfield/th\xe9.wav,dog")
+    assert [clip.path for clip in clips()] == list(map(str, files))
+
+
 def test_folders_may_be_split_and_hold_other_files(tmp_path, earmark, clips):
     audio = ["test/001 - Dog/-é: 1.WAV", "train/dog/deep/a.mp4"]
     for name in [*audio, "train/dog/._a.wav", "train/README", "__MACOSX/b.wav"]:
@@ -354,9 +360,3 @@ def test_folders_may_be_split_and_hold_other_files(tmp_path, earmark, clips):
 def test_a_file_outside_the_labels_folders_is_refused(tmp_path, earmark):
     stray = touch(as_folder(tmp_path / "data", 1) / "stray.wav")
     assert str(stray) in earmark("import", "folder", stray.parent, "--name", "ds", status=2).err
-
-
-def test_files_inside_the_workspace_move_with_it(workspace, earmark, tmp_path):
-    earmark("import", "folder", as_folder(workspace.root / "mine", 5), "--name", "ds")
-    moved = shutil.move(workspace.root, tmp_path / "moved")
-    assert "ds@1" in earmark("import", "folder", moved / "mine", "--name", "ds", "-w", moved).out

@@ -2,7 +2,9 @@ import pytest
 from yt_dlp.extractor import gen_extractor_classes
 
 from earmark.errors import InputError
-from earmark.sources.addresses import SOURCES, BadAddress, item_at, source_named, youtube_item
+from earmark.sources.addresses import SOURCES, item_at, source_named
+from earmark.sources.sites.youtube import youtube_item
+from earmark.sources.source import BadAddress
 
 ID = "-bC_efghijk"
 
@@ -15,6 +17,13 @@ ID = "-bC_efghijk"
         f"https://m.youtube.com/watch?list=PL1&v={ID}",
         f"https://www.youtube.com/shorts/{ID}",
         f"www.youtube-nocookie.com/embed/{ID}",
+        f"//www.youtube.com/embed/{ID}?start=3",
+        f"HTTP://Music.YouTube.com/watch?v={ID}&si=abc#t=1m",
+        f"https://www.youtube.com/watch?feature=share&amp;v={ID}",
+        f"https://www.youtube.com/watch?v={ID}?t=3",
+        f"https://youtu.be/{ID}&feature=share",
+        f"https://www.youtube.com/live/{ID}/",
+        f"https://www.youtube.com/attribution_link?u=%2Fwatch%3Fv%3D{ID}%26feature%3Dshare",
     ],
 )
 def test_every_spelling_of_a_youtube_link_is_one_item(address):
@@ -26,7 +35,9 @@ def test_a_file_is_no_link(path):
     assert item_at(path) is None
 
 
-@pytest.mark.parametrize("path", ["playlist?list=PL1", "@someone", "embed/videoseries"])
+@pytest.mark.parametrize(
+    "path", ["playlist?list=PL1", "@someone", "embed/videoseries", f"watch?v={ID}x", "elevenchars"]
+)
 def test_a_link_to_many_videos_is_refused(path):
     with pytest.raises(BadAddress):
         item_at(f"https://www.youtube.com/{path}")

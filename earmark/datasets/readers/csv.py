@@ -3,11 +3,14 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Final
+from unicodedata import normalize
 
 from earmark.datasets.files import recording_of
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
 from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip, span_id
-from earmark.sources.addresses import BadAddress, item_at
+from earmark.sources.addresses import item_at
+from earmark.sources.source import BadAddress
 from earmark.workspace.rows.datasets import Clip
 
 COLUMNS = Columns(
@@ -24,6 +27,7 @@ COLUMNS = Columns(
         },
     },
 )
+_FORMS: Final = ("NFC", "NFD")
 
 
 def read(path: Path, options: Options) -> Listing:
@@ -69,7 +73,9 @@ def _parse(cells: Cells, folder: Path) -> Clip:
 def whole_item(source: str, folder: Path) -> Clip:
     if not source:
         raise BadRow("source is empty")
-    for spelling in (source, source.replace("\\", "/")):
+    # Windows writes backslashes, and macOS writes an accent apart from its letter.
+    slashed = source.replace("\\", "/")
+    for spelling in dict.fromkeys([source, slashed, *(normalize(f, slashed) for f in _FORMS)]):
         file = folder / os.path.expanduser(spelling)  # noqa: PTH111, which raises on "~draft.wav"
         if os.path.isfile(file):  # noqa: PTH113, which raises on a long URL
             return local_clip(Path(spelling).as_posix(), file, (), recording_of(file))

@@ -98,7 +98,7 @@ def _parse(cells: Cells) -> _Event:
     # TUT's own lists have events of no length, which must not stop an import.
     is_instant = onset_s == seconds(cells, "offset")
     times = (onset_s, onset_s) if is_instant else span(cells, "onset", "offset")
-    return _Event(PureWindowsPath(file).stem, scene, name, *times)
+    return _Event(PureWindowsPath(file).stem, scene, " ".join(name.split()), *times)
 
 
 def _clip(event: _Event, audio: AudioByStem) -> Clip:

@@ -19,7 +19,7 @@ from earmark.datasets.readers.audioset.lists import Classes, Segment, segments
 from earmark.datasets.readers.audioset.validation import PER_CLASS, Draw
 from earmark.datasets.readers.listing import Listing, Options, span_id
 from earmark.errors import InputError
-from earmark.sources.addresses import youtube_item
+from earmark.sources.sites.youtube import youtube_item
 from earmark.workspace.rows.datasets import Split
 
 OPTIONS = ("seed", "validation", "classes", "audio")

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.datasets.files import require_folder, walk_audio
-from earmark.datasets.readers.audioset.lists import VIDEO_ID, Segment
+from earmark.datasets.readers.audioset.lists import Segment
 from earmark.datasets.readers.listing import storable
 from earmark.errors import InputError
+from earmark.sources.sites.youtube import VIDEO_ID
 
 # An id has 11 characters, so the length of a name tells a leading Y from an id's own.
 _NAME = re.compile(rf"(Y?)({VIDEO_ID})(?:_(\d+(?:\.\d+)?)_(\d+(?:\.\d+)?))?\.\w+")

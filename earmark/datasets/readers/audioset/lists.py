@@ -19,8 +19,8 @@ from earmark.datasets.lists import (
     span,
 )
 from earmark.errors import did_you_mean
+from earmark.sources.sites.youtube import VIDEO_ID
 
-VIDEO_ID = "[A-Za-z0-9_-]{11}"
 _IS_VIDEO_ID = re.compile(VIDEO_ID).fullmatch
 _SEGMENTS = Columns(
     required=["YTID", "start_seconds", "end_seconds", "positive_labels"], in_this_order=True
