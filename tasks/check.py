@@ -20,6 +20,7 @@ def check_files(job: Job, dataset: Version) -> None:
     if not paths:
         return
     with job.stage("check", dataset.name):
+        before = local_files.contents(job.workspace)
         with progress(f"Checking {len(paths)} files of {dataset}", len(paths)) as advance:
             unusable = results(
                 check_shard.submit(job.workspace, shard, advance)
@@ -27,6 +28,8 @@ def check_files(job: Job, dataset: Version) -> None:
             )
         if count := sum(unusable):
             log.warning("%d of them are unusable. `earmark sql unusable` says why.", count)
+        for change in local_files.changes_since(job.workspace, before):
+            log.warning("%s", change)
 
 
 @retrying

@@ -18,6 +18,7 @@ from earmark.errors import EarmarkError
 
 SAMPLE_RATE = 44_100
 FFMPEG_TIMEOUT_S = 900
+_SLOWEST_BYTES_PER_S = 100_000  # A large file gets this much longer.
 _BLOCK_SAMPLES = 1 << 18
 # soundfile opens these in a few milliseconds. Starting ffmpeg costs over a hundred.
 _SOUNDFILE_SUFFIXES = {".wav", ".flac", ".ogg", ".aif", ".aiff"}
@@ -46,8 +47,10 @@ def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
 
 def blocks(audio: soundfile.SoundFile) -> Iterator[Samples]:
     """The rest of an open file, as finite (samples, channels) blocks."""
+    # Neither many channels nor a very low rate, once resampled, may make a block large.
+    size = min(_BLOCK_SAMPLES, 8 * _BLOCK_SAMPLES // audio.channels, 60 * audio.samplerate)
     try:
-        while len(block := audio.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):
+        while len(block := audio.read(size, dtype="float32", always_2d=True)):
             yield block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
     except soundfile.LibsndfileError as error:
         raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
@@ -70,6 +73,19 @@ def load(path: Path) -> Samples:
         return np.concatenate([np.zeros(0, np.float32), *mono_blocks(audio)])
 
 
+def lasts_beyond(path: Path, seconds: float) -> bool:
+    """Found by seeking there, which is quick, since the length that a file states can be wrong."""
+    # Sent past the end of an Ogg file, ffmpeg plays its last page. Its own times give that away.
+    there = f"atrim=start={seconds}:duration=0.1"
+    command = _ffmpeg(
+        path, {"ss": seconds, "copyts": None, "start_at_zero": None}, format="u8", af=there
+    )
+    try:
+        return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
+    except subprocess.TimeoutExpired:
+        raise UnreadableAudio("cannot be decoded: timed out") from None
+
+
 def require_ffmpeg() -> None:
     """A missing ffmpeg is the machine's fault, and must not be blamed on a recording."""
     if shutil.which("ffmpeg") is None:
@@ -87,23 +103,32 @@ def _open_directly(path: Path) -> soundfile.SoundFile | None:
     return None
 
 
-@contextmanager
-def _open_through_ffmpeg(path: Path) -> Iterator[soundfile.SoundFile]:
+def _ffmpeg(path: Path, reading: dict[str, float | None], **output: object) -> list[str]:
     require_ffmpeg()
     # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
-    # AU is the simplest format that states its rate and channels and still works in a pipe.
-    command = (
-        ffmpeg.input(f"file:{path.absolute()}", protocol_whitelist="file")["a:0"]
-        .output("pipe:", format="au", acodec="pcm_f32be")
+    command: list[str] = (
+        ffmpeg.input(f"file:{path.absolute()}", protocol_whitelist="file", **reading)["a:0"]
+        .output("pipe:", **output)
         .global_args("-nostdin", "-loglevel", "error")
         .compile()
     )
+    return command
+
+
+def _timeout_s(path: Path) -> float:
+    return FFMPEG_TIMEOUT_S + (path.stat().st_size if path.exists() else 0) / _SLOWEST_BYTES_PER_S
+
+
+@contextmanager
+def _open_through_ffmpeg(path: Path) -> Iterator[soundfile.SoundFile]:
+    # AU is the simplest format that states its rate and channels and still works in a pipe.
+    command = _ffmpeg(path, {}, format="au", acodec="pcm_f32be")
     with (
         tempfile.TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
     ):
         assert process.stdout is not None
-        watchdog = threading.Timer(FFMPEG_TIMEOUT_S, process.kill)
+        watchdog = threading.Timer(_timeout_s(path), process.kill)
         watchdog.daemon = True
         watchdog.start()
         try:

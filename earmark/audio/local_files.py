@@ -1,7 +1,7 @@
 """The user's own files are read in place, so they can move or change after an import."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from earmark import sql
 from earmark.audio.decode import UnreadableAudio
@@ -30,6 +30,29 @@ def check(workspace: Workspace, path: str) -> FileCheck:
     return FileCheck(
         path, clock.now(), size, modified_ns, None, sound.sha256, sound.duration_s, sound.channel
     )
+
+
+def contents(workspace: Workspace) -> dict[str, str]:
+    """The SHA-256 of each file that was usable when it was last checked."""
+    usable = database.query(workspace, sql.lookup("usable_files"))
+    return dict(zip(usable["path"].to_pylist(), usable["sha256"].to_pylist(), strict=True))
+
+
+def changes_since(workspace: Workspace, before: Mapping[str, str]) -> list[str]:
+    """What to tell of the files that no longer hold what they did. A new date alone is nothing."""
+    now = contents(workspace)
+    changed = sorted(path for path in before if now.get(path) != before[path])
+    gone = [path for path in changed if not (workspace.root / path).exists()]
+    edited = sorted(set(changed).difference(gone))
+    told = [
+        (gone, "moved or deleted", "Put them back, or import from where they are now."),
+        (edited, "edited", "What was made from them is made again when it is needed."),
+    ]
+    return [
+        f"{len(paths)} files were {how} since they were last used, such as {paths[0]}. {advice}"
+        for paths, how, advice in told
+        if paths
+    ]
 
 
 def _stamp(workspace: Workspace, path: str) -> tuple[int | None, int | None]:

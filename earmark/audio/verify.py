@@ -6,14 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.decode import CutOff, UnreadableAudio, blocks, open_audio
+from earmark.audio.decode import CutOff, UnreadableAudio, blocks, lasts_beyond, open_audio
 
+LONGEST_S = 25 * 3600  # A field recorder's whole day, with room to spare.
+_LONG_S = 600  # From here on, it pays to look ahead for an end.
 _SILENT_PEAK = 1e-4  # Three steps of 16-bit audio.
 _CANCELLED_ENERGY = 0.01
 
 
 class Silent(UnreadableAudio):
     """The track is there, but muted."""
+
+
+class TooLong(UnreadableAudio):
+    """The recording goes on past the limit."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Verified:
     """The one channel to use, where the mean of them all would cancel out."""
 
 
-def verify(path: Path, expected_s: float | None = None) -> Verified:
+def verify(path: Path, expected_s: float | None = None, longest_s: float = LONGEST_S) -> Verified:
     """Raise `UnreadableAudio` unless the file holds sound, and about as much as expected."""
     if path.stat().st_size == 0:
         raise CutOff("is empty")
@@ -32,7 +38,10 @@ def verify(path: Path, expected_s: float | None = None) -> Verified:
     with open_audio(path) as audio:
         rate, energies = audio.samplerate, np.zeros(audio.channels)
         for block in blocks(audio):
+            turns_long = samples <= _LONG_S * rate < samples + len(block)
             samples += len(block)
+            if samples > longest_s * rate or (turns_long and lasts_beyond(path, longest_s)):
+                raise TooLong(f"lasts over {longest_s / 3600:g} hours. Cut it into shorter files")
             peak = max(peak, float(block.max()), -float(block.min()))
             if audio.channels > 1:
                 energies += np.einsum("sc,sc->c", block, block)

@@ -10,16 +10,16 @@ from multiprocessing.pool import ThreadPool
 from rich.filesize import decimal
 
 from earmark.audio.decode import CutOff, NoAudioTrack, UnreadableAudio, require_ffmpeg
-from earmark.audio.verify import Silent, verify
+from earmark.audio.verify import Silent, TooLong, verify
 from earmark.errors import PassingError
 from earmark.progress import Advance
 from earmark.sources import ledger
 from earmark.sources.access import Access
-from earmark.sources.addresses import Item, Source
 from earmark.sources.client import Client, Result
 from earmark.sources.failures import UNEXPLAINED, Failure
 from earmark.sources.gate import Gate
 from earmark.sources.ledger import Due
+from earmark.sources.source import Item, Source
 from earmark.workspace import clock, durable
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import file_name
@@ -158,10 +158,12 @@ class Fetcher:
         with self._client() as client:
             download = client.download(item, workspace.recordings / name[-2:] / name)
         try:
-            sound = verify(download.path, download.expected_s)
+            sound = verify(download.path, download.expected_s, self._settings.max_s)
         except UnreadableAudio as fault:
             if not self._is_abandoned:  # Ctrl-C reaches ffmpeg too, however good the file.
                 download.path.unlink()
+            if isinstance(fault, TooLong):  # A direct link states no length beforehand.
+                raise Failure("rejected", "longer than fetch.max_s", final=True) from None
             # An HTML page in place of the audio may be a passing fault of a proxy.
             outcome: Outcome = "transient" if isinstance(fault, CutOff) else "rejected"
             final = isinstance(fault, Silent | NoAudioTrack)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import soundfile
 from kit import write_tone
 
+from earmark.audio import decode
 from earmark.audio.decode import UnreadableAudio, load
 from earmark.audio.resample import Excerpt, Recording, Resampled, needs_resampling, resample
 from earmark.audio.verify import verify
@@ -23,7 +25,10 @@ def recording(path):
     return Recording(sound.sha256, path, sound.duration_s, sound.channel)
 
 
-@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "FLOAT", "MS_ADPCM", "IMA_ADPCM", "ULAW"])
+@pytest.mark.parametrize(
+    "subtype",
+    ["PCM_U8", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "MS_ADPCM", "IMA_ADPCM", "ULAW", "ALAW"],
+)
 @pytest.mark.parametrize("rate", [8_000, 48_000])
 def test_every_kind_of_wav_keeps_its_pitch_and_length(tmp_path, subtype, rate):
     samples = load(write_tone(tmp_path / "a.wav", 1000, rate=rate, subtype=subtype))
@@ -36,6 +41,36 @@ def test_other_codecs_and_awkward_names_are_read(tmp_path, name):
     channels = 6 if name == "six.wav" else 2
     ffmpeg("-i", write_tone(tmp_path / "a.wav", 1000), "-ac", channels, f"file:{tmp_path / name}")
     assert pitch(load(tmp_path / name)) == pytest.approx(1000, abs=2)
+
+
+def test_lossless_files_ogg_and_video_are_read_whatever_their_suffix_says(tmp_path):
+    written = ['"a" b.FLAC', "c.Ogg", "d.aiff", "e.mp3", "f.opus"]
+    videos = ["g.MP4", "h.mov", "i.mkv"]
+    outputs = [part for name in written for part in ("-map", "1:a", tmp_path / name)]
+    outputs += [part for name in videos for part in ("-map", "0:v", "-map", "1:a", tmp_path / name)]
+    tone = write_tone(tmp_path / "a.wav", 1000)
+    ffmpeg("-f", "lavfi", "-i", "color=d=1:s=16x16:r=2", "-i", tone, *outputs)
+    misnamed = [
+        (tmp_path / a).rename(tmp_path / b) for a, b in [("e.mp3", "e.wav"), ("f.opus", "f.ogg")]
+    ]
+    for path in [*(tmp_path / name for name in written[:3] + videos), *misnamed]:
+        assert pitch(load(path)) == pytest.approx(1000, abs=2), path
+
+
+def test_a_file_that_never_yields_a_byte_times_out(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "stalled.m4a")
+    monkeypatch.setattr(decode, "FFMPEG_TIMEOUT_S", 0.3)
+    with pytest.raises(UnreadableAudio, match="timed out"):
+        load(tmp_path / "stalled.m4a")
+
+
+def test_looking_ahead_finds_sound_only_before_the_end(tmp_path):
+    paths = [tmp_path / f"b.{suffix}" for suffix in ("flac", "ogg", "mp3", "m4a", "webm")]
+    ffmpeg("-i", tone := write_tone(tmp_path / "a.wav", seconds=4, rate=8000), *paths)
+    for path in [tone, *paths]:
+        assert [decode.lasts_beyond(path, seconds) for seconds in (3, 90_000)] == [True, False], (
+            path
+        )
 
 
 def test_stereo_whose_channels_cancel_is_not_silence(tmp_path):
