@@ -43,6 +43,8 @@ def explained(error: BaseException) -> EarmarkError | None:
         return DiskFullError(f"The disk is full. Nothing was lost. {MAKE_ROOM}")
     if isinstance(error, PermissionError):
         return EarmarkError(f"No permission to use {error.filename}.")
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        return EarmarkError(f"{error.filename} is on a disk that is read-only.")
     return error if isinstance(error, EarmarkError) else None
 
 

@@ -20,6 +20,8 @@ class Workspace:
         workspace = cls(Path(folder).expanduser().resolve())
         if workspace.root.is_file():
             raise InputError(f"The workspace {folder} is a file. It should be a folder.")
+        if file := next(filter(Path.is_file, workspace.root.parents), None):
+            raise InputError(f"The workspace {folder} cannot be inside {file}, which is a file.")
         workspace.store.listed()
         return workspace
 

@@ -1,14 +1,17 @@
 """Reading and writing `earmark.toml`, and laying a command's options over it."""
 
 import json
+import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from earmark.errors import InputError, did_you_mean
+from earmark.errors import InputError
 from earmark.workspace import durable
 from earmark.workspace.folder import Workspace
 from earmark.workspace.settings import Section, Settings
@@ -22,11 +25,12 @@ def read_settings(workspace: Workspace) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        return Settings.model_validate(tomllib.loads(text))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}.") from None
+        raise InputError(f"{path}: {_unparsed(error, text)}") from None
     except ValidationError as error:
         raise InputError("\n".join(f"{path}: {fault}" for fault in _faults(error))) from None
 
@@ -73,11 +77,45 @@ def _fault(error: ErrorDetails) -> str:
     path = [part for part in error["loc"] if isinstance(part, str)]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
-        known = [f"{title}.{name}" for title, s in SECTIONS.items() for name in s.model_fields]
-        misplaced = [each for each in known if each.endswith(f".{path[-1]}")]
-        hint = did_you_mean(misplaced[0] if misplaced else key, [*known, *SECTIONS])
-        return f'there is no setting "{key}".{hint}'
+        return f'there is no setting "{key}". {_nearest(path)}'
+    if error["type"] == "model_type":
+        return f"{key} should be a section, under the line [{key}]."
     if error["type"] == "tuple_type":
         return f'{key} should be a list, such as ["dog bark", "siren"].'
     complaint = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{key or 'The options'} {complaint}."
+
+
+def _nearest(path: list[str]) -> str:
+    """The same name in any section, else a close one in this section, else in any."""
+    typed, here = re.sub(r"[\s-]", "_", path[-1].lower()), path[0] if len(path) > 1 else None
+    beside = list(SECTIONS[here].model_fields if here else SECTIONS)
+    keys = defaultdict(list)
+    for title, section in SECTIONS.items():
+        for name in section.model_fields:
+            keys[name].append(f"{title}.{name}")
+    close = get_close_matches(typed, beside, n=1)
+    if close and (typed in beside or typed not in keys):
+        meant = [f"{here}.{close[0]}" if here else close[0]]
+    elif elsewhere := get_close_matches(typed, keys, n=1, cutoff=0.8):
+        meant = keys[elsewhere[0]]
+    else:
+        return f"{f'[{here}] has' if here else 'The sections are'}: {', '.join(beside)}."
+    return f"Did you mean {' or '.join(map(_toml, meant))}?"
+
+
+def _unparsed(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """tomllib's complaint, with the key of its line and the usual cause."""
+    at = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+    if not (setting := re.match(r"\s*([\w.-]+)\s*(=|:(?= ))", line)):
+        return f"{error}."
+    if setting[2] == ":":
+        advice = "Write = in place of the colon."
+    elif "overwrite" in str(error):
+        advice = "It is set twice in this section."
+    elif "\\" in line:
+        advice = "Text with a backslash goes in 'single quotes'."
+    else:
+        advice = 'Values look like "text", 1.5, true or ["a", "b"].'
+    return f"{setting[1]}: {error}. {advice}"

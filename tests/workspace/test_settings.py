@@ -67,7 +67,18 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ('[crawl]\nlabels = "dog"', "crawl.labels should be a list"),
         ('[crawl]\nquery = "dog sound"', "crawl.query should contain {label}."),
         ('[schedule]\ntimezone = "Paris"', "such as Europe/Paris"),
-        ("[train]\nepochs = ", "Invalid value"),
+        ("[train]\nepochs = ", "epochs: Invalid value"),
+        ("[train]\nBatch-Size = 4", 'Did you mean "train.batch_size"?'),
+        ("[fetch]\nseed = 4", 'Did you mean "crawl.seed" or "train.seed"'),
+        ("[fetch]\nlimits = 4", 'Did you mean "crawl.limit"'),
+        ("[TRAIN]\nepochs = 3", 'Did you mean "train"?'),
+        ("[train]\nlr = 0.1", "[train] has: model, encoder"),
+        ("[sounds]", "The sections are: crawl, train"),
+        ('train = "probe"', "train should be a section"),
+        ("[crawl]\nsource = youtube\n", "source: Invalid value (at line 2"),
+        ("[crawl]\nlimit: 3\n", "Write = in place of the colon"),
+        ("[crawl]\nlimit = 3\nlimit = 4\n", "It is set twice"),
+        ('[fetch]\ncookies = "C:\\Users\\me.txt"\n', "single quotes"),
     ],
 )
 def test_a_mistake_is_named_by_its_key(workspace, text, message):
@@ -75,7 +86,10 @@ def test_a_mistake_is_named_by_its_key(workspace, text, message):
         settings_from(workspace, text)
 
 
-def test_a_misspelt_proxy_is_not_quoted(workspace):
+@pytest.mark.parametrize(
+    "line", ['prxy = "http://me:hunter2@host"', "proxy = me:hunter2@host", "hunter2:x@host"]
+)
+def test_a_miswritten_proxy_is_not_quoted(workspace, line):
     with pytest.raises(InputError) as refusal:
-        settings_from(workspace, '[fetch]\nprxy = "http://me:hunter2@host"')
+        settings_from(workspace, f"[fetch]\n{line}")
     assert "hunter2" not in str(refusal.value)

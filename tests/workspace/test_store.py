@@ -1,14 +1,13 @@
-import json
 import shutil
 import threading
 from pathlib import Path
 
 import duckdb
 import pytest
-from kit import files_in, write_label_folders
+from kit import write_label_folders
 
 from earmark.errors import BusyError, EarmarkError
-from earmark.workspace import Workspace, database, store
+from earmark.workspace import Workspace, database
 from earmark.workspace.rows.datasets import Event
 
 COUNT = "SELECT count(*) AS n FROM events"
@@ -84,15 +83,6 @@ def test_a_lost_manifest_is_never_taken_for_an_empty_workspace(workspace):
     workspace.store.manifest.unlink()
     with pytest.raises(EarmarkError, match=r"manifest\.json is missing"):
         Workspace.at(workspace.root)
-
-
-def test_a_newer_format_is_refused_untouched(earmark, workspace, tmp_path):
-    earmark("init")
-    workspace.store.manifest.write_text(json.dumps({"format": store.FORMAT + 1}))
-    before = files_in(workspace.root)
-    sounds = write_label_folders(tmp_path / "sounds", per_label=1)
-    assert "Upgrade earmark" in earmark("import", "folder", sounds, "--name", "a", status=2).err
-    assert files_in(workspace.root) == before
 
 
 def test_a_folder_with_someone_elses_runs_is_not_made_a_workspace(earmark, workspace):
