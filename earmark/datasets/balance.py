@@ -46,7 +46,8 @@ class Balance:
 
     def even_out(self) -> None:
         """Move and swap the groups of labels that are far from their shares, while that helps."""
-        lumpy = sorted({x for labels in self._groups.values() for x in labels if labels[x] > 1})
+        counts = (each for labels in self._groups.values() for each in labels.items())
+        lumpy = sorted({label for label, count in counts if count > 1})
         if not lumpy:
             return
         holders: dict[str, dict[str, int]] = defaultdict(dict)

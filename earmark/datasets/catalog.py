@@ -131,7 +131,7 @@ def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
     dealt = database.query(
         workspace, sql.lookup("dealt_groups"), dataset=draft.name, recipe=canonical(draft.recipe)
     )
-    return dict(zip(dealt["group_id"].to_pylist(), dealt["split"].to_pylist(), strict=True))
+    return dict(zip(dealt["group_id"].to_pylist(), clip_table.splits(dealt), strict=True))
 
 
 def save(

@@ -1,13 +1,14 @@
 """Clips as an Arrow table. Millions of them would not fit in memory as objects."""
 
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.rows.datasets import SPLITS, Clip
 from earmark.workspace.tables import SCHEMAS, Rows
 
 _SCHEMA = pa.schema(SCHEMAS["clips"].field(field.name) for field in fields(Clip))
@@ -39,6 +40,12 @@ def label_sets(clips: pa.Table) -> tuple[list[tuple[str, ...]], NDArray[np.int32
     coded = pc.binary_join(clips["labels"], "\0").combine_chunks().dictionary_encode()
     sets = [tuple(filter(None, joined.split("\0"))) for joined in coded.dictionary.to_pylist()]
     return sets, coded.indices.to_numpy()
+
+
+def splits(clips: pa.Table) -> list[Any]:
+    """The column as a list that holds three strings, and not one for each clip."""
+    codes = pc.index_in(clips["split"], pa.array(SPLITS)).fill_null(len(SPLITS))
+    return list(map((*SPLITS, None).__getitem__, codes.to_pylist()))
 
 
 def distinct(column: pa.ChunkedArray) -> list[str]:

@@ -30,8 +30,8 @@ def dealt(
 
     def splits_of(some: pa.Table) -> list[Split]:
         sets, which = clip_table.label_sets(some)
-        given = some["split"].to_pylist()
-        return dealer.splits(some["group_id"].to_pylist(), [sets[n] for n in which], given)
+        given = clip_table.splits(some)
+        return dealer.splits(some["group_id"].to_pylist(), [sets[n] for n in which.tolist()], given)
 
     if absent:  # Those with audio go first, so that a partial download is itself in proportion.
         is_there = pc.invert(clip_table.among(clips["path"], list(absent))).combine_chunks()

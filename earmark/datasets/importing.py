@@ -1,7 +1,9 @@
 """From a reader's listing to a version of a dataset. No audio is opened here."""
 
+import gc
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -35,6 +37,17 @@ def draft(workspace: Workspace, name: str, format: str, path: Path, options: Opt
     return Draft(name, {"made_by": "import", "format": format, **asked}, folds=folds)
 
 
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some among millions takes a sixth of an import."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_no_cycle_collection()
 def import_dataset(
     workspace: Workspace, asked: Draft, path: Path, options: Options
 ) -> tuple[Version, list[str]]:
@@ -62,6 +75,7 @@ def import_dataset(
     absent = [p for p in clip_table.distinct(clips["path"]) if not (workspace.root / p).exists()]
     if absent:
         notes.append(_missing(clips, absent, folds))
+    pa.default_memory_pool().release_unused()  # The unsorted copy, to make room for the deal.
     clips = dealing.dealt(workspace, asked, clips, absent, shares)
     return catalog.save(workspace, asked, clips), notes
 
@@ -112,6 +126,8 @@ def _in_one_spelling(clips: pa.Table) -> pa.Table:
 
 def _with_stored_paths(workspace: Workspace, clips: pa.Table) -> pa.Table:
     """Paths that survive a move of the workspace, also where they name an item or a group."""
+    if clips["path"].null_count == len(clips):
+        return clips
     inside = f"{workspace.root}/"
     paths = [
         workspace.stored_path(Path(path)) if path and path.startswith(inside) else path

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
+from itertools import chain
 
 from earmark.datasets.balance import Balance
 from earmark.errors import InputError
@@ -72,7 +73,7 @@ class Dealer:
         for old in SPLITS:
             for counts in placed[old].values():
                 balance.hold(counts, old)
-        sizes = Counter(label for each in labels for label in each or _BACKGROUND)
+        sizes = Counter(chain.from_iterable(each or _BACKGROUND for each in labels))
         for label, group in self._rarest_first(placed[None], sizes):
             balance.add(group, placed[None][group], by_label=label)
         balance.even_out()
