@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,7 +22,7 @@ Row = dict[str, Any]
 
 # The rest of a recipe may name the user's folders.
 _PUBLIC_SETTINGS = ("source", "format", "folds", "split", "pad_s", "rate", "seed")
-_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _BACKGROUND = "(background)"
 
 
@@ -129,7 +128,7 @@ def _judged(row: Row) -> Row:
 
 def _text(value: object) -> str:
     """A user's words, which Markdown must show and not obey."""
-    return _PUNCTUATION.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
+    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
 
 
 def _table(rows: Sequence[Mapping[str, object]]) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from earmark.datasets.catalog import SettledClip
 from earmark.workspace.keys import key_of
 
-_SECRET_PARAMETER = re.compile(r"(?i)token|secret|passw|pwd|signature|credential|auth|(sig|key)$")
+_SECRET_PARAMETER = re.compile(r"(?i)token|secret|passw|signature|credential|(auth|key|pwd|sig)$")
 _SOUNDCLOUD_SECRET = re.compile(r"/[^/]+/[^/]+/s-\w+/?")
 _LOCAL_NAME = re.compile(r"[^.]*|.*\.(local|localhost|lan|internal|home\.arpa)")
 

@@ -185,7 +185,7 @@ def test_precision_is_peoples_and_a_derived_dataset_cites_its_parents(
         assert "| cat | not measured |" in text
         assert "| dog | dog sound |" in text
     assert "These figures are for" not in own
-    assert r"These figures are for web\@1" in derived
+    assert "These figures are for web@1" in derived
 
 
 def test_simulated_clips_and_votes_are_marked_and_measure_nothing(workspace, crawled, card):
