@@ -70,6 +70,7 @@ def test_a_list_reads_the_same_however_it_was_saved(saved, text):
         (b"PK\x03\x04\x14\x00", "a workbook or an archive. Save it as CSV"),
         pytest.param(f"source,labels\na,{'x' * 200_000}", "line 2: a cell has over", id="long"),
         ("My clips\nsource,tags,start\na,dog,1\n", "Line 2 lacks labels"),
+        ("a,dog,1\nsource,labels,start\nz,dog,2\n", "line 1: a row stands above the header"),
         ("source,labels\n", "lists nothing"),
         ("file,tags\na,dog\n", "no header row with the columns source, labels"),
     ],

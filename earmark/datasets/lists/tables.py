@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -85,6 +86,13 @@ def rows_in(
             refuse_spreadsheet_errors(cells)
         return parse(cells)
 
+    for line, row in _filled_above(text, header, columns):
+        with suppress(BadRow):  # Which is what a title is.
+            parse_row(row)
+            raise InputError(
+                f"{path}, line {line}: a row stands above the header, as after sorting. "
+                f"Move line {header.line} to the top, or delete the lines above it."
+            )
     return parsed(path, _body(text, header, columns.in_this_order), parse_row)
 
 
@@ -97,10 +105,7 @@ def _find_header(path: Path, text: str, columns: Columns) -> _Header:
     """The first row that names the required columns, which also tells the delimiter."""
     delimiter, nearest = ",", (0, 0, list(columns.required))
     for line, content in enumerate(islice(_lines(text), _HEADER_WITHIN_LINES), start=1):
-        splittings = {
-            each: next(csv.reader([content[:100_000]], delimiter=each, skipinitialspace=True), [])
-            for each in DELIMITERS
-        }
+        splittings = {each: _cells(content, each) for each in DELIMITERS}
         widest = max(splittings, key=lambda each: len(splittings[each]))
         cells = splittings[widest]
         while cells and not cells[-1].strip():  # A value out there is a cell that split in two.
@@ -120,6 +125,22 @@ def _find_header(path: Path, text: str, columns: Columns) -> _Header:
     raise InputError(
         f"{path} has no header row with the columns {', '.join(columns.required)}.{hint}"
     )
+
+
+def _filled_above(text: str, header: _Header, columns: Columns) -> Iterator[tuple[int, list[str]]]:
+    """The lines above the header that have a row's shape, and are not spaced as prose is."""
+    lines, spaced = list(islice(_lines(text), header.line)), f"{header.delimiter} "
+    needed = [header.names.index(name) for name in columns.required]
+    for line, content in enumerate(lines[:-1], start=1):
+        row = list(map(str.strip, _cells(content, header.delimiter)))
+        is_prose = spaced in content.partition('"')[0] and spaced not in lines[-1]
+        is_filled = len(row) > max(needed) and all(row[place] for place in needed)
+        if is_filled and sum(map(bool, row)) > 1 and not (is_prose or content.startswith(COMMENTS)):
+            yield line, row
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _lines(text: str) -> Iterator[str]:
