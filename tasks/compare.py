@@ -8,8 +8,7 @@ from earmark.errors import InputError
 from earmark.runs import catalog as runs
 from earmark.runs import comparison, marks
 from earmark.runs.comparison import Marked
-from earmark.runs.contest import Contest, Request, contest, scorable, thinned
-from earmark.runs.exam import Examiner
+from earmark.runs.contest import Contest, Request, contest, nightly
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import fingerprint
 from earmark.tasks.features import cache_features
@@ -25,23 +24,15 @@ _MARK_BYTES = 24  # For each score, with its share of the clip's key.
 
 def trend(job: Job, run_name: str, dataset: Version) -> None:
     """Compare up to 14 versions of a run. Having nothing to compare does not fail the night."""
-    chosen, examiner = [], Examiner(job.workspace, dataset)
-    for version in thinned(scorable(job.workspace, run_name)):
-        try:
-            examiner.exam(runs.find(job.workspace, str(version)))
-        except InputError:  # As when the name stood for other sounds back then.
-            continue
-        chosen.append(version)
-    if not chosen:
-        return
-    asked = Request(tuple(chosen), dataset, is_series=True)
     try:
-        contest(job.workspace, asked)
+        if not (chosen := nightly(job.workspace, run_name)):
+            return
+        planned = compare(job, Request(tuple(chosen), dataset, is_series=True))
     except InputError as error:
         if not job.rehearsal:
             log.warning("The versions of %s cannot be compared. %s", run_name, error)
         return
-    if not (planned := compare(job, asked)).is_settled(job.workspace):
+    if not planned.is_settled(job.workspace):
         with job.stage("compare", dataset.name):
             comparison.settle(job.workspace, planned)
 

@@ -38,11 +38,12 @@ def _show(rows: list[Row]) -> None:
         f"{first['dataset']}@{first['version']} in {first['n_groups']} groups, "
         f"with 95 % intervals{SIMULATED * first['simulated']}"
     )
+    is_series = rows[-1]["baseline"] not in (None, first["name"])
+    baseline = "row above" if is_series else first["name"]
     columns = {
         "run": [row["name"] for row in rows],
         "MAP": [_with(f"{row['map']:.3f}", row["map_span"]) for row in rows],
-        "against": [row["baseline"] for row in rows],
-        "change": [_with(row["change_text"], row["change_span"]) for row in rows],
+        f"change from {baseline}": [_with(row["change_text"], row["change_span"]) for row in rows],
         "verdict": [row["verdict"] for row in rows],
         "false alarms/h": [
             None if (rate := row["false_alarms_per_hour"]) is None else f"{rate:.1f}"
@@ -52,8 +53,7 @@ def _show(rows: list[Row]) -> None:
     show(filled_columns(pa.table(columns)))
     if len(rows) == 1:
         tell(f"There is nothing to compare {first['name']} with yet.")
-    is_series = rows[-1]["baseline"] != first["name"]
-    for row in rows[-1:] if is_series and len(rows) > 1 else rows[1:]:
+    for row in rows[-1:] if is_series else rows[1:]:
         tell(standings.conclusion(first, row))
     for line in standings.notes(rows):
         tell(line)

@@ -70,11 +70,10 @@ def filled_columns(table: pa.Table) -> pa.Table:
 
 def _false_alarms(result: Row) -> str:
     alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
+    more = f" Listeners confirmed {confirmed} more, which do not count." if confirmed else ""
     return (
         f"False alarms: {alarms / hours:.1f} an hour, from {alarms} in {length(hours)} of "
-        f"{result['background_clips']} background clips."
-        + f" Listeners confirmed {confirmed} more, which do not count."
-        * (confirmed > 0)
+        f"{result['background_clips']} background clips.{more}"
     )
 
 

@@ -28,7 +28,7 @@ class Estimate:
         return Estimate(self.value - other.value, self.resampled - other.resampled)
 
     @property
-    def interval(self) -> tuple[float, float] | tuple[None, None]:
+    def interval(self) -> tuple[float | None, float | None]:
         """The middle 95 % of the resamples."""
         if not len(self.resampled):
             return None, None

@@ -24,12 +24,13 @@ class Queue:
     name: str
     title: str
     question: str
+    to_the_end: bool = False  # Whether a no must wait until the audio has ended.
 
 
 QUEUES = (
     Queue("top", "Short segments", "Do you hear this sound?"),
     Queue("sample", "Whole clips", "Does this sound occur anywhere in the clip?"),
-    Queue("held_out", "Test clips", "Does this sound occur anywhere in this audio?"),
+    Queue("held_out", "Test clips", "Does this sound occur anywhere in this audio?", True),
     Queue("suspect", "More clips", "Does this sound occur anywhere in the clip?"),
 )
 

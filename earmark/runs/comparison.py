@@ -59,12 +59,30 @@ def _standings(
     maps = paired_maps(targets, [_scores(contest, marked, run, clips) for run in runs], groups)
     for index, (run, its_map) in enumerate(zip(runs, maps, strict=True)):
         baseline = maps[index - 1 if contest.request.is_series else 0]
+        change, low, high, verdict = _difference(its_map - baseline if index else None)
+        gain, gain_low, gain_high, gain_verdict = _difference(its_map - maps[0] if index else None)
+        map_low, map_high = its_map.interval
+        alarms, hours = _false_alarms(contest, marked, run, by)
         yield Standing(
-            *(run.name, run.number, index + 1, by, len(clips), len(set(groups))),
-            *(its_map.value, *its_map.interval),
-            *_difference(its_map - baseline if index else None),
-            *_difference(its_map - maps[0] if index else None),
-            *_false_alarms(contest, marked, run, by),
+            run=run.name,
+            run_version=run.number,
+            position=index + 1,
+            truth=by,
+            n_clips=len(clips),
+            n_groups=len(set(groups)),
+            map=its_map.value,
+            map_low=map_low,
+            map_high=map_high,
+            change=change,
+            change_low=low,
+            change_high=high,
+            verdict=verdict,
+            gain=gain,
+            gain_low=gain_low,
+            gain_high=gain_high,
+            gain_verdict=gain_verdict,
+            false_alarms=alarms,
+            background_hours=hours,
         )
 
 

@@ -35,6 +35,7 @@ class Contest:
     request: Request
     exams: Mapping[Version, Exam]  # Of the trained runs.
     given: Mapping[Version, Given]  # The scores of the others.
+    sources: Sequence[str]  # The keys of all that the scores come from.
     clips: Sequence[SettledClip]
     labels: Sequence[str]
     omitted: Omitted
@@ -55,11 +56,10 @@ class Contest:
 
     @cached_property
     def key(self) -> str:
-        exams = [exam.key for exam in self.exams.values()]
         clips = [
             (c.clip_id, c.group_id, c.labels, self.verdicts.get(c.clip_id)) for c in self.clips
         ]
-        return key_of(_STAGE_VERSION, self.request, exams, clips, self.labels, self.omitted)
+        return key_of(_STAGE_VERSION, self.request, self.sources, clips, self.labels, self.omitted)
 
     def is_settled(self, workspace: Workspace) -> bool:
         return workspace.store.has(self.part_id, self.key)
@@ -82,6 +82,16 @@ def scorable(workspace: Workspace, name: str) -> list[Version]:
     """A run's versions, oldest first, but for those whose weights are gone."""
     gone = catalog.without_weights(workspace)
     return [run for run in versions.history(workspace, "run", name) if run not in gone]
+
+
+def nightly(workspace: Workspace, name: str) -> list[Version]:
+    """The versions that a night compares. One from when the name meant other sounds is not."""
+    sounds = {
+        run: set(map(label_key, catalog.find(workspace, str(run)).card.labels))
+        for run in thinned(scorable(workspace, name))
+        if not catalog.is_external(workspace, run)
+    }
+    return [run for run in sounds if sounds[run] & sounds[max(sounds)]]
 
 
 def thinned(runs: Sequence[Version]) -> list[Version]:
@@ -123,4 +133,8 @@ def contest(workspace: Workspace, asked: Request) -> Contest:
     )
     verdicts = truth.verdicts_on(workspace, dataset)
     is_trend = asked.is_series and dataset == datasets.find(workspace, dataset.name)
-    return Contest(asked, exams, given, clips, labels, omitted, verdicts, is_trend)
+    sources = [exam.key for exam in exams.values()]
+    sources += [
+        part.key for run in outside for part in external.evaluations(workspace, run).values()
+    ]
+    return Contest(asked, exams, given, sources, clips, labels, omitted, verdicts, is_trend)

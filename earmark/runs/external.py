@@ -65,7 +65,7 @@ def scores_on(
 ) -> Given:
     """The run's scores for these clips, from any dataset's version that had them all."""
     lacking = len(clips)
-    for tested, part in sorted(_evaluations(workspace, run).items(), key=lambda e: e[0] != dataset):
+    for tested, part in sorted(evaluations(workspace, run).items(), key=lambda e: e[0] != dataset):
         given = _given(workspace, part)
         had = {
             _identity(c) for c in datasets.settled_clips(workspace, tested) if c.clip_id in given
@@ -92,7 +92,7 @@ def _same_model(workspace: Workspace, name: str, dataset: Version, given: Given)
         return None
     agrees = all(
         given.get(clip_id, {}).get(label, score) == score
-        for tested, part in _evaluations(workspace, latest).items()
+        for tested, part in evaluations(workspace, latest).items()
         if tested.name == dataset.name
         for clip_id, row in _given(workspace, part).items()
         for label, score in row.items()
@@ -109,7 +109,7 @@ def _commit_run(workspace: Workspace, name: str, key: str) -> Version:
     return run
 
 
-def _evaluations(workspace: Workspace, run: Version) -> dict[Version, Part]:
+def evaluations(workspace: Workspace, run: Version) -> dict[Version, Part]:
     """By the dataset that each was on, the last made first."""
     prefix, found = f"evaluation/{run}/", {}
     for part_id, part in reversed(workspace.store.parts(prefix).items()):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def whole(
     if absent := [clip_id for clip_id in clip_ids if clip_id not in given]:
         some = f'{len(absent)} of the {len(clip_ids)} test clips, such as "{absent[0]}"'
         raise InputError(f"{path} has no rows for {some}. {rule}")
-    if unscored := [labels[column] for column in np.flatnonzero(gaps.all(axis=0))]:
+    if unscored := list(compress(labels, gaps.all(axis=0))):
         others = {key for row in given.values() for key in row} - set(keys)
         more = f", nor for {len(unscored) - 1} more" * (len(unscored) > 1)
         hint = did_you_mean(label_key(unscored[0]), others).replace("Did you mean", "Is it")

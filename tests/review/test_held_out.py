@@ -32,6 +32,7 @@ def labels_by_ear(workspace):
 def test_a_long_clip_is_asked_part_by_part_until_its_sound_is_heard(held_out, site, rows):
     held_out(labels=["dog"], items=1, seconds=61.5)
     up = site(votes=2)
+    assert "data-to-the-end" in up.client.get("/listen/held_out?rater=a").text
     [first] = up.work("a", "incorrect", "held_out", at_most=1)
     [second] = up.work("a", "correct", "held_out")
     spans = [(q.start_s, q.end_s) for q in map(up.hearing.dealer.questions.get, (first, second))]

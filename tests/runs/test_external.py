@@ -66,9 +66,7 @@ def test_a_file_of_logits_becomes_a_run_like_the_others(give, earmark, workspace
 
     status = {row["name"]: row for row in json.loads(earmark("status", "--format", "json").out)}
     assert (status["ast"]["state"], "weights" in status) == ("ready", False)
-    assert "ast" in write_report(workspace).read_text().partition('id="runs"')[2]
     assert "only scores from a file" in earmark("detect", "ast", "web", status=2).err
-    earmark("gc")
     earmark("remove", "ast", "--yes")
     assert rows("FROM runs") + rows("FROM stored.scores") == []
 
@@ -127,6 +125,7 @@ def test_runs_are_compared_with_the_first_and_versions_with_the_one_before(
     assert files_in(workspace.root) == before
 
     section = write_report(workspace).read_text().partition('id="trend"')[2].partition("</section")
+    assert "external" in section[2]
     assert "m@3 is better than m@1" in section[0]
     assert "Agreement with the query" in section[0]
     assert "named twice" in earmark("compare", "m", "m@3", "--on", "web", status=2).err
@@ -142,7 +141,7 @@ def test_scores_for_an_older_test_set_are_not_compared_on_new_clips(give, earmar
 
 def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, workspace, rows):
     give("m", lines_of(logits(1)))
-    earmark("compare", "m", "--on", "web")
+    earmark("compare", "m", "--on", "web")  # Which the votes must outdate.
     heard = TARGETS.copy()
     heard[:6], heard[6] = False, True  # Six wrong hits, and a clip with both sounds.
 

@@ -15,6 +15,8 @@ _COLOURS = {"label": charts.PALETTE[0], "human": charts.PALETTE[2]}
 def gather(reports: Reports) -> Context | None:
     rows = map(standings.readable, reports.rows("trend"))
     series = [list(each) for _, each in groupby(rows, itemgetter("run", "dataset", "truth"))]
+    # Listeners come first, once they have judged enough clips for an interval.
+    series.sort(key=lambda rows: (rows[0]["run"], rows[0]["dataset"], rows[0]["map_low"] is None))
     drawn = [
         {
             "rows": versions,

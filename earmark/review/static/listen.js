@@ -9,9 +9,10 @@ const SAID = { correct: "Saved as correct", incorrect: "Saved as incorrect", ski
 
 const $ = (id) => document.getElementById(id);
 const audio = $("audio"); // Only one: a phone lets an element play once it has been tapped.
+const NO_NEEDS_THE_END = $("incorrect").hasAttribute("data-to-the-end");
 const sources = new Map(); // By question, the promise of an address to play.
 let hand = { questions: [], last: null };
-let current, heard, busy;
+let current, heard, ended, busy;
 
 async function post(address, fields) {
   const response = await fetch(address, {
@@ -58,7 +59,7 @@ async function answer(answer) {
 function show(dealt) {
   hand = dealt;
   current = hand.questions[0];
-  heard = false;
+  heard = ended = false;
   audio.pause();
   audio.removeAttribute("src");
   audio.load();
@@ -126,7 +127,7 @@ function clockTime(seconds) {
 // Each button: whether it can be used now, and what it does.
 const BUTTONS = {
   correct: [() => current && heard && !busy, () => answer("correct")],
-  incorrect: [() => current && heard && !busy, () => answer("incorrect")],
+  incorrect: [() => current && (NO_NEEDS_THE_END ? ended : heard) && !busy, () => answer("incorrect")],
   skip: [() => current && !busy, () => answer("skip")],
   undo: [() => hand.last && !busy, () => answer("undo")],
   play: [() => current, () => (audio.paused || audio.error ? play() : audio.pause())],
@@ -135,6 +136,7 @@ const BUTTONS = {
 
 function refresh() {
   heard ||= audio.currentTime >= HEARD_AFTER_S || audio.ended;
+  ended ||= audio.ended;
   for (const [id, [usable]] of Object.entries(BUTTONS)) $(id).setAttribute("aria-disabled", !usable());
   $("play").classList.toggle("playing", !audio.paused);
   if (!current) return;
