@@ -3,9 +3,10 @@
 from earmark.datasets.catalog import find
 from earmark.flows.definition import job_flow
 from earmark.runs.syllabus import Request
-from earmark.tasks.crawl import crawl
+from earmark.tasks.compare import trend
+from earmark.tasks.crawl import crawl, crawl_background
 from earmark.tasks.curate import clean
-from earmark.tasks.derive import corrupt, expand
+from earmark.tasks.derive import corrupt, expand, mix
 from earmark.tasks.evaluate import evaluate, with_test_clips
 from earmark.tasks.fetch import fetch
 from earmark.tasks.report import report
@@ -19,11 +20,13 @@ def pipeline_flow(job: Job) -> Version:
     workspace, plan, settings = job.workspace, job.plan.pipeline, job.plan.train
     others = plan.val, plan.test, plan.curated
     val, test, curated = (find(workspace, name) if name else None for name in others)
+    backgrounds = [find(workspace, name) for name in plan.background]
     is_crawled = bool(job.plan.crawl.labels)
 
-    listed = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
+    labelled = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
+    listed = mix(job, labelled, [*crawl_background(job), *backgrounds])
     widened = expand(job, listed, plan.pad_s)
-    for needed in filter(None, [None if is_crawled else widened, val, test, curated]):
+    for needed in filter(None, [None if is_crawled else widened, *backgrounds, val, test, curated]):
         fetch(job, needed)
     dataset = corrupt(job, widened, plan.corruption_rate, settings.seed)
     if plan.clean:
@@ -32,5 +35,6 @@ def pipeline_flow(job: Job) -> Version:
     run = train(job, Request(plan.run, dataset, val or listed, settings, tests))
     for held_out in tests:
         evaluate(job, run, held_out)
+        trend(job, run.name, held_out)
     report(job, listed.name)
     return run

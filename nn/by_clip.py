@@ -35,14 +35,19 @@ class ByClip(Method):
         total = 0.0
         for step, batch in enumerate(batches):
             for group in split(batch, passes.GROUP_CLIPS):
-                logits = passes.clip_logits(model, list(islice(clips, len(group))))
-                loss = self.loss(logits, train.targets[group])
+                segments = passes.segment_logits(model, list(islice(clips, len(group))))
+                targets = train.targets[group]
+                loss = self.loss(torch.stack([*map(self.pooled, segments, targets)]), targets)
                 total += finite(loss, number) * len(group)
                 torch.autograd.backward(loss * len(group) / len(batch))
                 advance(sum(train.clips.lengths[index] for index in group.tolist()))
             self.step(number - 1 + (step + 0.5) / len(batches))
         passes.settle_statistics(model, self._groups(order[:SETTLING_CLIPS]))
         return total / len(order)
+
+    def pooled(self, segments: Tensor, targets: NDArray[np.bool_]) -> Tensor:
+        """The (labels,) logits that one clip is held to."""
+        return self.model.pool(segments)
 
     def loss(self, logits: Tensor, targets: NDArray[np.bool_]) -> Tensor:
         return F.binary_cross_entropy_with_logits(logits, torch.tensor(targets).to(logits))

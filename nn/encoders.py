@@ -6,6 +6,7 @@ So their tables of positions are cut to the window's length instead.
 
 import warnings
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class Unusable(Exception):
 
 
 class Encoder(ABC):
-    """Maps windows of `samples` samples to each layer's mean and deviation over the window."""
+    """Maps windows of `samples` samples to each layer's mean and deviation, part by part."""
 
     network: Any
 
@@ -43,12 +44,30 @@ class Encoder(ABC):
         self.network.to(self.device, precision).eval()
 
     @torch.no_grad()
-    def embed(self, windows: NDArray[np.float32]) -> NDArray[np.float32]:
-        """(windows, samples) at `RATE` to (windows, 2 × (layers + 1) × hidden size)."""
+    def embed(self, windows: NDArray[np.float32], parts: int) -> NDArray[np.float32]:
+        """(windows, samples) at `RATE` to (windows, parts, 2 × (layers + 1) × hidden size)."""
+        found = []
+        for part in (self._hear(windows) - self._positions).tensor_split(parts, dim=1):
+            tokens = part.flatten(1, 2)
+            mean = tokens.mean(1, keepdim=True)
+            deviation = (tokens - mean).square_().mean(1, keepdim=True).sqrt_()
+            found.append(torch.cat([mean, deviation], dim=2))
+        return torch.cat(found, dim=1).cpu().numpy()
+
+    @cached_property
+    def _positions(self) -> Tensor:
+        """What each place in a window says of itself, whatever the sound."""
+        silence = self._hear(np.zeros((1, self.samples), np.float32))
+        return silence - silence.mean(1, keepdim=True)
+
+    def _hear(self, windows: NDArray[np.float32]) -> Tensor:
         inputs = self._spectrograms(windows).to(self.device, self.network.dtype)
         layers = self.network(inputs, output_hidden_states=True).hidden_states
-        deviation, mean = torch.std_mean(torch.cat(layers, dim=2).float(), dim=1)
-        return torch.cat([mean, deviation], dim=1).cpu().numpy()
+        return self._in_time(torch.cat(layers, dim=2)).float()
+
+    @abstractmethod
+    def _in_time(self, tokens: Tensor) -> Tensor:
+        """(windows, tokens, width) as (windows, steps of time, tokens of a step, width)."""
 
     @abstractmethod
     def _open(self, folder: Path) -> None:
@@ -71,6 +90,9 @@ class Whisper(Encoder):
         made = self._front(windows, sampling_rate=RATE, max_length=self.samples)
         return torch.from_numpy(np.asarray(made["input_features"]))
 
+    def _in_time(self, tokens: Tensor) -> Tensor:
+        return tokens.unsqueeze(2)
+
 
 class SpectrogramTransformer(Encoder):
     def _open(self, folder: Path) -> None:
@@ -81,7 +103,9 @@ class SpectrogramTransformer(Encoder):
         self.network = _network(transformers.ASTModel, folder, "")
         embeddings, config = self.network.embeddings, self.network.config
         bands, steps = embeddings.get_shape(config)
-        config.max_length = self._front.max_length = min(frames, config.max_length)
+        if config.max_length < frames:
+            raise Unusable(f"it hears less than {self.samples / RATE:g} s at a time.")
+        config.max_length = self._front.max_length = frames
         kept = embeddings.get_shape(config)[1]
         tokens, patches = embeddings.position_embeddings[0].split([2, bands * steps])
         patches = patches.unflatten(0, (bands, steps))[:, :kept].flatten(0, 1)
@@ -90,6 +114,10 @@ class SpectrogramTransformer(Encoder):
     def _spectrograms(self, windows: NDArray[np.float32]) -> Tensor:
         made = self._front(list(windows), sampling_rate=RATE)
         return torch.from_numpy(np.asarray(made["input_values"]))
+
+    def _in_time(self, tokens: Tensor) -> Tensor:
+        grid = self.network.embeddings.get_shape(self.network.config)
+        return tokens[:, 2:].unflatten(1, grid).swapaxes(1, 2)
 
 
 KINDS: dict[str, type[Encoder]] = {

@@ -17,18 +17,15 @@ from .clips import LogMel
 from .tagger import Tagger
 
 GROUP_CLIPS = 8
-BLOCK_SEGMENTS = 40
-"""With `GROUP_CLIPS`, this bounds the activations that are alive at once."""
-
 STAND_IN_SEGMENTS = 5
 
 
-def clip_logits(model: Tagger, group: Sequence[LogMel]) -> Tensor:
-    """(clips, labels) logits, each pooled over its whole clip, with gradients to all of it.
+def segment_logits(model: Tagger, group: Sequence[LogMel]) -> list[Tensor]:
+    """Each clip's (segments, labels) logits, with gradients to all of it.
 
     Only the last pass keeps its activations. The others are computed again when going backward.
     """
-    cuts = [blocks.cut(model, clip, BLOCK_SEGMENTS) for clip in group]
+    cuts = [blocks.cut(model, clip, model.training_block) for clip in group]
     *earlier, last = (
         [
             cut[turn] if turn < len(cut) else _stand_in(model, clip, turn)
@@ -41,7 +38,7 @@ def clip_logits(model: Tagger, group: Sequence[LogMel]) -> Tensor:
         for batch in earlier
     ]
     passes.append(_run(model, last))
-    return torch.stack([model.pool(torch.cat(clip)) for clip in zip(*passes, strict=True)])
+    return [torch.cat(clip) for clip in zip(*passes, strict=True)]
 
 
 @torch.no_grad()
@@ -56,7 +53,7 @@ def settle_statistics(model: Tagger, groups: Iterable[Sequence[LogMel]]) -> None
             layer.reset_running_stats()
             layer.momentum = None  # A plain average over the groups.
     for turn, group in enumerate(groups):
-        cuts = [blocks.cut(model, clip, BLOCK_SEGMENTS) for clip in group]
+        cuts = [blocks.cut(model, clip, model.training_block) for clip in group]
         _run(model, [cut[turn % len(cut)] for cut in cuts])
 
 

@@ -22,6 +22,9 @@ class Tagger(nn.Module, ABC):
     context_hops: ClassVar[int]
     """How far a segment hears beyond each of its ends, rounded up to whole hops."""
 
+    training_block: ClassVar[int] = 40
+    """Segments of one clip in one pass of training. It bounds the activations that are alive."""
+
     is_exclusive: ClassVar[bool] = False
     """Whether a segment has just one label, so that its probabilities sum to 1."""
 

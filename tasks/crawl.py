@@ -1,6 +1,8 @@
 """Search for each label and fetch the hits, until the quota is met."""
 
 import logging
+import math
+from dataclasses import replace
 
 from earmark.datasets import catalog
 from earmark.errors import EarmarkError, InputError
@@ -35,6 +37,17 @@ def crawl(job: Job, name: str) -> Version:
         if crawl.dry:
             log.warning("The search ran out of hits for: %s.", ", ".join(sorted(crawl.dry)))
         return catalog.save(workspace, crawl.draft, clips)
+
+
+def crawl_background(job: Job) -> list[Version]:
+    """The pipeline's background searches, if it has any, as a dataset of their own."""
+    plan, rules = job.plan, job.plan.crawl
+    if not (searches := plan.pipeline.background_searches):
+        return []
+    each = rules.nightly and math.ceil(rules.nightly / (len(rules.labels) or len(searches)))
+    changes = {"labels": searches, "query": "{label}", "nightly": each and each * len(searches)}
+    plan = plan.model_copy(update={"crawl": rules.model_copy(update=changes)})
+    return [crawl(replace(job, plan=plan), f"{plan.pipeline.dataset}-background")]
 
 
 def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:

@@ -1,17 +1,25 @@
-"""Make one dataset from another: wider windows, corrupted labels, or some labels' clips."""
+"""Make one dataset from another: with background, wider windows, corrupted or fewer labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from earmark.datasets import corruption, expansion, selecting
+from earmark.datasets import corruption, expansion, mixing, selecting
 from earmark.datasets.catalog import Draft
 from earmark.tasks.retrying import retrying
 from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
 from earmark.workspace.versions import Version
 
+_mix = retrying(mixing.mix)
 _expand = retrying(expansion.expand)
 _corrupt = retrying(corruption.corrupt)
 _select = retrying(selecting.select)
+
+
+def mix(job: Job, dataset: Version, backgrounds: Sequence[Version]) -> Version:
+    if not backgrounds:
+        return dataset
+    draft = mixing.draft(dataset, backgrounds, f"{dataset.name}-mixed")
+    return _derive(job, draft, lambda workspace, asked: _mix(workspace, asked, backgrounds))
 
 
 def expand(job: Job, dataset: Version, pad_s: float, name: str | None = None) -> Version:

@@ -1,4 +1,4 @@
-"""Embeddings of a pretrained encoder, one for each window of audio."""
+"""Embeddings of a pretrained encoder, one for each hop of audio."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -20,9 +20,10 @@ _LARGEST = float(np.finfo(np.float16).max)
 
 
 def embed(samples: Samples, spec: Embeddings, device: str) -> NDArray[np.float32]:
-    """(frames, width). Frame i starts at sample i × hop."""
-    windows = sliding_window_view(samples, spec.window)[:: spec.hop].copy()
-    return _encoder(spec, device).embed(windows).clip(-_LARGEST, _LARGEST)
+    """(frames, width), of the samples that `spec.samples` names."""
+    windows = sliding_window_view(samples, spec.window)[:: spec.frames_per_window * spec.hop].copy()
+    hops = _encoder(spec, device).embed(windows, parts=spec.window // spec.hop)
+    return hops[:, 1:-1].reshape(-1, spec.bands).clip(-_LARGEST, _LARGEST)
 
 
 @lru_cache(maxsize=1)

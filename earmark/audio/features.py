@@ -64,12 +64,10 @@ def compute(
     with audio.file:
         for block in want.blocks:
             frames = all_frames[block * spec.block_frames : (block + 1) * spec.block_frames]
-            reach = spec.window // 2
-            start, stop = spec.centre(frames[0]) - reach, spec.centre(frames[-1]) + reach
-            samples = audio.read_at(spec.rate, start, stop)
+            samples = audio.read_at(spec.rate, *spec.samples(frames))
             made = (
                 embed(samples, spec, device)
                 if isinstance(spec, Embeddings)
                 else log_mel(samples, spec)
             )
-            yield recording.sha256, block, made.astype(np.float16)
+            yield recording.sha256, block, made[: len(frames)].astype(np.float16)

@@ -43,9 +43,9 @@ class Spec:
         last = round(end_s * self.rate) // self.hop
         return range(min(math.ceil(round(start_s * self.rate) / self.hop), last), last + 1)
 
-    def centre(self, frame: int) -> int:
-        """In samples."""
-        return frame * self.hop
+    def samples(self, frames: range) -> tuple[int, int]:
+        """The first sample that these frames hear, and one past the last."""
+        return frames[0] * self.hop - self.window // 2, frames[-1] * self.hop + self.window // 2
 
     def blocks_of(self, frames: range) -> range:
         return range(frames[0] // self.block_frames, frames[-1] // self.block_frames + 1)
@@ -53,7 +53,10 @@ class Spec:
 
 @dataclass(frozen=True)
 class Embeddings(Spec):
-    """Frame i speaks for the hop that starts at sample i × hop, and is centred on it."""
+    """Frame i speaks for the hop that starts at sample i × hop.
+
+    The encoder hears several at once, in a window with one more hop on each side.
+    """
 
     encoder: Pretrained = field(kw_only=True)
 
@@ -62,15 +65,20 @@ class Embeddings(Spec):
 
     @classmethod
     def of(cls, encoder: Pretrained) -> "Embeddings":
-        return cls("probe", 16_000, 8_000, encoder.width, rate=16_000, encoder=encoder)
+        return cls("probe", 48_000, 8_000, encoder.width, rate=16_000, encoder=encoder)
 
     def frames(self, start_s: float, end_s: float) -> range:
         last = max(0, (round(end_s * self.rate) - self.hop // 2) // self.hop)
         first = math.ceil((round(start_s * self.rate) - self.hop // 2) / self.hop)
         return range(min(first, last), last + 1)
 
-    def centre(self, frame: int) -> int:
-        return frame * self.hop + self.hop // 2
+    @property
+    def frames_per_window(self) -> int:
+        return self.window // self.hop - 2
+
+    def samples(self, frames: range) -> tuple[int, int]:
+        stop = frames.stop + -len(frames) % self.frames_per_window
+        return (frames.start - 1) * self.hop, (stop + 1) * self.hop
 
 
 SPECS = {

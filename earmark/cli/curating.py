@@ -1,4 +1,4 @@
-"""`audit` and `clean`"""
+"""`mix`, `audit` and `clean`"""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +13,32 @@ Curated = Annotated[
     str | None,
     typer.Option(metavar="DS2", help="Also learn from this one's training clips, and trust them."),
 ]
+
+
+@app.command(rich_help_panel=Panel.DATA)
+def mix(
+    dataset: Dataset,
+    background: Annotated[
+        list[str], typer.Option(metavar="DS2", help="Its labels are dropped. May be repeated.")
+    ],
+    name: NewName,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Add another dataset's clips as background, so that a model learns what to ignore."""
+    from earmark.cli.summaries import dataset_summary
+    from earmark.datasets import catalog, mixing
+    from earmark.progress import say
+
+    workspace = open_workspace(folder)
+    parent, *others = (catalog.find(workspace, each) for each in (dataset, *background))
+    draft = mixing.draft(parent, others, name)
+    draft.claim(workspace, replace)
+    made = mixing.mix(workspace, draft, others)
+    count = {each: len(catalog.listed_clips(workspace, each)) for each in (made, parent, *others)}
+    if left_out := sum(count[each] for each in {parent, *others}) - count[made]:
+        say(f"{left_out} background clips share a label, item or group, and were left out.")
+    dataset_summary(workspace, made)
 
 
 @app.command(rich_help_panel=Panel.DATA)

@@ -85,7 +85,10 @@ def sandbox(
     from earmark.sandbox.world import World
 
     faults = Faults(fail_rate, tuple(fault or KINDS), block_after)
-    world = World(Design(seed or 0, sounds, backgrounds, distractors, videos_per_label=videos))
+    folders = sounds, backgrounds, distractors
+    world = World(
+        Design(seed or 0, *folders, videos_per_label=videos, videos_per_background=videos)
+    )
     with serve(world, faults, port) as site, suppress(KeyboardInterrupt):
         tell(site.url)
         say("The sandbox is up, until Ctrl-C. In another terminal, try:")

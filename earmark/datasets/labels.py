@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+WIDE_BAR = "\N{FULLWIDTH VERTICAL LINE}"
+"""Stands for a label's own "|" in a list, where "|" parts labels."""
+
 
 def label_key(label: str) -> str:
     """What `dog_bark`, `Dog bark` and `DogBark` have in common."""

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from earmark.datasets.catalog import SettledClip
+from earmark.datasets.labels import WIDE_BAR
 from earmark.datasets.lists import guarded
 from earmark.export import privacy
 from earmark.export.contents import Contents, Entry
@@ -16,7 +17,6 @@ from earmark.sources.source import BadAddress
 from earmark.workspace import Workspace
 
 _LIST = "clips.csv"
-_WIDE_BAR = "\N{FULLWIDTH VERTICAL LINE}"  # `label_key` takes it for the "|" that parts labels.
 
 
 def write_ids(workspace: Workspace, contents: Contents, folder: Path) -> None:
@@ -94,7 +94,7 @@ def _duration_s(entry: Entry) -> float | None:
 
 
 def _labels(labels: Iterable[str]) -> str:
-    cell = "|".join(label.replace("|", _WIDE_BAR) for label in labels)
+    cell = "|".join(label.replace("|", WIDE_BAR) for label in labels)
     # A last bar adds no label. It gets "-hum" its guard, and tells "#N/A" from a spreadsheet's.
     return f"{cell}|" if cell.startswith(("-", "#")) and guarded(cell) == cell else cell
 

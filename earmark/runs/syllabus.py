@@ -11,7 +11,7 @@ from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
 from earmark.datasets.passages import Passage, among, copies_of, passages
 from earmark.errors import InputError
-from earmark.runs import card, selection
+from earmark.runs import card, selection, truth
 from earmark.runs import catalog as runs
 from earmark.runs.catalog import Run
 from earmark.workspace import Workspace, versions
@@ -94,7 +94,7 @@ def syllabus(workspace: Workspace, request: Request) -> Syllabus:
     clips = {dataset: catalog.settled_clips(workspace, dataset) for dataset in involved}
     ready = selection.usable(request.dataset, clips[request.dataset], "train")
     val = selection.usable(request.val, clips[request.val], "val")
-    val = selection.among(val, request.only_items)
+    val = truth.corrected(workspace, request.val, selection.among(val, request.only_items))
 
     # A held-out clip counts even with no audio yet, so that a later fetch changes nothing.
     held_out = {

@@ -7,7 +7,7 @@ import numpy as np
 from earmark.audio.specs import Embeddings
 from earmark.errors import EarmarkError
 from earmark.metrics.ranking import mean_average_precision
-from earmark.metrics.thresholds import best_threshold
+from earmark.metrics.thresholds import STRETCH_S, choose
 from earmark.nn import models, scoring, training
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Diverged, Recipe
@@ -58,7 +58,7 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
             )
         except Diverged as error:
             raise EarmarkError(str(error)) from None
-    thresholds = _thresholds(model, val_set, device)
+    thresholds = _thresholds(model, val_set, syllabus.spec.frames_per_s, device)
     its_card = Card(settings=settings, labels=tuple(labels), thresholds=thresholds, encoder=encoder)
     card.write(folder, its_card, model)
     version = record.commit(
@@ -68,10 +68,13 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
     return version
 
 
-def _thresholds(model: Tagger, val: Labelled, device: str) -> tuple[float, ...]:
-    peaks = np.empty(val.targets.shape)
-    for clip, scores in enumerate(scoring.score_segments(model, val.clips, device)):
+def _thresholds(
+    model: Tagger, val: Labelled, frames_per_s: float, device: str
+) -> tuple[float, ...]:
+    stretch = round(STRETCH_S * frames_per_s / model.segment_hop)
+    stretches = []
+    for scores in scoring.score_segments(model, val.clips, device):
         if model.is_exclusive:  # A segment then counts for its best label alone.
             scores = scores * (scores == scores.max(axis=1, keepdims=True))
-        peaks[clip] = scores.max(axis=0)
-    return tuple(map(best_threshold, val.targets.T, peaks.T))
+        stretches.append(np.maximum.reduceat(scores, np.arange(0, len(scores), stretch)))
+    return tuple(choose(val.targets, stretches).tolist())

@@ -1,6 +1,6 @@
 """What a sandbox should hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmark.errors import InputError
@@ -30,6 +30,8 @@ class Design:
     listed_video_s: tuple[float, float] = (70, 90)
     clean_per_label: int = 10
     """The most clips of each label in the validation set, and again in the test set."""
+    videos_per_background: int = field(default=0, repr=False)
+    """Results of each search for talking, music, a room or a street."""
 
     def __post_init__(self) -> None:
         for name in ("wrong_hits", "dead", "oddities"):

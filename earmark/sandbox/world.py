@@ -20,6 +20,7 @@ _ODDITIES: list[Fate] = [
     *((kind, State.PUBLIC) for kind in (Kind.NO_AUDIO, Kind.TOO_LONG, Kind.TOO_SHORT)),
     *((Kind.RIGHT, state) for state in RESTRICTED),
 ]
+_BACKGROUNDS = ("talking", "music", "room", "street")
 _WRONG_HITS = (Kind.OFF_TOPIC, Kind.OTHER_LABEL, Kind.OFF_TOPIC, Kind.OFF_TOPIC)
 
 
@@ -32,17 +33,20 @@ class World:
         self._results: dict[str, list[Video]] = {label: [] for label in self.labels}
         for rank, fates in enumerate(islice(self._fates(), design.videos_per_label)):
             self._add_rank(rank, fates)
+        self._backgrounds = {word: list(self._background(word)) for word in _BACKGROUNDS}
         self.listed = list(self._listed())
         self.clean = list(self._clean(library))
-        searched = [video for results in self._results.values() for video in results]
+        shelves = [*self._results.values(), *self._backgrounds.values()]
+        searched = [video for results in shelves for video in results]
         in_lists = [clip.video for clip in self.listed + self.clean]
         self.videos = {video.id: video for video in searched + in_lists}
 
     def results(self, query: str) -> list[Video]:
-        """The hits, best first, for the longest label that the query contains."""
-        named = [label for label in self.labels if label_key(label) in label_key(query)]
-        longest = max(named, key=lambda label: len(label_key(label)), default=None)
-        return [] if longest is None else list(self._results[longest])
+        """The hits, best first, for the longest label that the query contains, or a background."""
+        for shelves in (self._results, self._backgrounds):
+            if named := [name for name in shelves if label_key(name) in label_key(query)]:
+                return list(shelves[max(named, key=lambda name: len(label_key(name)))])
+        return []
 
     @property
     def fetchable(self) -> set[str]:
@@ -85,6 +89,14 @@ class World:
 
     def _worth_copying(self, label: str) -> list[Video]:
         return [v for v in self._results[label] if v.fetchable and v.kind is Kind.RIGHT]
+
+    def _background(self, word: str) -> Iterator[Video]:
+        """Other sounds, but now and then one of the labels: a street may have a dog in it."""
+        draws = islice(self._even_draws(f"background/{word}"), self.design.videos_per_background)
+        for rank, (_, relevance) in enumerate(draws):
+            is_stray = relevance < self.design.wrong_hits / len(_WRONG_HITS)
+            kind = Kind.OTHER_LABEL if is_stray else Kind.OFF_TOPIC
+            yield self._planner.hit(Slot("background", word, rank), kind, State.PUBLIC)
 
     def _listed(self) -> Iterator[Clip]:
         for label in self.labels:

@@ -51,11 +51,12 @@ def free_bytes(workspace: Workspace) -> int:
 
 def size_of(path: Path) -> int:
     """The bytes in a file or under a folder, while others may be deleting from it."""
-    total = 0
+    sizes = {}  # By inode, because runs share an encoder's files.
     for file in files_under(path) if path.is_dir() else [path]:
         with suppress(FileNotFoundError):
-            total += file.lstat().st_size
-    return total
+            stat = file.lstat()
+            sizes[stat.st_dev, stat.st_ino] = stat.st_size
+    return sum(sizes.values())
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -41,7 +41,7 @@ class Crawl(Section):
     labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
     """The sounds to search for. With none, the preset web-videos brings its paper's."""
     source: str = "youtube"
-    """youtube, soundcloud, or a sandbox's URL."""
+    """A site's name, or a sandbox's URL."""
     preset: Preset | None = Field(None, examples=["web-videos"])
     """A paper's rules for the query, lengths and quota: weak-labels or web-videos."""
     query: str = "{label} sound"
@@ -96,7 +96,7 @@ RECIPES: dict[tuple[Model, str], dict[str, float]] = {
     ("walnet", "default"): {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4},
     ("piczak", "default"): {"epochs": 20, "batch_size": 128, "learning_rate": 0.03},
     ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
-    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4},
+    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 6e-4},
 }
 
 
@@ -147,6 +147,10 @@ class Pipeline(Section):
 
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
+    background_searches: tuple[str, ...] = Field((), examples=[["people talking", "room tone"]])
+    """Also crawl these searches, each with one label's quota, as examples of no label."""
+    background: tuple[str, ...] = Field((), examples=[["office"]])
+    """Datasets of your own whose clips are examples of no label."""
     pad_s: float = Field(0, ge=0)
     """Widen the training clips by this much on each side."""
     corruption_rate: float = Field(0, ge=0, le=100)

@@ -2,12 +2,17 @@ import pytest
 import torch
 
 from earmark.nn import devices, passes
+from earmark.nn.walnet import WalNet
 
 
 @pytest.fixture(autouse=True)
 def small_float32_blocks(monkeypatch):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
-    monkeypatch.setattr(passes, "BLOCK_SEGMENTS", 3)
+    monkeypatch.setattr(WalNet, "training_block", 3)
+
+
+def clip_logits(model, group):
+    return torch.stack([*map(model.pool, passes.segment_logits(model, group))])
 
 
 def gradient(model, logits):
@@ -20,7 +25,7 @@ def test_blocks_give_the_whole_clips_gradient_under_fixed_statistics(model, nois
     model.pooling = pooling
     group = [noise(600), noise(40)]
     whole = torch.stack([model.pool(z) for z in model([torch.tensor(clip) for clip in group])])
-    in_blocks = passes.clip_logits(model, group)
+    in_blocks = clip_logits(model, group)
 
     torch.testing.assert_close(in_blocks, whole)
     expected = gradient(model, whole)
@@ -29,16 +34,16 @@ def test_blocks_give_the_whole_clips_gradient_under_fixed_statistics(model, nois
 
 def test_recomputing_a_pass_does_not_change_the_gradient(model, noise, monkeypatch):
     group = [noise(320), noise(40)]
-    recomputed = gradient(model, passes.clip_logits(model.train(), group))
+    recomputed = gradient(model, clip_logits(model.train(), group))
     monkeypatch.setattr(passes, "checkpoint", lambda run, *args, **options: run(*args))
-    torch.testing.assert_close(recomputed, gradient(model, passes.clip_logits(model, group)))
+    torch.testing.assert_close(recomputed, gradient(model, clip_logits(model, group)))
 
 
 def test_a_long_clip_is_never_normalised_alone(model, noise):
     clips_per_pass = []
     model.register_forward_pre_hook(lambda _, args: clips_per_pass.append(len(args[0])))
     with torch.no_grad():
-        passes.clip_logits(model.train(), [noise(640), noise(128), noise(40)])
+        clip_logits(model.train(), [noise(640), noise(128), noise(40)])
     assert clips_per_pass == [3, 3, 3]
 
 
@@ -46,7 +51,7 @@ def test_kept_activations_do_not_grow_with_the_clip(model, noise):
     def kept(frames):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()), print):
-            passes.clip_logits(model.train(), [noise(frames)])
+            clip_logits(model.train(), [noise(frames)])
         return sum(sizes)
 
     assert kept(64 * 16) < 1.01 * kept(64 * 7)

@@ -69,8 +69,10 @@ def test_a_frame_speaks_for_its_own_half_second(whisper, tmp_path):
     soundfile.write(path := tmp_path / "burst.wav", samples, 44_100)
     frames = embeddings(path, whisper)
     assert frames.shape == (24, 2 * 2 * 16)
-    # Windows last a second, so those for 8.5 to 9 s and for 9.5 to 10 s hear half of it.
-    assert np.flatnonzero((frames != frames[0]).any(axis=1)).tolist() == [17, 18, 19]
+    # The window for 8 to 10 s hears it, and each place in a window has a silence of its own.
+    change = np.abs(frames - np.tile(frames[:4], (6, 1))).sum(axis=1, dtype=float)
+    assert change.argmax() == 18
+    assert set(np.flatnonzero(change)) <= {16, 17, 18, 19}
     assert np.array_equal(embeddings(path, whisper, start_s=8.5), frames[17:])
 
 

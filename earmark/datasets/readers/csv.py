@@ -7,6 +7,7 @@ from typing import Final
 from unicodedata import normalize
 
 from earmark.datasets.files import recording_of
+from earmark.datasets.labels import WIDE_BAR
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
 from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip, span_id
 from earmark.sources.addresses import item_at
@@ -58,10 +59,11 @@ def _parse(cells: Cells, folder: Path) -> Clip:
     if cells["split"] and cells["split"].lower() not in SPLIT_NAMES:
         raise BadRow(f'split is "{cells["split"]}". It should be train, val, test or empty')
     whole = whole_item(cells["source"], folder)
+    labels = map(str.strip, cells["labels"].split("|"))
     return replace(
         whole,
         clip_id=cells["id"] or span_id(whole.clip_id, start_s, end_s),
-        labels=tuple(filter(None, map(str.strip, cells["labels"].split("|")))),
+        labels=tuple(label.replace(WIDE_BAR, "|") for label in labels if label),
         group_id=cells["group"] or whole.group_id,
         split=SPLIT_NAMES.get(cells["split"].lower()),
         start_s=start_s,
