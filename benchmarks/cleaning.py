@@ -58,7 +58,7 @@ class Bench:
         self.launch("evaluate", run=str(run), dataset=str(held_out))
         [row] = self.rows(
             "SELECT value FROM metrics WHERE run = $run AND run_version = $run_version "
-            "AND metric = $metric AND split = 'test'",
+            "AND metric = $metric AND split = 'test' AND truth = 'label'",
             metric=metric,
             **run.columns,
         )
@@ -151,7 +151,7 @@ def sandbox(bench):
         Design(
             sounds=bench.data / "esc10",
             backgrounds=bench.data / "backgrounds",
-            distractors=without_dogs(bench.data / "urbansound8k", lists / "distractors"),
+            distractors=without_dogs(bench.data, lists / "distractors"),
             videos_per_label=2 * VIDEOS_PER_LABEL,  # Some are dead, or unusable.
             video_s=(15, 25),
             density=0.1,
@@ -175,10 +175,10 @@ def sandbox(bench):
     return raw, import_list(workspace, "true", lists / "true.csv"), held_out
 
 
-def without_dogs(urbansound8k, folder):
-    """Links to its files. A name's second number is the class, and 3 is dog_bark."""
+def without_dogs(data, folder, folds="12"):
+    """Links to UrbanSound8K's files. A name's second number is the class, and 3 is dog_bark."""
     folder.mkdir(parents=True, exist_ok=True)
-    for file in urbansound8k.glob("audio/fold[12]/*-*"):
+    for file in data.glob(f"urbansound8k/audio/fold[{folds}]/*-*"):
         if file.name.split("-")[1] != "3" and not (folder / file.name).exists():
             (folder / file.name).symlink_to(file.resolve())
     return folder

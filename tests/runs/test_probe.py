@@ -27,7 +27,7 @@ def whisper(tmp_path_factory):
 
 @pytest.fixture
 def tones(earmark, tmp_path):
-    folders = sorted(write_label_folders(tmp_path / "tones").iterdir())
+    folders = sorted(write_label_folders(tmp_path / "tones", seconds=4).iterdir())
     splits = list(enumerate(["train", "val", "train", "test", "train"]))
     lines = [f"{tone}/{n}.wav,{tone.name},{split}" for tone in folders for n, split in splits]
     (listed := tmp_path / "tones.csv").write_text("\n".join(["source,labels,split", *lines]))

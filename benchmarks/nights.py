@@ -1,0 +1,117 @@
+"""The figures of docs/tutorial.md: seven simulated nights, then two hours of new recordings.
+
+    python benchmarks/nights.py DATA WORKSPACE
+
+DATA holds esc10/, urbansound8k/ and backgrounds/. The pipeline is the one that `earmark init`
+writes for ESC-10's first five sounds. The recordings hold takes of them that no video used,
+among UrbanSound8K sounds from another fold than the videos'.
+"""
+
+import argparse
+import csv
+import logging
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+import numpy as np
+import soundfile
+from cleaning import without_dogs
+
+from earmark.audio.decode import SAMPLE_RATE
+from earmark.flows.launch import Launcher
+from earmark.runs import events
+from earmark.sandbox.hosting import hosted, import_list
+from earmark.sandbox.library import CLEAN_SPLITS, Library, Pool
+from earmark.sandbox.media import mix
+from earmark.sandbox.scenes import Composer
+from earmark.sandbox.world import Design, World
+from earmark.workspace import Workspace, clock, versions
+from earmark.workspace.jobs import Job
+from earmark.workspace.settings import Pipeline
+from earmark.workspace.settings_file import read_settings, write_settings
+from earmark.workspace.starter import starter_settings
+
+NIGHTS, NIGHTLY = 7, 50
+FIRST_NIGHT = datetime(2030, 1, 1, 2, tzinfo=UTC)
+RECORDINGS, RECORDING_S, DENSITY = 24, 300, 0.03
+
+
+def on_night(night):
+    ahead = FIRST_NIGHT + timedelta(night) - datetime.now(UTC)
+    return patch.object(clock, "now", lambda: datetime.now(UTC) + ahead)
+
+
+def recordings(world, distractors, folder):
+    """Write them and their list, and return each one's true events."""
+    library = Library(replace(world.design, distractors=distractors))
+    library.events = {
+        label: Pool(label, [s for each in CLEAN_SPLITS for s in library.clean[label, each]], label)
+        for label in world.labels
+    }
+    plain = next(video for video in world.videos.values() if video.fetchable and not video.copy_of)
+    truth = {}
+    for number in range(RECORDINGS):
+        densities = dict.fromkeys(world.labels, DENSITY)
+        video = replace(
+            plain, scene=Composer(library, Random(number)).video(RECORDING_S, densities)
+        )
+        if not (file := folder / f"{number}.wav").exists():
+            soundfile.write(file, np.concatenate([*mix(video)]), SAMPLE_RATE)
+        truth[file.name] = video.events
+    with (folder / "long.csv").open("w", encoding="utf-8") as file:
+        rows = [(name, name, "", "test") for name in truth]
+        csv.writer(file).writerows([("source", "id", "labels", "split"), *rows])
+    return truth
+
+
+def overlap(found, true):
+    is_during = found["start_s"] < true.end_s and true.start_s < found["end_s"]
+    return is_during and found["label"] == true.label
+
+
+def score(title, found, truth):
+    heard = [
+        any(overlap(each, true) for each in found if each["clip_id"] == name)
+        for name, its in truth.items()
+        for true in its
+    ]
+    false = sum(not any(overlap(each, true) for true in truth[each["clip_id"]]) for each in found)
+    hourly = false * 3600 / (RECORDINGS * RECORDING_S)
+    print(
+        f"{title}: {np.mean(heard):.1%} of {len(heard)} events, {hourly:.1f} false alarms an hour"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("workspace", type=Workspace.at)
+    data, workspace = vars(parser.parse_args()).values()
+    logging.getLogger("earmark").setLevel(logging.WARNING)
+    lists = workspace.root / "sandbox"
+    heard, unheard = (without_dogs(data, lists / f"fold{fold}", fold) for fold in "12")
+    design = Design(0, data / "esc10", data / "backgrounds", heard, labels=5, listed_per_label=0)
+    world = World(replace(design, videos_per_label=100, videos_per_background=100))
+    with hosted(workspace, world, lists) as site, Launcher() as launcher:
+        write_settings(workspace, starter_settings(world.labels, site.url, NIGHTLY))
+        for night in range(len(versions.history(workspace, "run", "tagger")), NIGHTS):
+            with on_night(night):
+                launcher.launch(Job.new(workspace, "pipeline"))
+        with on_night(NIGHTS - 1):
+            without = {"pipeline": Pipeline(clean=True, run="no-background")}
+            plan = read_settings(workspace).plan.model_copy(update=without)
+            launcher.launch(Job.new(workspace, "pipeline", plan))
+
+        truth = recordings(world, unheard, lists)
+        long = import_list(workspace, "long", lists / "long.csv")
+        for name in ("tagger@1", "tagger@4", "tagger", "no-background"):
+            run = versions.resolve(workspace, "run", name)
+            launcher.launch(Job.new(workspace, "detect", run=str(run), dataset=str(long)))
+            score(run, events.of_dataset(workspace, events.Choice(run, long)).to_pylist(), truth)
+
+
+if __name__ == "__main__":
+    main()
