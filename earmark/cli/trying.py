@@ -94,6 +94,8 @@ def sandbox(
         say("The sandbox is up, until Ctrl-C. In another terminal, try:")
         crawl = ["crawl", *world.labels, "--name", "web", "--source", site.url, "--limit", "10"]
         say(f"  {_command()} {shlex.join(crawl)}")
+        say("or, for a tagger of its sounds that improves every night:")
+        say(f"  {_command()} {shlex.join(['init', *world.labels, '--source', site.url])}")
         threading.Event().wait()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudio, mono_blocks, open_audio
+from earmark.audio.verify import verify
 from earmark.datasets.files import recording_of
 from earmark.sandbox.synth import Voice
 
@@ -66,11 +67,15 @@ class Recorded:
     def usable(self) -> bool:
         return self.duration_s > 0
 
+    @cached_property
+    def _channel(self) -> int | None:
+        return verify(self.path).channel
+
     def read(self) -> Samples:
         longest = round(self.longest_s * SAMPLE_RATE)
         heard = np.zeros(0, np.float32)
         with open_audio(self.path) as audio:
-            for block in mono_blocks(audio):
+            for block in mono_blocks(audio, self._channel):
                 heard = np.concatenate([heard, block if len(heard) else np.trim_zeros(block, "f")])
                 if len(heard) >= longest:
                     break

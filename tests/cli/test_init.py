@@ -1,0 +1,34 @@
+import pytest
+
+from earmark.workspace.settings_file import read_settings
+
+
+def test_names_give_a_pipeline_that_cleans_and_grows(earmark, workspace):
+    names = ['say "hi"', "Smoke_Alarm", "smoke alarm", "犬 🐕", "back\\slash"]
+    earmark("init", *names)
+    settings = read_settings(workspace)
+    assert settings.crawl.labels == ('say "hi"', "Smoke_Alarm", "犬 🐕", "back\\slash")
+    assert (settings.crawl.nightly, settings.train.model) == (80, "probe")
+    assert settings.pipeline.clean
+    assert len(settings.pipeline.background_searches) == 4
+
+
+@pytest.mark.parametrize(
+    ("label", "left_out"),
+    [("Speech", ["people talking"]), ("race_car", ["street ambience"]), ("car alarm", [])],
+)
+def test_background_is_not_searched_for_where_the_sound_would_be(
+    earmark, workspace, label, left_out
+):
+    earmark("init", label)
+    every = {"people talking", "background music", "room tone", "street ambience"}
+    assert [*every.difference(read_settings(workspace).pipeline.background_searches)] == left_out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[" "], ["siren", "--nightly", 0], ["siren", "--source", "vimeo"], ["--nightly", 5]],
+)
+def test_a_mistake_writes_nothing(earmark, workspace, arguments):
+    earmark("init", *arguments, status=2)
+    assert not workspace.root.exists()
