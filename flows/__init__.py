@@ -1,7 +1,3 @@
 """Prefect flows: which stages, in what order."""
 
-import os
-
-# Prefect reads these when it is imported, and would otherwise report its use.
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+import earmark.tasks  # noqa: F401 (It turns Prefect's telemetry off.)

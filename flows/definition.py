@@ -1,15 +1,40 @@
 """What makes a function one of earmark's flows."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from prefect import Flow, flow
+from earmark.tasks.resources import workers
+from earmark.workspace.jobs import Job
 
-P = ParamSpec("P")
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from prefect import Flow
 
 
-def job_flow(function: Callable[P, T]) -> Flow[P, T]:
+@dataclass(frozen=True)
+class JobFlow:
+    """A Prefect flow, made only when it is run: a rehearsal must not wait for Prefect to load."""
+
+    name: str
+    fn: Callable[..., Any]
+
+    def run(self, job: Job) -> Any:
+        return self._flow(job)(job, **job.arguments)
+
+    def _flow(self, job: Job) -> "Flow[..., Any]":
+        from prefect import flow
+        from prefect.task_runners import ThreadPoolTaskRunner
+
+        runner: Any = ThreadPoolTaskRunner(max_workers=workers(job))
+        return flow(
+            name=self.name,
+            flow_run_name=f"{job.flow}-{job.id}",
+            task_runner=runner,
+            validate_parameters=False,
+            persist_result=False,
+        )(self.fn)
+
+
+def job_flow(function: Callable[..., Any]) -> JobFlow:
     """Its first argument is the job. The others are recorded with the job, so they are JSON."""
-    name = function.__name__.removesuffix("_flow").replace("_", "-")
-    return flow(name=name, validate_parameters=False, persist_result=False)(function)
+    return JobFlow(function.__name__.removesuffix("_flow").replace("_", "-"), function)

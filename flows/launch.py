@@ -3,6 +3,7 @@
 To find out, a flow is first *rehearsed* as a plain function. Every stage looks at the files
 before it acts, so a rehearsal changes nothing: it returns the result when all is up to date,
 raises the user's mistake if it meets one, and otherwise stops at the first stage with work.
+Nothing that it runs imports Prefect.
 """
 
 import errno
@@ -14,6 +15,7 @@ from typing import Any
 
 from earmark.errors import DiskFullError, explained
 from earmark.flows import server
+from earmark.flows.registry import flow_of
 from earmark.workspace.disk import require_space
 from earmark.workspace.jobs import Job, WorkAhead
 
@@ -47,17 +49,13 @@ class Launcher(ExitStack):
 
     def _rehearse(self, job: Job) -> Any:
         server.configure(job.workspace)
-        from earmark.flows.registry import flow_of  # Prefect reads its settings on import.
-
         return flow_of(job).fn(replace(job, rehearsal=True), **job.arguments)
 
     def _perform(self, job: Job) -> Any:
-        from earmark.flows.registry import flow_of
-
         try:
             if not self._is_connected:
                 self._connect(job)
-            return flow_of(job)(job, **job.arguments)
+            return flow_of(job).run(job)
         except Exception as error:
             # Prefect's database is on the same disk, and reports a full one as a server error.
             if not explained(error):

@@ -41,7 +41,8 @@ def tonights_job(workspace: Workspace, name: str) -> Job:
             f"{workspace.settings_file}, which `earmark init` writes."
         )
     if name == "crawl":
-        return replace(job, arguments={"dataset": job.plan.pipeline.dataset})
+        dataset = job.plan.pipeline.dataset
+        return replace(job, arguments={"dataset": dataset, "with_background": True})
     return job
 
 

@@ -12,7 +12,7 @@ from earmark.tasks.evaluate import evaluate
 from earmark.tasks.fetch import fetch
 from earmark.tasks.report import report
 from earmark.tasks.study import export_curves, simulate_raters
-from earmark.tasks.train import train
+from earmark.tasks.train import train, train_together
 from earmark.workspace.jobs import Job
 
 
@@ -22,6 +22,7 @@ def query_truth_flow(job: Job, design: dict[str, Any], may_fetch: bool) -> None:
     if may_fetch:
         for dataset in (*(request.dataset for request in study.requests), study.crawl):
             fetch(job, dataset)
+    train_together(job, study.requests)
     for request in study.requests:
         run = train(job, request)
         evaluate(job, run, request.dataset)

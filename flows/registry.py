@@ -1,15 +1,10 @@
 """The flows by name, which is how a job's record refers to them."""
 
-from typing import Any
-
-from prefect import Flow
-from prefect.task_runners import ThreadPoolTaskRunner
-
 from earmark.flows import curation, detection, pipeline, query_truth, stages, study
-from earmark.tasks.resources import workers
+from earmark.flows.definition import JobFlow
 from earmark.workspace.jobs import Job
 
-_FLOWS: tuple[Flow[..., Any], ...] = (
+_FLOWS = (
     stages.crawl_flow,
     stages.fetch_flow,
     stages.features_flow,
@@ -25,7 +20,6 @@ _FLOWS: tuple[Flow[..., Any], ...] = (
 )
 
 
-def flow_of(job: Job) -> Flow[..., Any]:
+def flow_of(job: Job) -> JobFlow:
     [flow] = (flow for flow in _FLOWS if flow.name == job.flow)
-    runner: Any = ThreadPoolTaskRunner(max_workers=workers(job))
-    return flow.with_options(flow_run_name=f"{job.flow}-{job.id}", task_runner=runner)
+    return flow

@@ -9,7 +9,7 @@ from earmark.runs import contest
 from earmark.runs.syllabus import Request
 from earmark.tasks.check import check_files
 from earmark.tasks.compare import compare
-from earmark.tasks.crawl import crawl
+from earmark.tasks.crawl import crawl, crawl_background
 from earmark.tasks.evaluate import evaluate
 from earmark.tasks.features import cache_features
 from earmark.tasks.fetch import fetch
@@ -20,8 +20,11 @@ from earmark.workspace.versions import Version
 
 
 @job_flow
-def crawl_flow(job: Job, dataset: str) -> Version:
-    return crawl(job, dataset)
+def crawl_flow(job: Job, dataset: str, with_background: bool = False) -> Version:
+    crawled = crawl(job, dataset)
+    if with_background:
+        crawl_background(job)
+    return crawled
 
 
 @job_flow

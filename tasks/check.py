@@ -23,7 +23,7 @@ def check_files(job: Job, dataset: Version) -> None:
         before = local_files.contents(job.workspace)
         with progress(f"Checking {len(paths)} files of {dataset}", len(paths)) as advance:
             unusable = results(
-                check_shard.submit(job.workspace, shard, advance)
+                check_shard.task.submit(job.workspace, shard, advance)
                 for shard in shards(paths, workers(job))
             )
         if count := sum(unusable):

@@ -1,6 +1,5 @@
 """Fingerprint the audio that is new, and find what it is a copy of."""
 
-import math
 from collections.abc import Sequence
 
 from earmark.curation import copy_index
@@ -10,6 +9,7 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.passages import Passage, passages
 from earmark.progress import Advance, progress
+from earmark.runs.sharding import by_seconds
 from earmark.tasks.check import check_files
 from earmark.tasks.features import cache_features
 from earmark.tasks.retrying import retrying, whole
@@ -38,7 +38,7 @@ def fingerprint(job: Job, dataset: str, wanted: Sequence[Passage]) -> bool:
             needed = sum(map(_seconds, new)) * copy_index.BYTES_PER_S
             job.room().take(needed, f"Fingerprinting {dataset}")
             with progress(f"Looking for copies of {len(new)} clips of {dataset}", len(new)) as step:
-                for shard in _shards(new):
+                for shard in by_seconds(new, _seconds, _SHARD_S):
                     fingerprint_shard(job.workspace, whole(shard), step)
     return bool(new)
 
@@ -46,11 +46,6 @@ def fingerprint(job: Job, dataset: str, wanted: Sequence[Passage]) -> bool:
 @retrying
 def fingerprint_shard(workspace: Workspace, shard: Sequence[Passage], advance: Advance) -> None:
     copy_index.add(workspace, shard, advance)
-
-
-def _shards(new: Sequence[Passage]) -> list[Sequence[Passage]]:
-    count = min(len(new), math.ceil(sum(map(_seconds, new)) / _SHARD_S))
-    return [new[first::count] for first in range(count)]
 
 
 def _seconds(passage: Passage) -> float:

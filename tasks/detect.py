@@ -1,6 +1,9 @@
 """Score every segment of a dataset's clips, apart from those that this run has scored already."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
 
 from earmark.datasets.catalog import SettledClip
 from earmark.progress import Advance, progress
@@ -11,8 +14,9 @@ from earmark.runs.events import Choice
 from earmark.runs.segments import floor_for
 from earmark.tasks.check import check_files
 from earmark.tasks.features import cache_features
+from earmark.tasks.pools import Shard, pool_for
 from earmark.tasks.resources import device
-from earmark.tasks.retrying import retrying, whole
+from earmark.tasks.retrying import retrying
 from earmark.workspace.jobs import Job
 
 _BYTES_PER_S = 200  # Of audio, at about ten kept scores a segment.
@@ -32,11 +36,20 @@ def detect(job: Job, choice: Choice) -> None:
     with job.stage("detect", dataset.name):
         job.room().take(detection.seconds(clips) * _BYTES_PER_S, "Storing detections")
         title = f"Scoring the segments of {len(clips)} clips of {dataset} with {run.version}"
-        with progress(title, detection.seconds(clips)) as advance:
-            for shard in detection.shards(clips):  # In turn: one model already fills the machine.
-                detect_shard(job, whole(asked), whole(shard), advance)
+        shards = detection.shards(clips)
+        staged = [workspace.cache / "detections" / f"{uuid4().hex}.parquet" for _ in shards]
+        bare = replace(asked, clips=())  # Or every shard would carry the whole dataset's.
+        calls = [Shard((bare, *each)) for each in zip(shards, staged, strict=True)]
+        with (
+            pool_for(job, runs_a_model=True) as pool,
+            progress(title, detection.seconds(clips)) as advance,
+        ):
+            for index, _ in pool.run(detect_shard, calls, advance):
+                detection.commit(workspace, asked, shards[index], staged[index])
 
 
 @retrying
-def detect_shard(job: Job, asked: Survey, clips: Sequence[SettledClip], advance: Advance) -> None:
-    detection.score(job.workspace, asked, clips, device(job), advance)
+def detect_shard(
+    job: Job, asked: Survey, clips: Sequence[SettledClip], staged: Path, advance: Advance
+) -> None:
+    detection.score(job.workspace, asked, clips, staged, device(job), advance)

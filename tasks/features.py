@@ -12,9 +12,9 @@ from earmark.audio.specs import Embeddings, Spec
 from earmark.datasets.catalog import SettledClip
 from earmark.progress import Advance, progress
 from earmark.sources import ledger
-from earmark.tasks.resources import device, results, shards, workers
+from earmark.tasks.pools import Shard, pool_for
+from earmark.tasks.resources import device, shards
 from earmark.tasks.retrying import retrying
-from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,7 @@ def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: S
         with job.stage("resample", dataset):
             needed = _seconds(raw) * resample.FLAC_BYTES_PER_S + _blocks(wanted) * spec.block_bytes
             job.room().take(needed, f"Computing the features of {dataset}")
-            with progress(f"Resampling {len(raw)} recordings of {dataset}", _seconds(raw)) as step:
-                lost = results(
-                    resample_shard.submit(job, s, step) for s in shards(raw, workers(job))
-                )
-        unreadable = {sha256 for shard in lost for sha256 in shard}
+            unreadable = _resample(job, dataset, raw)
         wanted = [want for want in wanted if want.excerpt.recording.sha256 not in unreadable]
     if wanted:
         with job.stage("features", dataset):
@@ -42,45 +38,60 @@ def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: S
                 _blocks(wanted) * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
             )
             title = f"Computing {spec.noun} of {len(wanted)} recordings of {dataset}"
-            with progress(title, _blocks(wanted)) as step:
-                if isinstance(spec, Embeddings):
-                    for shard in shards(wanted):  # In turn: one encoder already fills the machine.
-                        features_shard(job.workspace, shard, spec, step, device(job))
-                else:
-                    results(
-                        features_shard.submit(job.workspace, shard, spec, step)
-                        for shard in shards(wanted, workers(job))
-                    )
+            with (
+                pool_for(job, runs_a_model=isinstance(spec, Embeddings)) as pool,
+                progress(title, _blocks(wanted)) as step,
+            ):
+                calls = [_call(job, shard, spec) for shard in shards(wanted, pool.slots)]
+                list(pool.run(features_shard, calls, step))
     return not unreadable
 
 
-@retrying
-def resample_shard(job: Job, shard: Sequence[Wanted], advance: Advance) -> list[str]:
+def _resample(job: Job, dataset: str, raw: Sequence[Wanted]) -> set[str]:
     """Returns the recordings that no longer decode. Each becomes a row with its reason."""
-    lost = []
+    lost, title = set(), f"Resampling {len(raw)} recordings of {dataset}"
+    with pool_for(job) as pool, progress(title, _seconds(raw)) as step:
+        calls = [_call(job, shard) for shard in shards(raw, pool.slots)]
+        for _, faults in pool.run(resample_shard, calls, step):
+            for want, fault in faults:
+                _record_loss(job, want, fault)
+                lost.add(want.excerpt.recording.sha256)
+    return lost
+
+
+def _call(job: Job, shard: Sequence[Wanted], *more: object) -> Shard:
+    """A file that a worker merely cannot see must not be taken for a lost one."""
+    files = (want.excerpt.recording.path for want in shard)
+    outside = [f for f in files if not f.is_relative_to(job.workspace.root) and f.exists()]
+    return Shard((shard, *more), outside)
+
+
+@retrying
+def resample_shard(job: Job, shard: Sequence[Wanted], advance: Advance) -> list[tuple[Wanted, str]]:
+    """Returns those that no longer decode, each with its fault."""
+    faults = []
     for want in shard:
         try:
             if resample.needs_resampling(want.excerpt, job.workspace.cache):
                 resample.resample(want.excerpt, job.workspace.cache)
         except UnreadableAudio as fault:
-            _record_loss(job, want, str(fault))
-            lost.append(want.excerpt.recording.sha256)
+            faults.append((want, str(fault)))
         advance(_seconds([want]))
-    return lost
+    return faults
 
 
 @retrying
-def features_shard(
-    workspace: Workspace, shard: Sequence[Wanted], spec: Spec, advance: Advance, on: str = "cpu"
-) -> None:
+def features_shard(job: Job, shard: Sequence[Wanted], spec: Spec, advance: Advance) -> None:
+    cache, on = job.workspace.cache, device(job) if isinstance(spec, Embeddings) else "cpu"
+
     def blocks() -> Iterator[tuple[str, int, Frames]]:
         for want in shard:
-            if resample.needs_resampling(want.excerpt, workspace.cache):  # Deleted meanwhile.
-                resample.resample(want.excerpt, workspace.cache)
-            yield from features.compute(want, spec, workspace.cache, on)
+            if resample.needs_resampling(want.excerpt, cache):  # Deleted meanwhile.
+                resample.resample(want.excerpt, cache)
+            yield from features.compute(want, spec, cache, on)
             advance(len(want.blocks))
 
-    write_shard(workspace.cache, spec, blocks())
+    write_shard(cache, spec, blocks())
 
 
 def _record_loss(job: Job, want: Wanted, fault: str) -> None:

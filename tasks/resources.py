@@ -3,12 +3,13 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
-
-from prefect.futures import PrefectFuture
+from typing import TYPE_CHECKING, TypeVar
 
 from earmark.errors import EarmarkError
 from earmark.workspace.jobs import Job
+
+if TYPE_CHECKING:
+    from prefect.futures import PrefectFuture
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ def device(job: Job) -> str:
         raise EarmarkError(f"machine.device: {error}") from None
 
 
-def results(futures: Iterable[PrefectFuture[T]]) -> list[T]:
+def results(futures: Iterable["PrefectFuture[T]"]) -> list[T]:
     """Wait for every shard, and only then raise a failure: no task may outlive its stage."""
     submitted = list(futures)
     for future in submitted:

@@ -1,13 +1,17 @@
 """Train a run, unless one has been trained on exactly these clips and settings."""
 
 import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
+from earmark.progress import Advance, progress
 from earmark.runs import record
 from earmark.runs.card import WEIGHT_BYTES
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import fingerprint
 from earmark.tasks.features import cache_features
+from earmark.tasks.pools import Shard, pool_for
 from earmark.tasks.resources import device
 from earmark.tasks.retrying import retrying, whole
 from earmark.workspace.jobs import Job
@@ -19,6 +23,35 @@ _COPIES_OF_WEIGHTS = 10  # The run's own, and those in two checkpoints while one
 
 
 def train(job: Job, request: Request) -> Version:
+    planned = _prepare(job, request)
+    if isinstance(planned, Version):
+        return planned
+    with _stage(job, request.dataset.name, [planned]):
+        _say_what_is_left_out(planned)
+        return train_run(job, whole(planned))
+
+
+def train_together(job: Job, requests: Iterable[Request]) -> None:
+    """On a cluster, train these side by side, so that `train` finds each one done."""
+    if not job.fresh.machine.dask:
+        return
+    workspace, prepared = job.workspace, [_prepare(job, request) for request in requests]
+    runs = [each for each in prepared if isinstance(each, Syllabus) and not each.twin(workspace)]
+    if not runs:
+        return
+    with _stage(job, runs[0].request.val.name, runs):
+        for planned in runs:
+            _say_what_is_left_out(planned, f"{planned.request.name}: ")
+        with (
+            pool_for(job, runs_a_model=True) as pool,
+            progress(f"Training {len(runs)} runs on the cluster", len(runs)) as advance,
+        ):
+            for index, course in pool.run(write_run, [Shard([each]) for each in runs], advance):
+                log.info("Trained %s.", record.commit(workspace, runs[index], course))
+
+
+def _prepare(job: Job, request: Request) -> Syllabus | Version:
+    """The syllabus with its features cached, or the run that has been trained on it."""
     workspace = job.workspace
     vet(workspace, request, job.replace)
     for dataset in request.involved:
@@ -26,22 +59,26 @@ def train(job: Job, request: Request) -> Version:
     planned = syllabus(workspace, request)
     worked = [fingerprint(job, d.name, passages) for d, passages in planned.compared.items()]
     if any(worked):
-        return train(job, request)
+        return _prepare(job, request)
     if trained := planned.trained(workspace):
         return trained
     is_whole = cache_features(job, request.dataset.name, planned.train, planned.spec)
     if not (is_whole and cache_features(job, request.val.name, planned.val, planned.spec)):
-        return train(job, request)
+        return _prepare(job, request)
+    return planned
 
-    busy = f'Another earmark is training "{request.name}". Wait for it, or choose another name.'
-    with (
-        job.stage("train", request.dataset.name),
-        workspace.lock(f"run {request.name}", if_busy=busy),
-    ):
-        needed = _COPIES_OF_WEIGHTS * WEIGHT_BYTES[request.settings.model]
-        job.room().take(needed, f"Training {request.name}")
-        _say_what_is_left_out(planned)
-        return train_run(job, whole(planned))
+
+@contextmanager
+def _stage(job: Job, dataset: str, runs: Sequence[Syllabus]) -> Iterator[None]:
+    """Holds the runs' names, and makes sure of room for them."""
+    with job.stage("train", dataset), ExitStack() as locks:
+        room = job.room()
+        for request in (planned.request for planned in runs):
+            name = request.name
+            busy = f'Another earmark is training "{name}". Wait for it, or choose another name.'
+            locks.enter_context(job.workspace.lock(f"run {name}", if_busy=busy))
+            room.take(_COPIES_OF_WEIGHTS * WEIGHT_BYTES[request.settings.model], f"Training {name}")
+        yield
 
 
 @retrying
@@ -54,11 +91,19 @@ def train_run(job: Job, planned: Syllabus) -> Version:
     return training.train(job.workspace, planned, device(job))
 
 
-def _say_what_is_left_out(planned: Syllabus) -> None:
+@retrying
+def write_run(job: Job, planned: Syllabus, advance: Advance) -> record.Course:
+    from earmark.runs import training
+
+    return training.write_folder(job.workspace, planned, device(job), advance)
+
+
+def _say_what_is_left_out(planned: Syllabus, whose: str = "") -> None:
     shares = "training clips share a recording with validation or test clips"
-    if planned.not_ready:
-        log.info("%d training clips have no usable audio, and are left out.", planned.not_ready)
-    if planned.left_out:
-        log.info("%d %s, and are left out.", planned.left_out, shares)
-    if planned.overlap:
-        log.info("%d %s. They stay, because the folds are official.", planned.overlap, shares)
+    for count, fact in (
+        (planned.not_ready, "training clips have no usable audio, and are left out"),
+        (planned.left_out, f"{shares}, and are left out"),
+        (planned.overlap, f"{shares}. They stay, because the folds are official"),
+    ):
+        if count:
+            log.info("%s%d %s.", whose, count, fact)

@@ -1,13 +1,14 @@
 """Scoring every segment of a dataset: which clips are left, and committing a shard of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from earmark import sql
-from earmark.audio.features import window_of
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key, spellings
@@ -15,8 +16,9 @@ from earmark.errors import InputError
 from earmark.progress import Advance
 from earmark.runs import selection
 from earmark.runs.catalog import Run
-from earmark.runs.segments import Detector, Span
-from earmark.workspace import Workspace, clock, database
+from earmark.runs.segments import Detector, span_of
+from earmark.runs.sharding import by_seconds
+from earmark.workspace import Workspace, clock, database, durable
 from earmark.workspace.keys import key_of
 from earmark.workspace.rows.datasets import Split
 from earmark.workspace.rows.detections import Scan, ScanShard
@@ -79,42 +81,42 @@ def seconds(clips: Sequence[SettledClip]) -> float:
     return sum(clip.end_s - clip.start_s for clip in clips)
 
 
-def shards(clips: Sequence[SettledClip]) -> Iterator[list[SettledClip]]:
-    shard: list[SettledClip] = []
-    for clip in clips:
-        if shard and (len(shard) == _SHARD_CLIPS or seconds([*shard, clip]) > _SHARD_S):
-            yield shard
-            shard = []
-        shard.append(clip)
-    if shard:
-        yield shard
+def shards(clips: Sequence[SettledClip]) -> list[list[SettledClip]]:
+    """The same however many machines there are, so that the batches and the scores are too."""
+    return by_seconds(clips, lambda clip: seconds([clip]), _SHARD_S, _SHARD_CLIPS)
 
 
 def score(
-    workspace: Workspace, asked: Survey, clips: Sequence[SettledClip], device: str, advance: Advance
+    workspace: Workspace,
+    asked: Survey,
+    clips: Sequence[SettledClip],
+    staged: Path,
+    device: str,
+    advance: Advance,
 ) -> None:
-    detector, spec = asked.detector, asked.run.card.spec
-    spans = [
-        Span(
-            clip.clip_id,
-            clip.start_s,
-            clip.end_s,
-            clip.recording_offset_s + window_of(clip, spec).frames.start / spec.frames_per_s,
-        )
-        for clip in clips
-    ]
-    scored = detector.score(selection.features(workspace, clips, spec), spans, device)
+    """Write the clips' detections to the file `staged`, for `commit`."""
+    spec = asked.run.card.spec
+    spans = [span_of(clip, spec) for clip in clips]
+    scored = asked.detector.score(selection.features(workspace, clips, spec), spans, device)
     found = []
     for clip, rows in zip(clips, scored, strict=True):
         found.append(rows)
         advance(seconds([clip]))
+    with durable.replacing(staged) as draft, draft.open("wb") as file:
+        pq.write_table(pa.concat_tables(found), file)
 
+
+def commit(workspace: Workspace, asked: Survey, clips: Sequence[SettledClip], staged: Path) -> None:
+    detector = asked.detector
+    with pq.ParquetFile(staged) as file:
+        found = file.read()
+    staged.unlink()
     scans = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
     shard = key_of(asked.key, detector.floor, scans)
     tables: dict[str, Rows] = {
         "scan_shards": [ScanShard(asked.key, tuple(detector.labels), detector.floor, clock.now())],
         "scans": scans,
-        "detections": pa.concat_tables(found),
+        "detections": found,
     }
     part_id = f"detection/{asked.run.version}/{asked.dataset.name}#{shard}"
     workspace.store.commit(part_id, tables, asked.owner | {"shard": shard}, key=shard)

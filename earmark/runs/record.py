@@ -1,6 +1,8 @@
 """Committing a run whose folder has been written."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from earmark.datasets import catalog
 from earmark.runs import card
@@ -13,9 +15,19 @@ from earmark.workspace.tables import Rows, from_arrow
 from earmark.workspace.versions import Version
 
 
-def commit(
-    workspace: Workspace, syllabus: Syllabus, epochs: Sequence[Epoch], best_epoch: int
-) -> Version:
+@dataclass(frozen=True)
+class Course:
+    """How a training went."""
+
+    epochs: Sequence[Epoch]
+    best_epoch: int
+
+
+def checkpoint_of(workspace: Workspace, syllabus: Syllabus) -> Path:
+    return workspace.cache / "checkpoints" / Path(syllabus.folder).name
+
+
+def commit(workspace: Workspace, syllabus: Syllabus, course: Course) -> Version:
     request, recipe = syllabus.request, canonical(syllabus.request.recipe)
     # A run whose weights were deleted is made again under its own number.
     same = versions.latest_if_made_from(workspace, "run", request.name, syllabus.key)
@@ -27,7 +39,7 @@ def commit(
         recipe=recipe,
         val_dataset=request.val.name,
         val_version=request.val.number,
-        best_epoch=best_epoch,
+        best_epoch=course.best_epoch,
         left_out=syllabus.left_out,
         folder=syllabus.folder,
         folds=origins[0].folds,
@@ -38,7 +50,7 @@ def commit(
     )
     tables: dict[str, Rows] = {
         "runs": [run],
-        "epochs": epochs,
+        "epochs": course.epochs,
         "run_clips": [
             RunClip(clip.clip_id, clip.split, clip.item_id, clip.group_id, clip.recording)
             for clip in (*syllabus.train, *syllabus.val)
@@ -47,6 +59,7 @@ def commit(
     }
     owner = version.columns | request.dataset.columns
     workspace.store.commit(version.part_id, tables, owner, key=syllabus.key, recipe=recipe)
+    checkpoint_of(workspace, syllabus).unlink(missing_ok=True)
     return version
 
 
@@ -54,4 +67,4 @@ def copy(workspace: Workspace, syllabus: Syllabus, twin: Run) -> Version:
     """Commit the weights that training would only arrive at again. Each run keeps its own."""
     card.copy(twin.folder, workspace.root / syllabus.folder)
     curves = workspace.store.read(workspace.store.listed()[twin.version.part_id], "epochs")
-    return commit(workspace, syllabus, from_arrow(Epoch, curves), twin.training.best_epoch)
+    return commit(workspace, syllabus, Course(from_arrow(Epoch, curves), twin.training.best_epoch))

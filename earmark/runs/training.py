@@ -12,7 +12,7 @@ from earmark.nn import models, scoring, training
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Diverged, Recipe
 from earmark.nn.tagger import Tagger
-from earmark.progress import progress
+from earmark.progress import Advance, progress
 from earmark.runs import card, record, selection
 from earmark.runs.card import Card
 from earmark.runs.syllabus import Syllabus
@@ -22,8 +22,18 @@ from earmark.workspace.versions import Version
 
 
 def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
-    """Train, resuming from the last finished epoch if an earlier try was cut short."""
-    request, settings, labels = syllabus.request, syllabus.request.settings, syllabus.labels
+    request = syllabus.request
+    title = f"Training {request.name} on {len(syllabus.train)} clips of {request.dataset}"
+    with progress(title, 1) as advance:
+        course = write_folder(workspace, syllabus, device, advance)
+    return record.commit(workspace, syllabus, course)
+
+
+def write_folder(
+    workspace: Workspace, syllabus: Syllabus, device: str, advance: Advance
+) -> record.Course:
+    """Train, from the last finished epoch if an earlier try was cut short. Progress sums to 1."""
+    settings, labels = syllabus.request.settings, syllabus.labels
     train_set, val_set = (
         Labelled(
             selection.features(workspace, clips, syllabus.spec),
@@ -40,32 +50,23 @@ def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
         device=device,
         as_published=settings.recipe == "paper",
     )
-    folder = workspace.root / syllabus.folder
-    checkpoint = workspace.cache / "checkpoints" / folder.name
-
     frames = settings.epochs * sum(train_set.clips.lengths)
-    title = f"Training {request.name} on {len(syllabus.train)} clips of {request.dataset}"
-    with progress(title, frames) as advance:
-        try:
-            fit = training.fit(
-                model,
-                train_set,
-                val_set,
-                recipe,
-                checkpoint=checkpoint,
-                quality=mean_average_precision,
-                advance=advance,
-            )
-        except Diverged as error:
-            raise EarmarkError(str(error)) from None
+    try:
+        fit = training.fit(
+            model,
+            train_set,
+            val_set,
+            recipe,
+            checkpoint=record.checkpoint_of(workspace, syllabus),
+            quality=mean_average_precision,
+            advance=lambda done: advance(done / frames),
+        )
+    except Diverged as error:
+        raise EarmarkError(str(error)) from None
     thresholds = _thresholds(model, val_set, syllabus.spec.frames_per_s, device)
     its_card = Card(settings=settings, labels=tuple(labels), thresholds=thresholds, encoder=encoder)
-    card.write(folder, its_card, model)
-    version = record.commit(
-        workspace, syllabus, [Epoch(*astuple(e)) for e in fit.epochs], fit.best_epoch
-    )
-    checkpoint.unlink(missing_ok=True)
-    return version
+    card.write(workspace.root / syllabus.folder, its_card, model)
+    return record.Course([Epoch(*astuple(epoch)) for epoch in fit.epochs], fit.best_epoch)
 
 
 def _thresholds(

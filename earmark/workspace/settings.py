@@ -1,5 +1,6 @@
 """Every setting, with its default and its meaning. `earmark init` writes them out from here."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
@@ -231,6 +232,18 @@ class Machine(Section):
     """The most that the workspace may hold."""
     min_free_gb: float = Field(1, ge=0)
     """Stop before the disk has less than this free."""
+    dask: str | None = Field(None, examples=["tcp://scheduler:8786"])
+    """A Dask scheduler, whose workers then resample, compute features, detect and run studies."""
+
+    @field_validator("dask")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if address is None:
+            return None
+        parts = re.fullmatch(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", address)
+        if not (parts and 0 < int(parts[1]) < 2**16):
+            raise ValueError("should be a scheduler's address, such as tcp://host:8786")
+        return address
 
 
 class Plan(Section):

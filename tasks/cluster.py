@@ -1,0 +1,210 @@
+"""Running shards on a Dask cluster, through prefect-dask. Only `machine.dask` imports this."""
+
+import logging
+import pickle
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+from ipaddress import ip_address
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import dask
+from distributed import Client, Future, KilledWorker
+from prefect import settings
+from prefect.futures import PrefectFuture
+from prefect_dask import DaskTaskRunner
+
+from earmark.errors import EarmarkError
+from earmark.progress import Advance, say
+from earmark.tasks import worker
+from earmark.tasks.build import BUILD
+from earmark.tasks.pools import Shard
+from earmark.tasks.retrying import Retried, retrying
+from earmark.workspace.jobs import Job
+
+T = TypeVar("T")
+
+_CONNECT_S = 10
+_ANSWER_S = 120  # A worker's first answer waits for its imports, on a file system that may be slow.
+_NO_WORKERS_S = 60  # Long enough for one that is being restarted.
+_POLL_S = 1
+_THEN = "Then run `earmark retry`."
+_BUILD = "earmark.tasks.build:BUILD"
+# A run's list of clips passes the size at which Dask advises against sending data.
+_DASK_CONFIG = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+_perform = retrying(worker.perform)
+
+
+@contextmanager
+def connected(job: Job, address: str) -> Iterator["Cluster"]:
+    """Leaving the block, in whatever way, cancels the shards that are left."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its faults are explained here.
+    runner = DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_S})
+    with dask.config.set(_DASK_CONFIG), runner:
+        try:
+            client = runner.client
+        except (OSError, RuntimeError, TypeError) as error:
+            # Dask raises the last two for a tls:// address without certificates.
+            why = "does not answer" if isinstance(error, OSError) else f"cannot be used ({error})"
+            raise EarmarkError(
+                f"The Dask scheduler at {address} {why}. Start it, or change machine.dask. {_THEN}"
+            ) from None
+        cluster = Cluster(job, address, runner, client)
+        with cluster.prepared():
+            yield cluster
+
+
+class Cluster:
+    def __init__(self, job: Job, address: str, runner: DaskTaskRunner, client: Client) -> None:
+        self._job, self._address, self._runner = job, address, runner
+        self._client: Any = client
+        self._landmark = job.workspace.locks / "attempts" / job.attempt
+        self._name = f"earmark-{uuid4().hex}"
+        self._reports = not _is_loopback(settings.PREFECT_API_URL.value())
+        self.slots = 0
+
+    @contextmanager
+    def prepared(self) -> Iterator[None]:
+        with self._in_touch():
+            self.slots = self._wait_for_workers()
+            self._vet()
+            self._client.register_plugin(worker.Reporting(self._reports), self._name)
+        try:
+            yield
+        finally:
+            if self._client.status == "running":
+                with suppress(OSError):
+                    self._ask("unregister_worker_plugin", _CONNECT_S, name=self._name)
+
+    def run(
+        self, task: Retried[..., T], shards: Sequence[Shard], advance: Advance
+    ) -> Iterator[tuple[int, T]]:
+        ended: SimpleQueue[int] = SimpleQueue()
+        topic, furthest = f"{self._name}-{task.fn.__name__}", [0.0] * len(shards)
+
+        def show(event: tuple[float, tuple[int, float]]) -> None:
+            index, done = event[1]
+            if done > furthest[index]:  # A shard that is run again counts from nothing.
+                advance(done - furthest[index])
+                furthest[index] = done
+
+        def end(index: int, _: Future[Any]) -> None:
+            ended.put(index)
+
+        running: dict[int, PrefectFuture[Any]] = {}
+        named = _perform.task.with_options(name=task.fn.__name__)
+        with self._in_touch(), self._workers_settings():
+            self._client.subscribe_topic(topic, show)
+            for index, shard in enumerate(shards):
+                call = pickle.dumps((task, (self._job, *shard.arguments)))
+                errand = worker.Errand(call, self._landmark, shard.reads, topic, index)
+                running[index] = future = self._runner.submit(named, {"errand": errand})
+                future.wrapped_future.add_done_callback(partial(end, index))
+        while running:
+            index = self._next(ended)
+            yield index, self._result(running.pop(index))
+
+    def _next(self, ended: SimpleQueue[int]) -> int:
+        while True:
+            with suppress(Empty):
+                return ended.get(timeout=_POLL_S)
+            with self._in_touch():
+                self._wait_for_workers()
+
+    def _result(self, future: Any) -> Any:
+        with self._in_touch():
+            try:
+                state = future.wrapped_future.result()
+            except KilledWorker:
+                raise EarmarkError(
+                    "One shard has killed worker after worker, most likely for want of memory. "
+                    f"See their logs, and give them more with --memory-limit. {_THEN}"
+                ) from None
+            except Exception:
+                self._vet()  # One that joined meanwhile may have been unable to load the task.
+                raise
+        # Or Dask would compute it again, if the worker that holds it died.
+        future.wrapped_future.release()
+        return state.result()
+
+    def _wait_for_workers(self) -> int:
+        """Returns how many threads they have."""
+        deadline = time.monotonic() + _NO_WORKERS_S
+        if not (threads := self._ask("ncores")):
+            say(f"Waiting for a worker to join {self._address}")
+        while not threads:
+            if time.monotonic() > deadline:
+                raise EarmarkError(
+                    f"The Dask scheduler at {self._address} has no workers. Start one with "
+                    f"`dask worker {self._address}`. {_THEN}"
+                )
+            time.sleep(_POLL_S)
+            threads = self._ask("ncores")
+        return sum(threads.values())
+
+    def _vet(self) -> None:
+        """The first question needs only Python, so that a process without earmark can answer."""
+        try:
+            theirs = self._client.run_on_scheduler(pkgutil.resolve_name, _BUILD)
+        except (ImportError, AttributeError) as error:
+            theirs = error
+        if fault := worker.build_fault(theirs, BUILD):
+            raise EarmarkError(f"The Dask scheduler at {self._address} {fault}")
+        for address, theirs in self._ask_workers(pkgutil.resolve_name, _BUILD).items():
+            if fault := worker.build_fault(theirs, BUILD):
+                raise EarmarkError(f"The worker at {address} {fault}")
+        for address, fault in self._ask_workers(worker.workspace_fault, self._landmark).items():
+            if fault:
+                raise EarmarkError(f"The worker at {address} {fault}")
+
+    def _ask_workers(self, *call: object) -> dict[str, Any]:
+        """Without those that have just died, which Dask will soon drop."""
+        answers = self._client.run(*call, on_error="return", callback_timeout=_ANSWER_S)
+        return {address: said for address, said in answers.items() if not isinstance(said, OSError)}
+
+    def _ask(self, question: str, within_s: float = _ANSWER_S, **options: object) -> Any:
+        if self._client.status != "running":
+            raise ConnectionError
+        asking = getattr(self._client.scheduler, question)
+        return self._client.sync(asking, callback_timeout=within_s, **options)
+
+    @contextmanager
+    def _in_touch(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            is_lost = isinstance(error, OSError) or self._client.status != "running"
+            if isinstance(error, EarmarkError) or not is_lost:
+                raise
+            raise EarmarkError(
+                f"The Dask cluster at {self._address} has stopped answering. What was finished "
+                f"is kept. Start it again. {_THEN}"
+            ) from None
+
+    def _workers_settings(self) -> AbstractContextManager[object]:
+        """prefect-dask sends Prefect's settings along with each task.
+
+        A server on loopback is out of reach from another host, so workers then leave it alone,
+        and need no password for it.
+        """
+        if self._reports:
+            return ExitStack()
+        silent = {
+            settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
+            settings.PREFECT_LOGGING_TO_API_ENABLED: False,
+        }
+        secrets = {settings.PREFECT_API_KEY, settings.PREFECT_API_AUTH_STRING}
+        return settings.temporary_settings(silent, restore_defaults=secrets)
+
+
+def _is_loopback(api: str) -> bool:
+    host = urlsplit(api).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host == "localhost"
