@@ -40,18 +40,24 @@ class Stock:
         search = Search(*asked, len(hits), False)
         self.store.append(f"hits/{name}", {"searches": [search], "hits": hits})
 
-    def fetch(self, items, outcome="ok", reason=None, night=0):
+    def fetch(self, items, outcome="ok", reason=None, night=0, path=None):
         """One attempt at each item. Every recording lasts half an hour."""
         self.attempts.update(items)
         ended = (NIGHT[night], at(night), outcome, reason, outcome in ("gone", "restricted"))
         attempts = [
             Fetch(
                 *(item, self.source, self.attempts[item], *ended),
+                path=path,
                 **({"sha256": item, "duration_s": 1800.0} if outcome == "ok" else {}),
             )
             for item in items
         ]
         self.store.append("fetches", {"fetches": attempts})
+
+    def download(self, items):
+        """Fetched, and with a file for those who look for one."""
+        (self.store.root / "empty.webm").touch()
+        self.fetch(items, path="empty.webm")
 
     def run(self, name, dataset, version=1, val_maps=(0.2, 0.6, 0.5), study=None):
         best = 1 + val_maps.index(max(val_maps))

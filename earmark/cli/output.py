@@ -1,9 +1,15 @@
 """Results, on standard output."""
 
+import json
 import sys
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from itertools import zip_longest
 
 import pyarrow as pa
+import pyarrow.json
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
@@ -20,15 +26,24 @@ def tell(text: str = "") -> None:
 def show(table: pa.Table, format: str = "table") -> None:
     if not table.num_columns:
         return
-    if format == "table":
-        _draw(table)
-    else:
-        WRITERS[format](table, sys.stdout)
-
-
-def _draw(table: pa.Table) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    shown = table.slice(0, _ROWS_ON_SCREEN) if console.is_terminal else table
+    if format != "table":
+        WRITERS[format](table, sys.stdout)
+    elif console.is_terminal:
+        _draw(table, console)
+    else:
+        print(*_aligned(table), sep="\n", flush=True)
+
+
+def table_of(rows: Sequence[Mapping[str, object]], schema: pa.Schema) -> pa.Table:
+    """By way of JSON, because `pa.table` would import pandas, which outlasts a small query."""
+    text = "\n".join(map(json.dumps, rows or [{}])).encode()
+    options = pyarrow.json.ParseOptions(explicit_schema=schema)
+    return pyarrow.json.read_json(BytesIO(text), parse_options=options).slice(0, len(rows))
+
+
+def _draw(table: pa.Table, console: Console) -> None:
+    shown = table.slice(0, _ROWS_ON_SCREEN)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for field in table.schema:
         grid.add_column(
@@ -36,8 +51,25 @@ def _draw(table: pa.Table) -> None:
         )
     for row in rows_of(shown):
         grid.add_row(*(printable(for_reading(value)) for value in row))
-    if not console.is_terminal:
-        console.width = 100_000  # A pipe has no edge to wrap at.
     console.print(grid)
     if len(shown) < len(table):
         say(f"The first {len(shown)} of {len(table)} rows. --format csv prints them all.")
+
+
+def _aligned(table: pa.Table) -> list[str]:
+    """For a pipe, which gets every row and has no edge to wrap at. Rich would take seconds."""
+    lines: list[tuple[str, ...]] = []
+    for row in (table.column_names, *rows_of(table)):
+        cells = (printable(for_reading(value)).expandtabs().split("\n") for value in row)
+        lines += zip_longest(*cells, fillvalue="")
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    sides = [str.rjust if is_number(field) else str.ljust for field in table.schema]
+    header, *body = (
+        "  ".join(
+            side(cell, width - cell_len(cell) + len(cell))
+            for cell, side, width in zip(line, sides, widths, strict=True)
+        )
+        for line in lines
+    )
+    rule = "─" if sys.stdout.encoding.lower().startswith("utf") else "-"
+    return [header, rule * cell_len(header), *body]

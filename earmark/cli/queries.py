@@ -30,7 +30,7 @@ def sql_(
     """Query the views, or run a named report. With no query, list them."""
     import pyarrow as pa
 
-    from earmark.cli.output import show
+    from earmark.cli.output import show, table_of
     from earmark.workspace import database
 
     workspace = open_workspace(folder)
@@ -43,7 +43,7 @@ def sql_(
             for kind in ("view", "report")
             for name, select in sql.folder(f"{kind}s").items()
         ]
-        show(pa.Table.from_pylist(catalogue), format)
+        show(table_of(catalogue, pa.schema(dict.fromkeys(catalogue[0], pa.string()))), format)
     else:
         result = database.users_query(workspace, _select(query))
         if not workspace.exists:

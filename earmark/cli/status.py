@@ -19,8 +19,8 @@ def status(format: Format = "table", folder: Folder = None) -> None:
 
     import pyarrow as pa
 
-    from earmark.cli.output import show, tell
-    from earmark.upkeep.status import Line, Status
+    from earmark.cli.output import show, table_of, tell
+    from earmark.upkeep.status import COUNTS, Line, Status
 
     workspace = open_workspace(folder)
     lines = Status(workspace, named_folder(folder)).lines()
@@ -28,8 +28,9 @@ def status(format: Format = "table", folder: Folder = None) -> None:
         say(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
         lines = [line for line in lines if line.kind == "problem"]
     if format != "table":
-        rows = [asdict(line) for line in lines]
-        show(pa.table({f.name: [row[f.name] for row in rows] for f in fields(Line)}), format)
+        numbers = {"version", *COUNTS, "bytes"}
+        columns = {f.name: pa.int64() if f.name in numbers else pa.string() for f in fields(Line)}
+        show(table_of([asdict(line) for line in lines], pa.schema(columns)), format)
     elif lines:
         tell("\n\n".join(filter(None, _paragraphs(lines))))
 

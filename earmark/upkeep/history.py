@@ -10,7 +10,6 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from earmark import sql
 from earmark.workspace import Workspace, database
 from earmark.workspace.job_records import rebuilt
 from earmark.workspace.jobs import Job
@@ -22,7 +21,8 @@ from earmark.workspace.tables import from_arrow
 Name = tuple[str, str]
 """A kind and a name, such as ("run", "tagger")."""
 
-_DERIVING = ("expand", "corrupt", "select", "clean")
+LOOKUPS = ("job_histories", "removals", "dataset_origins")
+_DERIVING = ("mix", "expand", "corrupt", "select", "clean")
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ class Record:
         runs = [arguments.get("run"), *arguments.get("runs", ())]
         if self.job.flow == "pipeline":
             datasets += [pipeline.dataset, pipeline.val, pipeline.test, pipeline.curated]
+            datasets += pipeline.background
         datasets += [stage.dataset for stage in self.stages if stage.name in _DERIVING]
         named = {("dataset", each) for each in datasets} | {("run", each) for each in runs}
         return self.writes | {(kind, name) for kind, name in named if isinstance(name, str)}
@@ -104,9 +105,14 @@ class Record:
 
 def standing(workspace: Workspace) -> list[Record]:
     """The jobs that stand, whatever their status, oldest first."""
-    records = [_record(workspace, r) for r in database.rows(workspace, sql.lookup("job_histories"))]
-    removals = from_arrow(Removal, database.query(workspace, sql.lookup("removals")))
-    origins = database.rows(workspace, sql.lookup("dataset_origins"))
+    with database.lookups(workspace, LOOKUPS) as ask:
+        return standing_by(workspace, ask)
+
+
+def standing_by(workspace: Workspace, ask: database.Ask) -> list[Record]:
+    records = [_record(workspace, row) for row in ask("job_histories").to_pylist()]
+    removals = from_arrow(Removal, ask("removals"))
+    origins = ask("dataset_origins").to_pylist()
     requested_later: set[str] = set()
     written_later: set[Name] = set()
     found = []

@@ -1,10 +1,14 @@
 """The files that the workspace counts on, but that are no longer there."""
 
 from dataclasses import dataclass
+from itertools import filterfalse
 
-from earmark import sql
 from earmark.runs import card
 from earmark.workspace import Workspace, database
+from earmark.workspace.listing import Listing
+
+LOOKUPS = ("arrived_items", "relied_on_files", "run_folders")
+DOWNLOADS = "downloads"
 
 
 @dataclass(frozen=True)
@@ -20,13 +24,16 @@ class Missing:
 
 
 def missing_files(workspace: Workspace) -> list[Missing]:
-    def ask(lookup: str, column: str) -> list[str]:
-        return sorted({row[column] for row in database.rows(workspace, sql.lookup(lookup))})
+    with database.lookups(workspace, LOOKUPS) as ask:
+        return missing_by(workspace, ask)
 
-    def absent(paths: list[str]) -> list[str]:
-        return [path for path in paths if not (workspace.root / path).exists()]
 
-    own = database.rows(workspace, sql.lookup("users_files"))
+def missing_by(workspace: Workspace, ask: database.Ask) -> list[Missing]:
+    def named(lookup: str, column: str) -> set[str]:
+        return set(ask(lookup)[column].to_pylist())
+
+    downloads, own = named("arrived_items", "path"), named("relied_on_files", "path")
+    folders, root = named("run_folders", "folder"), workspace.root
     found = [
         Missing(
             "table files",
@@ -35,18 +42,18 @@ def missing_files(workspace: Workspace) -> list[Missing]:
             is_fatal=True,
         ),
         Missing(
-            "downloads",
-            absent(ask("arrived_items", "path")),
+            DOWNLOADS,
+            sorted(filterfalse(Listing(root).has, downloads)),
             "`earmark retry` fetches again those that a dataset uses.",
         ),
         Missing(
             "files of your own",
-            absent(sorted(row["path"] for row in own if row["is_relied_on"])),
+            sorted(path for path in own if not (root / path).exists()),
             "Put them back, or import them again from where they are now.",
         ),
         Missing(
             "weights",
-            [f for f in ask("run_folders", "folder") if not card.is_whole(workspace.root / f)],
+            sorted(folder for folder in folders if not card.is_whole(root / folder)),
             "Train that run again, or `earmark remove` it.",
         ),
     ]

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _FETCHING = ("crawl", "fetch")
 _STAGES = (
-    *(*_FETCHING, "check", "expand", "corrupt", "resample", "features", "fingerprint"),
+    *(*_FETCHING, "check", "mix", "expand", "corrupt", "resample", "features", "fingerprint"),
     *("audit", "clean", "train", "evaluate", "compare"),
 )
 # The sections of earmark.toml that shape a flow's results.

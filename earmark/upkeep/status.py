@@ -3,16 +3,15 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from earmark import sql
 from earmark.errors import InputError
 from earmark.runs.catalog import EXTERNAL
-from earmark.upkeep import history
+from earmark.upkeep import history, missing
 from earmark.upkeep.history import Record
-from earmark.upkeep.missing import missing_files
 from earmark.upkeep.retrying import tried_items
 from earmark.workspace import Workspace, database
 from earmark.workspace.disk import GB, free_bytes, size_of
@@ -20,6 +19,11 @@ from earmark.workspace.settings import Settings
 from earmark.workspace.settings_file import read_settings
 
 Row = Mapping[str, Any]
+_LOOKUPS = (
+    *("dataset_states", "run_states", "stage_states", "backgrounds"),
+    *history.LOOKUPS,
+    *missing.LOOKUPS,
+)
 # The option that gives each key of a derived dataset's recipe.
 _REMADE_WITH = {
     "expand": {"pad_s": "pad"},
@@ -61,12 +65,21 @@ class Status:
         """`typed_folder` is the user's `-w`, which every suggested command then needs too."""
         self._workspace = workspace
         self._earmark = ["earmark", *(["-w", str(typed_folder)] if typed_folder else [])]
-        self._jobs = history.standing(workspace)
+        with ThreadPoolExecutor(1) as beside, database.lookups(workspace, _LOOKUPS) as ask:
+            # DuckDB lets go of the interpreter, so the disk is walked during the long queries.
+            sizes = beside.submit(lambda: {e.name: size_of(e) for e in workspace.root.glob("*")})
+            self._datasets = {row["dataset"]: row for row in ask("dataset_states").to_pylist()}
+            self._runs = ask("run_states").to_pylist()
+            self._stages = ask("stage_states").to_pylist()
+            self._backgrounds = ask("backgrounds").to_pylist()
+            self._jobs = history.standing_by(workspace, ask)
+            self._missing = missing.missing_by(workspace, ask)
+            self._sizes = sizes.result()
+        self._with_failures = {name for name, row in self._datasets.items() if row["has_failures"]}
+        for lost in (set(each.paths) for each in self._missing if each.what == missing.DOWNLOADS):
+            self._with_failures |= {i.dataset for i in tried_items(workspace) if i.path in lost}
         self._open = [job for job in self._jobs if job.is_unfinished or job.status == "running"]
-        self._datasets = {row["dataset"]: row for row in self._ask("dataset_states")}
-        self._stages = self._ask("stage_states")
-        tried = tried_items(workspace)
-        self._with_failures = {i.dataset for i in tried if i.failed or i.is_lost(workspace)}
+        self._pipelines = [record for record in self._jobs if record.job.flow == "pipeline"]
         self._settings: Settings | None = None
         self._settings_fault: str | None = None
         try:
@@ -80,7 +93,7 @@ class Status:
             *self._problems(),
             *map(self._job, self._open),
             *map(self._dataset, self._datasets.values()),
-            *map(self._run, self._ask("run_states")),
+            *map(self._run, self._runs),
             *self._disk(),
         ]
 
@@ -88,7 +101,7 @@ class Status:
         if fault := self._settings_fault:
             fix = "Only status, sql, gc and remove work until it is mended."
             yield Line("problem", "earmark.toml", state="broken", error=fault, note=fix)
-        for each in missing_files(self._workspace):
+        for each in self._missing:
             yield Line("problem", each.what, state="missing", error=str(each), note=each.fix)
 
     def _job(self, record: Record) -> Line:
@@ -103,7 +116,7 @@ class Status:
         )
 
     def _dataset(self, row: Row) -> Line:
-        name, parent = row["dataset"], row["parent"]
+        name = row["dataset"]
         jobs = [job for job in self._open if name in job.datasets]
         # How a stage ended no longer matters once its job has been superseded.
         stages = {row["made_by"]: "done"} | {
@@ -112,7 +125,8 @@ class Status:
             if stage["dataset"] == name
             and (stage["status"] == "done" or any(job.job.id == stage["job"] for job in jobs))
         }
-        is_behind = parent is not None and (row["parent_latest"] or 0) > row["parent_version"]
+        origin, is_behind = self._origin(row)
+        is_used = row["is_used"] or any(name in job.datasets for job in self._pipelines)
         state, command = "ready", None
         if stopped := [status for status in stages.values() if status != "done"]:
             state = "running" if "running" in stopped else stopped[-1]
@@ -123,9 +137,8 @@ class Status:
             state, command = "pending", self._command("fetch", name)
         elif name in self._with_failures:
             state, command = "incomplete", self._command("retry", name)
-        elif not (row["is_used"] or jobs) and {"train", "val"} <= set(row["ready_splits"]):
+        elif not (is_used or jobs) and row["can_train"]:
             command = self._command("train", name, name=f"{name}-tagger")
-        origin = parent and f"from {parent}@{row['parent_version']}"
         return Line(
             "dataset",
             name,
@@ -134,11 +147,36 @@ class Status:
             **{count: row[count] for count in COUNTS},
             stages=", ".join(s if how == "done" else f"{s} ({how})" for s, how in stages.items()),
             error=next((job.error for job in reversed(jobs) if job.error), row["fetch_error"]),
-            note=f"{origin}, which is now at @{row['parent_latest']}" if is_behind else origin,
+            note=origin,
             next=command,
         )
 
+    def _origin(self, row: Row) -> tuple[str | None, bool]:
+        """What a dataset was made from, and whether any of that has moved on."""
+        if row["parent"] is None:
+            return None, False
+        inputs = [(f"from {row['parent']}", row["parent_version"], row["parent_latest"] or 0)]
+        inputs += [
+            (f"background {its['background']}", its["background_version"], its["background_latest"])
+            for its in self._backgrounds
+            if its["dataset"] == row["dataset"]
+        ]
+        said = (
+            f"{what}@{used}" + f", which is now at @{latest}" * (latest > used)
+            for what, used, latest in inputs
+        )
+        return "; ".join(said), any(latest > used for _, used, latest in inputs)
+
+    def _remix(self, row: Row) -> str | None:
+        name = row["dataset"]
+        if names := [its["background"] for its in self._backgrounds if its["dataset"] == name]:
+            return self._command("mix", row["parent"], background=names, name=name)
+        is_piped = any(name in job.datasets for job in self._pipelines)
+        return self._command("pipeline") if is_piped else None
+
     def _remake(self, row: Row) -> str | None:
+        if row["made_by"] == "mix":
+            return self._remix(row)
         if row["made_by"] not in _REMADE_WITH:
             return None
         recipe = json.loads(row["recipe"])
@@ -157,16 +195,14 @@ class Status:
             state, command = "behind", self._retrain(row)
         elif not row["is_evaluated"]:
             state = "not evaluated"
-            if "test" in self._datasets.get(dataset, {}).get("ready_splits", ()):
+            if self._datasets.get(dataset, {}).get("can_test"):
                 command = self._command("evaluate", name, dataset)
         if any(job.product == ("run", name) for job in self._open):
             command = None
         return Line("run", name, row["run_version"], state, row["clips"], note=note, next=command)
 
     def _retrain(self, row: Row) -> str:
-        piped = any(
-            j.job.flow == "pipeline" and j.product == ("run", row["run"]) for j in self._jobs
-        )
+        piped = any(job.product == ("run", row["run"]) for job in self._pipelines)
         if piped and self._settings and self._settings.pipeline.run == row["run"]:
             return self._command("pipeline")
         recipe = json.loads(row["recipe"])
@@ -178,8 +214,7 @@ class Status:
         return self._command("train", row["dataset"], **options, name=row["run"])
 
     def _disk(self) -> Iterator[Line]:
-        root = self._workspace.root
-        sizes = {entry.name: size_of(entry) for entry in root.glob("*")}
+        sizes = self._sizes
         for folder in ("recordings", "cache", "runs", "tables"):
             yield Line("disk", folder, bytes=sizes.get(folder, 0))
         machine = (self._settings or Settings()).machine
@@ -199,10 +234,12 @@ class Status:
         return Line("disk", name, bytes=size)
 
     def _command(self, verb: str, /, *names: str, **options: object) -> str:
-        flags = [word for key, value in options.items() for word in (f"--{key}", str(value))]
+        flags = [
+            word
+            for key, given in options.items()
+            for value in (given if isinstance(given, list) else [given])
+            for word in (f"--{key}", str(value))
+        ]
         is_like_an_option = any(name.startswith("-") for name in names)
         rest = [*flags, "--", *names] if is_like_an_option else [*names, *flags]
         return shlex.join([*self._earmark, verb, *rest])
-
-    def _ask(self, lookup: str) -> list[dict[str, Any]]:
-        return database.rows(self._workspace, sql.lookup(lookup))

@@ -4,9 +4,8 @@ It holds no data, so a query never blocks a crawl.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -14,9 +13,11 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.errors import InputError, did_you_mean
+from earmark.workspace import folding, recent
 from earmark.workspace.folder import Workspace
 from earmark.workspace.tables import SCHEMAS
 
+Ask = Callable[[str], pa.Table]
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",
@@ -26,13 +27,21 @@ _CONFIG: dict[str, Any] = {
 
 def query(workspace: Workspace, select: str, **parameters: object) -> pa.Table:
     """Run a SELECT from `sql/`. Only the views that it mentions are set up."""
-    with connect(workspace, select) as connection:
+    with connect(workspace, select, parameters) as connection:
         return connection.sql(select, params=parameters).to_arrow_table()
 
 
 def rows(workspace: Workspace, select: str, **parameters: object) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = query(workspace, select, **parameters).to_pylist()
     return found
+
+
+@contextmanager
+def lookups(workspace: Workspace, names: Iterable[str]) -> Iterator[Ask]:
+    """Run some lookups by name on one snapshot, whose views are set up only once."""
+    selects = {name: sql.lookup(name) for name in names}
+    with connect(workspace, "\n".join(selects.values())) as connection:
+        yield lambda name: connection.sql(selects[name]).to_arrow_table()
 
 
 def users_query(workspace: Workspace, text: str) -> pa.Table:
@@ -53,9 +62,14 @@ def users_query(workspace: Workspace, text: str) -> pa.Table:
 
 
 @contextmanager
-def connect(workspace: Workspace, text: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(
+    workspace: Workspace, text: str | None = None, parameters: Mapping[str, object] | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with every view, or with just those that `text` needs."""
-    with definitions(workspace, text) as statements, duckdb.connect(config=_CONFIG) as connection:
+    with (
+        definitions(workspace, text, parameters) as statements,
+        duckdb.connect(config=_CONFIG) as connection,
+    ):
         connection.execute("SET enable_progress_bar = false")
         for statement in statements:
             connection.execute(statement)
@@ -63,33 +77,52 @@ def connect(workspace: Workspace, text: str | None = None) -> Iterator[duckdb.Du
 
 
 @contextmanager
-def definitions(workspace: Workspace, text: str | None = None) -> Iterator[list[str]]:
-    """The statements that set the views up, in any DuckDB client."""
+def definitions(
+    workspace: Workspace, text: str | None = None, parameters: Mapping[str, object] | None = None
+) -> Iterator[list[str]]:
+    """The statements that set the views up, in any DuckDB client.
+
+    The versions that `parameters` name count as recent.
+    """
     # Asked on both sides of the snapshot, so that a job that starts or ends meanwhile is live.
     live = workspace.live_attempts()
-    with workspace.store.snapshot() as files:
+    with workspace.store.snapshot() as contents:
         live |= workspace.live_attempts()
         views = sql.views(text)
         used = " ".join([text or "", *views.values()]).lower()
+
+        def wanted(schema: str, tables: Iterable[str]) -> list[str]:
+            return [table for table in tables if text is None or f"{schema}.{table}" in used]
+
+        files = {("stored", table): contents.to_read(table) for table in wanted("stored", SCHEMAS)}
+        if versioned := wanted("stored_recent", sql.VERSIONED):
+            old = recent.outdated(workspace.store, contents.parts, parameters or {})
+            files |= {("stored_recent", table): contents.to_read(table, old) for table in versioned}
         yield [
             "SET TimeZone = 'UTC'",  # So that `now()` compares rightly with stored timestamps.
-            "CREATE SCHEMA IF NOT EXISTS stored",
-            *sql.folder("macros").values(),
+            *(f"CREATE SCHEMA IF NOT EXISTS {s}" for s in ("stored", "stored_recent", "recent")),
+            *(_macros() if text is None or "label_key" in used else ()),
             "CREATE OR REPLACE VIEW stored.live_attempts AS "
             f"SELECT unnest([{', '.join(map(_literal, sorted(live)))}]::VARCHAR[]) AS attempt",
             *(
-                f"CREATE OR REPLACE VIEW stored.{table} AS {_scan(table, files)}"
-                for table in SCHEMAS
-                if text is None or f"stored.{table}" in used
+                f"CREATE OR REPLACE VIEW {schema}.{table} AS {_scan(workspace, table, its)}"
+                for (schema, table), its in files.items()
             ),
             *(f"CREATE OR REPLACE VIEW {name} AS\n{select}" for name, select in views.items()),
         ]
 
 
-def _scan(table: str, files: Mapping[str, list[Path]]) -> str:
-    if table in files:
+def _macros() -> Iterator[str]:
+    for name, table in folding.tables().items():
+        yield f"CREATE OR REPLACE MACRO stored.{name}() AS {_literal(table)}"
+    yield from sql.folder("macros").values()
+
+
+def _scan(workspace: Workspace, table: str, files: Sequence[str]) -> str:
+    if files:
         # DuckDB reads `*`, `?` and `[` in a path as a pattern, and `a=b` as a partition.
-        paths = (_literal(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in files[table])
+        root = re.sub(r"[*?[]", r"[\g<0>]", str(workspace.root))
+        paths = (_literal(f"{root}/{file}") for file in files)
         return f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false)"
     nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
     return f"SELECT {', '.join(nulls)} LIMIT 0"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,12 +52,27 @@ def free_bytes(workspace: Workspace) -> int:
 
 def size_of(path: Path) -> int:
     """The bytes in a file or under a folder, while others may be deleting from it."""
-    sizes = {}  # By inode, because runs share an encoder's files.
-    for file in files_under(path) if path.is_dir() else [path]:
+    if not path.is_dir():
         with suppress(FileNotFoundError):
-            stat = file.lstat()
-            sizes[stat.st_dev, stat.st_ino] = stat.st_size
-    return sum(sizes.values())
+            return path.lstat().st_size
+        return 0
+    total, linked = 0, {}  # By inode, because runs share an encoder's files.
+    for stat in _stats_under(str(path)):
+        if stat.st_nlink > 1:
+            linked[stat.st_dev, stat.st_ino] = stat.st_size
+        else:
+            total += stat.st_size
+    return total + sum(linked.values())
+
+
+def _stats_under(folder: str) -> Iterator[os.stat_result]:
+    """A year leaves over 100,000 files, for which a `Path` each would take seconds."""
+    for _, _, names, descriptor in os.fwalk(f"{folder}/"):
+        for name in names:
+            try:
+                yield os.lstat(name, dir_fd=descriptor)
+            except FileNotFoundError:
+                continue
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -2,15 +2,16 @@
 
 The manifest lists *parts*: a dataset's version, a run, a stretch of the fetch ledger. A commit
 writes and syncs a part's files, then renames a new manifest into place. A reader that has read
-the manifest therefore sees every commit whole or not at all.
+the manifest therefore sees every commit whole or not at all. It also lists the *packs*.
 """
 
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -18,7 +19,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from earmark.errors import EarmarkError, InputError
-from earmark.workspace import durable, locks
+from earmark.workspace import durable, locks, packs
+from earmark.workspace.listing import Listing
+from earmark.workspace.packs import Pack
 from earmark.workspace.rows.jobs import Removal
 from earmark.workspace.tables import Rows, to_arrow
 
@@ -35,6 +38,24 @@ class Part:
     rows: int
     key: str  # Of the inputs that it was made from.
     recipe: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    parts: Mapping[str, Part]
+    packs: Mapping[str, Pack]
+
+    def own_files(self, table: str, without: Container[str] = ()) -> list[str]:
+        """The parts' files of one table, but for the parts with some ids."""
+        parts = (part for part_id, part in self.parts.items() if part_id not in without)
+        return [part.files[table] for part in parts if table in part.files]
+
+    def to_read(self, table: str, without: Container[str] = ()) -> list[str]:
+        """The fewest files that hold the same rows."""
+        return packs.in_place_of(self.own_files(table, without), self.packs)
+
+    def every_file(self) -> set[str]:
+        return {*self.packs, *(f for part in self.parts.values() for f in part.files.values())}
 
 
 @dataclass(frozen=True)
@@ -57,29 +78,13 @@ class Store:
 
     def listed(self) -> dict[str, Part]:
         """Every part in the manifest, by id."""
-        if not self.manifest.exists():
-            if any(self.root.glob("tables/*/*.parquet")):
-                raise EarmarkError(f"{self.manifest} is missing. Restore it from a backup.")
-            return {}
-        try:
-            manifest = json.loads(self.manifest.read_bytes())
-            written_as = manifest["format"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self.manifest} is damaged, or is not earmark's.") from None
-        if written_as != FORMAT:
-            raise InputError(
-                f"{self.root} is in format {written_as}, and this earmark reads format {FORMAT}. "
-                "Upgrade earmark to open it."
-            )
-        return {part_id: Part(**part) for part_id, part in manifest["parts"].items()}
+        return dict(self._contents().parts)
 
     def parts(self, prefix: str = "") -> dict[str, Part]:
         """The parts that count. One that lost a file does not, so its stage will redo it."""
-        return {
-            part_id: part
-            for part_id, part in self.listed().items()
-            if part_id.startswith(prefix) and not self._missing(part)
-        }
+        listed = self._contents().parts
+        chosen = {i: part for i, part in listed.items() if i.startswith(prefix)}
+        return dict(self._whole(Contents(chosen, {})).parts)
 
     def has(self, part_id: str, key: str) -> bool:
         """Whether a part is there, whole, and made from the inputs with this key."""
@@ -87,21 +92,18 @@ class Store:
         return part is not None and part.key == key
 
     def missing_files(self) -> list[str]:
-        return [file for part in self.listed().values() for file in self._missing(part)]
+        parts, is_there = self._contents().parts.values(), Listing(self.root).has
+        return [file for part in parts for file in part.files.values() if not is_there(file)]
 
     def read(self, part: Part, table: str) -> pa.Table:
         with pq.ParquetFile(self.root / part.files[table]) as file:
             return file.read()
 
     @contextmanager
-    def snapshot(self) -> Iterator[dict[str, list[Path]]]:
-        """Each table's files. None of them is swept away until the block ends."""
+    def snapshot(self) -> Iterator[Contents]:
+        """What counts now. None of its files is swept away until the block ends."""
         with locks.shared(self.root / "locks" / "readers"):
-            files: dict[str, list[Path]] = {}
-            for part in self.parts().values():
-                for table, file in part.files.items():
-                    files.setdefault(table, []).append(self.root / file)
-            yield files
+            yield self._whole(self._contents())
 
     def commit(
         self,
@@ -127,7 +129,8 @@ class Store:
                 if part_id.rpartition("#")[0] == ledger and part.rows < _SMALL_PART_ROWS
             ]
             if len(small) >= _MERGE_AT_PARTS:
-                earlier = [parts.pop(each) for each in small if not self._missing(parts[each])]
+                whole = self.parts(f"{ledger}#")
+                earlier = [parts.pop(each) for each in small if each in whole]
                 arrow = {
                     name: pa.concat_tables([*(self.read(part, name) for part in earlier), table])
                     for name, table in arrow.items()
@@ -150,7 +153,7 @@ class Store:
             locks.exclusive(self.root / "locks" / "manifest"),
             locks.exclusive(self.root / "locks" / "readers", if_busy=in_use),
         ):
-            listed = self._files(self.listed())
+            listed = {self.root / file for file in self._contents().every_file()}
             for path in [*self.root.glob("tables/*/*"), *self.root.glob(f"*{durable.UNFINISHED}")]:
                 if path in listed or not _OUR_FILE.fullmatch(path.name):
                     continue
@@ -160,31 +163,74 @@ class Store:
                     if not wait_s or time.time() - path.stat().st_mtime >= wait_s:
                         delete(path)
 
+    def _contents(self) -> Contents:
+        if not self.manifest.exists():
+            if any(self.root.glob("tables/*/*.parquet")):
+                raise EarmarkError(f"{self.manifest} is missing. Restore it from a backup.")
+            return Contents({}, {})
+        return _parsed(self.manifest, self.manifest.read_bytes())
+
     @contextmanager
     def _writing(self) -> Iterator[dict[str, Part]]:
         with locks.exclusive(self.root / "locks" / "manifest"):
-            before = self.listed()
-            parts = dict(before)
+            before = self._contents()
+            parts = dict(before.parts)
             yield parts
-            if parts == before and self.manifest.exists():
+            if parts == before.parts and self.manifest.exists():
                 return
-            manifest = {"format": FORMAT, "parts": {i: vars(part) for i, part in parts.items()}}
+            after = self._packed(Contents(parts, before.packs))
+            manifest = {"format": FORMAT, **vars(after)}
             with durable.replacing(self.manifest) as draft:
-                draft.write_text(json.dumps(manifest))
-            superseded = {i: part for i, part in before.items() if parts.get(i) is not part}
-            for path in self._files(superseded):
-                if path.exists():
+                draft.write_text(json.dumps(manifest, default=vars, separators=(",", ":")))
+            for file in before.every_file() - after.every_file():
+                if (path := self.root / file).exists():
                     path.touch()  # `sweep` counts a file's age from now.
 
+    def _packed(self, contents: Contents) -> Contents:
+        """With new packs for each table whose small files have piled up."""
+        kept: dict[str, Pack] = {}
+        for table in packs.TABLES:
+            files = contents.own_files(table)
+            its = packs.valid(contents.packs, files)
+            if packs.is_due(files, its):
+                write = partial(self._write_file, table)
+                whole = self._whole(contents)
+                its = packs.repacked(self.root, whole.own_files(table), whole.packs, write)
+            kept |= its
+        return Contents(contents.parts, kept)
+
     def _write(self, tables: Mapping[str, pa.Table], key: str, recipe: str) -> Part:
-        files = {name: f"tables/{name}/{uuid4().hex}.parquet" for name in tables}
-        for name, table in tables.items():
-            with durable.replacing(self.root / files[name]) as draft, draft.open("wb") as file:
-                pq.write_table(table, file, compression="zstd")
+        files = {name: self._write_file(name, table) for name, table in tables.items()}
         return Part(files, sum(map(len, tables.values())), key, recipe)
 
-    def _files(self, parts: Mapping[str, Part]) -> set[Path]:
-        return {self.root / file for part in parts.values() for file in part.files.values()}
+    def _write_file(self, name: str, table: pa.Table) -> str:
+        path = f"tables/{name}/{uuid4().hex}.parquet"
+        with durable.replacing(self.root / path) as draft, draft.open("wb") as file:
+            pq.write_table(table, file, compression="zstd")
+        return path
 
-    def _missing(self, part: Part) -> list[str]:
-        return [file for file in part.files.values() if not (self.root / file).exists()]
+    def _whole(self, contents: Contents) -> Contents:
+        is_there = Listing(self.root).has
+        return Contents(
+            {i: p for i, p in contents.parts.items() if all(map(is_there, p.files.values()))},
+            {file: pack for file, pack in contents.packs.items() if is_there(file)},
+        )
+
+
+@lru_cache(maxsize=2)
+def _parsed(path: Path, text: bytes) -> Contents:
+    """A command reads the manifest many times, and after a year that holds a megabyte."""
+    try:
+        manifest = json.loads(text)
+        written_as = manifest["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or is not earmark's.") from None
+    if written_as != FORMAT:
+        raise InputError(
+            f"{path.parent} is in format {written_as}, and this earmark reads format {FORMAT}. "
+            "Upgrade earmark to open it."
+        )
+    return Contents(
+        {part_id: Part(**part) for part_id, part in manifest["parts"].items()},
+        {file: Pack(**pack) for file, pack in manifest.get("packs", {}).items()},
+    )

@@ -1,23 +1,39 @@
 -- Each dataset's latest version: its clips, its items' fetch outcomes, and its parent's progress.
-WITH counted AS (
+WITH items AS (
+    SELECT
+        dataset, item_id,
+        count(*) AS clips,
+        count_if(status = 'ready') AS ready,
+        count_if(status = 'pending') AS pending,
+        count_if(status = 'unusable') AS unusable,
+        bool_or(status = 'ready' AND split = 'train') AS can_train,
+        bool_or(status = 'ready' AND split = 'val') AS can_validate,
+        bool_or(status = 'ready' AND split = 'test') AS can_test,
+        bool_or(url IS NOT NULL) AS has_url
+    FROM clips
+    GROUP BY dataset, item_id
+),
+
+counted AS (
     SELECT
         dataset,
-        count(*) AS clips,
-        count(*) FILTER (status = 'ready') AS ready,
-        count(*) FILTER (status = 'pending') AS pending,
-        count(*) FILTER (status = 'unusable') AS unusable,
-        count(*) FILTER (status = 'pending' AND outcome IS NULL) AS untried,
-        count(DISTINCT item_id) FILTER (outcome = 'ok') AS ok,
-        count(DISTINCT item_id) FILTER (outcome = 'gone') AS gone,
-        count(DISTINCT item_id) FILTER (outcome = 'restricted') AS restricted,
-        count(DISTINCT item_id) FILTER (outcome = 'transient') AS transient,
-        count(DISTINCT item_id) FILTER (outcome = 'blocked') AS blocked,
-        count(DISTINCT item_id) FILTER (outcome = 'rejected') AS rejected,
-        coalesce(list(DISTINCT split) FILTER (status = 'ready'), []) AS ready_splits,
-        arg_max(download.reason, attempted_at)
-            FILTER (outcome IN ('transient', 'blocked')) AS fetch_error
-    FROM clips
-    LEFT JOIN downloads AS download USING (item_id)
+        sum(clips)::BIGINT AS clips,
+        sum(ready)::BIGINT AS ready,
+        sum(pending)::BIGINT AS pending,
+        sum(unusable)::BIGINT AS unusable,
+        sum(if(outcome IS NULL, pending, 0))::BIGINT AS untried,
+        count(*) FILTER (outcome = 'ok') AS ok,
+        count(*) FILTER (outcome = 'gone') AS gone,
+        count(*) FILTER (outcome = 'restricted') AS restricted,
+        count(*) FILTER (outcome = 'transient') AS transient,
+        count(*) FILTER (outcome = 'blocked') AS blocked,
+        count(*) FILTER (outcome = 'rejected') AS rejected,
+        bool_or(can_train) AND bool_or(can_validate) AS can_train,
+        bool_or(can_test) AS can_test,
+        bool_or(failed AND has_url) AS has_failures,
+        arg_max(reason, attempted_at) FILTER (outcome IN ('transient', 'blocked')) AS fetch_error
+    FROM items
+    LEFT JOIN downloads USING (item_id)
     GROUP BY dataset
 )
 
@@ -30,6 +46,7 @@ SELECT
         UNION SELECT dataset FROM runs WHERE dataset IS NOT NULL
         UNION SELECT val_dataset FROM runs WHERE val_dataset IS NOT NULL
         UNION SELECT dataset FROM stored.evaluations
+        UNION SELECT background FROM stored.mixed_in
     ) AS is_used
 FROM datasets AS this
 JOIN counted USING (dataset)

@@ -1,6 +1,6 @@
 -- The size of one version.
 WITH its_clips AS (
-    SELECT labels FROM stored.clips WHERE dataset = $dataset AND version = $version
+    SELECT labels FROM stored_recent.clips WHERE dataset = $dataset AND version = $version
 )
 
 SELECT

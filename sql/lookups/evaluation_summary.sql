@@ -8,7 +8,7 @@ WITH means AS (
         max(value) FILTER (metric = 'map' AND truth = 'human') AS human_map,
         max(value) FILTER (metric = 'mauc' AND truth = 'human') AS human_mauc,
         max(n_clips) FILTER (metric = 'map' AND truth = 'human') AS human_clips
-    FROM metrics
+    FROM recent.metrics
     WHERE run = $run AND run_version = $run_version
     GROUP BY ALL
 ),
@@ -17,7 +17,7 @@ in_background AS (
     SELECT
         dataset, version, hours, n_clips AS background_clips,
         min(alarms) AS alarms, max(alarms) - min(alarms) AS confirmed
-    FROM false_alarm_rates
+    FROM recent.false_alarm_rates
     WHERE run = $run AND run_version = $run_version AND label IS NULL
     GROUP BY ALL
 )

@@ -7,7 +7,7 @@ SELECT
     max(value) FILTER (metric = 'auc' AND truth = 'human') AS human_auc,
     arg_max(value, truth = 'human') FILTER (metric = 'false_alarms_per_hour')
         AS false_alarms_per_hour
-FROM metrics
+FROM recent.metrics
 WHERE
     run = $run AND run_version = $run_version AND dataset = $dataset AND version = $version
     AND label IS NOT NULL

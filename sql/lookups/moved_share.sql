@@ -2,9 +2,9 @@
 SELECT
     (
         SELECT count(*)
-        FROM stored.label_moves
+        FROM stored_recent.label_moves
         WHERE dataset = $dataset AND version = $version AND change = 'removed'
     ) AS moved,
     sum(len(labels))::BIGINT AS total
-FROM stored.clips
+FROM stored_recent.clips
 WHERE dataset = $dataset AND version = $version AND split = 'train'

@@ -5,7 +5,7 @@ WHERE truth = 'human' AND present IS NOT NULL AND (item_id, label_key(label)) IN
     SELECT (item_id, label_key(label))
     FROM (
         SELECT item_id, unnest(labels) AS label
-        FROM stored.clips
+        FROM stored_recent.clips
         WHERE dataset = $dataset AND version = $version AND split = 'train'
     )
 )

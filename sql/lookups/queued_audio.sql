@@ -7,7 +7,7 @@ SELECT
     queued.*, label_key(queued.label) AS label_key, clip.item_id, clip.source, clip.url, title,
     recording, recording_path, recording_s, recording_offset_s, recording_channel, datasets.simulated
 FROM queued
-JOIN clip_versions AS clip USING (dataset, clip_id)
+JOIN recent.clip_versions AS clip USING (dataset, clip_id)
 JOIN datasets USING (dataset, version)
 LEFT JOIN titles ON titles.item_id = clip.item_id
 WHERE latest AND status = 'ready'

@@ -3,8 +3,9 @@ WITH training_sets AS (
     SELECT
         dataset, version, count(*) AS clips,
         bit_xor(hash(clip_id, labels, start_s, end_s, recording)) AS content
-    FROM clip_versions
-    WHERE split = 'train' AND status = 'ready' AND dataset IN (SELECT dataset FROM runs)
+    FROM recent.clip_versions
+    JOIN (SELECT DISTINCT dataset FROM runs WHERE latest) USING (dataset)
+    WHERE split = 'train' AND status = 'ready'
     GROUP BY dataset, version
 ),
 

@@ -1,5 +1,5 @@
 -- The clips of one version of a dataset, with their recordings.
 SELECT *
-FROM clip_versions
+FROM recent.clip_versions
 WHERE dataset = $dataset AND version = $version
 ORDER BY clip_id

@@ -6,7 +6,7 @@ SELECT
     count(*) FILTER (status = 'pending') AS pending,
     count(*) FILTER (status = 'unusable') AS unusable,
     coalesce(sum(end_s - start_s) FILTER (status = 'ready') / 3600, 0) AS hours_ready
-FROM clip_versions
+FROM recent.clip_versions
 WHERE dataset = $dataset AND version = $version
 GROUP BY split
 ORDER BY list_position(['train', 'val', 'test'], split)

@@ -1,11 +1,9 @@
 -- The items of each dataset that have been tried, as the last attempt left them. Parents first.
 SELECT DISTINCT
     dataset, version, item_id, download.attempt, download.outcome, download.path, final,
-    -- `final` alone would also hold a muted video, which another try cannot mend.
-    download.outcome IN ('transient', 'blocked')
-    OR (download.outcome = 'rejected' AND (NOT final OR reason LIKE '%(gave up after %')) AS failed,
+    failed,
     parent IS NOT NULL AS is_derived
-FROM stored.clips AS clip
+FROM stored_recent.clips AS clip
 JOIN datasets USING (dataset, version)
 JOIN downloads AS download USING (item_id)
 WHERE latest AND clip.url IS NOT NULL

@@ -1,7 +1,4 @@
--- The user's own files that datasets read in place, and whether a latest version counts on each.
-SELECT path, bool_or(latest AND sha256 IS NOT NULL) AS is_relied_on
+-- The user's own files that some version of a dataset reads in place.
+SELECT DISTINCT path
 FROM stored.clips
-JOIN datasets USING (dataset, version)
-LEFT JOIN files USING (path)
 WHERE path IS NOT NULL
-GROUP BY path

@@ -31,7 +31,7 @@ asked AS (
         floor(
             parts * ((alarm.start_s + alarm.end_s) / 2 - clip.start_s) / (clip.end_s - clip.start_s)
         )::BIGINT AS part
-    FROM false_alarms AS alarm
+    FROM recent.false_alarms AS alarm
     JOIN held_out AS clip USING (dataset, clip_id)
     WHERE latest AND len(labels) = 0 AND part BETWEEN 0 AND parts - 1
         AND (len($runs::VARCHAR[]) = 0 OR list_contains($runs::VARCHAR[], run))
@@ -55,6 +55,6 @@ SELECT
 FROM asked
 JOIN held_out AS clip USING (dataset, clip_id)
 -- The other queues may have settled it: one heard segment is enough.
-ANTI JOIN clip_verdicts AS said
+ANTI JOIN recent.clip_verdicts AS said
     ON said.dataset = clip.dataset AND said.version = clip.version AND said.clip_id = clip.clip_id
     AND label_key(said.label) = label_key(asked.label)

@@ -7,7 +7,7 @@ SELECT
     figure.dataset, run, value AS accuracy, 1 / labels AS chance, labels, n_clips, study,
     study IS NOT NULL AND study IN (SELECT study FROM stored.studies) AS in_a_grid,
     measures, figure.simulated
-FROM metrics AS figure
+FROM recent.metrics AS figure
 JOIN choices USING (run, dataset)
 JOIN runs USING (run, run_version)
 WHERE metric = 'accuracy' AND figure.latest

@@ -4,7 +4,7 @@ WITH ranked AS (
         dataset, run, run_version, label, value AS ap, measures, simulated,
         row_number() OVER (PARTITION BY dataset, run ORDER BY value DESC, label) AS rank,
         count(*) OVER (PARTITION BY dataset, run) AS n_labels
-    FROM metrics
+    FROM recent.metrics
     WHERE latest AND metric = 'ap' AND truth = 'label'
 )
 

@@ -5,7 +5,7 @@ WITH answers AS (
         any_value(label) FILTER (positive) AS label,
         min_by(label, (-score, label)) AS predicted
     FROM scores
-    SEMI JOIN (FROM metrics WHERE metric = 'accuracy' AND latest) USING (run, dataset)
+    SEMI JOIN (FROM recent.metrics WHERE metric = 'accuracy' AND latest) USING (run, dataset)
     GROUP BY run, dataset, clip_id, simulated
     HAVING bool_or(positive)
 )

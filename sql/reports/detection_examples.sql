@@ -15,7 +15,7 @@ candidates AS (
         (split = 'train', item_id NOT IN (SELECT item_id FROM events), split = 'val') AS tier,
         md5(run || dataset || clip_id) AS lot
     FROM found
-    JOIN scans USING (run, dataset, clip_id)
+    JOIN recent.scans USING (run, dataset, clip_id)
     WHERE latest
 ),
 

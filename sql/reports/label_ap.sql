@@ -10,7 +10,7 @@ SELECT
     study,
     evaluation.measures,
     evaluation.simulated
-FROM metrics
+FROM recent.metrics
 JOIN evaluations AS evaluation USING (run, run_version, dataset, version)
 JOIN (SELECT run, run_version, study FROM runs) USING (run, run_version)
 WHERE evaluation.latest AND metric IN ('ap', 'auc')

@@ -19,7 +19,7 @@ SELECT
     evaluation.measures,
     evaluation.simulated
 FROM evaluations AS evaluation
-JOIN metrics AS figure USING (run, run_version, dataset, version)
+JOIN recent.metrics AS figure USING (run, run_version, dataset, version)
 JOIN runs USING (run, run_version)
 WHERE evaluation.latest AND label IS NULL
 GROUP BY ALL

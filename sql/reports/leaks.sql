@@ -1,11 +1,14 @@
 -- Training clips whose item, group or audio is among another split's, in the same dataset or any other.
 WITH originals AS (
-    SELECT dataset, version FROM datasets WHERE latest AND made_by NOT IN ('expand', 'corrupt')
+    -- The others hold just their sources' clips in the same splits, and would repeat their rows.
+    SELECT dataset, version
+    FROM datasets
+    WHERE latest AND made_by NOT IN ('expand', 'corrupt', 'mix')
 ),
 
 marks AS (
     SELECT dataset, split, clip_id, unnest(['item ' || item_id, 'group ' || group_id]) AS mark
-    FROM stored.clips
+    FROM stored_recent.clips
     JOIN originals USING (dataset, version)
 ),
 

@@ -3,13 +3,13 @@
 -- and the counts are summed over labels and clips.
 WITH trained_on AS (
     SELECT run, run_version, unnest([item_id, recording]) AS audio
-    FROM stored.run_clips
+    FROM stored_recent.run_clips
     WHERE split = 'train'
 ),
 
 timed AS (
     SELECT *
-    FROM scans AS scan
+    FROM recent.scans AS scan
     WHERE latest
         AND item_id IN (SELECT item_id FROM events)
         AND (split = 'train' OR NOT EXISTS (

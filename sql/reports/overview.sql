@@ -1,7 +1,7 @@
 -- The workspace in one row: its datasets, labels, usable recordings and runs.
 WITH recordings AS (
     SELECT recording, max(recording_s) AS seconds
-    FROM clip_versions
+    FROM recent.clip_versions
     JOIN datasets USING (dataset, version)
     WHERE latest AND status = 'ready'
     GROUP BY recording

@@ -3,7 +3,7 @@
 WITH carried AS (
     SELECT study, split, unnest(labels) AS label, simulated
     FROM stored.studies
-    JOIN stored.clips USING (dataset, version)
+    JOIN stored_recent.clips USING (dataset, version)
     SEMI JOIN stored.study_items USING (study, item_id)
 ),
 

@@ -1,8 +1,11 @@
 -- The searches of each audited crawl, by how many of their hits are likelier wrong than right.
 WITH found AS (
-    SELECT dataset, query, label, item_id, any_value(title) AS title
-    FROM hits
-    GROUP BY dataset, query, label, item_id
+    SELECT audited.dataset, query, label, item_id, any_value(title) AS title
+    FROM datasets AS audited
+    -- Mixing in background leaves a crawl's own clips as they were.
+    JOIN hits ON hits.dataset = if(made_by = 'mix', parent, audited.dataset)
+    WHERE latest
+    GROUP BY audited.dataset, query, label, item_id
 )
 
 SELECT

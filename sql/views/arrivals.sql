@@ -1,7 +1,7 @@
 -- What became of each item that a crawl found or an import listed: one row for each of its labels.
 WITH imported AS (
     SELECT dataset, item_id, path, unnest(if(labels = [], [NULL], labels)) AS label, simulated
-    FROM stored.clips
+    FROM stored_recent.clips
     JOIN datasets USING (dataset, version)
     WHERE latest AND made_by = 'import' AND url IS NOT NULL
 ),

@@ -4,6 +4,6 @@ WITH newest AS (
 )
 
 SELECT dataset, clip_id, label, suspicion, better_label, judged, version, simulated
-FROM stored.findings
+FROM stored_recent.findings
 JOIN newest USING (dataset, version)
 JOIN datasets USING (dataset, version)

@@ -10,7 +10,8 @@ WITH touching AS (
     FROM clip_versions AS clip
     JOIN verdicts AS said
         ON said.item_id = clip.item_id AND said.start_s < clip.end_s AND said.end_s > clip.start_s
-    WHERE split <> 'train' AND status = 'ready' AND truth = 'human' AND present IS NOT NULL
+    WHERE item_has_votes AND split <> 'train' AND status = 'ready'
+        AND truth = 'human' AND present IS NOT NULL
     WINDOW earlier AS (
         PARTITION BY dataset, version, clip_id, label_key(label), present
         ORDER BY said.start_s, said.end_s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -20,6 +21,7 @@ WITH touching AS (
 weighed AS (
     SELECT
         dataset, version, clip_id, split, labels, sound,
+        [each FOR each IN labels IF label_key(each) = sound][1] AS as_listed,
         min(label) AS as_asked,
         bool_or(present AND is_inside) AS is_heard,
         max(unheard_before_s) FILTER (NOT present) <= 0.05
@@ -28,18 +30,19 @@ weighed AS (
     GROUP BY dataset, version, clip_id, split, labels, sound, end_s
 ),
 
+-- This reads a whole version, so it is only for sounds that a clip is not labelled with.
 spelled AS (
     SELECT dataset, version, label, label_key(label) AS sound
     FROM (
         SELECT DISTINCT dataset, version, unnest(labels) AS label
         FROM stored.clips
-        SEMI JOIN weighed USING (dataset, version)
+        SEMI JOIN (FROM weighed WHERE as_listed IS NULL) USING (dataset, version)
     )
 )
 
 SELECT
     dataset, version, clip_id, split,
-    coalesce(label, as_asked) AS label,
+    coalesce(as_listed, label, as_asked) AS label,
     is_heard AS present,
     labels AS listed_labels
 FROM weighed

@@ -1,7 +1,12 @@
 -- The clips of every version of every dataset, each settled against its recording.
 -- Where a name does not say whether a file was already cut, its length does. Cutters overshoot
 -- by a few frames, and lists round a video's end up, hence the slack on either side.
-WITH measured AS (
+WITH listed AS (
+    -- Here, a filter on it applies before the joins, which few clips then reach.
+    SELECT *, item_id IN (SELECT item_id FROM stored.votes) AS item_has_votes FROM stored.clips
+),
+
+measured AS (
     SELECT
         clip.*,
         download,
@@ -17,8 +22,10 @@ WITH measured AS (
             WHEN clip.is_cut IS NULL AND NOT fits_the_clip AND file.duration_s < clip.end_s - 1.5
                 THEN format('lasts {:.1f} s: neither the clip nor its whole item', file.duration_s)
         END AS file_fault
-    FROM stored.clips AS clip
-    LEFT JOIN downloads AS download ON download.item_id = clip.item_id
+    FROM listed AS clip
+    LEFT JOIN (
+        SELECT item_id, outcome, reason, final, path, sha256, duration_s, channel FROM downloads
+    ) AS download ON download.item_id = clip.item_id
     LEFT JOIN files AS file ON file.path = clip.path
 ),
 
@@ -89,5 +96,6 @@ SELECT
     audio.path AS recording_path,
     audio.seconds AS recording_s,
     audio.offset_s AS recording_offset_s,
-    audio.channel AS recording_channel
+    audio.channel AS recording_channel,
+    item_has_votes
 FROM windowed

@@ -2,6 +2,6 @@
 SELECT
     dataset, clip_id, item_id, source, start_s, end_s, split, group_id, status, reason,
     labels, parent_clip_id, url, version, simulated
-FROM clip_versions
+FROM recent.clip_versions
 JOIN datasets USING (dataset, version)
 WHERE latest

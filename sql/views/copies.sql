@@ -4,7 +4,7 @@ WITH clips_now AS (
         dataset, clip_id, item_id, split, recording, recording_offset_s, simulated,
         start_s - recording_offset_s AS from_s,
         end_s - recording_offset_s AS to_s
-    FROM clip_versions
+    FROM recent.clip_versions
     JOIN datasets USING (dataset, version)
     WHERE latest AND status = 'ready'
 ),

@@ -2,6 +2,6 @@
 SELECT
     dataset, clip_id, label, action, reason, decided_by, suspicion, piece_id, start_s, end_s,
     parent, parent_version, simulated
-FROM stored.decisions
+FROM stored_recent.decisions
 JOIN datasets USING (dataset, version)
 WHERE latest

@@ -1,11 +1,11 @@
 -- Each segment's scores: its best label, and for WAL-Net any other that is worth keeping.
 WITH scanned AS MATERIALIZED (
     -- Or DuckDB would first pair every segment with every clip of its shard.
-    FROM scans WHERE latest
+    FROM recent.scans WHERE latest
 )
 
 SELECT
     run, dataset, clip_id, segment.start_s, segment.end_s, label, score,
     is_best, threshold, core_start_s, core_end_s, item_id, split, simulated
-FROM stored.detections AS segment
+FROM stored_recent.detections AS segment
 JOIN scanned USING (run, run_version, dataset, shard, clip_id)

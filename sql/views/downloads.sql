@@ -1,6 +1,9 @@
 -- The last attempt at each item, with its recording if it arrived.
 SELECT
     item_id, source, attempt, attempted_at, night, outcome, reason, final,
-    path, bytes, sha256, duration_s, channel, licence
+    path, bytes, sha256, duration_s, channel, licence,
+    -- `final` alone would also hold a muted video, which another try cannot mend.
+    outcome IN ('transient', 'blocked')
+    OR (outcome = 'rejected' AND (NOT final OR reason LIKE '%(gave up after %')) AS failed
 FROM stored.fetches
 QUALIFY attempt = max(attempt) OVER (PARTITION BY item_id)

@@ -1,26 +1,30 @@
 -- Whether each top segment is right, by each truth. Null is unjudged, which is not wrong.
-WITH carried AS (
+WITH top AS MATERIALIZED (
+    FROM top_segments
+),
+
+carried AS (
     SELECT DISTINCT dataset, label FROM labels
 ),
 
 simulated_raters AS (
     SELECT DISTINCT run, dataset
-    FROM top_segments AS segment
+    FROM top AS segment
     JOIN verdicts AS verdict USING (item_id, start_s, end_s)
     WHERE truth = 'simulated' AND label_key(verdict.label) = label_key(segment.label)
 ),
 
 listeners AS (
-    SELECT *, 'human' AS truth FROM top_segments
+    SELECT *, 'human' AS truth FROM top
     UNION ALL
-    SELECT *, 'simulated' FROM top_segments SEMI JOIN simulated_raters USING (run, dataset)
+    SELECT *, 'simulated' FROM top SEMI JOIN simulated_raters USING (run, dataset)
 )
 
 -- The dataset's own labels cannot judge a label that none of its clips has.
 SELECT
     segment.*, 'label' AS truth,
     if(carried.label IS NULL, NULL, own.label IS NOT NULL) AS present
-FROM top_segments AS segment
+FROM top AS segment
 LEFT JOIN carried ON (carried.dataset, carried.label) = (segment.dataset, segment.label)
 LEFT JOIN labels AS own
     ON own.dataset = segment.dataset AND own.clip_id = segment.clip_id AND own.label = segment.label

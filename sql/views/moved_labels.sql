@@ -1,5 +1,5 @@
 -- The labels that `corrupt` removed from a clip or added to one.
 SELECT dataset, clip_id, label, change
-FROM stored.label_moves
+FROM stored_recent.label_moves
 JOIN datasets USING (dataset, version)
 WHERE latest

@@ -3,10 +3,10 @@ SELECT
     run, dataset, clip_id, label, score, positive,
     CASE WHEN sounds IS NOT NULL THEN list_contains(sounds, label_key(label)) END AS heard,
     simulated
-FROM stored.scores
+FROM stored_recent.scores
 JOIN evaluations USING (run, run_version, dataset, version)
 LEFT JOIN (
     SELECT dataset, version, clip_id, [label_key(each) FOR each IN heard] AS sounds
-    FROM judged_clips
+    FROM recent.judged_clips
 ) USING (dataset, version, clip_id)
 WHERE latest

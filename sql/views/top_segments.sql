@@ -1,37 +1,62 @@
 -- Each label's 40 best segments, among those that have it as their best label.
 -- Equal scores rank by clip id, then by time. The level `stretch` passes over every segment that
 -- overlaps one ranked before it. Each pick can hide 20 others, hence 40 × 21 candidates.
-WITH RECURSIVE best AS MATERIALIZED (
-    SELECT
-        run, dataset, label, simulated,
-        min_by({clip_id: clip_id, item_id: item_id, start_s: start_s, end_s: end_s, score: score},
-            (-score, clip_id, start_s), 840) AS ranked
-    FROM detections
+WITH RECURSIVE scanned AS MATERIALIZED (
+    FROM recent.scans WHERE latest
+),
+
+-- Ranking by the score alone is far quicker, and leaves few rows to rank in full.
+cutoffs AS MATERIALIZED (
+    SELECT run, dataset, label, max(score, 840)[-1] AS cutoff
+    FROM stored_recent.detections
+    JOIN scanned USING (run, run_version, dataset, shard, clip_id)
     WHERE is_best
     GROUP BY ALL
 ),
 
+candidates AS MATERIALIZED (
+    SELECT run, run_version, dataset, shard, clip_id, start_s, end_s, label, score
+    FROM stored_recent.detections
+    JOIN cutoffs USING (run, dataset, label)
+    WHERE is_best AND score >= cutoff AND score >= (SELECT min(cutoff) FROM cutoffs)
+),
+
+ranked AS MATERIALIZED (
+    SELECT
+        run, dataset, label, simulated, clip_id, item_id, segment.start_s, segment.end_s, score,
+        row_number() OVER (
+            PARTITION BY run, dataset, label ORDER BY score DESC, clip_id, segment.start_s
+        ) AS place
+    FROM candidates AS segment
+    JOIN scanned USING (run, run_version, dataset, shard, clip_id)
+    QUALIFY place <= 840
+),
+
+-- Each step copies the list, so it holds only numbers.
 apart AS (
-    SELECT run, dataset, label, simulated, 1 AS rank, ranked FROM best
+    SELECT
+        run, dataset, label, 1 AS rank,
+        list_sort(list({place: place, item: hash(item_id), start_s: start_s, end_s: end_s})) AS rest
+    FROM ranked
+    GROUP BY run, dataset, label
     UNION ALL
     SELECT
-        run, dataset, label, simulated, rank + 1,
-        list_filter(ranked[2:], lambda other: NOT (
-            other.item_id = pick.item_id
-            AND other.start_s < pick.end_s AND other.end_s > pick.start_s
-        )) AS rest
-    FROM (SELECT *, ranked[1] AS pick FROM apart)
+        run, dataset, label, rank + 1,
+        list_filter(rest, lambda other: other.place > pick.place AND NOT (
+            other.item = pick.item AND other.start_s < pick.end_s AND other.end_s > pick.start_s
+        ))
+    FROM (SELECT *, rest[1] AS pick FROM apart)
     WHERE rank < 40 AND len(rest) > 0
 ),
 
 picked AS (
-    SELECT
-        run, dataset, label, simulated, 'segment' AS level,
-        generate_subscripts(ranked[:40], 1) AS rank, unnest(ranked[:40]) AS segment
-    FROM best
+    SELECT *, 'segment' AS level, place AS rank FROM ranked WHERE place <= 40
     UNION ALL
-    SELECT run, dataset, label, simulated, 'stretch', rank, ranked[1] FROM apart
+    SELECT ranked.*, 'stretch', rank
+    FROM ranked
+    JOIN (SELECT run, dataset, label, rank, rest[1].place AS place FROM apart)
+        USING (run, dataset, label, place)
 )
 
-SELECT run, dataset, level, label, rank, segment.*, simulated
+SELECT run, dataset, level, label, rank, clip_id, item_id, start_s, end_s, score, simulated
 FROM picked

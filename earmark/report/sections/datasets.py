@@ -10,8 +10,8 @@ _NAME_CHARACTERS = 18
 
 def gather(reports: Reports) -> Context | None:
     sizes = reports.rows("dataset_sizes")
-    # Widening and corruption keep each label's count, so their histograms would be copies.
-    copies = {row["dataset"] for row in sizes if row["made_by"] in ("expand", "corrupt")}
+    # Widening, corruption and mixing keep each label's count, so their histograms would be copies.
+    copies = {row["dataset"] for row in sizes if row["made_by"] in ("expand", "corrupt", "mix")}
     histograms = grouped(reports.rows("label_histogram"), "dataset")
     drawn = [(rows, _histogram(rows)) for name, rows in histograms.items() if name not in copies]
     return {"sizes": sizes, "drawn": drawn} if sizes else None

@@ -1,0 +1,39 @@
+"""Unicode's tables of equivalent characters, for the macro `label_key`. DuckDB has only NFC."""
+
+from array import array
+from collections.abc import Callable
+from functools import cache, partial
+from unicodedata import normalize
+
+_BLOCK = 128
+_END = 0x20000  # Later characters have neither cases nor compatibility forms.
+
+
+@cache
+def tables() -> dict[str, str]:
+    """The letters that each step changes, their forms, and a pattern for what `lower` misses."""
+    every = array("I", range(_END)).tobytes().decode("utf-32", "ignore")
+    decomposed = partial(normalize, "NFKD")
+    variants = _changed(every, decomposed, partial(normalize, "NFD"))
+    oddly_cased = _changed(every, str.casefold, str.lower) + "İ"  # DuckDB's `lower` drops its dot.
+    cased = _changed(every, str.casefold, str)
+    return {
+        "variants": variants,
+        "plain_forms": "\t".join(map(decomposed, variants)),
+        "cased": cased,
+        "caseless_forms": "\t".join(map(str.casefold, cased)),
+        "unusual_letters": f"[{_ranges(variants + oddly_cased)}]",
+    }
+
+
+def _changed(text: str, by: Callable[[str], str], beyond: Callable[[str], str]) -> str:
+    """Most blocks have none, and are quick to rule out."""
+    blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
+    suspects = "".join(block for block in blocks if by(block) != beyond(block))
+    return "".join(each for each in suspects if by(each) != beyond(each))
+
+
+def _ranges(characters: str) -> str:
+    points = set(map(ord, characters))
+    firsts, lasts = (sorted(p for p in points if p + step not in points) for step in (-1, 1))
+    return "".join(f"{first:c}-{last:c}" for first, last in zip(firsts, lasts, strict=True))
