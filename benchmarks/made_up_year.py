@@ -1,0 +1,280 @@
+"""The tables that `earmark init` with five names has after nights of its pipeline, with no audio.
+
+Each night commits what the pipeline would: a version of four datasets, an audit, a run, an
+evaluation, a comparison and fingerprints. Downloads, resampled audio and weights are empty files.
+To save time, the ledgers of all nights but the last are written as their merging leaves them.
+"""
+
+import hashlib
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from earmark.workspace.keys import canonical, file_name, key_of
+from earmark.workspace.rows.comparisons import Comparison, Standing
+from earmark.workspace.rows.curation import Audit, Copy, Decision, Finding, Fingerprint, Sighting
+from earmark.workspace.rows.datasets import Clip, Provenance
+from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
+from earmark.workspace.rows.mixes import MixedIn
+from earmark.workspace.rows.runs import (
+    Alarm,
+    Background,
+    Epoch,
+    Evaluation,
+    Metric,
+    RunClip,
+    RunPassage,
+    Score,
+    Training,
+)
+from earmark.workspace.rows.sources import Fetch, Hit, Search
+from earmark.workspace.rows.votes import Vote
+from earmark.workspace.settings_file import read_settings
+from earmark.workspace.tables import to_arrow
+
+LABELS = ["smoke alarm", "dog bark", "glass breaking", "baby crying", "doorbell"]
+WEB, BACKGROUND, MIXED, CLEAN = "web", "web-background", "web-mixed", "web-mixed-clean"
+ID_LETTERS = list("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
+OWNERS = {"dataset": "", "version": 0, "run": "", "run_version": 0}
+MERGED_ROWS = 2_000
+STAGES = [
+    *((stage, name) for name in (WEB, BACKGROUND) for stage in ("crawl", "fetch", "fetch")),
+    *((stage, MIXED) for stage in ("mix", "resample", "features", "fingerprint", "audit")),
+    *((stage, CLEAN) for stage in ("clean", "features", "fingerprint", "train")),
+    *((stage, MIXED) for stage in ("evaluate", "compare", "report")),
+]
+
+
+class Year:
+    def __init__(self, workspace, per_search=20):
+        self.workspace, self.store, self.per_search = workspace, workspace.store, per_search
+        self.plan, self.draw = read_settings(workspace).plan, np.random.default_rng(0)
+        self.grown, self.new = {}, defaultdict(list)  # By table and name: so far, and tonight.
+        self.waiting = defaultdict(list)
+        self.passages, self.turn = [], 0
+
+    def write(self, nights):
+        (self.workspace.cache / "audio").mkdir(parents=True)
+        for self.night in range(1, nights + 1):
+            self.now = datetime(2026, 1, 1, 2, tzinfo=UTC) + timedelta(self.night)
+            self.is_last = self.night == nights
+            self.crawl(WEB, LABELS)
+            self.crawl(BACKGROUND, self.plan.pipeline.background_searches)
+            self.fingerprint()
+            for (table, name), rows in self.new.items():
+                before = [self.grown[table, name]] if (table, name) in self.grown else []
+                grown = pa.concat_tables([*before, to_arrow(table, rows, OWNERS)])
+                self.grown[table, name] = grown.combine_chunks()
+            self.new.clear()
+            self.datasets()
+            self.run()
+            self.evaluation()
+            self.comparison()
+            self.job()
+        self.vote_on_alarms(self.grown["alarms", ""], self.grown["background", ""])
+
+    def crawl(self, name, labels):
+        for label in labels:
+            asked = (name, "recipe", label, f"{label} sound", self.now.date(), self.now)
+            hits, arrived = [], 0
+            while arrived < self.per_search:
+                video = "".join(self.draw.choice(ID_LETTERS, 11))
+                item, url = f"youtube:{video}", f"https://www.youtube.com/watch?v={video}"
+                skipped = "longer than 600 s" if self.draw.random() < 0.15 else None
+                seconds, title = float(self.draw.integers(10, 240)), f"{label} effect {video}"
+                found = (len(hits) + 1, item, "youtube", url, title, video[:5], None, seconds)
+                hits.append(Hit(*asked, *found, skipped, "2026.01.01"))
+                if not skipped:
+                    recording = self.fetch(item, seconds)
+                    self.add(name, label, item, url, recording, seconds)
+                    arrived += recording is not None
+            self.append(f"hits/{name}", searches=[Search(*asked, len(hits), False)], hits=hits)
+
+    def fetch(self, item, seconds):
+        when, luck, attempt = (self.now.date(), self.now), self.draw.random(), 1
+        if luck < 0.03:
+            gone = Fetch(item, "youtube", 1, *when, "gone", f"{item}: Video unavailable", True)
+            self.append("fetches", fetches=[gone])
+            return None
+        if luck < 0.06:
+            failed = Fetch(item, "youtube", 1, *when, "transient", "HTTP Error 503", False)
+            self.append("fetches", fetches=[failed])
+            attempt = 2
+        name, recording = file_name(item), hashlib.sha256(item.encode()).hexdigest()
+        path = f"recordings/{name[-2:]}/{name}.webm"
+        self.touch(path)
+        self.touch(f"cache/audio/{recording[:32]}-0-{seconds:.0f}.flac")
+        file = ("", path, int(17_000 * seconds), recording, seconds)
+        arrived = Fetch(item, "youtube", attempt, *when, "ok", None, False, *file)
+        self.append("fetches", fetches=[arrived])
+        return recording
+
+    def add(self, name, label, item, url, recording, seconds):
+        """Tonight's rows about one video, which every later night repeats."""
+        split = ("train", "train", "train", "val", "test")[self.draw.integers(5)]
+        labels = (label,) if name == WEB else ()
+        self.new["clips", name].append(Clip(item, item, "youtube", (label,), item, split, url=url))
+        mixed = Clip(item, item, "youtube", labels, item, split, url=url)
+        self.new["clips", MIXED].append(mixed)
+        is_judged = recording and labels and split == "train"
+        cleaned = self.judge(mixed, seconds) if is_judged else [mixed]
+        self.new["clips", CLEAN] += cleaned
+        if not recording:
+            return
+        self.new["fingerprints", ""].append(Fingerprint(key_of(item), recording, 0, seconds, b""))
+        if split != "test":
+            used = [RunClip(clip.clip_id, split, item, item, recording) for clip in cleaned]
+            self.new["run_clips", ""] += used
+            self.new["run_passages", ""] += [RunPassage(key_of(c.clip_id)) for c in used]
+        else:
+            self.test(item, labels, seconds)
+        if split != "train" and labels and self.draw.random() < 0.03:
+            self.vote(item, seconds, label)
+
+    def judge(self, clip, seconds):
+        item, [label], suspicion = clip.clip_id, clip.labels, self.draw.random() ** 4
+        self.new["findings", ""].append(Finding(item, label, suspicion, None, True))
+        said = ("as the model heard it", "model", suspicion)
+        if suspicion > 0.4:
+            self.new["decisions", ""].append(Decision(item, label, "drop", *said))
+            return []
+        if self.draw.random() < 0.4:
+            self.new["decisions", ""].append(Decision(item, label, "keep", *said))
+            return [clip]
+        pieces = []
+        for start in (0.0, seconds / 2)[: self.draw.integers(1, 3)]:
+            span, piece = (start, start + seconds / 4), f"{item}_{start:g}"
+            self.new["sightings", ""].append(Sighting(item, label, *span))
+            self.new["decisions", ""].append(Decision(item, label, "narrow", *said, piece, *span))
+            listed = (piece, item, "youtube", clip.labels, item, "train", *span)
+            pieces.append(Clip(*listed, url=clip.url, parent_clip_id=item))
+        return pieces
+
+    def test(self, item, labels, seconds):
+        self.new["scores", ""] += [Score(item, label, 0, label in labels) for label in LABELS]
+        if not labels:
+            self.new["background", ""].append(Background(item, seconds))
+            if self.draw.random() < 0.3:
+                self.new["alarms", ""].append(Alarm(item, 1, 3, self.draw.choice(LABELS), 0.9))
+
+    def vote(self, item, seconds, label):
+        for rater in "abc":
+            self.turn += 1
+            answer = (rater, bool(self.draw.random() < 0.8), False, self.turn, self.now)
+            self.append("dealt_votes", votes=[Vote(item, 0, seconds, label, *answer)])
+
+    def vote_on_alarms(self, alarms, background):
+        seconds = {clip["clip_id"]: clip["seconds"] for clip in background.to_pylist()}
+        for alarm in alarms.to_pylist()[::50]:
+            self.vote(alarm["clip_id"], seconds[alarm["clip_id"]], alarm["label"])
+
+    def fingerprint(self):
+        prints = self.new.pop(("fingerprints", ""))
+        self.passages += [each.passage for each in prints]
+        # The audit and the training each add a part. Keys are the fewest that a passage has.
+        for half in (prints[::2], prints[1::2]):
+            count, ids = 256 * len(half), pa.array([each.passage for each in half])
+            keys = {
+                "passage": ids.take(np.arange(count) // 256),
+                "frame": np.arange(count) % 256,
+                "key": self.draw.integers(1 << 36, size=count),
+            }
+            other = self.passages[self.draw.integers(len(self.passages))]
+            tables = {"fingerprints": half, "fingerprint_keys": pa.table(keys)}
+            self.store.append(
+                "fingerprints", tables | {"copies": [Copy(half[0].passage, other, 0, 1)]}
+            )
+
+    def datasets(self):
+        for name, made_by, parent in [
+            (WEB, "crawl", None),
+            (BACKGROUND, "crawl", None),
+            (MIXED, "mix", WEB),
+            (CLEAN, "clean", MIXED),
+        ]:
+            recipe = {"made_by": made_by, "parent": parent, "encoder": "tiny", "curated": None}
+            made = Provenance(
+                made_by, canonical(recipe), parent, parent and self.night, None, False, self.now
+            )
+            tables = {"datasets": [made], "clips": self.grown["clips", name]}
+            tables |= self.so_far("decisions") if name == CLEAN else {}
+            tables |= {"mixed_in": [MixedIn(BACKGROUND, self.night)]} if name == MIXED else {}
+            self.commit(f"dataset/{name}@{self.night}", tables, name, made.recipe)
+        tables = {"audits": [Audit(0.2, 0, self.now)], **self.so_far("findings", "sightings")}
+        self.commit(f"audit/{MIXED}@{self.night}", tables, MIXED)
+
+    def run(self):
+        folder = f"runs/{file_name('tagger', self.night)}"
+        for name in ("run.json", "weights.safetensors"):
+            self.touch(f"{folder}/{name}")
+        recipe = canonical({"dataset": CLEAN, "val": MIXED, **self.plan.train.shaping})
+        how = ("probe", 0, recipe, MIXED, self.night, 20, 0, folder, None, False, None, None)
+        tables = {
+            "runs": [Training(*how, self.now)],
+            "epochs": [Epoch(n, 1 / n, 1 / n, 1 - 1 / n, 1) for n in range(1, 31)],
+            **self.so_far("run_clips", "run_passages"),
+        }
+        self.commit(f"run/tagger@{self.night}", tables, CLEAN, recipe)
+
+    def evaluation(self):
+        tables = self.so_far("scores", "background", "alarms")
+        scores = tables["scores"]
+        drawn = 0.3 * pc.cast(scores["positive"], "int8").to_numpy()
+        drawn = (drawn + 0.7 * self.draw.random(len(scores))).astype(np.float32)
+        clips = len(scores) // len(LABELS)
+        figures = [(name, label) for name in ("ap", "auc") for label in LABELS]
+        figures += [("map", None), ("mauc", None), ("accuracy", None)]
+        tables |= {
+            "scores": scores.drop_columns("score").append_column("score", [drawn]),
+            "evaluations": [Evaluation(clips, 0, 0, 0, (), (), self.now)],
+            "metrics": [Metric(*figure, self.draw.random(), clips) for figure in figures],
+        }
+        self.commit(f"evaluation/tagger@{self.night}/{MIXED}@{self.night}", tables, MIXED)
+
+    def comparison(self):
+        """Each night's takes the place of the last, so only one's marks would be left."""
+        numbers = range(max(1, self.night - 13), self.night + 1)
+        figures = (100, 100, 0.5, 0.4, 0.6, *(0.0, -0.1, 0.1, "cannot tell yet") * 2, 3, 1.0)
+        tables = {
+            "comparisons": [Comparison(True, True, tuple(LABELS), (), 0, 0, 0, self.now)],
+            "standings": [
+                Standing("tagger", number, position, "label", *figures)
+                for position, number in enumerate(numbers, start=1)
+            ],
+            "marks": [],
+        }
+        owner = {"comparison": "trend", "dataset": MIXED, "version": self.night}
+        self.store.commit("comparison/trend", tables, owner, key=key_of(self.night))
+
+    def job(self):
+        job, plan = f"{self.night:012x}", self.plan.model_dump_json()
+        asked = (job, job, "pipeline", "{}", plan, self.now.date(), False, self.now)
+        self.append("file_plans", file_plans=[FilePlan(job, plan)])
+        for status, seconds in (("running", None), ("done", 60)):
+            self.append("jobs", jobs=[JobEvent(*asked, status, None)])
+            for minute, stage in enumerate(STAGES):
+                started = self.now + timedelta(minutes=minute)
+                event = StageEvent(job, job, *stage, started, status, seconds, None)
+                self.append("stages", stages=[event])
+
+    def so_far(self, *tables):
+        return {table: self.grown.get((table, ""), []) for table in tables}
+
+    def commit(self, part_id, tables, dataset, recipe=""):
+        night = self.night
+        owner = {"dataset": dataset, "version": night, "run": "tagger", "run_version": night}
+        self.store.commit(part_id, tables, owner, key=key_of(part_id), recipe=recipe)
+
+    def append(self, ledger, **tables):
+        for name, rows in tables.items():
+            self.waiting[ledger, name] += rows
+        if self.is_last or sum(len(self.waiting[ledger, name]) for name in tables) >= MERGED_ROWS:
+            self.store.append(ledger, {name: self.waiting.pop((ledger, name)) for name in tables})
+
+    def touch(self, path):
+        file = self.workspace.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
