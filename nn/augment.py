@@ -5,6 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from . import devices
+
 STRETCH = 0.2
 SHIFT_BANDS = 4.0
 GAIN_DB, RIPPLE_DB, RIPPLES = 10.0, 6.0, 4
@@ -24,7 +26,8 @@ def recoloured(windows: Tensor, rng: np.random.Generator) -> Tensor:
     bands = torch.arange(windows.shape[2], device=windows.device)
 
     def up_to(most: float) -> Tensor:
-        return torch.from_numpy(rng.uniform(-most, most, (len(windows), 1, 1))).to(windows)
+        drawn = rng.uniform(-most, most, (len(windows), 1, 1))
+        return devices.upload(drawn.astype(np.float32), windows.device)
 
     sources = (bands + up_to(SHIFT_BANDS)).clamp(0, len(bands) - 1)
     shifted = windows @ (1 - (sources - bands[:, None]).abs()).clamp(min=0)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
 
-import torch
+import numpy as np
 from torch import Tensor
 
+from . import devices
 from .clips import LogMel
 from .tagger import Tagger
 
@@ -36,5 +37,9 @@ def cut(model: Tagger, clip: LogMel, max_segments: int) -> list[Block]:
 
 def run(model: Tagger, blocks: Sequence[Block]) -> list[Tensor]:
     """The (segments, labels) logits of each block's own segments, from one pass of the model."""
-    logits = model([torch.tensor(block.logmel, device=model.device) for block in blocks])
-    return [each[block.own] for each, block in zip(logits, blocks, strict=True)]
+    joined = devices.upload(np.concatenate([block.logmel for block in blocks]), model.device)
+    logits = model(joined.split_with_sizes([len(block.logmel) for block in blocks]))
+    return [
+        each if block.own == slice(0, each.shape[0]) else each[block.own]
+        for each, block in zip(logits, blocks, strict=True)
+    ]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from . import passes
+from . import devices, passes
 from .clips import Labelled, LogMel, stream
-from .method import Indices, Method, Recipe, finite, split
+from .method import Indices, MeanLoss, Method, Recipe, split
 from .tagger import Tagger
 
 SETTLING_CLIPS = 64
@@ -31,26 +31,33 @@ class ByClip(Method):
         model, train = self.model.train(), self.train
         order = np.random.default_rng([self.recipe.seed, number]).permutation(len(train.targets))
         batches = split(order, self.recipe.batch_size)
-        clips = stream(train.clips, order.tolist(), ahead=passes.GROUP_CLIPS)
-        total = 0.0
+        at_once, mean = passes.group_clips(model), MeanLoss(number)
+        clips = stream(train.clips, order.tolist(), ahead=at_once)
         for step, batch in enumerate(batches):
-            for group in split(batch, passes.GROUP_CLIPS):
+            for group in split(batch, at_once):
                 segments = passes.segment_logits(model, list(islice(clips, len(group))))
                 targets = train.targets[group]
-                loss = self.loss(torch.stack([*map(self.pooled, segments, targets)]), targets)
-                total += finite(loss, number) * len(group)
+                loss = self.loss(self._each_pooled(segments, targets), targets)
+                mean.add(loss, len(group))
                 torch.autograd.backward(loss * len(group) / len(batch))
                 advance(sum(train.clips.lengths[index] for index in group.tolist()))
             self.step(number - 1 + (step + 0.5) / len(batches))
         passes.settle_statistics(model, self._groups(order[:SETTLING_CLIPS]))
-        return total / len(order)
+        return mean.read()
 
     def pooled(self, segments: Tensor, targets: NDArray[np.bool_]) -> Tensor:
         """The (labels,) logits that one clip is held to."""
         return self.model.pool(segments)
 
     def loss(self, logits: Tensor, targets: NDArray[np.bool_]) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits, torch.tensor(targets).to(logits))
+        truth = devices.upload(targets.astype(np.float32), logits.device)
+        return F.binary_cross_entropy_with_logits(logits, truth.to(logits))
+
+    def _each_pooled(self, segments: list[Tensor], targets: NDArray[np.bool_]) -> Tensor:
+        """A card's large group is pooled at one go where it can be, which saves many launches."""
+        if len(segments) > passes.GROUP_CLIPS and len({clip.shape for clip in segments}) == 1:
+            return self.pooled(torch.stack(segments, 1), targets)
+        return torch.stack([*map(self.pooled, segments, targets)])
 
     def _groups(self, indices: Indices) -> Iterator[list[LogMel]]:
         for group in split(indices, passes.GROUP_CLIPS):

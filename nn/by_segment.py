@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from . import augment, devices
 from .clips import Labelled, stream
-from .method import Indices, Method, Recipe, finite, split
+from .method import Indices, MeanLoss, Method, Recipe, split
 from .piczak import DELTA_REACH, Piczak
 from .tagger import Tagger
 
@@ -43,18 +43,19 @@ class BySegment(Method):
         model, frames = self.model.train(), sum(self.train.clips.lengths)
         rng = np.random.default_rng([self.recipe.seed, number])
         dropout = torch.Generator(model.device).manual_seed(int(rng.integers(2**63)))
-        total, done, segments = 0.0, 0, int(self._segments.sum())
+        mean, done, segments = MeanLoss(number), 0, int(self._segments.sum())
         for windows, owners in self._batches(rng):
             with devices.training_precision(model.device):
                 logits = model.classify(windows, dropout)
-            loss = F.cross_entropy(logits, _shares(self.train.targets[owners]).to(logits))
-            total += finite(loss, number) * len(owners)
+            shares = devices.upload(_shares(self.train.targets[owners]).numpy(), model.device)
+            loss = F.cross_entropy(logits, shares)
+            mean.add(loss, len(owners))
             torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(model.parameters(), STEEPEST)
             self.step(number - 1 + (done + len(owners) / 2) / segments)
             advance(frames * (done + len(owners)) // segments - frames * done // segments)
             done += len(owners)
-        return total / done
+        return mean.read()
 
     def loss(self, logits: Tensor, targets: NDArray[np.bool_]) -> Tensor:
         return F.cross_entropy(F.logsigmoid(logits), _shares(targets))
@@ -71,7 +72,7 @@ class BySegment(Method):
             owners, places = self._in_turn(pool) if plain else self._at_random(pool, lengths, rng)
             for batch in split(rng.permutation(len(owners)), self.recipe.batch_size):
                 windows = joined[firsts[owners[batch], None] + places[batch]]
-                windows = windows.to(model.device, torch.float32)
+                windows = devices.upload(windows.numpy(), model.device).float()
                 yield windows if plain else augment.recoloured(windows, rng), pool[owners[batch]]
 
     def _in_turn(self, pool: Indices) -> tuple[Indices, Indices]:

@@ -3,10 +3,14 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
+_KEPT_BYTES, _LARGE_BYTES, _USUAL_MMAP_MAX = 1500 << 20, 16 << 20, 65_536
 
 
 class DeviceUnavailable(Exception):
@@ -30,16 +34,30 @@ def choose(device: str) -> torch.device:
     return torch.device(device)
 
 
+def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """Through pinned memory, or the host would first wait for all the work queued on the card."""
+    if device.type == "cuda":
+        return torch.from_numpy(array).pin_memory().to(device, non_blocking=True)
+    return torch.from_numpy(array).to(device)
+
+
+@cache
 def keep_freed_memory() -> None:
     """Have malloc reuse large blocks, for the rest of the process.
 
     glibc hands each one back to the kernel, so every activation of every step would be paged in
-    afresh. On the CPU that costs nearly as much as the arithmetic.
+    afresh. On the CPU that costs nearly as much as the arithmetic. But a heap that kept them all
+    would fragment to twice what is in use. So it is grown once, by pages that cost nothing until
+    they are touched, and a large block that finds no room in it is handed back as before.
     """
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.free(ctypes.c_void_p(libc.malloc(_KEPT_BYTES)))
+        libc.mallopt(_M_MMAP_MAX, _USUAL_MMAP_MAX)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 
 
 def has_bfloat16(device: torch.device) -> bool:

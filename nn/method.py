@@ -13,6 +13,7 @@ from torch import Tensor
 Indices = NDArray[np.int64]
 
 WARM_UP_SHARE = 0.1
+_UNREAD_LOSSES = 50
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,33 @@ class Method(ABC):
         self.optimiser.zero_grad()
 
 
+class MeanLoss:
+    """An epoch's losses. They are read only now and then, since reading one waits for the card."""
+
+    def __init__(self, number: int) -> None:
+        self._number, self._total, self._count = number, 0.0, 0
+        self._unread: list[tuple[Tensor, int]] = []
+
+    def add(self, loss: Tensor, count: int) -> None:
+        self._unread.append((loss.detach(), count))
+        if loss.is_cpu or len(self._unread) == _UNREAD_LOSSES:
+            self.read()
+
+    def read(self) -> float:
+        for loss, count in self._unread:
+            self._total += finite(loss, self._number) * count
+            self._count += count
+        self._unread.clear()
+        return self._total / self._count
+
+
 def finite(loss: Tensor, number: int) -> float:
-    if not loss.isfinite():
+    if not math.isfinite(value := loss.item()):
         raise Diverged(
-            f"Training diverged in epoch {number}: the loss is {loss.item()}. "
+            f"Training diverged in epoch {number}: the loss is {value}. "
             "Lower the learning rate, or look for features that are not finite."
         )
-    return loss.item()
+    return value
 
 
 def split(indices: Indices, at_most: int) -> list[Indices]:

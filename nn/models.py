@@ -30,17 +30,9 @@ def method_of(model: Tagger) -> Teaching:
 
 def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0, **shape: int) -> Tagger:
     """An untrained model on the CPU, whose weights depend on `seed` alone."""
-    if name not in MODELS:
-        raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
-    # Anywhere but on the meta device, layers draw their weights from the global generator.
-    with torch.device("meta"):
-        model = MODELS[name][0](n_labels, pooling, **shape)
-    model.to_empty(device="cpu")
+    model = _empty(name, n_labels, pooling, **shape)
     model.initialise(torch.Generator().manual_seed(seed))
-    for parameter in model.parameters():
-        if parameter.ndim == 4:
-            parameter.data = parameter.data.to(memory_format=torch.channels_last)
-    return model.eval()
+    return _ready(model)
 
 
 def save(model: Tagger, path: Path) -> None:
@@ -51,6 +43,22 @@ def save(model: Tagger, path: Path) -> None:
 
 def load(name: str, n_labels: int, pooling: str, path: Path, **shape: int) -> Tagger:
     """The model that `save` wrote, on the CPU."""
-    model = build(name, n_labels, pooling, **shape)
+    model = _empty(name, n_labels, pooling, **shape)
     model.load_state_dict(safetensors.torch.load_file(path))
-    return model
+    return _ready(model)
+
+
+def _empty(name: str, n_labels: int, pooling: str, **shape: int) -> Tagger:
+    if name not in MODELS:
+        raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
+    # Anywhere but on the meta device, layers draw their weights from the global generator.
+    with torch.device("meta"):
+        model = MODELS[name][0](n_labels, pooling, **shape)
+    return model.to_empty(device="cpu")
+
+
+def _ready(model: Tagger) -> Tagger:
+    for parameter in model.parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    return model.eval()

@@ -20,6 +20,11 @@ GROUP_CLIPS = 8
 STAND_IN_SEGMENTS = 5
 
 
+def group_clips(model: Tagger) -> int:
+    """The most clips in a pass. A card would do eight sooner than the host could ask for more."""
+    return model.cuda_group if model.device.type == "cuda" else GROUP_CLIPS
+
+
 def segment_logits(model: Tagger, group: Sequence[LogMel]) -> list[Tensor]:
     """Each clip's (segments, labels) logits, with gradients to all of it.
 
@@ -33,6 +38,8 @@ def segment_logits(model: Tagger, group: Sequence[LogMel]) -> list[Tensor]:
         ]
         for turn in range(max(map(len, cuts)))
     )
+    if not earlier:
+        return _run(model, last)
     passes = [
         checkpoint(_run, model, batch, use_reentrant=False, preserve_rng_state=False)
         for batch in earlier
@@ -51,7 +58,6 @@ def settle_statistics(model: Tagger, groups: Iterable[Sequence[LogMel]]) -> None
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.reset_running_stats()
-            layer.momentum = None  # A plain average over the groups.
     for turn, group in enumerate(groups):
         cuts = [blocks.cut(model, clip, model.training_block) for clip in group]
         _run(model, [cut[turn % len(cut)] for cut in cuts])

@@ -6,16 +6,21 @@ segment then takes its share of the result.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from . import devices
 from .clips import SILENCE_DB
 from .tagger import Tagger
 
 BANDS, FILTERS, HIDDEN = 60, 80, 5000
 FILTER_BANDS, FILTER_FRAMES = 57, 6
+PLACES, STEPS = 4, 96
+"""Where a filter fits in a segment: among its bands, and among its frames."""
+
 DELTA_REACH = 4
 """Deltas are the slope of a line through nine frames, as in librosa."""
 
@@ -31,6 +36,8 @@ class Piczak(Tagger):
     segment_frames = 101
     segment_hop = 10
     context_hops = 1
+    scoring_block = 128
+    pass_frames = 12_288  # Its dense layers are quicker on a thousand segments than on a few.
     is_exclusive = True
 
     def __init__(self, n_labels: int, pooling: str) -> None:
@@ -41,13 +48,37 @@ class Piczak(Tagger):
         self.output = nn.Linear(HIDDEN, n_labels)
 
     def forward(self, logmels: Sequence[Tensor]) -> Sequence[Tensor]:
-        segments = [self._listen(self.padded(logmel)[None]) for logmel in logmels]
-        logits = _one_against_the_rest(self._decide(torch.cat(segments), None))
+        filters = self._filters()
+        segments = [self._along(self.padded(logmel), filters) for logmel in logmels]
+        x = torch.cat(segments)
+        for layer in self.hidden:
+            x = layer(x).relu_()
+        raw = torch.cat([self.output(few.float()) for few in x.split(self.scoring_block)])
+        logits = _one_against_the_rest(raw)
         return logits.split_with_sizes([len(clip) for clip in segments])
 
     def classify(self, windows: Tensor, dropout: torch.Generator | None = None) -> Tensor:
         """Map (segments, frames, bands), each with its deltas' reach, to the softmax's input."""
-        return self._decide(self._listen(windows), dropout)
+        heard, constants = self._listen(windows, self._filters())
+        x = (heard + constants).unflatten(2, (PLACES, FILTERS)).amax(2)
+        x = _pool_thirds(x).relu()
+        x = _pool_thirds(self.second(x.unfold(1, 3, 1).flatten(2))).relu().flatten(1)
+        for layer in self.hidden:
+            x = _drop_half(layer(x).relu(), dropout)
+        logits: Tensor = self.output(x)
+        return logits.float()
+
+    def for_scoring(self) -> Tagger:
+        """On a processor with bfloat16, a copy with the middle layers' weights in it.
+
+        The last layer stays in float32, so that scores do not tie.
+        """
+        is_halved = self.second.weight.dtype == torch.bfloat16
+        if is_halved or not (self.device.type == "cpu" and devices.has_bfloat16(self.device)):
+            return self.eval()
+        middle = [*self.second.parameters(), *self.hidden.parameters()]
+        halved = {id(each): nn.Parameter(each.detach().bfloat16()) for each in middle}
+        return deepcopy(self.eval(), memo=halved)
 
     def padded(self, logmel: Tensor) -> Tensor:
         """A clip as whole segments and the deltas' reach. A short one is filled with silence."""
@@ -63,33 +94,40 @@ class Piczak(Tagger):
                 nn.init.xavier_uniform_(layer.weight, generator=generator)
                 nn.init.zeros_(layer.get_parameter("bias"))
 
-    def _listen(self, logmels: Tensor) -> Tensor:
-        """Map (clips, frames, bands) to the first layer's pooled (segments, 32, filters).
+    def _filters(self) -> Tensor:
+        """The first layer's, over all the bands, once for each of their places among them."""
+        weight = self.first.weight.contiguous()
+        return torch.cat([F.pad(weight, (0, 0, up, PLACES - 1 - up)) for up in range(PLACES)])
+
+    def _listen(self, logmels: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
+        """The first layer on (clips, frames, bands): a term for each step, and for each segment.
 
         It is a matrix product, because convolution kernels are slow on two input channels.
         """
-        places, steps = BANDS - FILTER_BANDS + 1, self.segment_frames - FILTER_FRAMES + 1
-        shifted = [F.pad(self.first.weight, (0, 0, up, places - 1 - up)) for up in range(places)]
-        weights = torch.cat(shifted)
+        dtype = self.second.weight.dtype
         levels, deltas = with_deltas(logmels.float().clamp(min=QUIETEST_DB))
         centre = levels.mean(1, keepdim=True)  # Any would do. This one spares bfloat16's digits.
-        patches = torch.cat([(levels - centre) / CHANGE_DB, deltas], 2).unfold(1, FILTER_FRAMES, 1)
-        heard = F.linear(patches.flatten(2), weights.flatten(1))
+        inputs = torch.cat([(levels - centre) / CHANGE_DB, deltas], 2).to(dtype)
+        heard = F.linear(
+            inputs.unfold(1, FILTER_FRAMES, 1).flatten(2), filters.flatten(1).to(dtype)
+        )
 
         # A segment is scaled by its own means. That adds a constant to what each filter hears.
         means = levels.unfold(1, self.segment_frames, self.segment_hop).mean(3)
         offsets = (centre - means) / CHANGE_DB + (means - means.mean(2, keepdim=True)) / COLOUR_DB
-        bias = self.first.get_parameter("bias").repeat(places)
-        constants = F.linear(offsets, weights[:, 0].sum(2), bias)
-        x = heard.unfold(1, steps, self.segment_hop).mT + constants[:, :, None]
-        return _pool_thirds(x.reshape(-1, steps, places, FILTERS).amax(2)).relu()
+        bias = self.first.get_parameter("bias").repeat(PLACES)
+        return heard, F.linear(offsets, filters[:, 0].sum(2), bias).to(heard.dtype)
 
-    def _decide(self, x: Tensor, dropout: torch.Generator | None) -> Tensor:
-        x = _pool_thirds(self.second(x.unfold(1, 3, 1).flatten(2))).relu().flatten(1)
-        for layer in self.hidden:
-            x = _drop_half(layer(x).relu(), dropout)
-        logits: Tensor = self.output(x)
-        return logits.float()
+    def _along(self, logmel: Tensor, filters: Tensor) -> Tensor:
+        """Both convolutions along a clip, whose segments share the first pooling in time too."""
+        heard, constants = (each[0] for each in self._listen(logmel[None], filters))
+        tops = heard[:-2].maximum(heard[1:-1]).maximum(heard[2:])
+        thirds = tops.unfold(0, STEPS - 2, self.segment_hop).mT[:, ::3]
+        x = (thirds + constants[:, None]).unflatten(2, (PLACES, FILTERS)).amax(2).relu_()
+        # The weights are reordered to suit the steps, which are then copied in whole rows.
+        weight = self.second.weight.unflatten(1, (FILTERS, 3)).mT.flatten(1)
+        x = F.linear(x.unfold(1, 3, 1).mT.contiguous().flatten(2), weight, self.second.bias)
+        return _pool_thirds(x).relu_().flatten(1)
 
 
 def with_deltas(logmels: Tensor) -> tuple[Tensor, Tensor]:

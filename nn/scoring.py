@@ -14,9 +14,8 @@ from .blocks import Block
 from .clips import Clips, stream
 from .tagger import Tagger
 
-BLOCK_SEGMENTS = 48
-PASS_FRAMES = 3584
-"""Frames that go through the model at once. This bounds the activations, whatever the clips."""
+CUDA_PASSES = 8
+"""A card takes this many of a processor's passes as one."""
 
 
 def score_clips(
@@ -38,7 +37,7 @@ def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray
 
 def segment_logits(model: Tagger, clips: Clips, device: str) -> Iterator[Tensor]:
     """Each clip's (segments, labels) logits, in order, on the CPU. Moves the model to `device`."""
-    model.to(devices.choose(device)).eval()
+    model = model.to(devices.choose(device)).for_scoring()
     scored = (
         pair
         for owners, batch in _passes(model, clips)
@@ -52,11 +51,11 @@ def _passes(model: Tagger, clips: Clips) -> Iterator[tuple[list[int], list[Block
     """Pack blocks into passes, in order, each with the indices of the clips they came from."""
     owners: list[int] = []
     batch: list[Block] = []
-    frames = 0
+    frames, most = 0, model.pass_frames * (CUDA_PASSES if model.device.type == "cuda" else 1)
     for index, clip in enumerate(stream(clips, range(len(clips.lengths)), ahead=2)):
-        for block in blocks.cut(model, clip, BLOCK_SEGMENTS):
+        for block in blocks.cut(model, clip, model.scoring_block):
             size = max(len(block.logmel), model.segment_frames)
-            if batch and frames + size > PASS_FRAMES:
+            if batch and frames + size > most:
                 yield owners, batch
                 owners, batch, frames = [], [], 0
             owners.append(index)
@@ -68,4 +67,5 @@ def _passes(model: Tagger, clips: Clips) -> Iterator[tuple[list[int], list[Block
 
 def _infer(model: Tagger, batch: list[Block]) -> list[Tensor]:
     with torch.no_grad(), devices.scoring_precision(model.device):
-        return [logits.cpu() for logits in blocks.run(model, batch)]
+        logits = blocks.run(model, batch)
+        return list(torch.cat(logits).cpu().split_with_sizes([len(each) for each in logits]))

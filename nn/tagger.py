@@ -25,6 +25,15 @@ class Tagger(nn.Module, ABC):
     training_block: ClassVar[int] = 40
     """Segments of one clip in one pass of training. It bounds the activations that are alive."""
 
+    scoring_block: ClassVar[int] = 48
+    """The same in scoring."""
+
+    pass_frames: ClassVar[int] = 3584
+    """Frames that are scored at once. This bounds the activations, whatever the clips."""
+
+    cuda_group: ClassVar[int] = 8
+    """The most clips of one step that a CUDA card takes in one pass."""
+
     is_exclusive: ClassVar[bool] = False
     """Whether a segment has just one label, so that its probabilities sum to 1."""
 
@@ -51,6 +60,10 @@ class Tagger(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.output.weight.device
+
+    def for_scoring(self) -> "Tagger":
+        """The model to score with, for as long as the weights and the device stay as they are."""
+        return self.eval()
 
     def pool(self, logits: Tensor) -> Tensor:
         """Map (segments, labels) logits to the (labels,) logit of their pooled probability.

@@ -7,7 +7,7 @@ import torch
 from sklearn.metrics import average_precision_score
 from torch.nn import functional as F
 
-from earmark.nn import models, piczak
+from earmark.nn import devices, models, piczak
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Recipe
 from earmark.nn.scoring import score_clips, score_segments
@@ -35,8 +35,9 @@ def test_it_has_the_papers_sizes():
 
 
 def test_sharing_the_first_layer_equals_the_papers_layers_window_by_window(
-    narrow, sound, in_memory
+    narrow, sound, in_memory, monkeypatch
 ):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
     model, logmel = narrow(), sound(101 + 10 * 120)
     torch.nn.init.normal_(model.first.bias, generator=torch.Generator().manual_seed(0))
     levels = logmel.astype(np.float32).clip(min=-80).T
@@ -58,6 +59,22 @@ def test_sharing_the_first_layer_equals_the_papers_layers_window_by_window(
     np.testing.assert_allclose(
         score_clips(model, clips, "cpu", int)[1], expected.mean(0), atol=1e-4
     )
+
+
+def test_bfloat16_moves_scores_little_and_leaves_the_weights_alone(
+    narrow, sound, in_memory, monkeypatch
+):
+    model, clips = narrow(), [sound(400), sound(7), sound(216)]
+
+    def scores(logmels, in_bfloat16):
+        monkeypatch.setattr(devices, "has_bfloat16", lambda device: in_bfloat16)
+        return np.concatenate(list(score_segments(model, in_memory(logmels), "cpu")))
+
+    exact, together = scores(clips, False), scores(clips, True)
+    alone = np.concatenate([scores([clip], True) for clip in clips])
+    assert 0 < np.abs(together - exact).max() < 0.01
+    np.testing.assert_allclose(together, alone, atol=1e-3)
+    np.testing.assert_array_equal(scores(clips, False), exact)
 
 
 @pytest.mark.parametrize(("frames", "segments"), [(1, 1), (101, 1), (106, 1), (107, 2), (216, 12)])

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from earmark.nn import scoring
 from earmark.nn.scoring import score_clips, score_segments
 
 
@@ -41,8 +40,8 @@ def test_the_last_frames_are_heard(model, noise, in_memory, frames):
 def test_blocks_give_the_scores_of_the_whole_clip(model, noise, in_memory, monkeypatch, frames):
     with torch.no_grad():
         whole = model([torch.tensor(noise(frames))])[0].sigmoid()
-    monkeypatch.setattr(scoring, "BLOCK_SEGMENTS", 3)
-    monkeypatch.setattr(scoring, "PASS_FRAMES", 1000)
+    monkeypatch.setattr(type(model), "scoring_block", 3)
+    monkeypatch.setattr(type(model), "pass_frames", 1000)
     (in_blocks,) = score_segments(model, in_memory([noise(frames)]), "cpu")
     np.testing.assert_allclose(in_blocks, whole, atol=1e-6)
 
@@ -52,7 +51,7 @@ def test_a_long_clip_never_goes_through_at_once(model, noise, in_memory):
     model.register_forward_pre_hook(lambda _, args: sizes.append(sum(map(len, args[0]))))
     (segments,) = score_segments(model, in_memory([noise(64 * 61)]), "cpu")
     assert segments.shape == (60, 3)
-    assert max(sizes) <= scoring.PASS_FRAMES < 64 * 61
+    assert max(sizes) <= model.pass_frames < 64 * 61
 
 
 def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):

@@ -1,0 +1,76 @@
+"""WAL-Net's own forward and backward, held to torch's layers and autograd."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from earmark.nn import by_clip, devices, models, passes
+from earmark.nn.clips import Labelled
+from earmark.nn.method import Recipe
+from earmark.nn.strips import Conv, Layout
+
+
+@pytest.mark.parametrize("pools", [False, True])
+@pytest.mark.parametrize("training", [False, True])
+def test_a_layer_and_its_gradients_are_torchs_whatever_the_signs(pools, training):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        layer = Conv(3, 5, pools).train(training)
+        layer.norm.weight.data = torch.tensor([1.5, -0.7, 0.2, -2.0, 1.0])
+        layer.norm.bias.data.normal_()
+        layer.norm.running_mean.normal_()
+        clips = [torch.randn(rows, 8, 3, requires_grad=True) for rows in (4, 10)]
+    plain, gap = deepcopy(layer), torch.zeros(2, 8, 3)
+    plain.norm.momentum = None
+
+    heard = torch.cat([plain.conv(clip.permute(2, 0, 1)) for clip in clips], dim=1)
+    expected = F.max_pool2d(plain.norm(heard[None]).relu(), 1 + pools)[0].permute(1, 2, 0)
+    strip = layer(torch.cat([clips[0], gap, clips[1], gap]), Layout(9, torch.tensor([2, 8])))
+    stretches = strip.unflatten(0, (9, -1))
+    found = stretches[[0, 1, 3, 4, 5, 6, 7]].flatten(0, 1)
+
+    def gradients(output, of):
+        return torch.autograd.grad(output.sin().sum(), [*clips, *of.parameters()])
+
+    assert not stretches[[2, 8]].any()
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(layer.state_dict(), plain.state_dict())
+    torch.testing.assert_close(
+        gradients(found, layer), gradients(expected, plain), rtol=1e-4, atol=1e-4
+    )
+
+
+def test_a_large_group_pooled_at_one_go_learns_as_it_would_clip_by_clip(
+    noise, in_memory, monkeypatch
+):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(passes, "group_clips", lambda model: 4)
+    monkeypatch.setattr(by_clip, "SETTLING_CLIPS", 1)
+    train = Labelled(in_memory(noise(192, seed) for seed in range(4)), np.eye(4, dtype=bool))
+
+    def loss(few):
+        monkeypatch.setattr(passes, "GROUP_CLIPS", few)
+        return by_clip.ByClip(models.build("walnet", 4), train, Recipe(1, 4, 1e-3, 0)).epoch(1, int)
+
+    assert loss(few=2) == pytest.approx(loss(few=8), rel=1e-6)
+
+
+def test_a_pass_takes_no_more_operations_for_more_clips_and_reads_nothing_back(model, noise):
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            seen.append(operation)
+            return operation(*arguments, **(options or {}))
+
+    counts = []
+    for clips in (2, 4):
+        seen = []
+        with Recording():
+            logits = passes.segment_logits(model.train(), [noise(128)] * clips)
+            torch.autograd.grad(torch.cat(logits).sum(), list(model.parameters()))
+        assert torch.ops.aten._local_scalar_dense.default not in seen
+        counts.append(sum(not operation.is_view for operation in seen))
+    assert counts[0] == counts[1]
