@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from earmark.errors import EarmarkError
 
 SAMPLE_RATE = 44_100
+FULL_SCALE = 32_768
 FFMPEG_TIMEOUT_S = 900
 _SLOWEST_BYTES_PER_S = 100_000  # A large file gets this much longer.
 _BLOCK_SAMPLES = 1 << 18
@@ -45,13 +46,22 @@ def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
         yield audio
 
 
+def read(audio: soundfile.SoundFile, count: int) -> Samples:
+    """Up to so many finite (samples, channels)."""
+    if audio.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
+        block: Samples = audio.read(count, dtype="int16", always_2d=True).astype(np.float32)
+        return np.multiply(block, 1 / FULL_SCALE, out=block)
+    block = audio.read(count, dtype="float32", always_2d=True)
+    return block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+
+
 def blocks(audio: soundfile.SoundFile) -> Iterator[Samples]:
     """The rest of an open file, as finite (samples, channels) blocks."""
     # Neither many channels nor a very low rate, once resampled, may make a block large.
     size = min(_BLOCK_SAMPLES, 8 * _BLOCK_SAMPLES // audio.channels, 60 * audio.samplerate)
     try:
-        while len(block := audio.read(size, dtype="float32", always_2d=True)):
-            yield block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+        while len(block := read(audio, size)):
+            yield block
     except soundfile.LibsndfileError as error:
         raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from earmark.audio.feature_cache import FeatureCache, Frames, Window
 from earmark.audio.resample import Excerpt, Recording, Resampled
 from earmark.audio.specs import Embeddings, Spec
@@ -55,6 +53,8 @@ def compute(
 ) -> Iterator[tuple[str, int, Frames]]:
     """Each block on its own, so that its numbers never depend on which others were wanted."""
     # These load torch, which planning must not wait for.
+    import torch
+
     from earmark.audio.embedding import embed
     from earmark.audio.logmel import log_mel
 
@@ -70,4 +70,5 @@ def compute(
                 if isinstance(spec, Embeddings)
                 else log_mel(samples, spec)
             )
-            yield recording.sha256, block, made[: len(frames)].astype(np.float16)
+            # numpy rounds alike, and takes ten times as long.
+            yield recording.sha256, block, torch.from_numpy(made[: len(frames)]).half().numpy()

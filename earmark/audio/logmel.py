@@ -1,5 +1,6 @@
-"""Log-mels as librosa defines them, computed in torch."""
+"""Log-mels as librosa defines them, with torch's FFT."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import librosa
@@ -14,20 +15,59 @@ from earmark.audio.specs import Spec
 # equals the same span computed alone, and digital silence stays finite.
 FLOOR_DB = -100.0
 
+SINGLE_PRECISION_DB = 105
+"""A band that lies further below its whole frame is moved by float32's rounding, by more than
+storing it in float16 will. Such a frame is computed again in double precision."""
+
+_BANDS_AT_ONCE = 16
+Powers = NDArray[np.float32]
+
 
 def log_mel(samples: Samples, spec: Spec) -> NDArray[np.float32]:
     """(frames, bands) in dB. Frame i starts at sample i × hop, so pad first to centre them."""
-    window, filter_bank = _constants(spec)
+    bank = _bank(spec)
     frames = torch.from_numpy(samples).unfold(0, spec.window, spec.hop)
-    # In single precision, a loud tone's rounding would move the quietest bands by over 0.1 dB.
-    spectrum = torch.fft.rfft(frames * window).to(torch.complex64)
-    power = spectrum.real.square() + spectrum.imag.square()
-    mel: torch.Tensor = power @ filter_bank
-    return mel.clamp_(min=10 ** (FLOOR_DB / 10)).log10_().mul_(10).numpy()
+    power = _power(frames * bank.single_window)
+    mel = bank.apply(power)
+    if len(doubtful := np.flatnonzero((mel < (power @ bank.ones)[:, None] * bank.least).any(1))):
+        again = frames.index_select(0, torch.from_numpy(doubtful)).double().mul_(bank.window)
+        mel[doubtful] = bank.apply(_power(again))
+    np.log10(mel, out=mel)
+    mel *= 10
+    return mel
+
+
+def _power(windowed: torch.Tensor) -> Powers:
+    power: Powers = np.abs(torch.fft.rfft(windowed).numpy().astype(np.complex64, copy=False))
+    return np.square(power, out=power)
+
+
+@dataclass(frozen=True)
+class _Bank:
+    window: torch.Tensor
+    single_window: torch.Tensor
+    pieces: list[tuple[slice, slice, Powers]]
+    """Bins, bands and their weights. Together they leave out most of the filter bank's zeros."""
+    ones: Powers
+    least: Powers
+    """For each band, the share of a frame's power down to which single precision will do."""
+
+    def apply(self, power: Powers) -> Powers:
+        mel = np.empty((len(power), len(self.least)), np.float32)
+        for bins, bands, weights in self.pieces:
+            np.matmul(power[:, bins], weights, out=mel[:, bands])
+        return np.maximum(mel, 10 ** (FLOOR_DB / 10), out=mel)
 
 
 @cache
-def _constants(spec: Spec) -> tuple[torch.Tensor, torch.Tensor]:
-    filter_bank = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands)
+def _bank(spec: Spec) -> _Bank:
+    weights = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands).T
+    pieces = []
+    for first in range(0, spec.bands, _BANDS_AT_ONCE):
+        bands = slice(first, first + _BANDS_AT_ONCE)
+        heard = np.flatnonzero(weights[:, bands].any(axis=1))
+        bins = slice(heard[0], heard[-1] + 1)
+        pieces.append((bins, bands, weights[bins, bands].copy()))
     window = torch.hann_window(spec.window, dtype=torch.float64)
-    return window, torch.from_numpy(filter_bank.T.copy())
+    least = weights.max(axis=0) * 10 ** (-SINGLE_PRECISION_DB / 10)
+    return _Bank(window, window.float(), pieces, np.ones(len(weights), np.float32), least)

@@ -12,11 +12,10 @@ import numpy as np
 import soundfile
 import soxr
 
-from earmark.audio.decode import SAMPLE_RATE, CutOff, Samples, mono_blocks, open_audio
+from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, CutOff, Samples, mono_blocks, open_audio
 from earmark.workspace import durable
 
 FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
-_FULL_SCALE = 32_768
 _FILTER_REACH = 512  # Samples, past which the resampler no longer hears an edge.
 
 
@@ -54,8 +53,8 @@ def resample(excerpt: Excerpt, cache: Path) -> None:
     first, stop, position = excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE, 0
     with _flac(excerpt.cached_at(cache)) as flac, open_audio(excerpt.recording.path) as audio:
         for block in mono_blocks(audio, excerpt.recording.channel):
-            kept = block[max(0, first - position) : stop - position] * _FULL_SCALE
-            flac.write(np.clip(np.rint(kept), -_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16))
+            kept = block[max(0, first - position) : stop - position] * FULL_SCALE
+            flac.write(np.clip(np.rint(kept), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16))
             position += len(block)
             if position >= stop:
                 break
@@ -74,13 +73,14 @@ class Resampled:
 
     def read(self, start: int, stop: int) -> Samples:
         """Samples outside the recording are zeros."""
-        samples = np.zeros(stop - start, np.float32)
+        steps = np.zeros(stop - start, np.int16)
         begin, end = max(start - self._first, 0), min(stop - self._first, self.file.frames)
         if begin < end:
             self.file.seek(begin)
             offset = begin + self._first - start
-            self.file.read(out=samples[offset : offset + end - begin])
-        return samples
+            self.file.read(out=steps[offset : offset + end - begin])
+        samples = steps.astype(np.float32)
+        return np.multiply(samples, 1 / FULL_SCALE, out=samples)
 
     def read_at(self, rate: int, start: int, stop: int) -> Samples:
         """The same at another rate, by its sample numbers. Both ends fall on a sample of each."""
@@ -96,10 +96,10 @@ def _is_standard(path: Path) -> bool:
     if path.suffix.lower() not in (".wav", ".flac"):
         return False
     try:
-        info = soundfile.info(path)
+        with soundfile.SoundFile(path) as file:
+            return (file.subtype, file.channels, file.samplerate) == ("PCM_16", 1, SAMPLE_RATE)
     except soundfile.LibsndfileError:
         return False
-    return (info.subtype, info.channels, info.samplerate) == ("PCM_16", 1, SAMPLE_RATE)
 
 
 @contextmanager

@@ -49,8 +49,9 @@ def test_piczaks_are_librosas_at_22_050_hz_across_blocks(tmp_path):
     np.testing.assert_allclose(found[1:-1], expected[1:-1], atol=0.1)
 
 
-def test_that_holds_beside_a_pure_tone_at_full_scale(tmp_path):
-    tone = 0.99 * np.sin(2 * np.pi * 1000 * np.arange(88_200) / 44_100)
+@pytest.mark.parametrize("hz", [0, 50, 1000, 11_025, 19_997, 22_050])
+def test_that_holds_beside_a_pure_tone_at_full_scale(tmp_path, hz):
+    tone = 0.99 * np.sin(2 * np.pi * hz * np.arange(88_200) / 44_100 + (hz in (0, 22_050)))
     soundfile.write(path := tmp_path / "a.wav", tone, 44_100)
     np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
 
