@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 class JobFlow:
     """A Prefect flow, made only when it is run: a rehearsal must not wait for Prefect to load."""
 
-    name: str
     fn: Callable[..., Any]
 
     def run(self, job: Job) -> Any:
@@ -27,7 +26,7 @@ class JobFlow:
 
         runner: Any = ThreadPoolTaskRunner(max_workers=workers(job))
         return flow(
-            name=self.name,
+            name=job.flow,
             flow_run_name=f"{job.flow}-{job.id}",
             task_runner=runner,
             validate_parameters=False,
@@ -37,4 +36,4 @@ class JobFlow:
 
 def job_flow(function: Callable[..., Any]) -> JobFlow:
     """Its first argument is the job. The others are recorded with the job, so they are JSON."""
-    return JobFlow(function.__name__.removesuffix("_flow").replace("_", "-"), function)
+    return JobFlow(function)

@@ -1,25 +1,27 @@
 """The flows by name, which is how a job's record refers to them."""
 
-from earmark.flows import curation, detection, pipeline, query_truth, stages, study
+from pkgutil import resolve_name
+
 from earmark.flows.definition import JobFlow
 from earmark.workspace.jobs import Job
 
-_FLOWS = (
-    stages.crawl_flow,
-    stages.fetch_flow,
-    stages.features_flow,
-    stages.train_flow,
-    stages.evaluate_flow,
-    stages.compare_flow,
-    detection.detect_flow,
-    curation.audit_flow,
-    curation.clean_flow,
-    pipeline.pipeline_flow,
-    study.study_flow,
-    query_truth.query_truth_flow,
-)
+# Each is loaded only when it is asked for, so that `train` does not wait for yt-dlp.
+_FLOWS = {
+    "crawl": "fetching:crawl_flow",
+    "fetch": "fetching:fetch_flow",
+    "features": "stages:features_flow",
+    "train": "stages:train_flow",
+    "evaluate": "stages:evaluate_flow",
+    "compare": "comparison:compare_flow",
+    "detect": "detection:detect_flow",
+    "audit": "curation:audit_flow",
+    "clean": "curation:clean_flow",
+    "pipeline": "pipeline:pipeline_flow",
+    "study": "study:study_flow",
+    "query-truth": "query_truth:query_truth_flow",
+}
 
 
 def flow_of(job: Job) -> JobFlow:
-    [flow] = (flow for flow in _FLOWS if flow.name == job.flow)
+    flow: JobFlow = resolve_name(f"earmark.flows.{_FLOWS[job.flow]}")
     return flow

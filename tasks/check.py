@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import lru_cache
 
 from earmark.audio import local_files
 from earmark.datasets import catalog
@@ -16,7 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def check_files(job: Job, dataset: Version) -> None:
-    paths = local_files.unchecked(job.workspace, catalog.settled_clips(job.workspace, dataset))
+    if job.rehearsal and _is_checked(job.workspace, dataset, job.attempt):
+        return
+    paths = _unchecked(job.workspace, dataset)
     if not paths:
         return
     with job.stage("check", dataset.name):
@@ -30,6 +33,16 @@ def check_files(job: Job, dataset: Version) -> None:
             log.warning("%d of them are unusable. `earmark sql unusable` says why.", count)
         for change in local_files.changes_since(job.workspace, before):
             log.warning("%s", change)
+
+
+def _unchecked(workspace: Workspace, dataset: Version) -> Sequence[str]:
+    return local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset))
+
+
+@lru_cache(maxsize=16)
+def _is_checked(workspace: Workspace, dataset: Version, _attempt: str) -> bool:
+    """Every stage asks, but a rehearsal changes nothing, so one look at the files will do."""
+    return not _unchecked(workspace, dataset)
 
 
 @retrying

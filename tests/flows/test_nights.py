@@ -7,6 +7,8 @@ from itertools import count
 import pytest
 from kit import files_in, tiny_design
 
+from earmark.flows.launch import launch
+from earmark.flows.nightly import tonights_job
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.media import encode
 from earmark.sandbox.server import serve
@@ -79,3 +81,15 @@ def test_the_pipeline_gives_a_result_each_night_under_the_same_names(
     ]
     results = "SELECT run, run_version, dataset, version FROM metrics WHERE metric = 'map'"
     assert sorted(rows(results)) == [("tagger", night, "web", night) for night in (1, 2, 3)]
+
+
+def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, prefect, workspace, rows):
+    world = World(tiny_design())
+    wanted, other = world.labels
+    with serve(world) as site:
+        crawl = {"labels": [wanted], "source": site.url, "limit": 1}
+        write_settings(workspace, {"crawl": crawl, "pipeline": {"background_searches": [other]}})
+        earmark("crawl", "--name", "web")
+        assert rows("SELECT dataset FROM clips") == [("web",)]
+        launch(tonights_job(workspace, "crawl"))
+    assert rows("SELECT dataset FROM clips ORDER BY 1") == [("web",), ("web-background",)]
