@@ -1,11 +1,12 @@
 """Running shards on a Dask cluster, through prefect-dask. Only `machine.dask` imports this."""
 
+import asyncio
 import logging
 import pickle
 import pkgutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from ipaddress import ip_address
 from queue import Empty, SimpleQueue
@@ -14,10 +15,9 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 import dask
-from distributed import Client, Future, KilledWorker
+from distributed import Future, KilledWorker, Security, rpc
 from prefect import settings
-from prefect.futures import PrefectFuture
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from earmark.errors import EarmarkError
 from earmark.progress import Advance, say
@@ -45,25 +45,32 @@ _perform = retrying(worker.perform)
 def connected(job: Job, address: str) -> Iterator["Cluster"]:
     """Leaving the block, in whatever way, cancels the shards that are left."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its faults are explained here.
+    security = Security().get_connection_args("client")
+    if address.startswith("tls:") and not security["ssl_context"]:
+        raise EarmarkError(f"{address} needs certificates in Dask's configuration. {_THEN}")
+    if not asyncio.run(_is_a_scheduler(address, security)):
+        raise EarmarkError(
+            f"No Dask scheduler answers at {address}. Start it, or change machine.dask. {_THEN}"
+        )
     runner = DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_S})
     with dask.config.set(_DASK_CONFIG), runner:
-        try:
-            client = runner.client
-        except (OSError, RuntimeError, TypeError) as error:
-            # Dask raises the last two for a tls:// address without certificates.
-            why = "does not answer" if isinstance(error, OSError) else f"cannot be used ({error})"
-            raise EarmarkError(
-                f"The Dask scheduler at {address} {why}. Start it, or change machine.dask. {_THEN}"
-            ) from None
-        cluster = Cluster(job, address, runner, client)
+        cluster = Cluster(job, address, runner)
         with cluster.prepared():
             yield cluster
 
 
+async def _is_a_scheduler(address: str, security: dict[str, Any]) -> bool:
+    """Dask's client would wait for ever on a port that says nothing, such as its dashboard's."""
+    with suppress(Exception):  # Whatever else listens there may answer with anything.
+        async with asyncio.timeout(_CONNECT_S), rpc(address, connection_args=security) as peer:
+            return bool((await peer.identity())["type"] == "Scheduler")
+    return False
+
+
 class Cluster:
-    def __init__(self, job: Job, address: str, runner: DaskTaskRunner, client: Client) -> None:
+    def __init__(self, job: Job, address: str, runner: DaskTaskRunner) -> None:
         self._job, self._address, self._runner = job, address, runner
-        self._client: Any = client
+        self._client: Any = runner.client
         self._landmark = job.workspace.locks / "attempts" / job.attempt
         self._name = f"earmark-{uuid4().hex}"
         self._reports = not _is_loopback(settings.PREFECT_API_URL.value())
@@ -97,15 +104,15 @@ class Cluster:
         def end(index: int, _: Future[Any]) -> None:
             ended.put(index)
 
-        running: dict[int, PrefectFuture[Any]] = {}
+        running: dict[int, Any] = {}
         named = _perform.task.with_options(name=task.fn.__name__)
         with self._in_touch(), self._workers_settings():
             self._client.subscribe_topic(topic, show)
             for index, shard in enumerate(shards):
                 call = pickle.dumps((task, (self._job, *shard.arguments)))
                 errand = worker.Errand(call, self._landmark, shard.reads, topic, index)
-                running[index] = future = self._runner.submit(named, {"errand": errand})
-                future.wrapped_future.add_done_callback(partial(end, index))
+                running[index] = self._runner.submit(named, {"errand": errand})
+                running[index].wrapped_future.add_done_callback(partial(end, index))
         while running:
             index = self._next(ended)
             yield index, self._result(running.pop(index))
@@ -194,13 +201,11 @@ class Cluster:
         and need no password for it.
         """
         if self._reports:
-            return ExitStack()
-        silent = {
-            settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
-            settings.PREFECT_LOGGING_TO_API_ENABLED: False,
-        }
-        secrets = {settings.PREFECT_API_KEY, settings.PREFECT_API_AUTH_STRING}
-        return settings.temporary_settings(silent, restore_defaults=secrets)
+            return nullcontext()
+        return settings.temporary_settings(
+            {"client.server_version_check_enabled": False, "logging.to_api.enabled": False},
+            restore_defaults={settings.PREFECT_API_KEY, settings.PREFECT_API_AUTH_STRING},
+        )
 
 
 def _is_loopback(api: str) -> bool:

@@ -131,7 +131,17 @@ def test_a_missing_extra_is_named(job, closed, monkeypatch):
 
 def test_a_scheduler_that_is_down_is_named(job, closed, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_S", 0.2)
-    assert f"{closed} does not answer" in refusal(job, f"tcp://{closed}")
+    assert f"No Dask scheduler answers at tcp://{closed}" in refusal(job, f"tcp://{closed}")
+
+
+def test_a_port_that_says_nothing_is_not_waited_for_for_ever(job, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_S", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert "No Dask scheduler" in refusal(job, f"127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_tls_without_certificates_is_refused(job, closed):
+    assert "needs certificates" in refusal(job, f"tls://{closed}")
 
 
 def test_a_cluster_with_no_workers_is_not_waited_for_for_ever(job, dask, monkeypatch):
