@@ -53,14 +53,14 @@ class Piczak(Tagger):
         x = torch.cat(segments)
         for layer in self.hidden:
             x = layer(x).relu_()
-        raw = torch.cat([self.output(few.float()) for few in x.split(self.scoring_block)])
+        raw = torch.cat([self.output(few.float()) for few in torch.split(x, self.scoring_block)])
         logits = _one_against_the_rest(raw)
         return logits.split_with_sizes([len(clip) for clip in segments])
 
     def classify(self, windows: Tensor, dropout: torch.Generator | None = None) -> Tensor:
         """Map (segments, frames, bands), each with its deltas' reach, to the softmax's input."""
         heard, constants = self._listen(windows, self._filters())
-        x = (heard + constants).unflatten(2, (PLACES, FILTERS)).amax(2)
+        x = torch.unflatten(heard + constants, 2, (PLACES, FILTERS)).amax(2)
         x = _pool_thirds(x).relu()
         x = _pool_thirds(self.second(x.unfold(1, 3, 1).flatten(2))).relu().flatten(1)
         for layer in self.hidden:
@@ -123,9 +123,9 @@ class Piczak(Tagger):
         heard, constants = (each[0] for each in self._listen(logmel[None], filters))
         tops = heard[:-2].maximum(heard[1:-1]).maximum(heard[2:])
         thirds = tops.unfold(0, STEPS - 2, self.segment_hop).mT[:, ::3]
-        x = (thirds + constants[:, None]).unflatten(2, (PLACES, FILTERS)).amax(2).relu_()
+        x = torch.unflatten(thirds + constants[:, None], 2, (PLACES, FILTERS)).amax(2).relu_()
         # The weights are reordered to suit the steps, which are then copied in whole rows.
-        weight = self.second.weight.unflatten(1, (FILTERS, 3)).mT.flatten(1)
+        weight = torch.unflatten(self.second.weight, 1, (FILTERS, 3)).mT.flatten(1)
         x = F.linear(x.unfold(1, 3, 1).mT.contiguous().flatten(2), weight, self.second.bias)
         return _pool_thirds(x).relu_().flatten(1)
 

@@ -18,6 +18,8 @@ class Layout:
 
     stretches: int
     gaps: Tensor
+    lanes: int = 1
+    """Clips of one length need no gaps. They are convolved as a batch of so many."""
 
     def clear_gaps(self, x: Tensor) -> Tensor:
         x.view(self.stretches, -1).index_fill_(0, self.gaps, 0)
@@ -49,13 +51,14 @@ class Conv(nn.Module):
         """Under fixed statistics, batch norm is only a scale of the filters and a bias."""
         norm = self.norm
         scale = norm.weight * (norm.get_buffer("running_var") + norm.eps).rsqrt()
-        y = self._convolved(x, scale, norm.bias - scale * norm.get_buffer("running_mean"))
+        shift = norm.bias - scale * norm.get_buffer("running_mean")
+        y = self._convolved(x, layout, scale, shift)
         return layout.clear_gaps(max_pool(y) if self.pools else y).relu_()
 
     def _learning(self, x: Tensor, layout: Layout) -> Tensor:
         norm = self.norm
         signs = torch.where(norm.weight < 0, -1.0, 1.0)
-        y = self._convolved(x, signs)
+        y = self._convolved(x, layout, signs, None)
         with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
             count, audio = layout.count(y), layout.clear_gaps(y.detach())
             products, sums = _sums(audio, audio)
@@ -70,9 +73,11 @@ class Conv(nn.Module):
         )
         return activations
 
-    def _convolved(self, x: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
+    def _convolved(self, x: Tensor, layout: Layout, scale: Tensor, bias: Tensor | None) -> Tensor:
         filters = self.conv.weight * scale[:, None, None, None]
-        return _as_rows(F.conv2d(_as_image(x), filters, bias, padding=1)).contiguous()
+        images = torch.unflatten(x, 0, (layout.lanes, -1)).permute(0, 3, 1, 2)
+        y = F.conv2d(images, filters, bias, padding=1)
+        return y.permute(0, 2, 3, 1).contiguous().flatten(0, 1)
 
 
 class _Activate(torch.autograd.Function):
@@ -117,7 +122,8 @@ class _Activate(torch.autograd.Function):
         if places is None:
             to_y.addcmul_(slope, by_band)
         else:
-            to_y += _as_rows(F.max_unpool2d(_as_image(slope.mul_(by_band)), _as_image(places), 2))
+            direct = _as_image(slope.mul_(by_band))
+            to_y += _as_rows(F.max_unpool2d(direct, _as_image(places), (2, 2)))
         return ctx.layout.clear_gaps(to_y), to_gain, to_bias, None, None, None, None
 
 
@@ -133,9 +139,8 @@ def _affine(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     """x × scale + shift, by channel."""
     scale, shift = scale.repeat(x.shape[1]), shift.repeat(x.shape[1])
     zeros, ones = torch.zeros_like(scale), torch.ones_like(scale)
-    return torch.native_batch_norm(x.flatten(1), scale, shift, zeros, ones, False, 0, 0)[0].view_as(
-        x
-    )
+    y, *_ = torch.native_batch_norm(x.flatten(1), scale, shift, zeros, ones, False, 0, 0)
+    return y.view_as(x)
 
 
 def _sums(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:

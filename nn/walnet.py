@@ -49,8 +49,10 @@ class WalNet(Tagger):
 
     def forward(self, logmels: Sequence[Tensor]) -> Sequence[Tensor]:
         lengths = [logmel.shape[0] for logmel in logmels]
-        frames, gaps, segments = (devices.upload(each, self.device) for each in self._plan(lengths))
-        layout = Layout(len(frames) // FRAMES_PER_ROW, gaps)
+        lanes = len(lengths) if len({-n // FRAMES_PER_ROW for n in lengths}) == 1 else 1
+        plan = self._plan(lengths, has_gaps=lanes == 1)
+        frames, gaps, segments = (devices.upload(each, self.device) for each in plan)
+        layout = Layout(len(frames) // FRAMES_PER_ROW, gaps, lanes)
         with torch.autocast(self.device.type, enabled=False):
             fillers = (logmels[0].new_full((1, BANDS), n) for n in (SILENCE_DB, CENTRE_DB))
             strip = torch.cat([*fillers, *logmels]).index_select(0, frames).float()
@@ -64,24 +66,26 @@ class WalNet(Tagger):
             logits: Tensor = self.output(x.float())
         return logits.split_with_sizes([self.count_segments(length) for length in lengths])
 
-    def _plan(self, lengths: list[int]) -> list[NDArray[np.int64]]:
+    def _plan(self, lengths: list[int], has_gaps: bool) -> list[NDArray[np.int64]]:
         """Where each frame of the strip comes from, and L6's rows: the gaps', and each segment's.
 
         A short clip is filled with silence, and any other to whole rows with its mirror image.
         Cutting to silence at the end of every clip would sound like an event.
         """
-        frames, starts, first, row = [], [], _GAP + 1, 0
+        starts: list[int] = []
+        frames, first, row = [], _GAP + 1, 0
         for length in lengths:
             own = np.arange(first, first + length)
             if length < self.segment_frames:
                 filling = np.full(self.segment_frames - length, _SILENCE)
             else:
                 filling = own[::-1][: -length % FRAMES_PER_ROW]
-            frames += [own, filling, np.full(FRAMES_PER_ROW, _GAP)]
+            frames += [own, filling, np.full(has_gaps * FRAMES_PER_ROW, _GAP)]
             starts += range(row, row + 2 * self.count_segments(length), 2)
             first += length
-            row += (length + len(filling)) // FRAMES_PER_ROW + 1
-        frames[-1] = np.full((_round_up(row - 1) - (row - 1)) * FRAMES_PER_ROW, _GAP)
+            row += (length + len(filling)) // FRAMES_PER_ROW + has_gaps
+        if has_gaps:
+            frames[-1] = np.full((_round_up(row - 1) - (row - 1)) * FRAMES_PER_ROW, _GAP)
         strip = np.concatenate(frames)
         gaps = np.flatnonzero(strip[::FRAMES_PER_ROW] == _GAP)
         return [strip, gaps, np.add.outer(starts, np.arange(4)).ravel()]

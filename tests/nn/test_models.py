@@ -41,9 +41,10 @@ def test_walnet_computes_the_papers_layers(model, noise):
     torch.testing.assert_close(model([logmel])[0], x[0, :, :, 0].T)
 
 
-def test_batch_statistics_count_only_audio(model, noise, monkeypatch):
+@pytest.mark.parametrize("lengths", [(128, 416, 160), (160, 160)])
+def test_batch_statistics_count_only_audio(model, noise, monkeypatch, lengths):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
-    clips = [torch.tensor(noise(frames)).float() for frames in (128, 416, 160)]
+    clips = [torch.tensor(noise(frames, seed)).float() for seed, frames in enumerate(lengths)]
     first = model.l1_to_l5[0].first
     alone = torch.cat([first.conv((clip[None, None] + 35) / 25) for clip in clips], dim=2)
 

@@ -9,8 +9,9 @@ def score(model, clips):
     return score_clips(model, clips, "cpu", advance=lambda n: None)
 
 
-def test_a_score_does_not_depend_on_the_batch(model, noise, in_memory):
-    logmels = [noise(frames) for frames in (5, 431, 128, 170, 300)]
+@pytest.mark.parametrize("lengths", [(5, 431, 128, 170, 300), (200, 224, 193)])
+def test_a_score_does_not_depend_on_the_batch(model, noise, in_memory, lengths):
+    logmels = [noise(frames) for frames in lengths]
     together = score(model, in_memory(logmels))
     alone = np.concatenate([score(model, in_memory([logmel])) for logmel in logmels])
     assert np.ptp(together, axis=0).min() > 1e-3
