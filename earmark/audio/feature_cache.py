@@ -7,7 +7,7 @@ the folder needs no manifest: any worker can add a shard, and anyone can delete 
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -41,14 +41,8 @@ class FeatureCache:
 
     def __init__(self, cache: Path, spec: Spec) -> None:
         self.spec = spec
-        self._places: _Places = defaultdict(dict)
+        self._places = _places_in(tuple(_sized_shards(_folder(cache, spec))))
         self._open_nothing()
-        for shard in sorted(_folder(cache, spec).glob("*.parquet")):
-            with suppress(OSError, pa.ArrowInvalid):  # Deleted or damaged, so it is made again.
-                listed = json.loads(pq.read_metadata(shard).metadata[b"blocks"])
-                rows = ((recording, block) for recording, blocks in listed for block in blocks)
-                for row, (recording, block) in enumerate(rows):
-                    self._places[recording][block] = shard, row
 
     def __getstate__(self) -> tuple[Spec, _Places]:
         """Open files and locks cannot go to another process, such as a DataLoader's worker."""
@@ -107,6 +101,25 @@ def write_shard(cache: Path, spec: Spec, blocks: Iterable[tuple[str, int, Frames
                 listed.append((recording, []))
             listed[-1][1].append(block)
         writer.add_key_value_metadata({"blocks": json.dumps(listed)})
+
+
+def _sized_shards(folder: Path) -> Iterator[tuple[Path, int]]:
+    for shard in sorted(folder.glob("*.parquet")):
+        with suppress(OSError):
+            yield shard, shard.stat().st_size
+
+
+@lru_cache(maxsize=1)
+def _places_in(shards: tuple[tuple[Path, int], ...]) -> _Places:
+    """Remembered, or `detect` would read every footer again for each hour of audio."""
+    places: _Places = defaultdict(dict)
+    for shard, _ in shards:
+        with suppress(OSError, pa.ArrowInvalid):  # Deleted or damaged, so it is made again.
+            listed = json.loads(pq.read_metadata(shard).metadata[b"blocks"])
+            rows = ((recording, block) for recording, blocks in listed for block in blocks)
+            for row, (recording, block) in enumerate(rows):
+                places[recording][block] = shard, row
+    return dict(places)
 
 
 def _folder(cache: Path, spec: Spec) -> Path:

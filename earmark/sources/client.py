@@ -78,6 +78,7 @@ class Client:
                 "logger": self._log,
                 "quiet": True,
                 "noprogress": True,
+                "progress_delta": 3600,  # Or it words a line for every block, and then drops it.
                 "color": "never",
             },
             auto_init=False,
