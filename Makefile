@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON
 
-.PHONY: demo install test check ffmpeg browser
+.PHONY: demo install test check bench ffmpeg browser
 
 demo: install
 	@$(BIN)/earmark demo
@@ -19,6 +19,9 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: install .venv/installed-bench
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
 ffmpeg browser:
 	@scripts/need $@
 
@@ -32,4 +35,9 @@ ffmpeg browser:
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	@echo "Installing the tools for tests and checks into .venv."
 	@$(BIN)/pip install --quiet --constraint requirements.txt --requirement requirements-dev.txt
+	@touch $@
+
+.venv/installed-bench: requirements-bench.txt .venv/installed
+	@echo "Installing lhotse, to compare with, into .venv."
+	@$(BIN)/pip install --quiet --constraint requirements.txt --requirement requirements-bench.txt
 	@touch $@
