@@ -47,7 +47,7 @@ def write_segments(workspace):
     owner = {"run": "tagger", "run_version": 1, "dataset": "web", "version": 1}
     made = Provenance("crawl", "{}", None, None, None, False, now)
     store.commit("dataset/web@1", {"datasets": [made], "clips": clips}, owner)
-    arrived = ("youtube", 1, now.date(), now, "ok", None, False)
+    arrived = ("youtube", 1, now.date(), now, "ok", None, False, "", "no-such.webm")
     fetches = [Fetch(item, *arrived, sha256=key_of(item), duration_s=VIDEO_S) for item in items]
     store.append("fetches", {"fetches": fetches})
     run = Training("piczak", 0, "{}", "web", 1, 1, 0, "", None, False, None, None, now)

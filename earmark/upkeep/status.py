@@ -72,9 +72,9 @@ class Status:
             self._runs = ask("run_states").to_pylist()
             self._stages = ask("stage_states").to_pylist()
             self._backgrounds = ask("backgrounds").to_pylist()
+            self._sizes = sizes.result()
             self._jobs = history.standing_by(workspace, ask)
             self._missing = missing.missing_by(workspace, ask)
-            self._sizes = sizes.result()
         self._with_failures = {name for name, row in self._datasets.items() if row["has_failures"]}
         for lost in (set(each.paths) for each in self._missing if each.what == missing.DOWNLOADS):
             self._with_failures |= {i.dataset for i in tried_items(workspace) if i.path in lost}

@@ -1,5 +1,9 @@
 -- Six clips with detected events, held-out ones first, spread over runs and labels but not picked.
-WITH found AS (
+WITH scanned AS MATERIALIZED (
+    FROM recent.scans WHERE latest
+),
+
+found AS MATERIALIZED (
     SELECT
         run, dataset, clip_id,
         list({label: label, start_s: start_s, end_s: end_s} ORDER BY start_s, label) AS detected,
@@ -15,8 +19,7 @@ candidates AS (
         (split = 'train', item_id NOT IN (SELECT item_id FROM events), split = 'val') AS tier,
         md5(run || dataset || clip_id) AS lot
     FROM found
-    JOIN recent.scans USING (run, dataset, clip_id)
-    WHERE latest
+    JOIN scanned USING (run, dataset, clip_id)
 ),
 
 ranked AS (

@@ -6,6 +6,11 @@ WITH found AS (
     JOIN hits ON hits.dataset = if(made_by = 'mix', parent, audited.dataset)
     WHERE latest
     GROUP BY audited.dataset, query, label, item_id
+),
+
+-- Or DuckDB would first pair every judged clip with every hit of its label.
+judged AS MATERIALIZED (
+    SELECT audit.*, item_id FROM audit JOIN clips USING (dataset, clip_id) WHERE judged
 )
 
 SELECT
@@ -16,10 +21,8 @@ SELECT
     suspect / count(*) AS share,
     avg(suspicion) AS mean_suspicion,
     arg_max(title, suspicion) AS worst_hit,
-    audit.simulated
-FROM audit
-JOIN clips USING (dataset, clip_id)
+    simulated
+FROM judged
 JOIN found USING (dataset, item_id, label)
-WHERE judged
-GROUP BY dataset, query, audit.simulated
+GROUP BY dataset, query, simulated
 ORDER BY dataset, share DESC, mean_suspicion DESC, query
