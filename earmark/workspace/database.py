@@ -18,6 +18,8 @@ from earmark.workspace.folder import Workspace
 from earmark.workspace.tables import SCHEMAS
 
 Ask = Callable[[str], pa.Table]
+# Such a query can reach views that it does not name. A bare `query` is a column of `hits`.
+_LOOKS_AROUND = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pragma|query\w*(?=\s*\())\b")
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",
@@ -46,8 +48,7 @@ def lookups(workspace: Workspace, names: Iterable[str]) -> Iterator[Ask]:
 
 def users_query(workspace: Workspace, text: str) -> pa.Table:
     """Run a user's own SQL, whose mistakes are theirs to fix."""
-    looks_around = re.search(r"(?i)\b(show|information_schema|duckdb_\w+|pragma|query\w*)\b", text)
-    with connect(workspace, None if looks_around else text) as connection:
+    with connect(workspace, None if _LOOKS_AROUND.search(text) else text) as connection:
         try:
             if not connection.extract_statements(text):
                 raise InputError("The query is empty.")
