@@ -66,8 +66,9 @@ class Bench:
 
     def maps(self, dataset, held_out):
         found = [self.score(dataset, held_out, "map", seed=seed) for seed in SEEDS]
-        clips = [c for c in catalog.settled_clips(self.workspace, dataset) if c.split == "train"]
-        seconds = sum(clip.end_s - clip.start_s for clip in clips if clip.status == "ready")
+        every = catalog.settled_clips(self.workspace, dataset)
+        clips = [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
+        seconds = sum(clip.end_s - clip.start_s for clip in clips)
         show(f"MAP of WAL-Net on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
         return mean(found)
 

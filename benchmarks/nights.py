@@ -34,7 +34,7 @@ from earmark.workspace.settings import Pipeline
 from earmark.workspace.settings_file import read_settings, write_settings
 from earmark.workspace.starter import starter_settings
 
-NIGHTS, NIGHTLY = 7, 50
+SEED, NIGHTS = 1, 7
 FIRST_NIGHT = datetime(2030, 1, 1, 2, tzinfo=UTC)
 RECORDINGS, RECORDING_S, DENSITY = 24, 300, 0.03
 
@@ -93,10 +93,10 @@ def main():
     logging.getLogger("earmark").setLevel(logging.WARNING)
     lists = workspace.root / "sandbox"
     heard, unheard = (without_dogs(data, lists / f"fold{fold}", fold) for fold in "12")
-    design = Design(0, data / "esc10", data / "backgrounds", heard, labels=5, listed_per_label=0)
-    world = World(replace(design, videos_per_label=100, videos_per_background=100))
+    design = Design(SEED, data / "esc10", data / "backgrounds", heard, labels=5, listed_per_label=0)
+    world = World(replace(design, videos_per_label=200, videos_per_background=200))
     with hosted(workspace, world, lists) as site, Launcher() as launcher:
-        write_settings(workspace, starter_settings(world.labels, site.url, NIGHTLY))
+        write_settings(workspace, starter_settings(world.labels, site.url, None))
         for night in range(len(versions.history(workspace, "run", "tagger")), NIGHTS):
             with on_night(night):
                 launcher.launch(Job.new(workspace, "pipeline"))

@@ -32,13 +32,13 @@ def test_the_tutorial_leads_from_names_to_timed_events(
             write_tone(
                 Path("sounds", label, f"{take}.wav"), hz * (1 + take / 50), 2, seed=hz + take
             )
-    for take in range(3):
+    for take in range(5):
         write_tone(Path("quiet", "kitchen", f"{take}.wav"), 60, 2, seed=take)
     alarm = soundfile.read("sounds/smoke alarm/0.wav")[0] / 4
     room = np.random.default_rng(0).normal(0, 0.005, 4 * 44_100)
     soundfile.write("kitchen.wav", np.concatenate([room, alarm, room]), 44_100)
 
-    design = tiny_design(sounds=Path("sounds"), labels=3, videos_per_background=3, density=0.9)
+    design = tiny_design(sounds=Path("sounds"), labels=3, videos_per_background=1, density=0.9)
     printed = {}
     with serve(World(design)) as site:
         for language, block in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.S):
@@ -59,7 +59,7 @@ def test_the_tutorial_leads_from_names_to_timed_events(
 
     assert read_settings(workspace).pipeline.background == ("quiet",)
     unlabelled = "SELECT count(*) FROM clip_versions WHERE dataset = 'web-mixed' AND labels = []"
-    assert rows(f"{unlabelled} GROUP BY version ORDER BY version") == [(12,), (15,)]
+    assert rows(f"{unlabelled} GROUP BY version ORDER BY version") == [(4,), (9,)]
     assert rows("SELECT DISTINCT run_version FROM comparisons ORDER BY 1") == [(1,), (2,)]
     assert rows("SELECT 1 FROM metrics WHERE metric = 'false_alarms_per_hour'")
     assert "Is it getting better?" in workspace.report.read_text()

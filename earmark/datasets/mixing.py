@@ -9,6 +9,7 @@ from earmark.datasets.labels import label_key
 from earmark.errors import InputError
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
+from earmark.workspace.rows.mixes import MixedIn
 from earmark.workspace.versions import Version
 
 
@@ -43,4 +44,5 @@ def mix(workspace: Workspace, asked: Draft, backgrounds: Sequence[Version]) -> V
             f"Every background clip shares a label, an item or a group with {asked.parent}, "
             "so none can stand for other sounds."
         )
-    return catalog.save(workspace, asked, list(clips.values()))
+    mixed_in = [MixedIn(each.name, each.number) for each in sorted(set(backgrounds))]
+    return catalog.save(workspace, asked, list(clips.values()), {"mixed_in": mixed_in})

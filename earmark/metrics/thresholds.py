@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-FALLBACK = 0.5
+EVEN_ODDS = 0.5
 STRETCH_S = 5
 ALARMS_PER_HOUR = 1
 _PRIOR_CLIPS = 20
@@ -19,11 +19,13 @@ Floats = NDArray[np.float64]
 def choose(targets: NDArray[np.bool_], stretches: Sequence[Floats]) -> Floats:
     """For each label. A clip is given as (stretches, labels): the best score of each `STRETCH_S`.
 
-    Background can only raise a threshold, and never past half of the clips that it accepted.
+    A clip's best score overstates a single event's. So where there is background, that alone may
+    take a threshold above one half, and never past half of the clips that it had accepted.
     """
     peaks = np.array([clip.max(axis=0) for clip in stretches])
     chosen = _steadied(np.array([*map(best_threshold, targets.T, peaks.T)]), targets.sum(axis=0))
     if background := [stretches[row] for row in np.flatnonzero(~targets.any(axis=1))]:
+        chosen = chosen.clip(max=EVEN_ODDS)
         for label, quiet in enumerate(_quiet_levels(background)):
             found = peaks[targets[:, label] & (peaks[:, label] >= chosen[label]), label]
             chosen[label] = max(chosen[label], min(quiet, np.median(found) if len(found) else 1))
@@ -37,7 +39,7 @@ def best_threshold(positive: NDArray[np.bool_], peaks: Floats) -> float:
     value in that gap does equally well on these clips.
     """
     if positive.all() or not positive.any():
-        return FALLBACK
+        return EVEN_ODDS
     order = np.argsort(-peaks)
     ranked = np.append(peaks[order], 0.0)
     f1 = 2 * np.cumsum(positive[order]) / (np.arange(1, len(peaks) + 1) + positive.sum())

@@ -97,7 +97,7 @@ RECIPES: dict[tuple[Model, str], dict[str, float]] = {
     ("walnet", "default"): {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4},
     ("piczak", "default"): {"epochs": 20, "batch_size": 128, "learning_rate": 0.03},
     ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
-    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 6e-4},
+    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4},
 }
 
 

@@ -44,6 +44,10 @@ def test_a_background_clip_that_holds_the_sound_is_excused():
     assert chosen([0.5, 0.6, 0.9], [[0.95], *[[0.1]] * 9]) == pytest.approx(0.3)
 
 
+def test_quiet_background_brings_a_high_threshold_down_to_one_half():
+    assert chosen([0.98, 0.99], [[0.3]]) == 0.5
+
+
 def test_background_never_silences_a_label():
     assert chosen([0.5, 0.6, 0.9], [[0.99], [0.1]]) == 0.6
 
