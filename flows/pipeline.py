@@ -24,7 +24,8 @@ def pipeline_flow(job: Job) -> Version:
     is_crawled = bool(job.plan.crawl.labels)
 
     labelled = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
-    listed = mix(job, labelled, [*crawl_background(job), *backgrounds])
+    is_mixed = plan.background_searches or plan.background
+    listed = mix(job, labelled, [*crawl_background(job), *backgrounds]) if is_mixed else labelled
     widened = expand(job, listed, plan.pad_s)
     for needed in filter(None, [None if is_crawled else widened, *backgrounds, val, test, curated]):
         fetch(job, needed)

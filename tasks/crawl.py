@@ -18,36 +18,46 @@ log = logging.getLogger(__name__)
 
 
 def crawl(job: Job, name: str) -> Version:
-    workspace, crawl, fetcher = job.workspace, Crawl(job, name), Fetcher(job)
-    is_complete = not (crawl.wants() or fetcher.due(crawl.items()))
-    if is_complete and (made := crawl.draft.made(workspace, crawl.clips())):
-        return made
-
-    with job.stage("crawl", name), fetcher.alone():
-        try:
-            _meet_quota(job, crawl, fetcher)
-        except EarmarkError:
-            if clips := crawl.clips():  # What arrived can be used before the rest does.
-                catalog.save(workspace, crawl.draft, clips)
-            raise
-        if not (clips := crawl.clips()):
-            raise InputError(f"{crawl.source.name} has no usable hit for any of these labels.")
-        for failure in crawl.failures.values():
-            log.warning("%s\nThe next crawl will search for it again.", failure)
-        if crawl.dry:
-            log.warning("The search ran out of hits for: %s.", ", ".join(sorted(crawl.dry)))
-        return catalog.save(workspace, crawl.draft, clips)
+    asked = Crawl(job, name)
+    if not (crawled := _carry_out(job, asked)):
+        raise InputError(f"{asked.source.name} has no usable hit for any of these labels.")
+    return crawled
 
 
 def crawl_background(job: Job) -> list[Version]:
-    """The pipeline's background searches, if it has any, as a dataset of their own."""
+    """The pipeline's background searches, as a dataset of their own once they have a hit."""
     plan, rules = job.plan, job.plan.crawl
     if not (searches := plan.pipeline.background_searches):
         return []
     each = rules.nightly and math.ceil(rules.nightly / (len(rules.labels) or len(searches)))
     changes = {"labels": searches, "query": "{label}", "nightly": each and each * len(searches)}
     plan = plan.model_copy(update={"crawl": rules.model_copy(update=changes)})
-    return [crawl(replace(job, plan=plan), f"{plan.pipeline.dataset}-background")]
+    job = replace(job, plan=plan)
+    crawled = _carry_out(job, Crawl(job, f"{plan.pipeline.dataset}-background"))
+    return [crawled] if crawled else []
+
+
+def _carry_out(job: Job, crawl: Crawl) -> Version | None:
+    """None when there is no usable hit to make a dataset of."""
+    workspace, fetcher = job.workspace, Fetcher(job)
+    if not (crawl.wants() or fetcher.due(crawl.items())):
+        if not (clips := crawl.clips()):
+            return None
+        if made := crawl.draft.made(workspace, clips):
+            return made
+    with job.stage("crawl", crawl.draft.name), fetcher.alone():
+        try:
+            _meet_quota(job, crawl, fetcher)
+        except EarmarkError:
+            if clips := crawl.clips():  # What arrived can be used before the rest does.
+                catalog.save(workspace, crawl.draft, clips)
+            raise
+        for failure in crawl.failures.values():
+            log.warning("%s\nThe next crawl will search for it again.", failure)
+        if crawl.dry:
+            log.warning("The search ran out of hits for: %s.", ", ".join(sorted(crawl.dry)))
+        clips = crawl.clips()
+        return catalog.save(workspace, crawl.draft, clips) if clips else None
 
 
 def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:

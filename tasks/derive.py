@@ -16,8 +16,7 @@ _select = retrying(selecting.select)
 
 
 def mix(job: Job, dataset: Version, backgrounds: Sequence[Version]) -> Version:
-    if not backgrounds:
-        return dataset
+    """Even with no background yet, so that the names stay the same when some is found."""
     draft = mixing.draft(dataset, backgrounds, f"{dataset.name}-mixed")
     return _derive(job, draft, lambda workspace, asked: _mix(workspace, asked, backgrounds))
 

@@ -38,9 +38,10 @@ def evaluate(
 
 
 def with_test_clips(job: Job, dataset: Version) -> list[Version]:
-    """The dataset, unless it has nothing to test on, as after `--split train`."""
+    """The dataset, unless it has no label to test on, as after `--split train`."""
     clips = datasets.settled_clips(job.workspace, dataset)
-    return [dataset] if any(c.split == "test" and c.status == "ready" for c in clips) else []
+    can_test = any(c.split == "test" and c.status == "ready" and c.labels for c in clips)
+    return [dataset] if can_test else []
 
 
 @retrying

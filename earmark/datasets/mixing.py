@@ -39,7 +39,7 @@ def mix(workspace: Workspace, asked: Draft, backgrounds: Sequence[Version]) -> V
                 while clip_id in clips:
                     clip_id = f"{background.name}/{clip_id}"
                 clips[clip_id] = replace(clip, clip_id=clip_id, labels=())
-    if len(clips) == before:
+    if backgrounds and len(clips) == before:
         raise InputError(
             f"Every background clip shares a label, an item or a group with {asked.parent}, "
             "so none can stand for other sounds."

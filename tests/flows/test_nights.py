@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 from kit import files_in, tiny_design
+from stock import Stock, clip
 
 from earmark.flows.launch import launch
 from earmark.flows.nightly import tonights_job
@@ -14,8 +15,11 @@ from earmark.sandbox.media import encode
 from earmark.sandbox.server import serve
 from earmark.sandbox.video import DEAD, Kind
 from earmark.sandbox.world import World
+from earmark.tasks.evaluate import with_test_clips
 from earmark.workspace import clock
+from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
+from earmark.workspace.versions import Version
 
 
 @pytest.fixture
@@ -93,3 +97,29 @@ def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, prefec
         assert rows("SELECT dataset FROM clips") == [("web",)]
         launch(tonights_job(workspace, "crawl"))
     assert rows("SELECT dataset FROM clips ORDER BY 1") == [("web",), ("web-background",)]
+
+
+def test_a_night_goes_on_while_its_background_searches_find_nothing(
+    earmark, prefect, workspace, rows, nights
+):
+    world = World(tiny_design(video_s=(1.5, 1.6)))
+    wanted, other = world.labels
+    with serve(world) as site:
+        crawl = {"labels": [wanted], "source": site.url, "min_s": 1, "limit": 3}
+        for _, search in zip(nights(2), ("no such thing", other), strict=True):
+            pipeline = {"background_searches": [search]}
+            write_settings(
+                workspace, {"crawl": crawl, "train": {"epochs": 1}, "pipeline": pipeline}
+            )
+            earmark("pipeline")
+    trained = "SELECT run_version, dataset, version FROM runs ORDER BY 1"
+    assert rows(trained) == [(1, "web-mixed", 1), (2, "web-mixed", 2)]
+
+
+def test_background_alone_is_nothing_to_test_on(workspace):
+    stock, job = Stock(workspace), Job.new(workspace, "pipeline")
+    stock.download(["a", "b"])
+    for name, labels in (("bare", ()), ("labelled", ("dog",))):
+        stock.dataset(name, [clip("a", "dog"), clip("b", *labels, split="test")])
+    bare, labelled = Version("dataset", "bare", 1), Version("dataset", "labelled", 1)
+    assert (with_test_clips(job, bare), with_test_clips(job, labelled)) == ([], [labelled])
