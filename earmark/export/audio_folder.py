@@ -41,7 +41,11 @@ def write(workspace: Workspace, contents: Contents, folder: Path) -> None:
         if rows := [_described(e) for e in contents.entries if e.clip.split == split]:
             with (folder / name / "metadata.parquet").open("wb") as file:
                 pq.write_table(pa.Table.from_pylist(rows, _METADATA), file)
-    lists.write_list(folder, (lists.row(e, str(_file(e)), 0, None) for e in contents.entries))
+    contents.note(
+        lambda e: privacy.public_id(e.clip) != e.clip.clip_id,
+        "given another id, because the id was an address with a password or a key",
+    )
+    lists.write_list(folder, map(_listed, contents.entries))
 
 
 def _cut_all(workspace: Workspace, contents: Contents, folder: Path) -> set[str]:
@@ -90,12 +94,16 @@ def _file(entry: Entry) -> Path:
     return Path(_FOLDERS[entry.clip.split], f"{key_of(entry.clip.clip_id)}.flac")
 
 
+def _listed(entry: Entry) -> dict[str, object]:
+    return lists.row(entry, str(_file(entry)), 0, None) | {"id": privacy.public_id(entry.clip)}
+
+
 def _described(entry: Entry) -> dict[str, object]:
     clip, listed = entry.clip, entry.listed
     return {
         "file_name": _file(entry).name,
         "labels": clip.labels,
-        "clip_id": clip.clip_id,
+        "clip_id": privacy.public_id(clip),
         "group_id": entry.group,
         "url": privacy.public_url(clip),
         "start_s": clip.start_s,

@@ -28,6 +28,12 @@ def public_url(clip: SettledClip) -> str | None:
     return clip.url if clip.url and not holds_a_secret(clip.url) else None
 
 
+def public_id(clip: SettledClip) -> str:
+    """A clip that was listed with no id is named after its address, password and all."""
+    is_private = clip.url and clip.url in clip.clip_id and holds_a_secret(clip.url)
+    return key_of(clip.clip_id) if is_private else clip.clip_id
+
+
 def is_on_a_private_network(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     try:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 from kit import files_in, write_label_folders, write_tone
+from stock import Stock
 
 from earmark.export import cutting
 
@@ -190,3 +191,16 @@ def test_a_file_that_appears_meanwhile_is_kept(earmark, tones, tmp_path, monkeyp
     monkeypatch.setattr(cutting, "cut", cut_and_intrude)
     earmark("export", "tones", "out", status=2)
     assert files_in(tmp_path / "out") == {tmp_path / "out/README.md": b"mine"}
+
+
+def test_a_password_in_an_address_is_in_no_file(earmark, listed, workspace, tmp_path):
+    private, public = "https://me:hunter2@example.org/a.wav", "https://example.org/b.wav"
+    listed(*([url, "dog", "", 0, 0.5, "train"] for url in (private, public)))
+    write_tone(workspace.root / "tone.wav")
+    Stock(workspace).fetch([private, public], path="tone.wav")
+    assert "1 clip: given another id" in earmark("export", "d", "out").err
+
+    described = pq.read_table(tmp_path / "out/train/metadata.parquet").to_pylist()
+    texts = [(tmp_path / "out" / name).read_text() for name in ("clips.csv", "README.md")]
+    assert "hunter2" not in repr([described, texts])
+    assert f"{public}@0-0.5" in {row["clip_id"] for row in described}
