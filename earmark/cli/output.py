@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from io import BytesIO
+from io import BytesIO, StringIO
 from itertools import zip_longest
 
 import pyarrow as pa
@@ -27,7 +27,10 @@ def show(table: pa.Table, format: str = "table") -> None:
     if not table.num_columns:
         return
     console = Console(markup=False, emoji=False, highlight=False)
-    if format != "table":
+    if format != "table" and sys.stdout.isatty():
+        WRITERS[format](table, text := StringIO())
+        tell(text.getvalue().removesuffix("\n"))
+    elif format != "table":
         WRITERS[format](table, sys.stdout)
     elif console.is_terminal:
         _draw(table, console)

@@ -125,13 +125,20 @@ def remove(
 
 def _described(doomed: "Doomed") -> str:
     named = ", ".join(str(version) if version.number else version.name for version in doomed.named)
-    results = sorted({part_id.partition("#")[0] for part_id in doomed.results})
+    results = sorted(set(map(_result_named, doomed.results)))
     others = [
         *(f"the {version.kind} {version}" for version in doomed.dependants),
-        *("the " + result.replace("/", " ", 1) for result in results),
+        *results,
         *(["its search hits"] if doomed.hits else []),
     ]
     heading = f"This removes the {doomed.named[0].kind} {named}"
     if not others:
         return f"{heading}. Nothing depends on it."
     return "\n  ".join([f"{heading}, and what depends on it:", *others])
+
+
+def _result_named(part_id: str) -> str:
+    kind, _, subject = part_id.partition("/")
+    if kind == "comparison":
+        return "the comparisons that it is in"
+    return f"the {kind} {subject.rpartition('#')[0] if kind == 'detection' else subject}"

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,8 +12,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.export.contents import Contents, Entry
-from earmark.progress import printable
-from earmark.report.formats import write_markdown
+from earmark.report.formats import as_markdown, write_markdown
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.rows.datasets import SPLITS
 
@@ -22,7 +20,6 @@ Row = dict[str, Any]
 
 # The rest of a recipe may name the user's folders.
 _PUBLIC_SETTINGS = ("source", "format", "folds", "split", "pad_s", "rate", "seed")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _BACKGROUND = "(background)"
 
 
@@ -49,7 +46,7 @@ def render(workspace: Workspace, contents: Contents, form: str) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters.update(text=_text, table=_table)
+    templates.filters.update(text=as_markdown, table=_table)
     return templates.get_template("card.md").render(
         contents=contents,
         form=form,
@@ -126,12 +123,7 @@ def _judged(row: Row) -> Row:
     }
 
 
-def _text(value: object) -> str:
-    """A user's words, which Markdown must show and not obey."""
-    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(str(value).split())))
-
-
 def _table(rows: Sequence[Mapping[str, object]]) -> str:
     text = io.StringIO()
     write_markdown(pa.Table.from_pylist(rows), text)
-    return printable(text.getvalue()).rstrip()
+    return text.getvalue().rstrip()

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import TextIO
@@ -12,6 +13,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from earmark.datasets.lists import guarded
+from earmark.progress import printable
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -26,8 +28,18 @@ _LATEX = {
 }
 
 
+@dataclass(frozen=True)
+class _UnixLines:
+    """Told to end rows with a bare newline, `csv` would not quote a cell's carriage return."""
+
+    file: TextIO
+
+    def write(self, row: str) -> None:
+        self.file.write(row.removesuffix("\r\n") + "\n")
+
+
 def write_csv(table: pa.Table, file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
+    writer = csv.writer(_UnixLines(file))
     writer.writerow(map(guarded, table.column_names))
     for row in rows_of(table):
         cells = ("|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row)
@@ -43,9 +55,14 @@ def write_json(table: pa.Table, file: TextIO) -> None:
 
 
 def write_markdown(table: pa.Table, file: TextIO) -> None:
-    header, *body = _lines(table, lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text))
+    header, *body = _lines(table, _escaped_for_markdown)
     rule = ["--:" if is_number(field) else "---" for field in table.schema]
     file.writelines(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *body))
+
+
+def as_markdown(value: object) -> str:
+    """A user's words, which Markdown must show and not obey."""
+    return _escaped_for_markdown(_on_one_line(value))
 
 
 def write_latex(table: pa.Table, file: TextIO) -> None:
@@ -94,7 +111,15 @@ def span(low: float | None, high: float | None, sign: str = "") -> str | None:
 
 def _lines(table: pa.Table, escape: Callable[[str], str]) -> Iterator[list[str]]:
     for row in (table.column_names, *rows_of(table)):
-        yield [escape(" ".join(for_reading(cell).split())) for cell in row]
+        yield [escape(_on_one_line(cell)) for cell in row]
+
+
+def _on_one_line(value: object) -> str:
+    return printable(" ".join(for_reading(value).split()))
+
+
+def _escaped_for_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
 
 
 def _for_json(value: object) -> object:

@@ -64,7 +64,8 @@ def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]
 
 
 def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """JSON is TOML here, but for the one control character that it leaves bare."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def _faults(error: ValidationError) -> list[str]:
