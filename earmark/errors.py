@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 MAKE_ROOM = "Free some space, for instance with `earmark gc`, then run `earmark retry`."
+INSTALL_DASK = (
+    "machine.dask needs prefect-dask. Install earmark's extra, with `pip install '.[dask]'` in its "
+    "folder, or remove the setting."
+)
 
 
 class EarmarkError(Exception):

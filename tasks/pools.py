@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from earmark.errors import EarmarkError
+from earmark.errors import INSTALL_DASK, EarmarkError
 from earmark.progress import Advance
 from earmark.tasks.resources import results, workers
 from earmark.tasks.retrying import Retried, whole
@@ -43,10 +43,7 @@ def pool_for(job: Job, *, runs_a_model: bool = False) -> AbstractContextManager[
     if not (address := job.fresh.machine.dask):
         return nullcontext(_InTurn(job) if runs_a_model else _Threads(job))
     if not find_spec("prefect_dask"):
-        raise EarmarkError(
-            "machine.dask needs prefect-dask. Install earmark's extra, with `pip install "
-            "'.[dask]'` in its folder, or remove the setting. Then run `earmark retry`."
-        )
+        raise EarmarkError(f"{INSTALL_DASK} Then run `earmark retry`.")
     from earmark.tasks import cluster
 
     return cluster.connected(job, address)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Literal
 
 import duckdb
@@ -12,7 +13,7 @@ from rich.filesize import decimal
 
 from earmark import sql
 from earmark.audio.decode import require_ffmpeg
-from earmark.errors import EarmarkError
+from earmark.errors import INSTALL_DASK, EarmarkError
 from earmark.nn import devices
 from earmark.sources import health
 from earmark.sources.access import Access
@@ -48,6 +49,8 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
     yield _access(workspace, settings)
     yield _disk(workspace, settings)
     yield _device(settings)
+    if settings.machine.dask:
+        yield _dask()
     try:
         faults = list(_faults(workspace))
     except duckdb.Error as error:
@@ -116,6 +119,12 @@ def _device(settings: Settings) -> Finding:
         return Finding("device", "ok", devices.choose(settings.machine.device).type)
     except devices.DeviceUnavailable as error:
         return Finding("device", "problem", f"machine.device: {error}")
+
+
+def _dask() -> Finding:
+    if not find_spec("prefect_dask"):
+        return Finding("Dask", "problem", INSTALL_DASK)
+    return Finding("Dask", "ok", "prefect-dask is installed. The scheduler was not contacted")
 
 
 def _faults(workspace: Workspace) -> Iterator[Finding]:

@@ -1,3 +1,4 @@
+import sys
 from datetime import timedelta
 
 import pytest
@@ -35,6 +36,13 @@ def test_missing_programs_are_named_with_how_to_install_them(earmark, monkeypatc
     found = earmark("doctor", status=1).out
     assert "apt-get install ffmpeg" in found
     assert "problem JavaScript" in found
+
+
+def test_a_cluster_without_prefect_dask_is_a_problem(earmark, workspace, monkeypatch):
+    monkeypatch.setitem(sys.modules, "prefect_dask", None)
+    assert "Dask" not in earmark("doctor").out
+    write_settings(workspace, {"machine": {"dask": "tcp://127.0.0.1:9"}})
+    assert "machine.dask needs prefect-dask" in earmark("doctor", status=1).out
 
 
 def test_an_old_yt_dlp_and_expired_cookies_are_warnings(earmark, workspace, monkeypatch):
