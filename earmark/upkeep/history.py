@@ -128,6 +128,12 @@ def standing_by(workspace: Workspace, ask: database.Ask) -> list[Record]:
     return found[::-1]
 
 
+def refused_pipeline(workspace: Workspace, ask: database.Ask) -> Record | None:
+    """The last pipeline, if it was refused. On a schedule, no one was there to be told."""
+    rows = [row for row in ask("job_histories").to_pylist() if row["flow"] == "pipeline"]
+    return _record(workspace, rows[-1]) if rows and rows[-1]["status"] == "refused" else None
+
+
 def unfinished(workspace: Workspace) -> list[Record]:
     """What `retry` would finish."""
     return [record for record in standing(workspace) if record.is_unfinished]

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,7 +74,9 @@ class Status:
             self._stages = ask("stage_states").to_pylist()
             self._backgrounds = ask("backgrounds").to_pylist()
             self._sizes = sizes.result()
-            self._jobs = history.standing_by(workspace, ask)
+            ask_once = cache(ask)
+            self._jobs = history.standing_by(workspace, ask_once)
+            self._refused = history.refused_pipeline(workspace, ask_once)
             self._missing = missing.missing_by(workspace, ask)
         self._with_failures = {name for name, row in self._datasets.items() if row["has_failures"]}
         for lost in (set(each.paths) for each in self._missing if each.what == missing.DOWNLOADS):
@@ -91,7 +94,7 @@ class Status:
         """The most pressing first."""
         return [
             *self._problems(),
-            *map(self._job, self._open),
+            *map(self._job, filter(None, [*self._open, self._refused])),
             *map(self._dataset, self._datasets.values()),
             *map(self._run, self._runs),
             *self._disk(),

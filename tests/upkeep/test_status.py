@@ -8,7 +8,7 @@ import sys
 import pytest
 from kit import write_tone
 
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, InputError
 from earmark.workspace.jobs import Job
 
 
@@ -69,6 +69,15 @@ def test_it_tells_a_running_job_from_a_failed_one(earmark, trained, workspace, l
     with job.running(), job.stage("fetch", "web"):
         running = lines("job")["crawl web"]
     assert (running["state"], running["stages"], running["next"]) == ("running", "fetch", None)
+
+
+def test_a_refused_pipeline_shows_until_the_next_one(workspace, lines, stopped):
+    stopped("pipeline", "crawl", error=InputError("web@1 has no validation clips."))
+    [job] = lines("job").values()
+    assert (job["state"], job["error"]) == ("refused", "web@1 has no validation clips.")
+    with Job.new(workspace, "pipeline").running():
+        pass
+    assert lines("job") == {}
 
 
 def test_it_names_missing_files_and_broken_settings(trained, workspace, lines):
