@@ -41,7 +41,7 @@ def measure(
     figures.append(Metric("map", None, fmean(aps.values()), n))
     if aucs:
         figures.append(Metric("mauc", None, fmean(aucs.values()), n))
-    if max(label_counts) == 1:
+    if max(label_counts) == 1 and len(labels) > 1:  # With one label, no answer could be wrong.
         # Background clips have no right answer among the labels, so they are not asked.
         right = targets[np.arange(n), scores.argmax(axis=1)].sum()
         figures.append(Metric("accuracy", None, right / sum(label_counts), sum(label_counts)))

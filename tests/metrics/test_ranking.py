@@ -7,7 +7,8 @@ from earmark.metrics.ranking import measure
 def figures(targets, scores, label_counts=None):
     targets, scores = np.array(targets, bool), np.array(scores, np.float32)
     counts = label_counts or targets.sum(axis=1).tolist()
-    return {(m.metric, m.label): m.value for m in measure("abc", targets, scores, counts)}
+    labels = "abc"[: targets.shape[1]]
+    return {(m.metric, m.label): m.value for m in measure(labels, targets, scores, counts)}
 
 
 def test_ap_and_auc_are_the_textbooks():
@@ -34,6 +35,10 @@ def test_a_label_on_every_clip_has_no_auc():
 
 def test_accuracy_is_only_for_single_label_data():
     assert ("accuracy", None) not in figures([[1, 1], [0, 1]], [[0.9, 0.1], [0.1, 0.9]])
+
+
+def test_a_model_of_one_label_has_no_accuracy():
+    assert ("accuracy", None) not in figures([[1], [0]], [[0.1], [0.9]])
 
 
 def test_accuracy_skips_background_and_counts_an_unknown_label_as_wrong():
