@@ -9,7 +9,7 @@ from earmark.workspace import Workspace, durable
 from earmark.workspace.keys import key_of
 
 # Every job adds to these, so a report that followed them would never be current.
-_UNREPORTED_LEDGERS = ("jobs", "stages")
+_UNREPORTED_LEDGERS = ("jobs", "stages", "file_plans")
 _HEAD_BYTES = 1024
 
 

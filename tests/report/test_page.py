@@ -10,7 +10,7 @@ from stock import NIGHT, Stock, at, clip
 from earmark import sql
 from earmark.report import layout
 from earmark.report.page import is_current, write_report
-from earmark.workspace.rows.jobs import JobEvent, StageEvent
+from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
 
 
 @pytest.fixture
@@ -83,6 +83,7 @@ def test_jobs_and_merged_ledgers_leave_a_report_current(stock, workspace):
     workspace.store.append("jobs", {"jobs": [job]})
     stage = StageEvent("j", "a", "report", "mine", at(0), "done", 1, None)
     workspace.store.append("stages", {"stages": [stage]})
+    workspace.store.append("file_plans", {"file_plans": [FilePlan("j", "{}")]})
     stock.fetch([])
     assert len(workspace.store.parts("fetches")) == 1
     assert is_current(workspace)
