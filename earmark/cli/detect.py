@@ -1,6 +1,5 @@
 """`detect`"""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
     from earmark.runs.events import Choice
     from earmark.workspace import Workspace
-    from earmark.workspace.versions import Version
 
 
 @app.command(rich_help_panel=Panel.MODELS)
@@ -45,14 +43,15 @@ def detect(
     folder: Folder = None,
 ) -> None:
     """Find when each sound occurs, in a dataset or in audio and video files."""
+    from earmark.cli.names_or_paths import dataset_among, run_at
     from earmark.runs import event_formats
     from earmark.runs.events import Choice
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
     workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
-    version, run_folder = _run_at(workspace, run)
-    dataset = _dataset_among(workspace, inputs)
+    version, run_folder = run_at(workspace, run)
+    dataset = dataset_among(workspace, inputs)
     if dataset and not version:
         raise InputError("A run's folder is for files. To score a dataset, give the run's name.")
     if split and not dataset:
@@ -71,57 +70,6 @@ def detect(
     _print(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
         say("No segment reached its label's threshold. --threshold sets another.")
-
-
-def _run_at(workspace: "Workspace", reference: str) -> tuple["Version | None", Path]:
-    """A run of the workspace and its folder, or just a folder."""
-    from earmark.runs import card, catalog
-    from earmark.workspace import versions
-
-    runs, folder = versions.history(workspace, "run"), Path(reference)
-    known = {name: version for version in runs for name in (version.name, str(version))}
-    is_folder = os.path.isdir(reference)  # noqa: PTH112
-    if reference in known:
-        if is_folder and card.is_whole(folder):
-            raise InputError(
-                f'"{reference}" is both a run and a run\'s folder. '
-                f"Write {known[reference]} for the run, or ./{reference} for the folder."
-            )
-    elif is_folder:
-        card.read(folder)
-        return None, folder
-    elif os.sep in reference and reference.partition("@")[0] not in known:
-        raise InputError(f'No run "{reference}", and no such folder.')
-    run = catalog.find(workspace, reference)
-    return run.version, run.folder
-
-
-def _dataset_among(workspace: "Workspace", inputs: Sequence[str]) -> "Version | None":
-    """The dataset that the arguments name, or None if they are files."""
-    from earmark.workspace import versions
-
-    datasets = versions.history(workspace, "dataset")
-    known = {name: version for version in datasets for name in (version.name, str(version))}
-    first, is_file = inputs[0], os.path.isfile  # `Path.is_file` raises on a very long name.
-    if len(inputs) > 1:
-        if named := [each for each in inputs if each in known and not is_file(each)]:
-            raise InputError(f'"{named[0]}" is a dataset. Give one dataset, or only files.')
-        return None
-    if first in known and is_file(first):
-        raise InputError(
-            f'"{first}" is both a dataset and a file. '
-            f"Write {known[first]} for the dataset, or ./{first} for the file."
-        )
-    if is_file(first):
-        return None
-    if first not in known and os.path.isdir(first):  # noqa: PTH112
-        raise InputError(f"{first} is a folder. Name the files in it, as in {Path(first, '*')}.")
-    if not datasets:
-        raise InputError(f'No file "{first}".')
-    try:
-        return versions.resolve(workspace, "dataset", first)
-    except InputError as error:
-        raise InputError(f'No file "{first}". {error}') from None
 
 
 def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "pa.Table"]:
