@@ -15,9 +15,7 @@ def init(
         list[str] | None,
         typer.Argument(metavar="[LABEL]...", help='Your sounds, such as "smoke alarm".'),
     ] = None,
-    source: Annotated[
-        str | None, typer.Option(metavar="S", help=SOURCE_HELP)
-    ] = None,
+    source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
     nightly: Annotated[
         int | None, typer.Option(metavar="N", help="Videos a night. Otherwise 20 for each label.")
     ] = None,

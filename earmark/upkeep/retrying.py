@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _FETCHING = ("crawl", "fetch")
 _STAGES = (
     *(*_FETCHING, "check", "mix", "expand", "corrupt", "resample", "features", "fingerprint"),
-    *("audit", "clean", "train", "evaluate", "compare"),
+    *("audit", "clean", "train", "evaluate", "compare", "select", "detect", "study", "report"),
 )
 # The sections of earmark.toml that shape a flow's results.
 _SECTIONS = {
@@ -173,7 +173,7 @@ class Retry:
         scope, records = self._scope, history.standing(self._workspace)
         if scope.dataset and not any(scope.dataset in record.datasets for record in records):
             versions.resolve(self._workspace, "dataset", scope.dataset)
-        stages = dict.fromkeys([*_STAGES, "report", *(s.name for r in records for s in r.stages)])
+        stages = dict.fromkeys([*_STAGES, *(s.name for r in records for s in r.stages)])
         if scope.stage and scope.stage not in stages:
             hint = did_you_mean(scope.stage, stages) or f" There are: {', '.join(stages)}."
             raise InputError(f'No stage "{scope.stage}".{hint}')

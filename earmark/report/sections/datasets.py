@@ -5,7 +5,6 @@ from earmark.report.charts import Chart
 from earmark.report.reports import Context, Reports, Row, grouped
 
 _NAMED_UP_TO = 20  # With more labels than this, a histogram shows only their ranks.
-_NAME_CHARACTERS = 18
 
 
 def gather(reports: Reports) -> Context | None:
@@ -29,7 +28,7 @@ def _named_bars(labels: list[Row]) -> Chart:
         counts = [row[split] for row in labels]
         plot.barh(ranks, counts, 0.65, left=starts, color=colour)
         starts = [start + count for start, count in zip(starts, counts, strict=True)]
-    plot.set_yticks(ranks, [_shortened(row["label"]) for row in labels])
+    plot.set_yticks(ranks, [charts.short(row["label"]) for row in labels])
     plot.set_ylim(len(labels) + 0.6, 0.4)
     plot.grid(visible=False)
     charts.count_along_x(plot)
@@ -39,14 +38,8 @@ def _named_bars(labels: list[Row]) -> Chart:
 def _ranked(labels: list[Row]) -> Chart:
     plot = charts.axes("labels, from the commonest", "clips")
     plot.stairs([row["clips"] for row in labels], fill=True)
-    if (
-        labels[0]["clips"] > 30 * labels[-1]["clips"]
-    ):  # As in AudioSet, where music dwarfs the rest.
+    if labels[0]["clips"] > 30 * labels[-1]["clips"]:  # As in AudioSet, where music dwarfs all.
         plot.set_yscale("log")
         plot.yaxis.set_major_formatter("{x:,.0f}")
         plot.minorticks_off()
     return charts.finish(plot)
-
-
-def _shortened(label: str) -> str:
-    return label if len(label) <= _NAME_CHARACTERS else label[: _NAME_CHARACTERS - 1] + "…"
