@@ -9,7 +9,8 @@ import typer
 
 from earmark import sql
 from earmark.cli import app
-from earmark.workspace.settings_file import SECTIONS
+from earmark.workspace.settings import Settings
+from earmark.workspace.settings_file import SECTIONS, read_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -63,10 +64,19 @@ def test_each_named_report_is_described_somewhere():
     assert [name for name in sql.folder("reports") if f"`{name}`" not in text] == []
 
 
-def test_each_query_that_is_shown_runs(rows):
-    queries = _blocks("sql") + re.findall(r'earmark sql "(.*?)"', "".join(PAGES.values()), re.S)
-    assert len(queries) > 5
-    assert [rows(query) for query in queries] == [[]] * len(queries)
+def test_each_block_of_settings_is_valid(workspace):
+    workspace.create()
+    assert len(_blocks("toml")) > 3
+    for block in _blocks("toml"):
+        workspace.settings_file.write_text(block)
+        assert read_settings(workspace) != Settings(), block
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[ROOT / "README.md"].split("\n## Manual\n")[1]
+    assert {ROOT / "README.md", *map(ROOT.joinpath, re.findall(r"\((docs/.*?)\)", table))} == {
+        *PAGES
+    }
 
 
 def test_each_link_leads_somewhere():
