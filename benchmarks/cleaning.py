@@ -64,12 +64,12 @@ class Bench:
         )
         return row["value"]
 
-    def maps(self, dataset, held_out):
-        found = [self.score(dataset, held_out, "map", seed=seed) for seed in SEEDS]
+    def maps(self, dataset, held_out, model="walnet"):
+        found = [self.score(dataset, held_out, "map", model, seed) for seed in SEEDS]
         every = catalog.settled_clips(self.workspace, dataset)
         clips = [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
         seconds = sum(clip.end_s - clip.start_s for clip in clips)
-        show(f"MAP of WAL-Net on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
+        show(f"MAP of {model} on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
         return mean(found)
 
     def cleaned(self, dataset):
@@ -188,11 +188,9 @@ def without_dogs(data, folder, folds="12"):
 def unharmed(bench):
     dataset = bench.imported("esc10-turn0", "esc", "esc10", folds="1,2,3/4/5")
     cleaned = bench.cleaned(dataset)
-    before, after = (catalog.listed_clips(bench.workspace, each) for each in (dataset, cleaned))
-    if before == after:
-        print("clean left ESC-10 exactly as it was, so each seed trains the same model")
-    else:
-        print(f"clean costs {bench.maps(dataset, dataset) - bench.maps(cleaned, dataset):.3f} MAP")
+    for model in ("probe", "walnet"):
+        before, after = (bench.maps(each, dataset, model) for each in (dataset, cleaned))
+        print(f"clean costs {model} {before - after:.3f} MAP", flush=True)
 
 
 def main():

@@ -16,12 +16,12 @@ import numpy as np
 from made_up_audio import InMemory
 
 import earmark
+from earmark.known_models import MODELS
 from earmark.metrics.ranking import mean_average_precision
 from earmark.nn import devices, models, scoring, training
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Recipe
 from earmark.runs import card
-from earmark.workspace.settings import RECIPES
 
 
 def labelled(workspace, dataset, split, **options):
@@ -35,7 +35,7 @@ def use(precision):
 
 
 def figures(model, test):
-    scores = scoring.score_clips(model, test.clips, "cpu", int)
+    scores = scoring.clip_logits(model, test.clips, "cpu").sigmoid().numpy()
     accuracy = test.targets[np.arange(len(scores)), scores.argmax(axis=1)].mean()
     return f"MAP {mean_average_precision(test.targets, scores):.4f}, accuracy {accuracy:.1%}"
 
@@ -68,7 +68,7 @@ def train(workspace, dataset, precision):
     use(precision)
     *sets, test = (labelled(workspace, dataset, split) for split in ("train", "val", "test"))
     model, started = models.build("walnet", test.targets.shape[1]), time.process_time()
-    recipe = Recipe(**RECIPES["walnet", "default"], seed=0, device="cpu")
+    recipe = Recipe(**MODELS["walnet"].recipes["default"], seed=0, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
         options = {"quality": mean_average_precision, "advance": int}
         fit = training.fit(model, *sets, recipe, checkpoint=Path(folder, "checkpoint"), **options)

@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from earmark import sql, workspace
 from earmark.errors import InputError
+from earmark.known_models import ModelName, takes_encoder
 from earmark.workspace import database
 from earmark.workspace.rows.datasets import SPLITS, Split
-from earmark.workspace.settings import Model, Train
+from earmark.workspace.settings import Train
 from earmark.workspace.settings_file import read_settings, with_options
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class Workspace:
         dataset: str,
         *,
         split: Split | None = None,
-        model: Model = "walnet",
+        model: ModelName = "walnet",
         encoder: str | None = None,
         labels: Sequence[str] | None = None,
     ) -> "Features":
@@ -116,7 +117,7 @@ class Workspace:
             raise InputError(f'No split "{split}". There are: {", ".join(SPLITS)}.')
         if isinstance(labels, str):
             raise InputError(f'labels should be a list, such as ["{labels}"].')
-        if encoder and model != "probe":
+        if encoder and not takes_encoder(model):
             raise InputError(f'{model} uses no encoder. Leave it out, or add model="probe".')
         if encoder and os.path.isdir(encoder):  # noqa: PTH112
             encoder = os.path.realpath(encoder)

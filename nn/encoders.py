@@ -116,8 +116,8 @@ class SpectrogramTransformer(Encoder):
         return torch.from_numpy(np.asarray(made["input_values"]))
 
     def _in_time(self, tokens: Tensor) -> Tensor:
-        grid = self.network.embeddings.get_shape(self.network.config)
-        return tokens[:, 2:].unflatten(1, grid).swapaxes(1, 2)
+        bands, steps = self.network.embeddings.get_shape(self.network.config)
+        return torch.unflatten(tokens[:, 2:], 1, (bands, steps)).swapaxes(1, 2)
 
 
 KINDS: dict[str, type[Encoder]] = {

@@ -1,31 +1,23 @@
-"""The models by name, and their weights on disk."""
+"""The models by name, and their weights on disk. Each is a file here, with an `ABOUT`."""
 
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import safetensors.torch
 import torch
 
-from .by_clip import ByClip
-from .by_segment import BySegment
 from .clips import Labelled
 from .method import Method, Recipe
-from .piczak import Piczak
-from .probe import ByEmbedding, Probe
 from .tagger import Tagger
-from .walnet import WalNet
 
 Teaching = Callable[[Tagger, Labelled, Recipe], Method]
 
-MODELS: dict[str, tuple[type[Tagger], Teaching]] = {
-    "walnet": (WalNet, ByClip),
-    "piczak": (Piczak, BySegment),
-    "probe": (Probe, ByEmbedding),
-}
-
 
 def method_of(model: Tagger) -> Teaching:
-    return dict(MODELS.values())[type(model)]
+    method: Teaching = _part(type(model).__module__.rpartition(".")[2], "method")
+    return method
 
 
 def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0, **shape: int) -> Tagger:
@@ -49,12 +41,16 @@ def load(name: str, n_labels: int, pooling: str, path: Path, **shape: int) -> Ta
 
 
 def _empty(name: str, n_labels: int, pooling: str, **shape: int) -> Tagger:
-    if name not in MODELS:
-        raise ValueError(f'No model "{name}". Choose from: {", ".join(MODELS)}.')
+    network: type[Tagger] = _part(name, "network")
     # Anywhere but on the meta device, layers draw their weights from the global generator.
     with torch.device("meta"):
-        model = MODELS[name][0](n_labels, pooling, **shape)
+        model = network(n_labels, pooling, **shape)
     return model.to_empty(device="cpu")
+
+
+def _part(name: str, which: str) -> Any:
+    about = resolve_name(f"{__package__}.{name}:ABOUT")
+    return resolve_name(f"{__package__}.{about[which]}")
 
 
 def _ready(model: Tagger) -> Tagger:

@@ -16,6 +16,18 @@ from . import devices
 from .clips import SILENCE_DB
 from .tagger import Tagger
 
+ABOUT = {
+    "network": "piczak:Piczak",
+    "method": "by_segment:BySegment",
+    "log_mels": {"window": 1024, "hop": 512, "bands": 60, "rate": 22_050},
+    "weight_bytes": 120e6,
+    "fewest_labels": 2,
+    "recipes": {
+        "default": {"epochs": 20, "batch_size": 128, "learning_rate": 0.03},
+        "paper": {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
+    },
+}
+
 BANDS, FILTERS, HIDDEN = 60, 80, 5000
 FILTER_BANDS, FILTER_FRAMES = 57, 6
 PLACES, STEPS = 4, 96

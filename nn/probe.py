@@ -13,6 +13,13 @@ from .clips import Labelled
 from .method import Recipe
 from .tagger import Tagger
 
+ABOUT = {
+    "network": "probe:Probe",
+    "method": "probe:ByEmbedding",
+    "weight_bytes": 40e6,
+    "recipes": {"default": {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4}},
+}
+
 MEASURED_CLIPS = 1000
 MEASURED_SEGMENTS = 20
 LEAST_SPREAD = 1e-3

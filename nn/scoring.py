@@ -1,6 +1,6 @@
 """Running a trained model. A clip's scores depend on that clip alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -18,15 +18,9 @@ CUDA_PASSES = 8
 """A card takes this many of a processor's passes as one."""
 
 
-def score_clips(
-    model: Tagger, clips: Clips, device: str, advance: Callable[[int], None]
-) -> NDArray[np.float32]:
-    """Pooled probabilities, (clips, labels). `advance` counts clips."""
-    scores = np.empty((len(clips.lengths), model.n_labels), np.float32)
-    for index, logits in enumerate(segment_logits(model, clips, device)):
-        scores[index] = model.pool(logits).sigmoid().numpy()
-        advance(1)
-    return scores
+def clip_logits(model: Tagger, clips: Clips, device: str) -> Tensor:
+    """Pooled over each clip's segments: (clips, labels)."""
+    return torch.stack([model.pool(logits) for logits in segment_logits(model, clips, device)])
 
 
 def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray[np.float64]]:

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from . import checkpoints, devices, models
 from .clips import Labelled
 from .method import Recipe, finite
-from .scoring import segment_logits
+from .scoring import clip_logits
 from .tagger import Tagger
 
 Quality = Callable[[NDArray[np.bool_], NDArray[np.float32]], float]
@@ -69,8 +68,7 @@ def fit(
     for number in range(len(history) + 1, recipe.epochs + 1):
         started = time.perf_counter()
         train_loss = method.epoch(number, advance)
-        segments = segment_logits(model, val.clips, recipe.device)
-        logits = torch.stack([model.pool(clip) for clip in segments])
+        logits = clip_logits(model, val.clips, recipe.device)
         val_loss = finite(method.loss(logits, val.targets), number)
         val_map = float(quality(val.targets, logits.sigmoid().numpy()))
         history.append(Epoch(number, train_loss, val_loss, val_map, time.perf_counter() - started))

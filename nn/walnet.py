@@ -17,6 +17,14 @@ from .clips import SILENCE_DB
 from .strips import Conv, Layout, max_pool
 from .tagger import Tagger
 
+ABOUT = {
+    "network": "walnet:WalNet",
+    "method": "by_clip:ByClip",
+    "log_mels": {"window": 1024, "hop": 512, "bands": 128},
+    "weight_bytes": 20e6,
+    "recipes": {"default": {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4}},
+}
+
 BANDS = 128
 
 # A fixed scale rather than a dataset's own, so that level means the same to every run.

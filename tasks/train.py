@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from earmark.known_models import MODELS
 from earmark.progress import Advance, progress
 from earmark.runs import record
-from earmark.runs.card import WEIGHT_BYTES
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import fingerprint
@@ -77,7 +77,9 @@ def _stage(job: Job, dataset: str, runs: Sequence[Syllabus]) -> Iterator[None]:
             name = request.name
             busy = f'Another earmark is training "{name}". Wait for it, or choose another name.'
             locks.enter_context(job.workspace.lock(f"run {name}", if_busy=busy))
-            room.take(_COPIES_OF_WEIGHTS * WEIGHT_BYTES[request.settings.model], f"Training {name}")
+            room.take(
+                _COPIES_OF_WEIGHTS * MODELS[request.settings.model].weight_bytes, f"Training {name}"
+            )
         yield
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from earmark.audio import pretrained
 from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
+from earmark.known_models import MODELS, takes_encoder
 from earmark.workspace.keys import file_name
 
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
@@ -81,13 +82,10 @@ class Embeddings(Spec):
         return (frames.start - 1) * self.hop, (stop + 1) * self.hop
 
 
-SPECS = {
-    "walnet": Spec("walnet", window=1024, hop=512, bands=128),
-    "piczak": Spec("piczak", window=1024, hop=512, bands=60, rate=22_050),
-}
+SPECS = {name: Spec(name, **about.log_mels) for name, about in MODELS.items() if about.log_mels}
 """By the model that takes them."""
 
 
 def spec_for(model: str, encoder: str, base: Path) -> Spec:
     """The probe's depends on its encoder, which is downloaded now if need be."""
-    return Embeddings.of(pretrained.find(encoder, base)) if model == "probe" else SPECS[model]
+    return Embeddings.of(pretrained.find(encoder, base)) if takes_encoder(model) else SPECS[model]

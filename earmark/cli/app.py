@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from earmark.known_models import ModelName
+
 if TYPE_CHECKING:
     from earmark.workspace import Workspace
 
@@ -47,7 +49,6 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random s
 OneSplit = Annotated[
     Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
 ]
-ModelName = Literal["walnet", "piczak", "probe"]
 Model = Annotated[ModelName | None, typer.Option(help="The network.")]
 
 

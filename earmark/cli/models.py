@@ -10,7 +10,6 @@ from earmark.cli.app import (
     Epochs,
     Folder,
     Model,
-    ModelName,
     NewName,
     Panel,
     Replace,
@@ -19,6 +18,7 @@ from earmark.cli.app import (
     open_workspace,
 )
 from earmark.errors import InputError
+from earmark.known_models import ModelName, takes_encoder
 
 
 @app.command(rich_help_panel=Panel.MODELS)
@@ -106,5 +106,5 @@ def pipeline(replace: Replace = False, folder: Folder = None) -> None:
 
 
 def _only_for_the_probe(encoder: str | None, model: str, option: str) -> None:
-    if encoder and model != "probe":
+    if encoder and not takes_encoder(model):
         raise InputError(f"{model} uses no encoder. Leave --encoder out, or add {option} probe.")

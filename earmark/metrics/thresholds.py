@@ -24,7 +24,7 @@ def choose(targets: NDArray[np.bool_], stretches: Sequence[Floats]) -> Floats:
     """
     peaks = np.array([clip.max(axis=0) for clip in stretches])
     chosen = _steadied(np.array([*map(best_threshold, targets.T, peaks.T)]), targets.sum(axis=0))
-    if background := [stretches[row] for row in np.flatnonzero(~targets.any(axis=1))]:
+    if background := [clip for clip, its in zip(stretches, targets, strict=True) if not its.any()]:
         chosen = chosen.clip(max=EVEN_ODDS)
         for label, quiet in enumerate(_quiet_levels(background)):
             found = peaks[targets[:, label] & (peaks[:, label] >= chosen[label]), label]

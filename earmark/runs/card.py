@@ -17,7 +17,6 @@ from earmark.workspace.settings import Train
 if TYPE_CHECKING:
     from earmark.nn.tagger import Tagger
 
-WEIGHT_BYTES = {"walnet": 20e6, "piczak": 120e6, "probe": 40e6}
 _CARD, _WEIGHTS, ENCODER = "run.json", "weights.safetensors", "encoder"
 FILES = (_CARD, _WEIGHTS, *(f"{ENCODER}/{name}" for name in pretrained.KEPT_FILES))
 

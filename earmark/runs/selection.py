@@ -24,7 +24,7 @@ def listed(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list
     """The clips of a split, with or without audio. Having none is an error."""
     if in_split := [clip for clip in clips if clip.split == split]:
         return in_split
-    other = ", or name another dataset's with --val" if split == "val" else ""
+    other = ", or name another dataset's with --val or pipeline.val" if split == "val" else ""
     raise InputError(f"{dataset} has no {_SPLIT_WORDS[split]} clips. Give it more clips{other}.")
 
 

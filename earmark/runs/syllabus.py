@@ -11,6 +11,7 @@ from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
 from earmark.datasets.passages import Passage, among, copies_of, passages
 from earmark.errors import InputError
+from earmark.known_models import MODELS
 from earmark.runs import card, selection, truth
 from earmark.runs import catalog as runs
 from earmark.runs.catalog import Run
@@ -147,9 +148,10 @@ def _labels(
     request: Request, train: Sequence[SettledClip], val: Sequence[SettledClip]
 ) -> list[str]:
     labels = selection.labels_on(train)
-    if request.settings.model == "piczak" and len(labels) == 1:
+    if 0 < len(labels) < MODELS[model := request.settings.model].fewest_labels:
         raise InputError(
-            f"piczak chooses among labels, and {request.dataset} has only one. Use --model walnet."
+            f"{model} chooses among labels, and {request.dataset} has only {len(labels)}. "
+            "Use --model walnet."
         )
     if not selection.targets(val, labels).any():
         raise InputError(

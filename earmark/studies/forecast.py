@@ -8,7 +8,7 @@ from earmark.audio.specs import spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
-from earmark.runs.card import WEIGHT_BYTES
+from earmark.known_models import MODELS
 from earmark.sources.fetcher import estimated_bytes
 from earmark.sources.gate import Gate
 from earmark.studies.design import Study
@@ -91,7 +91,7 @@ def _costed(
         download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
         download_hours=sum(gate.interval_s(*address) for address in missing.values()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
-        run_bytes=len(runs) * WEIGHT_BYTES[train.model],
+        run_bytes=len(runs) * MODELS[train.model].weight_bytes,
     )
 
 

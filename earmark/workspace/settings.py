@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from earmark.known_models import MODELS, ModelName, takes_encoder
 from earmark.workspace.rows.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
 
@@ -92,21 +93,12 @@ class Crawl(Section):
         return self
 
 
-Model = Literal["walnet", "piczak", "probe"]
-RECIPES: dict[tuple[Model, str], dict[str, float]] = {
-    ("walnet", "default"): {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4},
-    ("piczak", "default"): {"epochs": 20, "batch_size": 128, "learning_rate": 0.03},
-    ("piczak", "paper"): {"epochs": 150, "batch_size": 1000, "learning_rate": 0.01},
-    ("probe", "default"): {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4},
-}
-
-
 def _by_recipe(name: str, **limits: Any) -> Any:
     """A setting whose default depends on the model and the recipe."""
-    usual = RECIPES["walnet", "default"]
+    usual = MODELS["walnet"].recipes["default"]
 
     def default(given: dict[str, Any]) -> float:
-        return RECIPES.get((given["model"], given["recipe"]), usual)[name]
+        return MODELS[given["model"]].recipes.get(given["recipe"], usual)[name]
 
     return Field(default_factory=default, examples=[usual[name]], **limits)
 
@@ -114,8 +106,8 @@ def _by_recipe(name: str, **limits: Any) -> Any:
 class Train(Section):
     """How models are trained."""
 
-    model: Model = "walnet"
-    """The network: walnet, piczak or probe."""
+    model: ModelName = "walnet"
+    """The network, such as walnet, piczak or probe."""
     encoder: str = Field("openai/whisper-tiny", min_length=1)
     """For the probe, audit and clean: a Hugging Face name, or a folder, from the workspace."""
     recipe: Literal["default", "paper"] = "default"
@@ -133,14 +125,14 @@ class Train(Section):
 
     @model_validator(mode="after")
     def _has_the_recipe(self) -> "Train":
-        if (self.model, self.recipe) not in RECIPES:
+        if self.recipe not in MODELS[self.model].recipes:
             raise ValueError(f"should name no recipe for {self.model}, whose paper gives none")
         return self
 
     @property
     def shaping(self) -> dict[str, Any]:
         """The settings that shape a run of this model."""
-        return self.model_dump(exclude=set() if self.model == "probe" else {"encoder"})
+        return self.model_dump(exclude=set() if takes_encoder(self.model) else {"encoder"})
 
 
 class Pipeline(Section):

@@ -82,9 +82,6 @@ def test_a_saved_model_loads_with_its_statistics(model, tmp_path):
     assert same_weights(model, models.load("walnet", 3, "mean", tmp_path / "weights.safetensors"))
 
 
-@pytest.mark.parametrize(
-    ("name", "pooling", "choices"), [("vgg", "mean", "walnet"), ("walnet", "sum", "mean, max")]
-)
-def test_an_unknown_name_lists_the_choices(name, pooling, choices):
-    with pytest.raises(ValueError, match=choices):
-        models.build(name, 3, pooling, seed=0)
+def test_an_unknown_pooling_lists_the_choices():
+    with pytest.raises(ValueError, match="mean, max"):
+        models.build("walnet", 3, "sum", seed=0)

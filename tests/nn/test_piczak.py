@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from earmark.nn import devices, models, piczak
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Recipe
-from earmark.nn.scoring import score_clips, score_segments
+from earmark.nn.scoring import clip_logits, score_segments
 from earmark.nn.training import fit
 
 RECIPE = Recipe(epochs=3, batch_size=16, learning_rate=0.02, seed=0, device="cpu")
@@ -57,7 +57,7 @@ def test_sharing_the_first_layer_equals_the_papers_layers_window_by_window(
     clips = in_memory([sound(7), logmel])
     np.testing.assert_allclose(list(score_segments(model, clips, "cpu"))[1], expected, atol=1e-4)
     np.testing.assert_allclose(
-        score_clips(model, clips, "cpu", int)[1], expected.mean(0), atol=1e-4
+        clip_logits(model, clips, "cpu").sigmoid().numpy()[1], expected.mean(0), atol=1e-4
     )
 
 
@@ -114,7 +114,7 @@ class TestTraining:
     def test_it_learns_tones(self, train, tones, as_published):
         model = train(replace(RECIPE, as_published=as_published, epochs=10), "a")
         unseen = tones(12, 100)
-        scores = score_clips(model, unseen.clips, "cpu", int)
+        scores = clip_logits(model, unseen.clips, "cpu").sigmoid().numpy()
         assert list(scores.argmax(axis=1)) == list(unseen.targets.argmax(axis=1))
 
     def test_resuming_gives_the_undisturbed_model_bit_for_bit(self, train, tmp_path):

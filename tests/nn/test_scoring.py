@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from earmark.nn.scoring import score_clips, score_segments
+from earmark.nn.scoring import clip_logits, score_segments
 
 
 def score(model, clips):
-    return score_clips(model, clips, "cpu", advance=lambda n: None)
+    return clip_logits(model, clips, "cpu").sigmoid().numpy()
 
 
 @pytest.mark.parametrize("lengths", [(5, 431, 128, 170, 300), (200, 224, 193)])
@@ -57,12 +57,10 @@ def test_a_long_clip_never_goes_through_at_once(model, noise, in_memory):
 
 def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):
     clips = in_memory([noise(300), noise(5), noise(200)])
-    done = []
-    pooled = score_clips(model, clips, "cpu", done.append)
+    pooled = clip_logits(model, clips, "cpu").sigmoid().numpy()
     segments = list(score_segments(model, clips, "cpu"))
     assert [len(each) for each in segments] == [4, 1, 2]
     np.testing.assert_allclose(pooled, [each.mean(0) for each in segments], atol=1e-6)
-    assert sum(done) == 3
 
 
 def test_no_clips_give_no_scores(model, in_memory):

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from earmark.nn import models
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Diverged, Recipe
-from earmark.nn.scoring import score_clips
+from earmark.nn.scoring import clip_logits
 from earmark.nn.training import fit
 
 RECIPE = Recipe(epochs=2, batch_size=2, learning_rate=1e-3, seed=0, device="cpu")
@@ -66,7 +66,7 @@ def test_it_learns_tones_from_a_few_steps(train, tones):
     recipe = replace(RECIPE, epochs=3, batch_size=4)
     model, _ = train(recipe, clips=tones(16, seed=0))
     unseen = tones(12, seed=200)
-    scores = score_clips(model, unseen.clips, "cpu", lambda n: None)
+    scores = clip_logits(model, unseen.clips, "cpu").sigmoid().numpy()
     assert average_precision_score(unseen.targets, scores) > 0.95
 
 
@@ -107,7 +107,7 @@ def test_the_best_epoch_is_kept_and_survives_a_restart(train, tones, tmp_path):
 
     for _ in range(2):
         model, result = train(checkpoint=tmp_path / "checkpoint", quality=first_is_best)
-        scores = score_clips(model, tones(4, seed=100).clips, "cpu", lambda n: None)
+        scores = clip_logits(model, tones(4, seed=100).clips, "cpu").sigmoid().numpy()
         assert (result.best_epoch, len(seen)) == (1, 2)
         np.testing.assert_allclose(scores, seen[0], atol=1e-6)
     assert np.abs(seen[0] - seen[1]).max() > 1e-4
