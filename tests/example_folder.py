@@ -16,7 +16,7 @@ from earmark.workspace.rows.votes import Vote
 
 PITCHES = {"dishes": 6000, "siren": 3000, "dog bark": 500}
 TAKES = [(label, take) for label in PITCHES for take in range(5)]
-NAMES = {"web", "web-mixed", "mine", "rooms", "streets", "tagger", "rival"}
+NAMES = {"web", "web-mixed", "mine", "rooms", "streets", "tagger"}
 CRAWLED = ["home: dishes", "siren", "dog bark"]  # The first is a label of TUT's.
 AUDIOSET = {"balanced_train": 12, "eval": 3, "unbalanced_train": 120}
 
@@ -27,7 +27,7 @@ source = "{site}"
 [train]
 model = "probe"
 encoder = "{encoder}"
-epochs = 5
+epochs = 3
 
 [fetch]
 workers = 1
@@ -75,7 +75,6 @@ def fill(workspace, earmark, site):
     earmark("crawl", *CRAWLED, "--name", "web")
     earmark("train", "web", "--name", "tagger", "--seed", 1)
     earmark("train", "web", "--name", "tagger", "--replace")
-    earmark("train", "web", "--name", "rival")
     earmark("evaluate", "tagger", "web")
     earmark("mix", "web", "--background", "rooms", "--background", "streets", "--name", "web-mixed")
     earmark("evaluate", "tagger", "web-mixed")

@@ -36,6 +36,7 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.S)
 COMMAND = re.compile(r"(?m)(?:^|^\$ |^while |^\w+=\S+ |/bin/)earmark (.*)")
 LONG_FLOWS = {"pipeline", "study", "query-truth"}
+UNUSED_RUNS = {"probe", "other"}
 SHOWN_SANDBOX = "http://127.0.0.1:8765"
 LEAVE_NOTHING = {"review", "schedule", "doctor", "status", "report"}  # So once is enough.
 ALREADY_RUN = []
@@ -152,7 +153,7 @@ def confined(url, hub):
     def launch_or_rehearse(launcher, job):
         assert job.flow != "crawl" or job.plan.crawl.source == url
         elsewhere = wanted_from_elsewhere(job, url)
-        if not (elsewhere or job.flow in LONG_FLOWS or job.plan.crawl.preset == "web-videos"):
+        if not (elsewhere or is_long(job)):
             return launch(launcher, job)
         try:
             return launcher._rehearse(job)
@@ -190,6 +191,13 @@ def query_once(workspace, select, **parameters):
 
 def ctrl_c(*_):
     raise KeyboardInterrupt
+
+
+def is_long(job):
+    """A training is carried out only where its page goes on to use the run."""
+    if job.flow == "train":
+        return job.arguments["run"] in UNUSED_RUNS
+    return job.flow in LONG_FLOWS or job.plan.crawl.preset == "web-videos"
 
 
 def wanted_from_elsewhere(job, url):
