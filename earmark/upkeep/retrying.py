@@ -29,9 +29,7 @@ _STAGES = (
 # The sections of earmark.toml that shape a flow's results.
 _SECTIONS = {
     "crawl": ("crawl",),
-    "train": ("train",),
-    "study": ("train",),
-    "query-truth": ("train",),
+    **dict.fromkeys(["audit", "clean", "train", "study", "query-truth"], ("train",)),
     "pipeline": ("crawl", "train", "pipeline"),
 }
 

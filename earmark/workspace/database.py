@@ -71,10 +71,15 @@ def connect(
         definitions(workspace, text, parameters) as statements,
         duckdb.connect(config=_CONFIG) as connection,
     ):
-        connection.execute("SET enable_progress_bar = false")
-        for statement in statements:
-            connection.execute(statement)
-        yield connection
+        try:
+            for statement in ["SET enable_progress_bar = false", *statements]:
+                connection.execute(statement)
+            yield connection
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C.
+                connection.interrupt()
+                raise KeyboardInterrupt from None
+            raise
 
 
 @contextmanager

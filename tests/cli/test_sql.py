@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from signal import SIGTERM
 
 import pytest
 
@@ -105,3 +107,13 @@ def test_now_is_in_utc_like_the_stored_timestamps(workspace):
         text=True,
     )
     assert ran.stdout == "h\n12\n"
+
+
+def test_a_signal_during_a_query_ends_the_command_as_any_other_does(earmark, workspace):
+    workspace.create()
+    signal = threading.Timer(0.5, os.kill, (os.getpid(), SIGTERM))
+    signal.start()
+    try:
+        earmark("sql", "SELECT sum(hash(range)) FROM range(4_000_000_000)", status=130)
+    finally:
+        signal.cancel()
