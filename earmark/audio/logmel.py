@@ -1,5 +1,6 @@
 """Log-mels as librosa defines them, with torch's FFT."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -19,7 +20,9 @@ SINGLE_PRECISION_DB = 105
 """A band that lies further below its whole frame is moved by float32's rounding, by more than
 storing it in float16 will. Such a frame is computed again in double precision."""
 
-_BANDS_AT_ONCE = 16
+_MOST_WEIGHTS = 1000
+"""In one product. For more, BLAS starts threads, which spin against torch's: 30 times slower."""
+
 Powers = NDArray[np.float32]
 
 
@@ -62,12 +65,17 @@ class _Bank:
 @cache
 def _bank(spec: Spec) -> _Bank:
     weights = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands).T
-    pieces = []
-    for first in range(0, spec.bands, _BANDS_AT_ONCE):
-        bands = slice(first, first + _BANDS_AT_ONCE)
-        heard = np.flatnonzero(weights[:, bands].any(axis=1))
-        bins = slice(heard[0], heard[-1] + 1)
-        pieces.append((bins, bands, weights[bins, bands].copy()))
+    pieces = list(_pieces(weights, slice(0, spec.bands)))
     window = torch.hann_window(spec.window, dtype=torch.float64)
     least = weights.max(axis=0) * 10 ** (-SINGLE_PRECISION_DB / 10)
     return _Bank(window, window.float(), pieces, np.ones(len(weights), np.float32), least)
+
+
+def _pieces(weights: Powers, bands: slice) -> Iterator[tuple[slice, slice, Powers]]:
+    heard = np.flatnonzero(weights[:, bands].any(axis=1))
+    bins, middle = slice(heard[0], heard[-1] + 1), (bands.start + bands.stop) // 2
+    if weights[bins, bands].size <= _MOST_WEIGHTS:
+        yield bins, bands, weights[bins, bands].copy()
+    else:
+        yield from _pieces(weights, slice(bands.start, middle))
+        yield from _pieces(weights, slice(middle, bands.stop))

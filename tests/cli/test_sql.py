@@ -114,6 +114,8 @@ def test_a_signal_during_a_query_ends_the_command_as_any_other_does(earmark, wor
     signal = threading.Timer(0.5, os.kill, (os.getpid(), SIGTERM))
     signal.start()
     try:
-        earmark("sql", "SELECT sum(hash(range)) FROM range(4_000_000_000)", status=130)
+        # On one thread, which then looks for signals between the parts of its work.
+        endless = "SET threads = 1; SELECT sum(hash(range)) FROM range(4_000_000_000)"
+        earmark("sql", endless, status=130)
     finally:
         signal.cancel()

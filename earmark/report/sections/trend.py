@@ -17,6 +17,7 @@ def gather(reports: Reports) -> Context | None:
     series = [list(each) for _, each in groupby(rows, itemgetter("run", "dataset", "truth"))]
     # Listeners come first, once they have judged enough clips for an interval.
     series.sort(key=lambda rows: (rows[0]["run"], rows[0]["dataset"], rows[0]["map_low"] is None))
+    series.sort(key=lambda rows: len(rows) == 1)  # A lone version has no trend to show.
     drawn = [
         {
             "rows": versions,
