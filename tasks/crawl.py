@@ -77,7 +77,8 @@ def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:
 @retrying
 def search(crawl: Crawl, fetcher: Fetcher) -> None:
     wants = crawl.wants()  # Asked here, so that a retry sees the hits of the try before.
-    with progress(f"Searching {crawl.source.name} for {len(wants)} sounds", len(wants)) as advance:
+    what = f"{len(wants)} label{'s' * (len(wants) != 1)} of {crawl.draft.name}"
+    with progress(f"Searching {crawl.source.name} for {what}", len(wants)) as advance:
         for want in wants:
             crawl.search(fetcher, want)
             advance(1)

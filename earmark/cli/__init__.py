@@ -22,9 +22,12 @@ from earmark.cli import (  # noqa: F401
     trying,
     upkeep,
 )
-from earmark.cli.app import app
+from earmark.cli.app import Panel, app
 from earmark.errors import explained
 from earmark.progress import ConsoleHandler, say
+
+# Otherwise the help's panels would follow the order of the imports.
+app.registered_commands.sort(key=lambda each: [*Panel].index(Panel(str(each.rich_help_panel))))
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from earmark.errors import InputError
 def init(
     labels: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[LABEL]...", help='Your sounds, such as "smoke alarm".'),
+        typer.Argument(metavar="LABEL", help='Your sounds, such as "smoke alarm".'),
     ] = None,
     source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
     nightly: Annotated[

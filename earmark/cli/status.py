@@ -27,6 +27,8 @@ def status(format: Format = "table", folder: Folder = None) -> None:
     if not workspace.exists:
         say(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
         lines = [line for line in lines if line.kind == "problem"]
+    elif format == "table" and all(line.kind == "disk" for line in lines):
+        say("There is no dataset yet. `earmark pipeline`, `crawl` or `import` makes one.")
     if format != "table":
         numbers = {"version", *COUNTS, "bytes"}
         columns = {f.name: pa.int64() if f.name in numbers else pa.string() for f in fields(Line)}
@@ -63,7 +65,7 @@ def _entry(line: "Line") -> str:
         "clips": counts("ready", "pending", "unusable"),
         "fetches": counts(*_OUTCOMES),
         "stages": line.stages,
-        "error": line.error and " ".join(line.error.splitlines()),
+        "error": line.error and ("\n" + " " * 13).join(line.error.splitlines()),
         "next": line.next if line.kind != "job" else None,
     }
     name = f"{line.name}@{line.version}" if line.version else line.name

@@ -61,7 +61,8 @@ def study(
     backgrounds: Backgrounds = None,
     distractors: Distractors = None,
     per_label: Annotated[
-        int | None, typer.Option(min=2, metavar="N", help="The sandbox's clips per label: 12.")
+        int | None,
+        typer.Option(min=2, metavar="N", help="The sandbox's training clips per label: 12."),
     ] = None,
     replace: Replace = False,
     folder: Folder = None,

@@ -104,7 +104,8 @@ def show_forecast(asked: Asked, needs: Forecast) -> None:
     else:
         tell("Nothing to download.")
     total = needs.download_bytes + needs.cache_bytes + needs.run_bytes
+    free = disk.free_bytes(asked.workspace)
     tell(
         f"Disk: up to {decimal(int(total))}, of which {decimal(int(needs.cache_bytes))} is cache. "
-        f"{decimal(disk.free_bytes(asked.workspace))} is free."
+        f"{decimal(free)} is free{', which may be too little' * (total > free)}."
     )

@@ -18,7 +18,7 @@ _ENDINGS = {0: "done", 1: "failed", 2: "refused", 75: "blocked"}
 @app.command(rich_help_panel=Panel.NIGHTLY)
 def retry(
     name: Annotated[
-        str | None, typer.Argument(metavar="[DS]", help="Only what involves this dataset.")
+        str | None, typer.Argument(metavar="DS", help="Only what involves this dataset.")
     ] = None,
     dataset: Annotated[str | None, typer.Option(metavar="DS", help="The same as DS.")] = None,
     stage: Annotated[

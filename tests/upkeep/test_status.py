@@ -27,6 +27,16 @@ def test_no_workspace_is_an_empty_array_and_makes_none(earmark, workspace):
     assert not workspace.root.exists()
 
 
+def test_an_empty_workspace_says_how_to_fill_it(earmark):
+    earmark("init")
+    assert "earmark pipeline" in earmark("status").err
+
+
+def test_an_errors_lines_stay_apart(earmark, stopped):
+    stopped("crawl", "fetch", error=EarmarkError("HTTP 429\nTry later."), dataset="web")
+    assert "    error    HTTP 429\n             Try later.\n" in earmark("status").out
+
+
 def test_it_counts_clips_and_fetch_outcomes(earmark, crawl):
     crawl()
     table = csv.DictReader(earmark("status", "--format", "csv").out.splitlines())
