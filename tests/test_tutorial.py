@@ -9,12 +9,13 @@ import soundfile
 from encoders import write_whisper
 from kit import tiny_design, write_tone
 
+from earmark.sandbox.media import mix
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.workspace.settings_file import read_settings
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
-PITCHES = {"glass breaking": 6000, "smoke alarm": 3000, "dog bark": 500}
+PITCHES = {"glass breaking": 7000, "smoke alarm": 2000, "dog bark": 220}
 SERVERS = {"schedule", "review"}  # They never end, and have tests of their own.
 
 
@@ -34,13 +35,12 @@ def test_the_tutorial_leads_from_names_to_timed_events(
             )
     for take in range(5):
         write_tone(Path("quiet", "kitchen", f"{take}.wav"), 60, 2, seed=take)
-    alarm = soundfile.read("sounds/smoke alarm/0.wav")[0] / 4
-    room = np.random.default_rng(0).normal(0, 0.005, 4 * 44_100)
-    soundfile.write("kitchen.wav", np.concatenate([room, alarm, room]), 44_100)
 
     design = tiny_design(sounds=Path("sounds"), labels=3, videos_per_background=1, density=0.9)
-    printed = {}
-    with serve(World(design)) as site:
+    world, printed = World(design), {}
+    # The encoder is untrained, so it is played a kind of recording that it knows.
+    soundfile.write("kitchen.wav", np.concatenate([*mix(world.results("smoke alarm")[-1])]), 44_100)
+    with serve(world) as site:
         for language, block in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.S):
             if language == "python":
                 exec(block)
@@ -53,6 +53,7 @@ def test_the_tutorial_leads_from_names_to_timed_events(
                 if command == "init":
                     earmark(command, *rest, "--source", site.url, "--nightly", 15)
                     set_in(workspace, "encoder", f'"{write_whisper(tmp_path / "encoder")}"')
+                    set_in(workspace, "epochs", 100)  # There are only two steps in each.
                 elif command not in SERVERS:
                     status = None if command == "doctor" else 0  # It judges this machine.
                     printed[command] = earmark(command, *rest, status=status).out
@@ -66,6 +67,6 @@ def test_the_tutorial_leads_from_names_to_timed_events(
     assert "smoke alarm" in printed["detect"]
     events = [line.split(" ", 2) for line in printed["python"].splitlines()]
     assert any(
-        float(start) < 5 < float(end) and label == "smoke alarm" for start, end, label in events
+        float(start) < 2 < float(end) and label == "smoke alarm" for start, end, label in events
     )
     assert list(Path("my-clips/train").glob("*.flac"))

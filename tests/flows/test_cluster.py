@@ -230,6 +230,7 @@ class TestWithAWorker:
             list(pool.run(endless, [shard], print))
 
     def test_ctrl_c_stops_what_it_is_doing(self, job, tmp_path):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background run ignores it.
         with pytest.raises(KeyboardInterrupt), pool_for(job) as pool:
             list(pool.run(endless, [Shard([tmp_path / "ended"])], once(signal.SIGINT, os.getpid())))
         wait_until((tmp_path / "ended").exists)

@@ -64,4 +64,4 @@ def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):
 
 
 def test_no_clips_give_no_scores(model, in_memory):
-    assert score(model, in_memory([])).shape == (0, 3)
+    assert list(score_segments(model, in_memory([]), "cpu")) == []

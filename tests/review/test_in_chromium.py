@@ -25,7 +25,7 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
     page.get_by_label("Your name").press_sequentially("me")
     page.keyboard.press("Enter")
     expect(page.locator("#time")).to_have_text("0.7 / 0.7 s")
-    assert page.evaluate("audio.played.end(0)") > 0.69
+    assert page.evaluate("audio.played.end(0)") > 0.65  # Of 0.7 s. Its clock ticks coarsely.
     assert page.locator("#label").inner_text() == "dog"
     assert len({url for url in tab.requests if "/audio/" in url}) == 2  # The next is preloaded.
     page.evaluate("audio.onplay = () => desk.title = 'replayed'; 0")

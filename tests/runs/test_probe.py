@@ -41,15 +41,11 @@ def embeddings(path, encoder, start_s=0):
         return np.array(frames)
 
 
-def test_a_probe_learns_and_finds_its_sound_in_a_file(
-    earmark, prefect, tones, whisper, tmp_path, rows
-):
+def test_a_probe_learns_and_finds_its_sound_in_a_file(earmark, prefect, tones, whisper, tmp_path):
     encoder = shutil.copytree(whisper, tmp_path / "encoder")
-    earmark("features", "tones", "--spec", "probe", "--encoder", encoder)
+    assert "embeddings" in earmark("features", "tones", "--spec", "probe", "--encoder", encoder).err
     train = "train", "tones", "--model", "probe", "--encoder", encoder, "--name", "head"
-    earmark(*train, "--epochs", 40)
-    assert rows("SELECT count(*) FROM stages WHERE stage = 'features' AND job IN "
-                "(SELECT job FROM jobs WHERE flow = 'train')") == [(0,)]  # fmt: skip
+    assert "embeddings" not in earmark(*train, "--epochs", 40).err
     assert "accuracy 1.000" in earmark("evaluate", "head", "tones").out
 
     halves = [soundfile.read(write_tone(tmp_path / "half.wav", hz, 5))[0] for hz in (220, 3000)]

@@ -94,7 +94,7 @@ def test_only_the_part_that_is_used_is_kept_and_gives_the_same_numbers(write, tm
     names = safetensors.numpy.load_file(tmp_path / "kept/model.safetensors")
     assert not [name for name in names if "decoder" in name or "classifier" in name]
     kept = Embeddings.of(replace(whole, kept_in=tmp_path / "kept"))
-    samples = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
+    samples = np.random.default_rng(0).normal(0, 0.1, 48_000).astype(np.float32)
     assert np.array_equal(embed(samples, kept, "cpu"), embed(samples, Embeddings.of(whole), "cpu"))
     assert kept.key == Embeddings.of(whole).key
 

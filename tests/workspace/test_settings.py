@@ -60,7 +60,7 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ("[train]\nepoch = 3", 'no setting "train.epoch". Did you mean "train.epochs"?'),
         ("epochs = 3", 'Did you mean "train.epochs"?'),
         ("[crwal]\nlimit = 3", 'Did you mean "crawl"?'),
-        ('[train]\nmodel = "vgg"', "train.model should be 'walnet', 'piczak' or 'probe'."),
+        ('[train]\nmodel = "vgg"', "train.model should be 'piczak', 'probe' or 'walnet'."),
         ('[train]\nrecipe = "paper"', "no recipe for walnet"),
         ("[train]\nepochs = 0", "train.epochs should be greater than 0."),
         ("[pipeline]\ncorruption_rate = 101", "pipeline.corruption_rate should be less than"),
