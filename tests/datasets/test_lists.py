@@ -166,8 +166,6 @@ def test_whatever_a_csv_writer_saves_is_read_back(saved, table, delimiter, newli
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=quoting)
     writer.writerows([("source", "labels"), *(map(lists.guarded, row) for row in table)])
-    # Above a header that is spaced as prose is, a title with a delimiter could be a sorted row.
-    assume(not re.match(r".?Clips.*\n.*[,;] ", text.getvalue()))
     assert read(saved(text.getvalue())) == [(*row, None) for row in table]
 
 
@@ -203,4 +201,6 @@ def test_order_case_titles_and_empty_rows_change_nothing(saved, table, data):
     writer = csv.writer(text, delimiter=any_of(*",;\t"), lineterminator=any_of("\n", "\r\n", "\r"))
     for row in [header, *([*map(lists.guarded, row), any_of("", "a note")] for row in table)]:
         writer.writerows([[row[n] for n in order], *any_of([], [[]], [["", " ", ""]])])
+    # Above a header that is spaced as prose is, a title with a delimiter could be a sorted row.
+    assume(not re.match(r".?Clips.*\n.*[,;] ", text.getvalue()))
     assert read(saved(text.getvalue())) == [(*row, None) for row in table]
