@@ -14,6 +14,7 @@ import pyarrow as pa
 from earmark import sql, workspace
 from earmark.errors import InputError
 from earmark.known_models import ModelName, takes_encoder
+from earmark.progress import inflected
 from earmark.workspace import database
 from earmark.workspace.rows.datasets import SPLITS, Split
 from earmark.workspace.settings import Train
@@ -138,9 +139,8 @@ class Workspace:
             fetch = shlex.join(["earmark", "fetch", str(version), "-w", str(here.root)])
             raise InputError(f"None of those clips has audio. Run `{fetch}`, then `{command}`.")
         if left_out := len(clips) - len(ready):
-            log.warning(
-                "%d of %d clips have no usable audio, and are left out.", left_out, len(clips)
-            )
+            lack = inflected(left_out, "[has|have] no usable audio, and [is|are] left out")
+            log.warning("%d of %d clips %s.", left_out, len(clips), lack)
         return Features(here, ready, labels or selection.labels_on(every), spec, command)
 
     def run(self, name: str, *, device: str | None = None) -> Run:

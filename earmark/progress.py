@@ -26,6 +26,16 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
 
 
+def counted(count: int, words: str) -> str:
+    """`counted(1, "clip[s] [has|have] no label")` is "1 clip has no label"."""
+    return f"{count} {inflected(count, words)}"
+
+
+def inflected(count: int, words: str) -> str:
+    """The words alone. A user's text may hold brackets, so it stays out of them."""
+    return re.sub(r"\[(?:([^]|]*)\|)?([^]|]*)]", r"\1" if count == 1 else r"\2", words)
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Show a bar with the time left. In a log file, a line at the start stands in for it."""

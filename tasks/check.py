@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from earmark.audio import local_files
 from earmark.datasets import catalog
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.tasks.resources import results, shards, workers
 from earmark.tasks.retrying import retrying
 from earmark.workspace import Workspace
@@ -24,13 +24,16 @@ def check_files(job: Job, dataset: Version) -> None:
         return
     with job.stage("check", dataset.name):
         before = local_files.contents(job.workspace)
-        with progress(f"Checking {len(paths)} files of {dataset}", len(paths)) as advance:
+        title = f"Checking {counted(len(paths), 'file[s]')} of {dataset}"
+        with progress(title, len(paths)) as advance:
             unusable = results(
                 check_shard.task.submit(job.workspace, shard, advance)
                 for shard in shards(paths, workers(job))
             )
         if count := sum(unusable):
-            log.warning("%d of them are unusable. `earmark sql unusable` says why.", count)
+            log.warning(
+                counted(count, "of them [is|are] unusable. `earmark sql unusable` says why.")
+            )
         for change in local_files.changes_since(job.workspace, before):
             log.warning("%s", change)
 

@@ -8,7 +8,7 @@ from earmark.curation.fingerprint import SPEC
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.passages import Passage, passages
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.runs.sharding import by_seconds
 from earmark.tasks.check import check_files
 from earmark.tasks.features import cache_features
@@ -37,7 +37,8 @@ def fingerprint(job: Job, dataset: str, wanted: Sequence[Passage]) -> bool:
         with job.stage("fingerprint", dataset):
             needed = sum(map(_seconds, new)) * copy_index.BYTES_PER_S
             job.room().take(needed, f"Fingerprinting {dataset}")
-            with progress(f"Looking for copies of {len(new)} clips of {dataset}", len(new)) as step:
+            title = f"Looking for copies of {counted(len(new), 'clip[s]')} of {dataset}"
+            with progress(title, len(new)) as step:
                 for shard in by_seconds(new, _seconds, _SHARD_S):
                     fingerprint_shard(job.workspace, whole(shard), step)
     return bool(new)

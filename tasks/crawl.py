@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from earmark.datasets import catalog
 from earmark.errors import EarmarkError, InputError
-from earmark.progress import progress
+from earmark.progress import counted, progress
 from earmark.sources.crawling import Crawl
 from earmark.sources.fetcher import Fetcher
 from earmark.tasks.fetch import download
@@ -77,7 +77,7 @@ def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:
 @retrying
 def search(crawl: Crawl, fetcher: Fetcher) -> None:
     wants = crawl.wants()  # Asked here, so that a retry sees the hits of the try before.
-    what = f"{len(wants)} label{'s' * (len(wants) != 1)} of {crawl.draft.name}"
+    what = f"{counted(len(wants), 'label[s]')} of {crawl.draft.name}"
     with progress(f"Searching {crawl.source.name} for {what}", len(wants)) as advance:
         for want in wants:
             crawl.search(fetcher, want)

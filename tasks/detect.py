@@ -6,7 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from earmark.datasets.catalog import SettledClip
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.runs import catalog as runs
 from earmark.runs import detection
 from earmark.runs.detection import Survey
@@ -35,7 +35,8 @@ def detect(job: Job, choice: Choice) -> None:
         return
     with job.stage("detect", dataset.name):
         job.room().take(detection.seconds(clips) * _BYTES_PER_S, "Storing detections")
-        title = f"Scoring the segments of {len(clips)} clips of {dataset} with {run.version}"
+        size = counted(len(clips), "clip[s]")
+        title = f"Scoring the segments of {size} of {dataset} with {run.version}"
         shards = detection.shards(clips)
         staged = [workspace.cache / "detections" / f"{uuid4().hex}.parquet" for _ in shards]
         bare = replace(asked, clips=())  # Or every shard would carry the whole dataset's.

@@ -10,7 +10,7 @@ from earmark.audio.feature_cache import Frames, write_shard
 from earmark.audio.features import Wanted
 from earmark.audio.specs import Embeddings, Spec
 from earmark.datasets.catalog import SettledClip
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.sources import ledger
 from earmark.tasks.pools import Shard, pool_for
 from earmark.tasks.resources import device, shards
@@ -37,7 +37,7 @@ def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: S
             job.room().take(
                 _blocks(wanted) * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
             )
-            title = f"Computing {spec.noun} of {len(wanted)} recordings of {dataset}"
+            title = f"Computing {spec.noun} of {counted(len(wanted), 'recording[s]')} of {dataset}"
             with (
                 pool_for(job, runs_a_model=isinstance(spec, Embeddings)) as pool,
                 progress(title, _blocks(wanted)) as step,
@@ -49,7 +49,7 @@ def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: S
 
 def _resample(job: Job, dataset: str, raw: Sequence[Wanted]) -> set[str]:
     """Returns the recordings that no longer decode. Each becomes a row with its reason."""
-    lost, title = set(), f"Resampling {len(raw)} recordings of {dataset}"
+    lost, title = set(), f"Resampling {counted(len(raw), 'recording[s]')} of {dataset}"
     with pool_for(job) as pool, progress(title, _seconds(raw)) as step:
         calls = [_call(job, shard) for shard in shards(raw, pool.slots)]
         for _, faults in pool.run(resample_shard, calls, step):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from earmark.known_models import MODELS
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.runs import record
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
@@ -42,9 +42,10 @@ def train_together(job: Job, requests: Iterable[Request]) -> None:
     with _stage(job, runs[0].request.val.name, runs):
         for planned in runs:
             _say_what_is_left_out(planned, f"{planned.request.name}: ")
+        title = f"Training {counted(len(runs), 'run[s]')} on the cluster"
         with (
             pool_for(job, runs_a_model=True) as pool,
-            progress(f"Training {len(runs)} runs on the cluster", len(runs)) as advance,
+            progress(title, len(runs)) as advance,
         ):
             for index, course in pool.run(write_run, [Shard([each]) for each in runs], advance):
                 log.info("Trained %s.", record.commit(workspace, runs[index], course))
@@ -101,11 +102,11 @@ def write_run(job: Job, planned: Syllabus, advance: Advance) -> record.Course:
 
 
 def _say_what_is_left_out(planned: Syllabus, whose: str = "") -> None:
-    shares = "training clips share a recording with validation or test clips"
+    shares = "training clip[s] [shares|share] a recording with validation or test clips"
     for count, fact in (
-        (planned.not_ready, "training clips have no usable audio, and are left out"),
-        (planned.left_out, f"{shares}, and are left out"),
-        (planned.overlap, f"{shares}. They stay, because the folds are official"),
+        (planned.not_ready, "training clip[s] [has|have] no usable audio, and [is|are] left out"),
+        (planned.left_out, f"{shares}, and [is|are] left out"),
+        (planned.overlap, f"{shares}. [It stays|They stay], because the folds are official"),
     ):
         if count:
-            log.info("%s%d %s.", whose, count, fact)
+            log.info("%s%s.", whose, counted(count, fact))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from earmark.cli.app import Dataset, Encoder, Folder, NewName, Panel, Replace, app, open_workspace
+from earmark.progress import counted, say
 
 if TYPE_CHECKING:
     from earmark.workspace import Workspace
@@ -28,7 +29,6 @@ def mix(
     """Add another dataset's clips as background, so that a model learns what to ignore."""
     from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog, mixing
-    from earmark.progress import say
 
     workspace = open_workspace(folder)
     parent, *others = (catalog.find(workspace, each) for each in (dataset, *background))
@@ -37,7 +37,8 @@ def mix(
     made = mixing.mix(workspace, draft, others)
     count = {each: len(catalog.listed_clips(workspace, each)) for each in (made, parent, *others)}
     if left_out := sum(count[each] for each in {parent, *others}) - count[made]:
-        say(f"{left_out} background clips share a label, item or group, and were left out.")
+        note = "background clip[s] [shares|share] a label, item or group, and [was|were] left out."
+        say(counted(left_out, note))
     dataset_summary(workspace, made)
 
 
@@ -57,16 +58,17 @@ def audit(
     _launch(workspace, "audit", encoder, curated, dataset=str(version))
     show(database.query(workspace, sql.lookup("most_suspect"), **version.columns))
     [whole] = database.rows(workspace, sql.lookup("audit_summary"), **version.columns)
+    judged = counted(whole["judged"], "training label[s] [looks|look] wrong")
     tell(
-        f"\n{version}: about {whole['wrong_share']:.0%} of {whole['judged']} training labels look "
-        f"wrong{SIMULATED * whole['simulated']}"
+        f"\n{version}: about {whole['wrong_share']:.0%} of {judged}{SIMULATED * whole['simulated']}"
         if whole["judged"]
         else f"{version}: no label could be judged."
     )
     if whole["unjudged"]:
         tell(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
     if whole["not_ready"]:
-        tell(f"  {whole['not_ready']} training clips have no usable audio, and were left out.")
+        note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
+        tell(f"  {counted(whole['not_ready'], note)}")
     tell("  The `audit` view has every label, and `earmark review` plays the worst first.")
 
 

@@ -17,7 +17,15 @@ from earmark.cli.app import (
     open_workspace,
 )
 from earmark.datasets.readers import formats
-from earmark.progress import say
+from earmark.progress import counted, say
+
+_UNWIDENED = {
+    "whole": "training clip[s] already [covers its|cover their] whole item, and cannot grow.",
+    "cut": "training clip[s] [is a file that was|are files that were] already cut, and cannot be "
+    "widened. [It is|They are] pending until {fetch} gets [its|their] whole video[s].",
+    "unmeasured": "training clip[s] [has a file|have files] of unknown length. Any that were "
+    "already cut cannot be widened, and {fetch} gets their whole videos.",
+}
 
 
 @app.command("import", rich_help_panel=Panel.DATA)
@@ -79,18 +87,9 @@ def expand(
     draft.claim(workspace, replace)
     widened = draft.made(workspace) or expansion.expand(workspace, draft)
     [stuck] = database.rows(workspace, sql.lookup("unwidened"), **widened.columns)
-    if stuck["whole"]:
-        say(f"{stuck['whole']} training clips already cover their whole item, and cannot grow.")
-    if stuck["cut"]:
-        say(
-            f"{stuck['cut']} training clips are files that were already cut, and cannot be "
-            f"widened. They are pending until `earmark fetch {name}` gets their whole videos."
-        )
-    if stuck["unmeasured"]:
-        say(
-            f"{stuck['unmeasured']} training clips have files of unknown length. Any that were "
-            f"already cut cannot be widened, and `earmark fetch {name}` gets their whole videos."
-        )
+    for column, note in _UNWIDENED.items():
+        if stuck[column]:
+            say(counted(stuck[column], note).format(fetch=f"`earmark fetch {name}`"))
     dataset_summary(workspace, widened)
 
 
@@ -119,5 +118,6 @@ def corrupt(
     corrupted = draft.made(workspace) or corruption.corrupt(workspace, draft)
     [labels] = database.rows(workspace, sql.lookup("moved_share"), **corrupted.columns)
     moved, total = labels["moved"], labels["total"]
-    tell(f"r = {rate:g} moved {moved} of {total} training labels ({100 * moved / total:.1f} %).")
+    of = counted(total, "training label[s]")
+    tell(f"r = {rate:g} moved {moved} of {of} ({100 * moved / total:.1f} %).")
     dataset_summary(workspace, corrupted)

@@ -8,7 +8,7 @@ import typer
 
 from earmark.cli.app import Folder, Panel, app, open_workspace
 from earmark.errors import InputError
-from earmark.progress import progress, say
+from earmark.progress import inflected, progress, say
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -93,7 +93,8 @@ def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "p
     chosen = [clip for clip in clips if choice.split in (None, clip.split)]
     ready = [clip.clip_id for clip in chosen if clip.status == "ready"]
     if left_out := len(chosen) - len(ready):
-        say(f"{left_out} of the {len(chosen)} clips have no usable audio, and are left out.")
+        lack = inflected(left_out, "[has|have] no usable audio, and [is|are] left out")
+        say(f"{left_out} of the {len(chosen)} clips {lack}.")
     if catalog.provenance(workspace, choice.dataset).simulated:
         say(f"{choice.dataset} comes from the sandbox, so its events are simulated.")
     return ready, events.of_dataset(workspace, choice)

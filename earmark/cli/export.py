@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from earmark.cli.app import Folder, Panel, app, open_workspace
-from earmark.progress import say
+from earmark.progress import counted, say
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -35,8 +35,8 @@ def export(
         tell(f"Copied {export_run(workspace, name, to)} to {to}")
         return
     contents = export_dataset(workspace, name, to, form)
-    written = f"{len(contents.entries)} of the {contents.listed} clips of {contents.dataset}"
-    tell(f"Wrote {written} to {to}{SIMULATED * contents.simulated}")
+    written = f"{len(contents.entries)} of {counted(contents.listed, 'clip[s]')}"
+    tell(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
     for reason, clips in contents.left_out.most_common():
         say(f"  {clips} left out: {reason}.")
     for note in contents.notes:

@@ -7,6 +7,7 @@ import typer
 from earmark.cli.app import Folder, Panel, app, open_workspace
 from earmark.cli.crawling import SOURCE_HELP
 from earmark.errors import InputError
+from earmark.progress import counted
 
 
 @app.command(rich_help_panel=Panel.START)
@@ -47,7 +48,8 @@ def init(
     site = source_named(rules.source).name
     write_settings(workspace, chosen)
     tell(f"Wrote {workspace.settings_file}. Each night, its pipeline will")
-    tell(f"  crawl {rules.nightly} videos from {site}, of: {'; '.join(rules.labels)}")
+    videos = counted(rules.nightly or 0, "video[s]")
+    tell(f"  crawl {videos} from {site}, of: {'; '.join(rules.labels)}")
     if searches := chosen["pipeline"]["background_searches"]:
         tell(f"  crawl background, to learn what is none of these: {'; '.join(searches)}")
     tell("  clean the labels, train the probe, and report whether it is getting better.")

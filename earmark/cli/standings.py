@@ -5,7 +5,7 @@ import pyarrow as pa
 from earmark import sql
 from earmark.cli.output import show, tell
 from earmark.cli.summaries import SIMULATED, filled_columns
-from earmark.progress import say
+from earmark.progress import counted, say
 from earmark.report import standings
 from earmark.report.reports import Row, grouped
 from earmark.workspace import Workspace, database
@@ -34,8 +34,8 @@ def show_comparison(workspace: Workspace, comparison: str, format: str) -> None:
 def _show(rows: list[Row]) -> None:
     first = rows[0]
     tell(
-        f"{_TITLES[first['measures']]}, on {first['n_clips']} test clips of "
-        f"{first['dataset']}@{first['version']} in {first['n_groups']} groups, "
+        f"{_TITLES[first['measures']]}, on {counted(first['n_clips'], 'test clip[s]')} of "
+        f"{first['dataset']}@{first['version']} in {counted(first['n_groups'], 'group[s]')}, "
         f"with 95 % intervals{SIMULATED * first['simulated']}"
     )
     is_series = rows[-1]["baseline"] not in (None, first["name"])

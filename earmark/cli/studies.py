@@ -8,6 +8,7 @@ import typer
 from earmark.cli.app import Epochs, Folder, Model, Panel, Replace, app, open_workspace
 from earmark.cli.trying import Backgrounds, Distractors, Sounds
 from earmark.errors import InputError
+from earmark.progress import counted
 
 _OWN_OPTIONS = {
     "density": {"seeds"},
@@ -127,4 +128,5 @@ def events(
 
     known = import_events(open_workspace(folder), path)
     timed, items = sum(bool(event.label) for event in known), {event.item_id for event in known}
-    tell(f"{timed} events in {len(items)} items. Try `earmark sql density`.")
+    found = f"{counted(timed, 'event[s]')} in {counted(len(items), 'item[s]')}"
+    tell(f"{found}. Try `earmark sql density`.")

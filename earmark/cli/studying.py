@@ -14,6 +14,7 @@ from earmark import sql
 from earmark.cli.output import show, tell
 from earmark.datasets import catalog
 from earmark.flows.launch import Launcher
+from earmark.progress import counted, inflected
 from earmark.report import study_files, study_tables
 from earmark.sandbox import stand_ins
 from earmark.sandbox.design import Design
@@ -73,7 +74,8 @@ def compare_conditions(launcher: Launcher, asked: Asked, inputs: Inputs) -> None
     if crawl:
         shared = shared_videos(workspace, study)
         tell(
-            f"{shared['test']} of the training videos of {study.inputs[-1]} are in the test split "
+            f"{shared['test']} of the training videos of {study.inputs[-1]} "
+            f"{inflected(shared['test'], '[is|are]')} in the test split "
             f"of {study.dataset}, and {shared['val']} in its validation split. They are left out."
         )
     if asked.dry_run:
@@ -96,11 +98,13 @@ def tell_where(workspace: Workspace, study: str) -> None:
 
 def show_forecast(asked: Asked, needs: Forecast) -> None:
     show(pa.Table.from_pylist(needs.runs))
-    tell(f"\n{len(needs.runs)} runs of {asked.plan.train.epochs} epochs.")
+    epochs = counted(asked.plan.train.epochs, "epoch[s]")
+    tell(f"\n{counted(len(needs.runs), 'run[s]')} of {epochs}.")
     if needs.downloads:
-        time = f" and {needs.download_hours:.0f} hours" if needs.download_hours >= 1 else ""
+        hours = counted(round(needs.download_hours), "hour[s]")
+        time = f" and {hours}" if needs.download_hours >= 1 else ""
         size = decimal(int(needs.download_bytes))
-        tell(f"To download: {needs.downloads} items, about {size}{time}.")
+        tell(f"To download: {counted(needs.downloads, 'item[s]')}, about {size}{time}.")
     else:
         tell("Nothing to download.")
     total = needs.download_bytes + needs.cache_bytes + needs.run_bytes

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.cli.output import show, tell
+from earmark.progress import counted
 from earmark.report.formats import length
 from earmark.report.reports import Row
 from earmark.workspace import Workspace, database
@@ -15,7 +16,7 @@ SIMULATED = " (simulated)"
 def dataset_summary(workspace: Workspace, dataset: Version) -> None:
     splits = database.query(workspace, sql.lookup("split_summary"), **dataset.columns)
     [whole] = database.rows(workspace, sql.lookup("dataset_summary"), **dataset.columns)
-    size = f"{whole['clips']} clips, {whole['labels']} labels"
+    size = f"{counted(whole['clips'], 'clip[s]')}, {counted(whole['labels'], 'label[s]')}"
     tell(f"{dataset}: {size}{SIMULATED * whole['simulated']}")
     show(splits)
 
@@ -47,7 +48,7 @@ def evaluation_summary(
         figures = [f"{names[m]} {result[m]:.3f}" for m in names if result[m] is not None]
         measures = "" if result["measures"] == "test labels" else f", as {result['measures']}"
         tell(
-            f"{run} on {result['n_clips']} test clips of {tested}{measures}: "
+            f"{run} on {counted(result['n_clips'], 'test clip[s]')} of {tested}{measures}: "
             f"{', '.join(figures)}{SIMULATED * result['simulated']}"
         )
         if result["human_map"] is not None:
@@ -61,7 +62,8 @@ def evaluation_summary(
             tell(f"  {_false_alarms(result)}")
         for column, note in _NOTES.items():
             if value := result[column]:
-                tell("  " + note.format(", ".join(value) if isinstance(value, list) else value))
+                is_list = isinstance(value, list)
+                tell(f"  {note.format(', '.join(value)) if is_list else counted(value, note)}")
 
 
 def filled_columns(table: pa.Table) -> pa.Table:
@@ -70,17 +72,19 @@ def filled_columns(table: pa.Table) -> pa.Table:
 
 def _false_alarms(result: Row) -> str:
     alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
-    more = f" Listeners confirmed {confirmed} more, which do not count." if confirmed else ""
+    more = f" Listeners confirmed {counted(confirmed, 'more, which [does|do] not count')}."
     return (
         f"False alarms: {alarms / hours:.1f} an hour, from {alarms} in {length(hours)} of "
-        f"{result['background_clips']} background clips.{more}"
+        f"{counted(result['background_clips'], 'background clip[s]')}.{more * bool(confirmed)}"
     )
 
 
 _NOTES = {
-    "not_ready": "{} test clips have no usable audio, and were left out.",
-    "left_out": "{} test clips share a recording with the run's training clips, and were left out.",
-    "overlap": "{} test clips share a recording with training clips. The folds are official.",
+    "not_ready": "test clip[s] [has|have] no usable audio, and [was|were] left out.",
+    "left_out": "test clip[s] [shares|share] a recording with the run's training clips, "
+    "and [was|were] left out.",
+    "overlap": "test clip[s] [shares|share] a recording with training clips. "
+    "The folds are official.",
     "untested_labels": "Left out of the means, with no positive test clip: {}.",
     "unknown_labels": "Left out of the means, because the run was not trained on them: {}.",
 }

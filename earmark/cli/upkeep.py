@@ -7,7 +7,7 @@ import typer
 
 from earmark.cli.app import Folder, Panel, app, open_workspace
 from earmark.errors import InputError
-from earmark.progress import say
+from earmark.progress import counted, say
 
 if TYPE_CHECKING:
     from earmark.upkeep.removal import Doomed
@@ -89,7 +89,7 @@ def gc(
     collection = Collection(workspace, dry_run)
     collection.collect(downloads)
     for kind, files in collection.files.items():
-        tell(f"{decimal(collection.bytes[kind]):>10}  {kind} ({files} file{'s' * (files > 1)})")
+        tell(f"{decimal(collection.bytes[kind]):>10}  {kind} ({counted(files, 'file[s]')})")
     tell(f"{'Would free' if dry_run else 'Freed'} {decimal(collection.bytes.total())}.")
     for note in collection.notes:
         say(note)

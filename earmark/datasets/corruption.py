@@ -13,6 +13,7 @@ from random import Random
 from earmark.datasets import catalog
 from earmark.datasets.catalog import Draft
 from earmark.errors import InputError
+from earmark.progress import counted
 from earmark.workspace import Workspace
 from earmark.workspace.rows.datasets import LabelMove
 from earmark.workspace.versions import Version
@@ -70,11 +71,11 @@ def move_labels(clips: Sequence[Labels], rate: float, random: Random) -> list[La
     cause = (
         "With one label per clip, the classes trade clips, so none may have more than half."
         if max(map(len, clips)) == 1
-        else f"Too few others can take its {size * rate / 200:g} moved labels. Lower the rate."
+        else "Too few others can take the labels that would move. Lower the rate."
     )
     raise InputError(
         f'A rate of {rate:g} is impossible for "{label}", which has {size} of the '
-        f"{sum(map(bool, clips))} labelled training clips. {cause}"
+        f"{counted(sum(map(bool, clips)), 'labelled training clip[s]')}. {cause}"
     )
 
 

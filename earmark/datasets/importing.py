@@ -15,6 +15,7 @@ from earmark.datasets.catalog import Draft
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.readers.listing import Options
 from earmark.errors import InputError
+from earmark.progress import counted, inflected
 from earmark.workspace import Workspace
 from earmark.workspace.versions import Version
 
@@ -67,11 +68,12 @@ def import_dataset(
         raise InputError(f'{path} holds the clip "{twice[0]}" more than once. Keep one.')
 
     if straddling := _straddling(clips):
-        notes.append(
-            f"{len(straddling)} groups have clips in more than one split, such as {straddling[0]}."
-        )
+        groups = counted(len(straddling), "group[s] [has|have]")
+        notes.append(f"{groups} clips in more than one split, such as {straddling[0]}.")
     if background := pc.sum(pc.equal(pc.list_value_length(clips["labels"]), 0)).as_py():
-        notes.append(f"{background} clips have no label, and count as background.")
+        notes.append(
+            counted(background, "clip[s] [has|have] no label, and count[s|] as background.")
+        )
     absent = [p for p in clip_table.distinct(clips["path"]) if not (workspace.root / p).exists()]
     if absent:
         notes.append(_missing(clips, absent, folds))
@@ -92,11 +94,12 @@ def _missing(clips: pa.Table, absent: list[str], folds: Folds) -> str:
     sizes = Counter(map(folds.get, clips["clip_id"].to_pylist()))
     lacks = Counter(folds[each] for each in missing["clip_id"].to_pylist() if each in folds)
     whole = [str(fold) for fold in sorted(lacks) if lacks[fold] == sizes[fold]]
-    places = [f"all of fold{'s' * (len(whole) > 1)} {', '.join(whole)}"] if whole else []
+    places = [f"all of {inflected(len(whole), 'fold[s]')} {', '.join(whole)}"] if whole else []
     places += [f"{n} in fold {fold}" for fold, n in sorted(lacks.items()) if n < sizes[fold]]
     where = f" ({'; '.join(places)})" if places else ""
     return (
-        f"{len(missing)} of the {len(clips)} clips have no audio file{where}, "
+        f"{len(missing)} of {counted(len(clips), 'clip[s]')} "
+        f"{inflected(len(missing), '[has|have]')} no audio file{where}, "
         f"such as {absent[0]}. Import again when it is there."
     )
 
@@ -109,9 +112,8 @@ def _in_folds(clips: pa.Table, folds: Folds, chosen: str, notes: list[str]) -> p
         raise InputError(f"There is no fold {unknown[0]}, only {', '.join(map(str, there))}.")
     placed = [split_of.get(folds[clip_id]) for clip_id in clips["clip_id"].to_pylist()]
     if unplaced := placed.count(None):
-        notes.append(
-            f"{unplaced} clips are in folds that --folds does not name, and were left out."
-        )
+        note = "clip[s] [is in a|are in] fold[s] that --folds does not name, and [was|were]"
+        notes.append(f"{counted(unplaced, note)} left out.")
     return clip_table.replaced(clips, split=placed).filter(pc.field("split").is_valid())
 
 

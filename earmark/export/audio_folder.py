@@ -16,7 +16,7 @@ from earmark.audio.resample import FLAC_BYTES_PER_S
 from earmark.errors import DiskFullError
 from earmark.export import cutting, lists, privacy
 from earmark.export.contents import Contents, Entry
-from earmark.progress import progress
+from earmark.progress import counted, progress
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.settings_file import read_settings
@@ -68,7 +68,8 @@ def _cut_all(workspace: Workspace, contents: Contents, folder: Path) -> set[str]
     lost, total = set(), len(contents.entries)
     pool = ThreadPoolExecutor(read_settings(workspace).machine.workers or os.cpu_count())
     try:
-        with progress(f"Cutting {total} clips of {contents.dataset}", total) as advance:
+        title = f"Cutting {counted(total, 'clip[s]')} of {contents.dataset}"
+        with progress(title, total) as advance:
             outcomes = pool.map(is_cut, by_recording.values())
             for recording, was_cut in zip(by_recording, outcomes, strict=True):
                 if not was_cut:

@@ -9,6 +9,7 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.errors import InputError
 from earmark.export import privacy
+from earmark.progress import counted
 from earmark.workspace import Workspace, database
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
@@ -71,4 +72,4 @@ class Contents:
     def note(self, applies: Callable[[Entry], object], text: str) -> None:
         """Say of how many clips it is true, if of any."""
         if count := sum(bool(applies(entry)) for entry in self.entries):
-            self.notes.append(f"{count} clip{'s' * (count > 1)}: {text}.")
+            self.notes.append(f"{counted(count, 'clip[s]')}: {text}.")

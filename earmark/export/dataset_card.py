@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.export.contents import Contents, Entry
+from earmark.progress import counted
 from earmark.report.formats import as_markdown, write_markdown
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.rows.datasets import SPLITS
@@ -46,7 +47,7 @@ def render(workspace: Workspace, contents: Contents, form: str) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters.update(text=as_markdown, table=_table)
+    templates.filters.update(text=as_markdown, counted=counted, table=_table)
     return templates.get_template("card.md").render(
         contents=contents,
         form=form,
@@ -68,7 +69,7 @@ def _splits(entries: Sequence[Entry]) -> list[Row]:
     for split in SPLITS:
         clips = [entry.clip for entry in entries if entry.clip.split == split]
         timed = [clip.end_s - clip.start_s for clip in clips if clip.end_s is not None]
-        untimed = f", and {len(clips) - len(timed)} clips of unknown length"
+        untimed = f", and {counted(len(clips) - len(timed), 'clip[s]')} of unknown length"
         rows.append(
             {
                 "split": split,

@@ -9,7 +9,7 @@ from earmark.errors import InputError
 from earmark.export import audio_folder, dataset_card, lists
 from earmark.export.contents import Contents
 from earmark.export.destination import new_folder
-from earmark.progress import progress
+from earmark.progress import counted, progress
 from earmark.runs import card
 from earmark.runs import catalog as runs
 from earmark.workspace import Workspace, locks, versions
@@ -52,7 +52,8 @@ def _check_files(workspace: Workspace, dataset: Version) -> None:
     """A clip of an imported file is not ready, and has no end, until the file has been read."""
     if paths := local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset)):
         checks = []
-        with progress(f"Checking {len(paths)} files of {dataset}", len(paths)) as advance:
+        title = f"Checking {counted(len(paths), 'file[s]')} of {dataset}"
+        with progress(title, len(paths)) as advance:
             for path in paths:
                 checks.append(local_files.check(workspace, path))
                 advance(1)

@@ -6,6 +6,7 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from earmark.progress import inflected
 from earmark.report import charts
 from earmark.report.reports import Reports
 from earmark.report.sections import SECTIONS, Section
@@ -44,7 +45,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters["cell"] = cell
+_templates.filters.update(cell=cell, inflected=inflected)
 
 
 def render(workspace: Workspace, stamp: str) -> str:

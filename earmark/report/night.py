@@ -7,7 +7,7 @@ from datetime import datetime
 import pyarrow as pa
 
 from earmark import sql
-from earmark.progress import printable
+from earmark.progress import counted, printable
 from earmark.workspace import database, versions
 from earmark.workspace.jobs import Job
 
@@ -60,7 +60,7 @@ def _outcome(job: Job) -> str:
     workspace, plan = job.workspace, job.plan.pipeline
     dataset = versions.resolve(workspace, "dataset", plan.dataset)
     [size] = database.rows(workspace, sql.lookup("dataset_summary"), **dataset.columns)
-    facts = [f"{dataset} has {size['clips']} clips{_simulated(size)}."]
+    facts = [f"{dataset} has {counted(size['clips'], 'clip[s]')}{_simulated(size)}."]
     if job.flow == "pipeline":
         run = versions.resolve(workspace, "run", plan.run)
         latest = {**run.columns, "dataset": None, "version": None}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from earmark.progress import counted
 from earmark.report.exhibit import Exhibit, Table
 from earmark.report.reports import Reports, Row, grouped
 
@@ -86,7 +87,8 @@ def caption(summary: Sequence[Row]) -> str:
     )
     simulated = " Simulated." if study["simulated"] else ""
     published = " Published figures are for the paper's full data." * bool(study["published_map"])
-    return f"{spread}. {study['test_clips']} test clips.{simulated}{published}"
+    clips = counted(study["test_clips"], "test clip[s]")
+    return f"{spread}. {clips}.{simulated}{published}"
 
 
 def _names(row: Row) -> dict[str, str]:

@@ -15,6 +15,7 @@ from earmark import sql
 from earmark.audio.decode import require_ffmpeg
 from earmark.errors import INSTALL_DASK, EarmarkError
 from earmark.nn import devices
+from earmark.progress import counted
 from earmark.sources import health
 from earmark.sources.access import Access
 from earmark.upkeep.missing import missing_files
@@ -71,10 +72,11 @@ def _ffmpeg() -> Finding:
 def _yt_dlp() -> Finding:
     version, released = health.release()
     days = (clock.now().date() - released).days
+    age = counted(days, "day[s] old")
     if days > _STALE_DAYS:
-        detail = f"{version} is {days} days old, and YouTube breaks old releases. {_UPGRADE}"
+        detail = f"{version} is {age}, and YouTube breaks old releases. {_UPGRADE}"
         return Finding("yt-dlp", "warning", detail)
-    return Finding("yt-dlp", "ok", f"{version}, {days} days old")
+    return Finding("yt-dlp", "ok", f"{version}, {age}")
 
 
 def _javascript(settings: Settings) -> Finding:

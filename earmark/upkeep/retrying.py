@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from earmark import sql
 from earmark.errors import InputError, did_you_mean, explained
+from earmark.progress import counted
 from earmark.sources.access import Access
 from earmark.upkeep import history
 from earmark.upkeep.history import Record
@@ -130,7 +131,8 @@ class Retry:
                 job = Job.new(self._workspace, "fetch", Plan(), **asked, only_failed=True)
                 ending = _attempt(f"fetch {dataset}", self._runner.launch, job)
                 arrived = len(self._with_audio() & item_ids)
-                log.info("%d of %d items arrived this time.", arrived, len(item_ids))
+                tried = counted(len(item_ids), "item[s]")
+                log.info("%d of %s arrived this time.", arrived, tried)
                 yield ending
 
     def _is_held_up(self, item_ids: set[str]) -> bool:

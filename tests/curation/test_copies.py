@@ -190,7 +190,7 @@ def test_a_reupload_of_a_test_video_is_left_out_of_training_or_else_of_the_test(
 
     (tmp_path / "v0.wav").rename(tmp_path / "away.wav")  # Its fingerprint is enough.
     listed("later", "re0.wav,a,test", "v4.wav,a,test", "v5.wav,b,test")
-    assert "1 test clips share a recording" in earmark("evaluate", "m", "later").out
+    assert "1 test clip shares a recording" in earmark("evaluate", "m", "later").out
     assert rows("SELECT DISTINCT clip_id FROM scores ORDER BY 1") == [("v4.wav",), ("v5.wav",)]
     (tmp_path / "away.wav").rename(tmp_path / "v0.wav")
     assert earmark("sql", "leaks", "--format", "csv").out.splitlines() == [

@@ -132,7 +132,7 @@ def test_a_list_cut_off_anywhere_in_a_line_is_refused(lists, run):
 
 def test_a_list_shorter_than_its_header_says_gets_a_note(lists, run):
     (lists / audioset.EVALUATION).write_text("# num_ytids=9, num_segs=9\n" + HEADER + row("test0"))
-    assert "has 1 rows, and its header says 9" in run().err
+    assert "has 1 row, and its header says 9" in run().err
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_validation_list_may_take_from_train_but_not_from_test(run, tmp_path, 
     (tmp_path / "val.csv").write_text(row("test0", start=90))
     assert "such as ______test0" in run("--validation", tmp_path / "val.csv", status=2).err
     (tmp_path / "val.csv").write_text(row("train0"))
-    assert "1 training clips" in run("--validation", tmp_path / "val.csv").err
+    assert "1 training clip is of a" in run("--validation", tmp_path / "val.csv").err
     assert dict(rows(SIZES)) == {"train": 19, "val": 1, "test": 2}
 
 
@@ -175,7 +175,7 @@ def validation(lists, **options):
 
 
 def test_validation_has_30_a_class_where_the_list_has_them_from_other_videos(unbalanced, run, rows):
-    assert "except for 1 classes" in run().err
+    assert "except for 1 class that has" in run().err
     drawn = "SELECT label FROM labels JOIN clips USING (clip_id) WHERE split = 'val'"
     sizes = Counter(label for (label,) in rows(drawn))
     assert (sizes["Male speech, man speaking"], sizes["Male singing"]) == (30, 2)
@@ -241,7 +241,7 @@ def test_audio_is_found_under_each_naming(video, naming, is_cut, lists, audio):
 
 def test_a_name_without_times_is_not_guessed_among_a_videos_clips(lists, audio, run):
     (lists / audioset.EVALUATION).write_text(row("test0") + row("test0", start=90))
-    assert "None of the 1 audio files" in run("--audio", audio("Y______test0.wav"), status=2).err
+    assert "belongs to a listed clip" in run("--audio", audio("Y______test0.wav"), status=2).err
 
 
 def test_cut_and_whole_files_are_each_read_at_the_right_place(
@@ -258,7 +258,7 @@ def test_cut_and_whole_files_are_each_read_at_the_right_place(
         write_tone(tmp_path / "audio" / f"{name}.wav", seconds=seconds, rate=8000)
     (tmp_path / "val.csv").write_text(row("val"))
     ran = run("--audio", tmp_path / "audio", "--validation", tmp_path / "val.csv")
-    assert "audio for 5 of the 23 clips" in ran.err
+    assert "audio for 5 of 23 clips" in ran.err
     assert "3 files are named by id alone" in ran.err
     said = earmark("expand", "ds", "--pad", 10, "--name", "wide").err
     assert "2 training clips are files that were already cut" in said

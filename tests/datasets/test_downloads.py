@@ -66,7 +66,7 @@ def test_the_two_folds_of_urbansound8k_that_have_audio_are_dealt_evenly_by_each_
     for seed in "012":
         root = shared_data / "urbansound8k"
         said = earmark("import", "urbansound8k", root, "--name", f"s{seed}", "--seed", seed).err
-        assert "6971 of the 8732 clips have no audio file (all of folds 3, 4, 5," in said
+        assert "6971 of 8732 clips have no audio file (all of folds 3, 4, 5," in said
         heard = [clip for clip in clips(f"s{seed}") if Path(clip.path).exists()]
         assert len(heard) == 1761
         assert worst_share([clip for clip in heard if clip.labels != ("jackhammer",)]) < 0.05
@@ -115,7 +115,7 @@ def test_part_of_escs_first_edition_imports_from_the_folder_above(tmp_path, earm
         ),
         ("tut2016", {"meta.txt": "a.wav\thome\t5\t2\tdishes"}, "offset (2) is before onset (5)"),
         ("tut2016", {"meta/home/a.ann": "1\t2\tdishes\n3\t\tdishes"}, "line 2: offset is empty"),
-        ("tut2016 --folds 1/2/3", {"meta/home/a.ann": "1\t2\tdishes"}, "no fold for 1 recordings"),
+        ("tut2016 --folds 1/2/3", {"meta/home/a.ann": "1\t2\tdishes"}, "no fold for 1 recording,"),
     ],
 )
 def test_a_faulty_download_is_explained(command, files, said, tmp_path, earmark, workspace):
@@ -142,8 +142,8 @@ def test_tuts_annotations_give_the_same_clips_as_its_list(tmp_path, earmark, cli
         ("residential area: people walking", "tut-a001", 0, 9),
     ]
     assert {label for clip in clips() for label in clip.labels} < set(BY_DATASET["tut2016"])
-    assert "1 rows repeat an event" in said
-    assert "1 recordings have no listed event, such as a031" in said
+    assert "1 row repeats an event" in said
+    assert "1 recording has no listed event, such as a031" in said
     assert f"no audio file, such as {root}/audio/residential_area/a001.wav" in said
 
     (root / "meta.txt").write_text(
@@ -157,7 +157,7 @@ def test_tuts_annotations_give_the_same_clips_as_its_list(tmp_path, earmark, cli
 
 def test_each_real_tut_event_that_has_a_length_is_a_clip(shared_data, earmark, clips):
     file = shared_data / "tut-street" / "street_fold1_reference.txt"
-    assert "1 events end as they start" in earmark("import", "tut2016", file, "--name", "ds").err
+    assert "1 event ends as it starts" in earmark("import", "tut2016", file, "--name", "ds").err
     assert sorted((Path(c.path).name, c.start_s, c.end_s, *c.labels) for c in clips()) == sorted(
         (Path(name).name, float(onset), float(offset), f"street: {event}")
         for name, _, onset, offset, event in csv.reader(file.read_text().splitlines(), "excel-tab")

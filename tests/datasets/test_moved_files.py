@@ -95,7 +95,5 @@ def test_a_moved_or_edited_file_is_told_of_and_a_new_date_is_not(imported, tmp_p
 def test_a_list_whose_files_are_all_yet_to_come_is_dealt_too(earmark, clips, tmp_path):
     rows = [f"1-{number}-A-0.wav,dog" for number in range(5)]
     (tmp_path / "esc50.csv").write_text("\n".join(["filename,category", *rows]))
-    assert (
-        "5 of the 5 clips have no audio" in earmark("import", "esc", tmp_path, "--name", "ds").err
-    )
+    assert "5 of 5 clips have no audio" in earmark("import", "esc", tmp_path, "--name", "ds").err
     assert sorted(clip.split for clip in clips()) == ["test", "train", "train", "train", "val"]

@@ -211,7 +211,7 @@ class TestEveryDownload:
         for file in lacking:
             file.unlink()
         said = run("--replace").err
-        assert "14 of the 40 clips have no audio file (all of fold 5; 6 in fold 4)" in said
+        assert "14 of 40 clips have no audio file (all of fold 5; 6 in fold 4)" in said
         assert any(str(file) in said for file in lacking)
         for file in lacking:
             touch(file.with_suffix(".ogg"))
@@ -303,8 +303,8 @@ def test_links_to_one_video_are_one_clip_and_spellings_one_label(import_csv, cli
         ("-A_cdefghij", ()),
         ("-a_cdefghij", ("Dog bark", "Rain")),
     ]
-    assert "1 rows repeat a clip" in ran.err
-    assert "1 clips have no label" in ran.err
+    assert "1 row repeats a clip" in ran.err
+    assert "1 clip has no label" in ran.err
 
 
 def test_a_lists_own_splits_are_kept_and_a_split_group_is_reported(import_csv, clips):
@@ -319,7 +319,7 @@ def test_a_lists_own_splits_are_kept_and_a_split_group_is_reported(import_csv, c
         ("train", 0, 5),
         ("test", 5, 9),
     ]
-    assert "1 groups have clips in more than one split, such as ccccccccccc" in ran.err
+    assert "1 group has clips in more than one split, such as ccccccccccc" in ran.err
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,9 @@ def test_a_window_is_settled_when_its_recording_arrives(imported, earmark, works
 
 def test_expand_says_that_whole_items_cannot_grow(imported, earmark):
     imported(["aaaaaaaaaaa,x,,,,train", "bbbbbbbbbbb,x,5,9,,train"])
-    assert "1 training clips already" in earmark("expand", "ds", "--pad", 5, "--name", "x").err
+    assert (
+        "1 training clip already covers" in earmark("expand", "ds", "--pad", 5, "--name", "x").err
+    )
 
 
 quarters = st.integers(1, 400).map(lambda n: n / 4)

@@ -114,7 +114,7 @@ def test_clips_without_audio_are_counted_by_reason(earmark, listed, tmp_path):
     sources = ["a.wav", "b.wav", "aaaaaaaaaaa", "bbbbbbbbbbb"]
     listed(*([source, "x", "", "", "", "train"] for source in sources))
     ran = earmark("export", "d", "out")
-    assert "1 of the 4 clips" in ran.out
+    assert "1 of 4 clips" in ran.out
     for told in (ran.err, (tmp_path / "out/README.md").read_text()):
         assert "2 left out: not fetched yet" in told
         assert "1 left out: gone or unusable" in told

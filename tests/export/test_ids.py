@@ -73,7 +73,7 @@ def test_the_list_imports_as_the_same_dataset(
     if is_fetched:
         stock.fetch(sorted({each.item_id for each in clips}))
     earmark("expand", "web", "--pad", pad_s, "--name", "wide")
-    assert "7 of the 7 clips" in there_and_back("wide").out
+    assert "7 of 7 clips" in there_and_back("wide").out
     assert rows(SAME.format("back")) == rows(SAME.format("wide"))
 
 

@@ -91,7 +91,7 @@ def test_each_model_hears_only_the_videos_of_its_own_labels(earmark, rows, tmp_p
         file.write("\nchirp/6.wav,Chirp,")
     earmark("import", "csv", tmp_path / "web.csv", "--name", "web")
     said = earmark(*STUDY, "high", "low", "--crawl", "web").err
-    assert said.count("Scoring the segments") == said.count("Scoring the segments of 1 clips") == 1
+    assert said.count("Scoring the segments") == said.count("Scoring the segments of 1 clip ") == 1
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from earmark.datasets.files import recording_of
 from earmark.datasets.labels import WIDE_BAR
 from earmark.datasets.lists import BadRow, Cells, Columns, read_table, seconds, span
 from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip, span_id
+from earmark.progress import counted
 from earmark.sources.addresses import item_at
 from earmark.sources.source import BadAddress
 from earmark.workspace.rows.datasets import Clip
@@ -44,8 +45,8 @@ def read(path: Path, options: Options) -> Listing:
         clips[clip.clip_id] = replace(first, labels=first.labels + clip.labels)
 
     repeats = len(read_table(path, COLUMNS, add)) - len(clips)
-    notes = [f"{repeats} rows repeat a clip. Their labels were added to it."] if repeats else []
-    return Listing(list(clips.values()), notes=notes)
+    note = counted(repeats, "row[s] [repeats|repeat] a clip. [Its|Their] labels were added to it.")
+    return Listing(list(clips.values()), notes=[note] if repeats else [])
 
 
 def _parse(cells: Cells, folder: Path) -> Clip:

@@ -13,6 +13,7 @@ from earmark.datasets.files import ESC_NAME, audio_files, label_of, recording_of
 from earmark.datasets.lists import BadRow, Cells, Columns, filled, read_table
 from earmark.datasets.readers.listing import Listing, Options, local_clip
 from earmark.errors import InputError
+from earmark.progress import counted, inflected
 
 LIST = "esc50.csv"
 _NAMING = "is not named as ESC's clips are: fold, recording and take, such as 1-100032-A"
@@ -78,13 +79,15 @@ def _gaps(labelled: Labelled) -> list[str]:
     lack = Counter({(x, fold): _PER_CLASS_AND_FOLD for x in labels for fold in _FOLDS}) - have
     notes = []
     if len(labels) < _ESC10_CLASSES:
-        notes.append(f"There are {len(labels)} classes, and ESC-10 has {_ESC10_CLASSES}.")
+        found = f"There {inflected(len(labels), '[is|are]')} {counted(len(labels), 'class[es]')}"
+        notes.append(f"{found}, and ESC-10 has {_ESC10_CLASSES}.")
     if lack:
         folds, (label, fold) = sorted({fold for _, fold in lack}), min(lack)
         notes.append(
-            f"{lack.total()} clips are missing from fold{'s' * (len(folds) > 1)} "
+            f"{counted(lack.total(), 'clip[s] [is|are]')} missing from "
+            f"{inflected(len(folds), 'fold[s]')} "
             f'{", ".join(map(str, folds))}, such as {lack[label, fold]} of "{label}" in fold '
-            f"{fold}. Import again when they are there."
+            f"{fold}. {inflected(lack.total(), 'Import again when [it is|they are] there.')}"
         )
     return notes
 

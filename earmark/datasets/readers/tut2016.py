@@ -22,6 +22,7 @@ from earmark.datasets.lists import (
 )
 from earmark.datasets.readers.listing import Listing, Options, local_clip, span_id
 from earmark.errors import InputError
+from earmark.progress import counted
 from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.web_video_labels import scene_label
 
@@ -55,8 +56,9 @@ def read(path: Path, options: Options) -> Listing:
     fold_of, recordings = _folds(root), {event.recording for event in events}
     if options.folds and (unplaced := sorted(recordings - fold_of.keys())):
         raise InputError(
-            f"{root / 'evaluation_setup'} gives no fold for {len(unplaced)} recordings, such as "
-            f"{unplaced[0]}. Unpack it there, or leave --folds out."
+            f"{root / 'evaluation_setup'} gives no fold for "
+            f"{counted(len(unplaced), 'recording[s]')}, such as {unplaced[0]}. "
+            "Unpack it there, or leave --folds out."
         )
     folds = {
         clip.clip_id: fold_of[event.recording]
@@ -66,11 +68,13 @@ def read(path: Path, options: Options) -> Listing:
 
     notes = []
     if instants := len(rows) - len(lasting):
-        notes.append(f"{instants} events end as they start, and were left out.")
+        note = "event[s] [ends as it starts|end as they start], and [was|were] left out."
+        notes.append(counted(instants, note))
     if repeats := len(lasting) - len(events):
-        notes.append(f"{repeats} rows repeat an event, and were left out.")
+        notes.append(counted(repeats, "row[s] [repeats|repeat] an event, and [was|were] left out."))
     if unlisted := sorted((audio.stems | fold_of.keys()) - recordings):
-        notes.append(f"{len(unlisted)} recordings have no listed event, such as {unlisted[0]}.")
+        recordings_have = counted(len(unlisted), "recording[s] [has|have]")
+        notes.append(f"{recordings_have} no listed event, such as {unlisted[0]}.")
     return Listing(clips, folds, notes)
 
 

@@ -19,6 +19,7 @@ from earmark.datasets.readers.audioset.lists import Classes, Segment, segments
 from earmark.datasets.readers.audioset.validation import PER_CLASS, Draw
 from earmark.datasets.readers.listing import Listing, Options, span_id
 from earmark.errors import InputError
+from earmark.progress import counted, inflected
 from earmark.sources.sites.youtube import youtube_item
 from earmark.workspace.rows.datasets import Split
 
@@ -58,7 +59,8 @@ def read(path: Path, options: Options) -> Listing:
     held_out = _videos(val + test)
     kept = [segment for segment in train if segment.video not in held_out]
     if shared := len(train) - len(kept):
-        notes.append(f"{shared} training clips are of validation or test videos: left out.")
+        note = "training clip[s] [is of a|are of] validation or test video[s]: left out."
+        notes.append(counted(shared, note))
     if not (chosen := kept + val + test):
         raise InputError(f"No clip in {root} has any of the classes in {options.classes}.")
     splits = ["train" if val else None] * len(kept) + ["val"] * len(val) + ["test"] * len(test)
@@ -84,8 +86,9 @@ def _check_validation(path: Path, val: Sequence[Segment], test: Sequence[Segment
         raise InputError(f"No clip in {path} has any of the classes that --classes keeps.")
     if shared := _videos(val) & _videos(test):
         raise InputError(
-            f"{path} shares {len(shared)} videos with {EVALUATION}, such as {min(shared)}. "
-            "Remove them, or the epoch would be chosen on test audio."
+            f"{path} shares {counted(len(shared), 'video[s]')} with {EVALUATION}, "
+            f"such as {min(shared)}. {inflected(len(shared), 'Remove [it|them]')}, "
+            "or the epoch would be chosen on test audio."
         )
 
 
@@ -105,7 +108,7 @@ def _origin_of(val: Sequence[Segment], classes: Classes, unbalanced: Path, optio
     if val:
         sizes = Counter(label for segment in val for label in segment.labels)
         short = sum(sizes[label] < PER_CLASS for label in classes.kept)
-        but = f", except for {short} classes that have fewer" if short else ""
+        but = f", except for {counted(short, 'class[es] that [has|have]')} fewer" if short else ""
         return f"Validation was drawn from {UNBALANCED}: at least {PER_CLASS} clips per class{but}."
     if not unbalanced.exists():
         cause = f"{unbalanced.parent} has no {UNBALANCED}"

@@ -12,6 +12,7 @@ from earmark.datasets.files import require_folder, walk_audio
 from earmark.datasets.readers.audioset.lists import Segment
 from earmark.datasets.readers.listing import storable
 from earmark.errors import InputError
+from earmark.progress import counted
 from earmark.sources.sites.youtube import VIDEO_ID
 
 # An id has 11 characters, so the length of a name tells a leading Y from an id's own.
@@ -55,19 +56,22 @@ class AudioFolder:
         found = len(files) - files.count(None)
         if not found:
             raise InputError(
-                f"None of the {self._count} audio files in {self._root} belongs to a listed clip. "
-                f"They should be named {_NAMES}, with the listed times."
+                f"No audio file in {self._root}, which has {self._count}, belongs to a listed "
+                f"clip. They should be named {_NAMES}, with the listed times."
             )
         rest = " `earmark fetch` downloads the others." if found < len(clips) else ""
-        notes.append(f"{self._root} has audio for {found} of the {len(clips)} clips.{rest}")
+        listed = counted(len(clips), "clip[s]")
+        notes.append(f"{self._root} has audio for {found} of {listed}.{rest}")
         if unused := self._count - found:
-            notes.append(f"{unused} of its files are not used: other clips, names or times.")
+            note = "of its files [is|are] not used: other clips, names or times."
+            notes.append(counted(unused, note))
         if unsure := sum(file.is_cut is None for file in files if file):
-            notes.append(
-                f"{unsure} files are named by id alone, so their lengths decide: one no longer "
-                "than its clip was already cut, and one that reaches the clip's end is the whole "
-                "video. Any other is unusable."
+            note = (
+                "file[s] [is|are] named by id alone, so [its length decides|their lengths decide]: "
+                "one no longer than its clip was already cut, and one that reaches the clip's end "
+                "is the whole video. Any other is unusable."
             )
+            notes.append(counted(unsure, note))
         real = cache(lambda folder: os.path.realpath(folder).rstrip("/"))
         return {
             "path": [file and storable(f"{real(file.folder)}/{file.name}") for file in files],

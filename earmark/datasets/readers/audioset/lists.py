@@ -19,6 +19,7 @@ from earmark.datasets.lists import (
     span,
 )
 from earmark.errors import did_you_mean
+from earmark.progress import counted
 from earmark.sources.sites.youtube import VIDEO_ID
 
 _IS_VIDEO_ID = re.compile(VIDEO_ID).fullmatch
@@ -90,7 +91,7 @@ def segments(path: Path, classes: Classes, notes: list[str]) -> Iterator[Segment
     # No refusal, because people shorten these lists on purpose and keep the header.
     if stated and int(stated[1]) != rows:
         notes.append(
-            f"{path} has {rows} rows, and its header says {int(stated[1])}. "
+            f"{path} has {counted(rows, 'row[s]')}, and its header says {int(stated[1])}. "
             "If it was not edited on purpose, download it again."
         )
 

@@ -1,0 +1,15 @@
+import pytest
+
+from earmark.progress import counted
+
+
+@pytest.mark.parametrize(
+    ("count", "said"),
+    [
+        (0, "0 classes have none, and count"),
+        (1, "1 class has none, and counts"),
+        (21, "21 classes have none, and count"),
+    ],
+)
+def test_only_one_is_singular(count, said):
+    assert counted(count, "class[es] [has|have] none, and count[s|]") == said
