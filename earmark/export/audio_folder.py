@@ -41,10 +41,6 @@ def write(workspace: Workspace, contents: Contents, folder: Path) -> None:
         if rows := [_described(e) for e in contents.entries if e.clip.split == split]:
             with (folder / name / "metadata.parquet").open("wb") as file:
                 pq.write_table(pa.Table.from_pylist(rows, _METADATA), file)
-    contents.note(
-        lambda e: privacy.public_id(e.clip) != e.clip.clip_id,
-        "given another id, because the id was an address with a password or a key",
-    )
     lists.write_list(folder, map(_listed, contents.entries))
 
 
@@ -96,7 +92,7 @@ def _file(entry: Entry) -> Path:
 
 
 def _listed(entry: Entry) -> dict[str, object]:
-    return lists.row(entry, str(_file(entry)), 0, None) | {"id": privacy.public_id(entry.clip)}
+    return lists.row(entry, str(_file(entry)), 0, None)
 
 
 def _described(entry: Entry) -> dict[str, object]:

@@ -6,7 +6,7 @@ from earmark.audio import local_files
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.errors import InputError
-from earmark.export import audio_folder, dataset_card, lists
+from earmark.export import audio_folder, dataset_card, lists, privacy
 from earmark.export.contents import Contents
 from earmark.export.destination import new_folder
 from earmark.progress import counted, progress
@@ -35,6 +35,10 @@ def export_dataset(workspace: Workspace, reference: str, folder: Path, form: str
                 contents = Contents.of(workspace, dataset)
                 contents.leave_out(lambda clip: _why_no_audio(workspace, clip))
             FORMS[form](workspace, contents, draft)
+            contents.note(
+                lambda e: privacy.public_id(e.clip) != e.clip.clip_id,
+                "given another id, because the id was an address with a password or a key",
+            )
             card_text = dataset_card.render(workspace, contents, form)
             (draft / "README.md").write_text(card_text, encoding="utf-8")
     return contents

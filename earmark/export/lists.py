@@ -12,6 +12,7 @@ from earmark.datasets.lists import guarded
 from earmark.export import privacy
 from earmark.export.contents import Contents, Entry
 from earmark.report.formats import write_csv
+from earmark.report.redaction import holds_a_secret
 from earmark.sources.addresses import item_at
 from earmark.sources.source import BadAddress
 from earmark.workspace import Workspace
@@ -57,7 +58,7 @@ def row(entry: Entry, source: str, start_s: float, end_s: float | None) -> dict[
     return {
         "source": source,
         "labels": _labels(entry.clip.labels),
-        "id": entry.clip.clip_id,
+        "id": privacy.public_id(entry.clip),
         "start": _seconds(start_s),
         "end": _seconds(end_s),
         "split": entry.clip.split,
@@ -73,7 +74,7 @@ def write_list(folder: Path, rows: Iterable[Mapping[str, object]]) -> None:
 def _why_not_shared(clip: SettledClip) -> str | None:
     if not clip.url:
         return "only a local file, with no address. `--as audio` and `--as paths` take those"
-    if privacy.holds_a_secret(clip.url):
+    if holds_a_secret(clip.url):
         return "the address holds a password or a key"
     return None if _item_when_read(clip) else "the address leads to no single item"
 

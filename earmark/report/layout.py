@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from earmark.progress import inflected
 from earmark.report import charts
+from earmark.report.redaction import redacted
 from earmark.report.reports import Reports
 from earmark.report.sections import SECTIONS, Section
 from earmark.workspace import Workspace, clock, database
@@ -38,9 +39,15 @@ def cell(value: object) -> object:
     return value
 
 
+def _fit_to_share(value: object) -> object:
+    """An item's id may be its address, password and all. Markup has been through here already."""
+    return redacted(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
 _templates = Environment(
     loader=PackageLoader("earmark.report"),
     autoescape=True,
+    finalize=_fit_to_share,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

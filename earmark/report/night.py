@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.progress import counted, printable
+from earmark.report.redaction import redacted
 from earmark.workspace import database, versions
 from earmark.workspace.jobs import Job
 
@@ -42,7 +43,7 @@ def of_refusal(cause: str | None) -> Summary:
 
 
 def escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
+    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(redacted(text)).split()))
 
 
 def markdown_table(table: pa.Table) -> str:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from earmark import sql
 from earmark.report import charts
+from earmark.report.redaction import redacted
 from earmark.report.reports import Context, Reports, Row
 from earmark.report.sections import listeners
 from earmark.report.truth_figures import precision_curves
@@ -78,6 +79,7 @@ def _browsed(hearing: Hearing, picked: tuple[str, str, str]) -> Context:
     segments = [
         row
         | {
+            "name": redacted(row["title"] or row["clip_id"]),
             "link": source_link(row["source"], row["url"], row["start_s"]),
             "tally": hearing.dealer.tally(row["question"]),
             "verdict": hearing.dealer.verdict(row["question"]),

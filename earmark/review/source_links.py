@@ -2,10 +2,14 @@
 
 from urllib.parse import urlsplit
 
+from earmark.report.redaction import holds_a_secret
+
 
 def source_link(source: str, url: str | None, start_s: float) -> str | None:
-    """None unless the address is a web page's: a list or a search can supply any text."""
+    """None unless the address is a public web page's: a list or a search can supply any text."""
     if not (url and url.isprintable() and url.lower().startswith(("http://", "https://"))):
+        return None
+    if holds_a_secret(url):
         return None
     try:
         parts = urlsplit(url)

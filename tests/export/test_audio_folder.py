@@ -204,3 +204,6 @@ def test_a_password_in_an_address_is_in_no_file(earmark, listed, workspace, tmp_
     texts = [(tmp_path / "out" / name).read_text() for name in ("clips.csv", "README.md")]
     assert "hunter2" not in repr([described, texts])
     assert f"{public}@0-0.5" in {row["clip_id"] for row in described}
+
+    assert "1 clip: given another id" in earmark("export", "d", "paths", "--as", "paths").err
+    assert "hunter2" not in "".join(file.read_text() for file in (tmp_path / "paths").iterdir())

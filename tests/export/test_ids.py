@@ -98,13 +98,14 @@ def test_a_label_with_a_bar_stays_one_label(workspace, there_and_back, rows):
 def test_nothing_private_is_listed_and_what_is_left_out_is_counted(earmark, tmp_path):
     write_tone(tmp_path / "diary.wav")
     lines = [
-        "source,labels,group",
+        "source,labels,group,id",
         "diary.wav,dog,",
         "https://me:hunter2@example.org/a.mp3,dog,",
         "https://example.org/b.mp3?X-Amz-Signature=hunter2,dog,",
         "https://soundcloud.com/me/song/s-hunter2,dog,",
         f"video000001,dog,{tmp_path / 'diary.wav'}",
         "http://nas.local/c.mp3,dog,",
+        "video000002,dog,https://me:hunter2@example.org/album,https://example.org/d?key=hunter2",
     ]
     (tmp_path / "diary.csv").write_text("\n".join(lines))
     earmark("import", "csv", "diary.csv", "--name", "d")

@@ -129,6 +129,15 @@ def test_only_questions_audio_is_served(review):
         assert review.client.get(address).status_code in (404, 410), address
 
 
+def test_the_browse_page_shows_no_password(crawl, site):
+    crawl(url="https://me:hunter2@example.org/a.mp3")
+    started = site()
+    for row in started.hearing.rows["top"]:
+        row.update(title=None, clip_id=row["url"])
+    shown = started.client.get("/browse").text
+    assert ("example.org/a.mp3" in shown, "hunter2" in shown) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("source", "url", "link"),
     [
@@ -138,6 +147,7 @@ def test_only_questions_audio_is_served(review):
         ("youtube", "javascript:alert(1)//https://", None),
         ("example.org", "file:///a.mp3", None),
         ("example.org", "http://[", None),
+        ("example.org", "http://me:hunter2@example.org/a.mp3", None),
         ("local", None, None),
     ],
 )
