@@ -14,6 +14,7 @@ from earmark.export.contents import Contents, Entry
 from earmark.report.formats import write_csv
 from earmark.report.redaction import holds_a_secret
 from earmark.sources.addresses import item_at
+from earmark.sources.sites import soundcloud
 from earmark.sources.source import BadAddress
 from earmark.workspace import Workspace
 
@@ -37,7 +38,7 @@ def write_ids(workspace: Workspace, contents: Contents, folder: Path) -> None:
         "an import will know the item by its address, and fetch it anew",
     )
     rows = (
-        row(entry, entry.clip.url or "", entry.clip.start_s, entry.clip.end_s)
+        row(entry, _address(entry.clip), entry.clip.start_s, entry.clip.end_s)
         | {"duration": _seconds(_duration_s(entry)), "licence": entry.listed.licence}
         for entry in contents.entries
     )
@@ -79,9 +80,14 @@ def _why_not_shared(clip: SettledClip) -> str | None:
     return None if _item_when_read(clip) else "the address leads to no single item"
 
 
+def _address(clip: SettledClip) -> str:
+    url = clip.url or ""
+    return soundcloud.link_with_id(url, clip.item_id) if clip.source == "soundcloud" else url
+
+
 def _item_when_read(clip: SettledClip) -> str | None:
     try:
-        item = item_at(clip.url or "")
+        item = item_at(_address(clip))
     except BadAddress:
         return None
     return item.id if item else None

@@ -18,6 +18,7 @@ SAME = (
     "FROM clips WHERE dataset = '{}' ORDER BY ALL"
 )
 LINK = "https://example.org/a.mp3?x=1,2"
+TRACKS = "https://soundcloud.com/someone"
 ODD = [
     *("=SUM(A1)", "+1", "-hum", "-2+3", "@home", "'=quoted", "#N/A", 'say "hi", twice; now'),
     *("<script>alert(1)</script>", "![x](y.png)", "**bold** `code`", "../../up", "犬 🐕"),
@@ -67,13 +68,15 @@ def test_the_list_imports_as_the_same_dataset(
             "cut_in_twos", "cat", clip_id="cut@7-9", start_s=7.0, end_s=9.0, parent_clip_id="cut"
         ),
         Clip("a", LINK, "example.org", ("dog",), "g", "test", url=LINK),
+        Clip("77", "77", "soundcloud", ("dog",), "77", "test", url=f"{TRACKS}/crawled"),
+        Clip("b", f"{TRACKS}/listed", "soundcloud", ("dog",), "b", "test", url=f"{TRACKS}/listed"),
     ]
     stock = Stock(workspace)
     stock.dataset("web", clips)
     if is_fetched:
         stock.fetch(sorted({each.item_id for each in clips}))
     earmark("expand", "web", "--pad", pad_s, "--name", "wide")
-    assert "7 of 7 clips" in there_and_back("wide").out
+    assert "9 of 9 clips" in there_and_back("wide").out
     assert rows(SAME.format("back")) == rows(SAME.format("wide"))
 
 

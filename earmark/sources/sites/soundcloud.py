@@ -1,7 +1,26 @@
-"""SoundCloud."""
+"""SoundCloud. A search knows a track by a number that its link does not hold."""
 
-from earmark.sources.source import Source
+import re
+
+from earmark.sources.source import Item, Source
+
+
+def link_with_id(url: str, item_id: str) -> str:
+    """A link that is read back as the same item. It still leads to the track's page."""
+    return f"{url}{'&' if '?' in url else '?'}track_id={item_id}" if item_id.isdecimal() else url
+
+
+def _item_at(address: str) -> Item:
+    if numbered := re.fullmatch(r"(.+)[?&]track_id=(\d+)", address):
+        return Item("soundcloud", numbered[2], numbered[1])
+    return Item("soundcloud", address, address)
+
 
 SOURCE = Source(
-    "soundcloud", "scsearch{depth}:{query}", "Soundcloud", per_hour=600, domains=["soundcloud.com"]
+    "soundcloud",
+    "scsearch{depth}:{query}",
+    "Soundcloud",
+    per_hour=600,
+    domains=["soundcloud.com"],
+    item_at=_item_at,
 )
