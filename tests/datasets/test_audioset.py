@@ -122,6 +122,28 @@ def test_a_bad_row_is_refused_with_its_file_and_line(line, said, lists, run, wor
     assert not workspace.root.exists()
 
 
+@pytest.mark.parametrize(
+    ("header", "line", "cause"),
+    [
+        (HEADER, '"/m/dog", 40, 30, __________a', "columns are out of order"),
+        ("", '__________a, "/m/dog", 30, 40', "columns are out of order"),
+        ("", '7, __________a, 30, 40, "/m/dog"', "columns are out of order"),
+        (HEADER, '__________a, 30, 40, "/m/dog", checked', "in an extra column"),
+        (HEADER, "__________a;30;40;/m/dog,/m/man", "parted by ';', and the header's by ','"),
+    ],
+)
+def test_columns_that_belie_the_header_are_named_as_the_cause_once(header, line, cause, lists, run):
+    (lists / audioset.EVALUATION).write_text(header + f"{line}\n" * 3)
+    [said] = run(status=2).err.splitlines()
+    assert cause in said
+
+
+def test_labels_that_run_on_under_another_title_are_not_dropped(lists, run):
+    split = '__________a,30,40," ""/m/dog","/m/man"""'
+    (lists / audioset.EVALUATION).write_text(HEADER.replace("\n", ",Notes\n") + split)
+    assert "run on into a column with another title" in run(status=2).err
+
+
 def test_a_list_cut_off_anywhere_in_a_line_is_refused(lists, run):
     last = row("test1", "/m/dog,/m/man").rstrip()
     for kept in range(1, len(last)):
@@ -142,8 +164,10 @@ def test_a_list_shorter_than_its_header_says_gets_a_note(lists, run):
         HEADER + "# joined, here\n" + HEADER + row("a", "/m/man,/m/dog"),
         HEADER.replace("\n", ",\n") + '__________a,30,40," ""/m/dog","/m/man"""',
         "YTID;start_seconds;end_seconds;positive_labels\n__________a;30,000;40,000;/m/dog,/m/man",
+        '# positive_labels, end_seconds, start_seconds, YTID\n"/m/dog,/m/man", 40, 30, __________a',
+        HEADER.replace("\n", ",,,Notes\n") + '__________a,30,40," ""/m/dog","/m/man""",,checked',
     ],
-    ids=["grep", "cat", "spreadsheet", "decimal commas"],
+    ids=["grep", "cat", "spreadsheet", "decimal commas", "reordered", "spreadsheet with notes"],
 )
 def test_a_list_is_read_as_other_tools_leave_it(text, lists, tmp_path):
     (tmp_path / "val.csv").write_text(text)

@@ -16,6 +16,10 @@ class BadRow(Exception):
     """What is wrong with one row. The reader adds the file and the line."""
 
 
+class BadLayout(BadRow):
+    """A fault that the rows below will share, so reading stops at the first."""
+
+
 class Derailed(Exception):
     """The line after which rows can no longer be told apart, and why."""
 
@@ -30,6 +34,8 @@ def parsed(
         for line, row in rows:
             try:
                 yield parse(row)
+            except BadLayout as fault:
+                raise Derailed(line, str(fault)) from None
             except BadRow as fault:
                 if len(faults) < _SHOWN:
                     faults.append((line, str(fault)))

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from earmark.datasets.lists.cells import Cells, refuse_spreadsheet_errors, unguarded
-from earmark.datasets.lists.faults import BadRow, Derailed, Parsed, parsed
+from earmark.datasets.lists.faults import BadLayout, BadRow, Derailed, Parsed, parsed
 from earmark.datasets.lists.text import read_text
 from earmark.errors import InputError
 
@@ -40,6 +40,7 @@ class _Header:
     line: int
     delimiter: str
     names: list[str]  # Empty for a column that is not ours.
+    untitled: frozenset[int] = frozenset()
 
 
 def read_table(path: Path, columns: Columns, parse: Callable[[Cells], Parsed]) -> list[Parsed]:
@@ -61,6 +62,10 @@ def rows_in(
     blank = dict.fromkeys(columns.optional, "")
     needed = 1 + max(map(names.index, columns.required))
     takes_rest = columns.in_this_order and names[-1] == columns.required[-1]
+    last = names.index(columns.required[-1])
+    # A spreadsheet spreads that rest over columns with no title, and a user adds theirs beyond.
+    spread = list(takewhile(header.untitled.__contains__, range(last + 1, width)))
+    spread_until = spread[-1] + 1 if spread and columns.in_this_order else None
     has_guards, has_others = "'" in text, "" in names
     may_have_errors = bool(re.search(r"#[A-Z]", text)) or "Err:" in text
 
@@ -73,6 +78,12 @@ def rows_in(
                 f"Put quotes around a value that holds {header.delimiter!r}"
             )
         if len(row) < needed:
+            others = DELIMITERS.replace(header.delimiter, "")
+            if other := next((d for d in others if row[0].count(d) >= needed - 1), None):
+                raise BadLayout(
+                    f"its cells are parted by {other!r}, and the header's by "
+                    f"{header.delimiter!r}. Use one of them throughout"
+                )
             raise BadRow(f"has only {len(row)} of the header's {width} cells. Is it cut off?")
         return row
 
@@ -82,6 +93,8 @@ def rows_in(
         cells.update(zip(names, map(unguarded, row) if has_guards else row))  # noqa: B905
         if has_others:
             cells.pop("", None)
+        if spread_until:
+            cells[names[last]] = header.delimiter.join(filter(None, row[last:spread_until]))
         if may_have_errors:
             refuse_spreadsheet_errors(cells)
         return parse(cells)
@@ -115,7 +128,8 @@ def _find_header(path: Path, text: str, columns: Columns) -> _Header:
             for name in filter(None, names):
                 if names.count(name) > 1:
                     raise InputError(f"{path}, line {line}: two columns stand for {name}.")
-            return _Header(line, widest, names)
+            untitled = frozenset(place for place, cell in enumerate(cells) if not cell.strip())
+            return _Header(line, widest, names, untitled)
         if (known := sum(map(bool, names))) > nearest[0]:
             nearest = known, line, lacking
     if columns.in_this_order:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from earmark.datasets.labels import label_key
 from earmark.datasets.lists import (
     LABEL_HEADERS,
+    BadLayout,
     BadRow,
     Cells,
     Columns,
@@ -25,6 +26,10 @@ from earmark.sources.sites.youtube import VIDEO_ID
 _IS_VIDEO_ID = re.compile(VIDEO_ID).fullmatch
 _SEGMENTS = Columns(
     required=["YTID", "start_seconds", "end_seconds", "positive_labels"], in_this_order=True
+)
+_OUT_OF_ORDER = (
+    "the columns are out of order. Make the header name them as they stand or, with no header, "
+    f"put them as {', '.join(_SEGMENTS.required)}"
 )
 
 
@@ -51,8 +56,19 @@ class Classes:
         if not mids:
             raise BadRow("has no labels. Is it cut off?")
         for mid in mids:
-            if mid not in self._names:
-                raise BadRow(f'"{mid}" is not a class id in {self._index}')
+            if mid in self._names:
+                continue
+            if "/" not in mid and mids[0] in self._names:
+                raise BadLayout(
+                    f'"{mid}" follows the labels, and is no class id. If it is in an extra '
+                    "column, give that a title in the header, or delete it"
+                )
+            raise BadRow(f'"{mid}" is not a class id in {self._index}')
+        if cell.count('"') % 2:
+            raise BadRow(
+                "its labels are cut off, or run on into a column with another title. "
+                "Put them all under positive_labels"
+            )
         return tuple(sorted({self._names[mid] for mid in mids} & self.kept))
 
     def _named(self, typed: str) -> str:
@@ -77,7 +93,11 @@ def segments(path: Path, classes: Classes, notes: list[str]) -> Iterator[Segment
     times = cache(_times)
 
     def parse(cells: Cells) -> Segment:
+        if "/" in cells["start_seconds"] or "/" in cells["end_seconds"]:
+            raise BadLayout(_OUT_OF_ORDER)
         if not _IS_VIDEO_ID(cells["YTID"]):
+            if any(map(_IS_VIDEO_ID, re.split(r"[\s,;]+", " ".join(cells.values())))):
+                raise BadLayout(_OUT_OF_ORDER)
             raise BadRow(f'"{cells["YTID"]}" is not a YouTube id, which has 11 characters')
         start_s, end_s = times(cells["start_seconds"], cells["end_seconds"])
         return Segment(cells["YTID"], start_s, end_s, classes.labels_in(cells["positive_labels"]))
