@@ -59,10 +59,9 @@ def crawl(
     folder: Folder = None,
 ) -> None:
     """Search for each label, and fetch hits until it has its quota."""
-    from earmark.cli.summaries import dataset_summary
+    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog, lists
     from earmark.errors import InputError
-    from earmark.flows.launch import launch
     from earmark.sources.quota import rules_with
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
@@ -90,20 +89,17 @@ def crawl(
         split=split,
         seed=seed,
     )
-    job = Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, dataset=name)
-    dataset_summary(workspace, launch(job))
+    carry_out(Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, dataset=name))
 
 
 @app.command(rich_help_panel=Panel.DATA)
 def fetch(dataset: Dataset, folder: Folder = None) -> None:
     """Download what a dataset is missing, and check its local files."""
-    from earmark.cli.summaries import dataset_summary
+    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.flows.launch import launch
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
 
     workspace = open_workspace(folder)
     version = catalog.find(workspace, dataset)
-    launch(Job.new(workspace, "fetch", Plan(), dataset=str(version)))
-    dataset_summary(workspace, version)
+    carry_out(Job.new(workspace, "fetch", Plan(), dataset=str(version)))

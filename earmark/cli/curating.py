@@ -47,29 +47,11 @@ def audit(
     dataset: Dataset, curated: Curated = None, encoder: Encoder = None, folder: Folder = None
 ) -> None:
     """Rank a dataset's training labels by how likely they are to be wrong."""
-    from earmark import sql
-    from earmark.cli.output import show, tell
-    from earmark.cli.summaries import SIMULATED
     from earmark.datasets import catalog
-    from earmark.workspace import database
 
     workspace = open_workspace(folder)
     version = catalog.find(workspace, dataset)
     _launch(workspace, "audit", encoder, curated, dataset=str(version))
-    show(database.query(workspace, sql.lookup("most_suspect"), **version.columns))
-    [whole] = database.rows(workspace, sql.lookup("audit_summary"), **version.columns)
-    judged = counted(whole["judged"], "training label[s] [looks|look] wrong")
-    tell(
-        f"\n{version}: about {whole['wrong_share']:.0%} of {judged}{SIMULATED * whole['simulated']}"
-        if whole["judged"]
-        else f"{version}: no label could be judged."
-    )
-    if whole["unjudged"]:
-        tell(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
-    if whole["not_ready"]:
-        note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
-        tell(f"  {counted(whole['not_ready'], note)}")
-    tell("  The `audit` view has every label, and `earmark review` plays the worst first.")
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -82,29 +64,22 @@ def clean(
     folder: Folder = None,
 ) -> None:
     """Make a dataset without wrong labels and copies, with long clips cut to their sound."""
-    from earmark import sql
-    from earmark.cli.output import show, tell
-    from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog
-    from earmark.workspace import database
 
     workspace = open_workspace(folder)
     parent = str(catalog.find(workspace, dataset))
-    made = _launch(workspace, "clean", encoder, curated, dataset=parent, name=name, replace=replace)
-    show(database.query(workspace, sql.lookup("decision_summary"), **made.columns))
-    tell("\nThe `decisions` view has the reason for each.")
-    dataset_summary(workspace, made)
+    _launch(workspace, "clean", encoder, curated, dataset=parent, name=name, replace=replace)
 
 
 def _launch(
     workspace: "Workspace", flow: str, encoder: str | None, curated: str | None, **arguments: Any
-) -> Any:
+) -> None:
+    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.flows.launch import launch
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
     from earmark.workspace.settings_file import read_settings, with_options
 
     plan = Plan(train=with_options(read_settings(workspace).train, encoder=encoder))
     trusted = None if curated is None else str(catalog.find(workspace, curated))
-    return launch(Job.new(workspace, flow, plan, curated=trusted, **arguments))
+    carry_out(Job.new(workspace, flow, plan, curated=trusted, **arguments))

@@ -57,7 +57,7 @@ def compare(
     """Score runs on the same test clips, and say which is better, with paired intervals."""
     from earmark.cli.standings import show_comparison
     from earmark.flows.launch import launch
-    from earmark.runs import comparison, contest
+    from earmark.runs import contest
     from earmark.workspace import versions
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
@@ -72,6 +72,4 @@ def compare(
         dataset=str(asked.dataset),
         is_series=asked.is_series,
     )
-    planned = launch(job)
-    comparison.settle(workspace, planned)
-    show_comparison(workspace, planned.id, format)
+    show_comparison(workspace, launch(job), format)

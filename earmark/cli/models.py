@@ -29,9 +29,8 @@ def features(
     folder: Folder = None,
 ) -> None:
     """Resample a dataset's audio, and cache its log-mels or embeddings."""
-    from earmark.cli.summaries import dataset_summary
+    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.flows.launch import launch
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
     from earmark.workspace.settings_file import read_settings, with_options
@@ -40,8 +39,7 @@ def features(
     version = catalog.find(workspace, dataset)
     _only_for_the_probe(encoder, spec, "--spec")
     plan = Plan(train=with_options(read_settings(workspace).train, encoder=encoder))
-    launch(Job.new(workspace, "features", plan, dataset=str(version), spec=spec))
-    dataset_summary(workspace, version)
+    carry_out(Job.new(workspace, "features", plan, dataset=str(version), spec=spec))
 
 
 @app.command(rich_help_panel=Panel.MODELS)
@@ -67,9 +65,8 @@ def train(
     folder: Folder = None,
 ) -> None:
     """Train a model, and keep its best epoch on the validation split."""
-    from earmark.cli.summaries import run_summary
+    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.flows.launch import launch
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
     from earmark.workspace.settings_file import read_settings, with_options
@@ -80,15 +77,13 @@ def train(
     _only_for_the_probe(encoder, plan.train.model, "--model")
     dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
     job = Job.new(workspace, "train", plan, replace=replace, dataset=dataset, val=val, run=name)
-    run_summary(workspace, launch(job))
+    carry_out(job)
 
 
 @app.command(rich_help_panel=Panel.NIGHTLY)
 def pipeline(replace: Replace = False, folder: Folder = None) -> None:
     """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
-    from earmark.cli.output import tell
-    from earmark.cli.summaries import evaluation_summary, run_summary
-    from earmark.flows.launch import launch
+    from earmark.cli.outcomes import carry_out
     from earmark.workspace import versions
     from earmark.workspace.jobs import Job
 
@@ -99,10 +94,7 @@ def pipeline(replace: Replace = False, folder: Folder = None) -> None:
             "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
             f"{workspace.settings_file}, which `earmark init` writes."
         )
-    run = launch(job)
-    run_summary(workspace, run)
-    evaluation_summary(workspace, run)
-    tell(f"The report is {workspace.report}")
+    carry_out(job)
 
 
 def _only_for_the_probe(encoder: str | None, model: str, option: str) -> None:

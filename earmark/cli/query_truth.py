@@ -56,10 +56,14 @@ def compare_truths(launcher: Launcher, asked: Asked, inputs: Inputs) -> None:
         show_forecast(asked, forecast_query_truth(workspace, study, read_settings(workspace).fetch))
         return
     arguments = {"design": design, "may_fetch": fetch}
-    launcher.launch(
-        Job.new(workspace, "query-truth", asked.plan, replace=asked.replace, **arguments)
-    )
+    job = Job.new(workspace, "query-truth", asked.plan, replace=asked.replace, **arguments)
+    launcher.launch(job)
+    show_truths(job)
 
+
+def show_truths(job: Job) -> None:
+    workspace = job.workspace
+    study = QueryTruth.of(workspace, job.plan.train, job.arguments["design"])
     with database.connect(workspace) as connection:
         exhibit = truth_tables.exhibit(Reports(workspace, connection), study.name)
     for table in exhibit.tables.values():

@@ -8,6 +8,8 @@ from earmark.cli.summaries import SIMULATED, filled_columns
 from earmark.progress import counted, say
 from earmark.report import standings
 from earmark.report.reports import Row, grouped
+from earmark.runs import comparison
+from earmark.runs.contest import Contest
 from earmark.workspace import Workspace, database
 
 _TITLES = {
@@ -17,8 +19,9 @@ _TITLES = {
 }
 
 
-def show_comparison(workspace: Workspace, comparison: str, format: str) -> None:
-    table = database.query(workspace, sql.lookup("comparison_result"), comparison=comparison)
+def show_comparison(workspace: Workspace, planned: Contest, format: str) -> None:
+    comparison.settle(workspace, planned)
+    table = database.query(workspace, sql.lookup("comparison_result"), comparison=planned.id)
     rows = list(map(standings.readable, table.to_pylist()))
     if format == "table":
         for index, of_truth in enumerate(grouped(rows, "truth").values()):

@@ -82,13 +82,18 @@ def compare_conditions(launcher: Launcher, asked: Asked, inputs: Inputs) -> None
         show_forecast(asked, forecast(workspace, study, read_settings(workspace).fetch))
         return
     arguments = {"dataset": dataset, "design": design, "may_fetch": fetch}
-    launcher.launch(Job.new(workspace, "study", asked.plan, replace=asked.replace, **arguments))
+    job = Job.new(workspace, "study", asked.plan, replace=asked.replace, **arguments)
+    launcher.launch(job)
+    show_conditions(job)
 
+
+def show_conditions(job: Job) -> None:
+    workspace, name = job.workspace, job.arguments["design"]["name"]
     report = database.rows(workspace, sql.report("study_summary"))
-    summary = [row for row in report if row["study"] == study.name]
+    summary = [row for row in report if row["study"] == name]
     show(pa.Table.from_pylist(study_tables.laid_out(summary)))
     tell(f"\n{study_tables.caption(summary)}")
-    tell_where(workspace, study.name)
+    tell_where(workspace, name)
 
 
 def tell_where(workspace: Workspace, study: str) -> None:

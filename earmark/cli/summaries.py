@@ -21,6 +21,29 @@ def dataset_summary(workspace: Workspace, dataset: Version) -> None:
     show(splits)
 
 
+def audit_summary(workspace: Workspace, version: Version) -> None:
+    show(database.query(workspace, sql.lookup("most_suspect"), **version.columns))
+    [whole] = database.rows(workspace, sql.lookup("audit_summary"), **version.columns)
+    judged = counted(whole["judged"], "training label[s] [looks|look] wrong")
+    tell(
+        f"\n{version}: about {whole['wrong_share']:.0%} of {judged}{SIMULATED * whole['simulated']}"
+        if whole["judged"]
+        else f"{version}: no label could be judged."
+    )
+    if whole["unjudged"]:
+        tell(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
+    if whole["not_ready"]:
+        note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
+        tell(f"  {counted(whole['not_ready'], note)}")
+    tell("  The `audit` view has every label, and `earmark review` plays the worst first.")
+
+
+def cleaning_summary(workspace: Workspace, made: Version) -> None:
+    show(database.query(workspace, sql.lookup("decision_summary"), **made.columns))
+    tell("\nThe `decisions` view has the reason for each.")
+    dataset_summary(workspace, made)
+
+
 def run_summary(workspace: Workspace, run: Version) -> None:
     [best] = database.rows(workspace, sql.lookup("best_epoch"), **run.columns)
     tell(

@@ -31,6 +31,7 @@ def retry(
     folder: Folder = None,
 ) -> None:
     """Finish what failed or was interrupted, and what depends on it."""
+    from earmark.cli.outcomes import show_outcome
     from earmark.cli.output import tell
     from earmark.flows.launch import Launcher
     from earmark.upkeep.retrying import Retry, Scope, worst
@@ -43,6 +44,8 @@ def retry(
     with Launcher() as launcher:
         for ending in Retry(open_workspace(folder), scope, launcher).run():
             tell(f"{ending.what}: {_ENDINGS[ending.exit_status]}")
+            if not ending.exit_status:
+                show_outcome(ending.job, ending.result)
             endings.append(ending)
     if not endings:
         tell("Nothing to retry.")

@@ -72,6 +72,8 @@ class Tried:
 class Ending:
     what: str
     exit_status: int
+    job: Job
+    result: Any = None  # What its flow returned.
 
 
 def tried_items(workspace: Workspace) -> list[Tried]:
@@ -188,12 +190,12 @@ def worst(endings: list[Ending]) -> int:
 
 def _attempt(what: str, run: Callable[[Job], Any], job: Job) -> Ending:
     try:
-        run(job)
+        result = run(job)
     except Exception as error:
         known = explained(error)
         log.error("%s", known or traceback.format_exc())
-        return Ending(what, known.exit_status if known else 1)
-    return Ending(what, 0)
+        return Ending(what, known.exit_status if known else 1, job)
+    return Ending(what, 0, job, result)
 
 
 def _changes(record: Record, now: Plan) -> str:

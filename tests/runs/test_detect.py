@@ -103,7 +103,7 @@ def test_retry_scores_only_the_shards_that_are_left(earmark, rows, listed, monke
     earmark("detect", "m", "d", status=1)
     assert rows(TIMES_SCORED) == [("a.wav", 1)]
     monkeypatch.setattr(detection, "score", score)
-    earmark("retry")
+    assert "`earmark detect m@1 d@1` now prints the events" in earmark("retry").out
     assert rows(TIMES_SCORED) == [("a.wav", 1), ("b.wav", 1)]
 
 

@@ -42,7 +42,9 @@ def test_an_interrupted_study_resumes_on_its_pinned_inputs(
     monkeypatch.setattr(training, "train", stop_at_the_third)
     earmark("study", "corruption", "tones", "--rates", "50", *TOY, status=1)
     (tmp_path / "away.wav").rename(late)
-    earmark("retry")
+    said = earmark("retry").out
+    assert "r = 50 (25 % moved)" in said
+    assert said.endswith(f"The report is {workspace.report}\n")
 
     assert trained == [
         f"corruption-{r}" for r in ("r0-seed0", "r50-seed0", "r0-seed1", "r0-seed1", "r50-seed1")

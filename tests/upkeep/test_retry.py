@@ -42,7 +42,7 @@ def test_a_blocked_crawl_is_finished_once_the_block_lifts(earmark, crawl, site, 
     crawl(status=75)
     assert earmark("retry", status=75).out == "crawl web: blocked\n"
     site.faults = Faults()
-    assert earmark("retry", "web").out == "crawl web: done\n"
+    assert earmark("retry", "web").out == "crawl web: done\n" + crawl().out
     assert rows("SELECT status, count(*) FROM clips GROUP BY ALL") == [("ready", 4)]
     assert earmark("retry").out == NOTHING
 
@@ -65,7 +65,7 @@ def test_it_narrows_to_a_dataset_or_a_stage(earmark, stopped, plan, prefect):
     stopped("crawl", "crawl", plan, dataset="a")
     stopped("crawl", "fetch", plan, dataset="b")
     assert earmark("retry", "--dataset", "a", "--stage", "fetch").out == NOTHING
-    assert earmark("retry", "--stage", "fetch").out == "crawl b: done\n"
+    assert earmark("retry", "--stage", "fetch").out.startswith("crawl b: done\nb@1: 2 clips")
     assert 'Did you mean "train"?' in earmark("retry", "--stage", "trian", status=2).err
     assert 'No dataset "c"' in earmark("retry", "c", status=2).err
 
@@ -152,6 +152,10 @@ def test_new_audio_brings_a_pipeline_up_to_date(earmark, workspace, site, prefec
     earmark("pipeline")
     assert rows(f"FROM run_clips WHERE item_id = '{item_id}'") == []
 
-    assert earmark("retry", "--gone").out == "fetch web: done\npipeline tagger: done\n"
+    fetched, night = earmark("retry", "--gone").out.split("pipeline tagger: done\n")
+    assert fetched.startswith("fetch web: done\nweb@1: 10 clips")
+    assert night.startswith("tagger@2: kept epoch 1 of 1")
+    assert "test clips of web@1, as agreement with the query: MAP" in night
+    assert night.endswith(f"The report is {workspace.report}\n")
     assert rows(f"SELECT split FROM run_clips WHERE item_id = '{item_id}'") == [("train",)]
     assert rows("SELECT DISTINCT run_version FROM metrics WHERE latest") == [(2,)]
