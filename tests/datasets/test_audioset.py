@@ -112,6 +112,7 @@ def test_an_unknown_class_gets_a_suggestion(typed, meant, run, tmp_path):
         (row("a", "/m/dog,/m/cat"), '"/m/cat" is not a class id'),
         ('aaaaaaaaaaa, 40.000, 30.000, "/m/dog"', "end_seconds (30.000) is before start_seconds"),
         ('aaaaaaaaaaa, 30.000, , "/m/dog"', "needs both"),
+        ('aaaaaaaaaaa, N/A, 30.000, "/m/dog"', "start_seconds (N/A) is not a time"),
         ('#NAME?,30,40," ""/m/dog","/m/man"""', "YTID is #NAME?: a spreadsheet"),
         ('short, 30.000, 40.000, "/m/dog"', '"short" is not a YouTube id'),
     ],

@@ -93,8 +93,6 @@ def segments(path: Path, classes: Classes, notes: list[str]) -> Iterator[Segment
     times = cache(_times)
 
     def parse(cells: Cells) -> Segment:
-        if "/" in cells["start_seconds"] or "/" in cells["end_seconds"]:
-            raise BadLayout(_OUT_OF_ORDER)
         if not _IS_VIDEO_ID(cells["YTID"]):
             if any(map(_IS_VIDEO_ID, re.split(r"[\s,;]+", " ".join(cells.values())))):
                 raise BadLayout(_OUT_OF_ORDER)
@@ -117,6 +115,8 @@ def segments(path: Path, classes: Classes, notes: list[str]) -> Iterator[Segment
 
 
 def _times(start: str, end: str) -> tuple[float, float]:
+    if re.search(r"/\w/\w", f"{start} {end}"):  # A class id.
+        raise BadLayout(_OUT_OF_ORDER)
     cells = {"start_seconds": start, "end_seconds": end}
     # Google writes three decimals, so "30,000" is what a decimal comma makes of 30 seconds.
     start_s, end_s = span({name: cell.replace(",", ".") for name, cell in cells.items()}, *cells)
