@@ -1,10 +1,12 @@
 """`status`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING
 
 from earmark.cli.app import Folder, Format, Panel, app, named_folder, open_workspace
 from earmark.progress import say
+from earmark.report.redaction import redacted
 
 if TYPE_CHECKING:
     from earmark.upkeep.status import Line
@@ -15,8 +17,6 @@ _OUTCOMES = ("ok", "gone", "restricted", "transient", "blocked", "rejected")
 @app.command(rich_help_panel=Panel.NIGHTLY)
 def status(format: Format = "table", folder: Folder = None) -> None:
     """Show what is done, running or failed, and the command to run next."""
-    from dataclasses import asdict, fields
-
     import pyarrow as pa
 
     from earmark.cli.output import show, table_of, tell
@@ -40,32 +40,48 @@ def status(format: Format = "table", folder: Folder = None) -> None:
 def _paragraphs(lines: Sequence["Line"]) -> list[str]:
     from rich.filesize import decimal
 
+    # Nothing else can work until there is room.
+    in_order = sorted(lines, key=lambda line: line.kind != "disk")
+    command = next((line.next for line in in_order if line.next), None)
+    unsaid = list(_without_repeats(lines, command))
     titles = {"problem": "Problems", "job": "Jobs", "dataset": "Datasets", "run": "Runs"}
     sections = [
         "\n".join([title, *entries])
         for kind, title in titles.items()
-        if (entries := [_entry(line) for line in lines if line.kind == kind])
+        if (entries := [_entry(line) for line in unsaid if line.kind == kind])
     ]
     sizes = ", ".join(
         f"{line.name} {decimal(line.bytes or 0)}" + " (too little room)" * bool(line.state)
         for line in lines
         if line.kind == "disk"
     )
-    # Nothing else can work until there is room.
-    in_order = sorted(lines, key=lambda line: line.kind != "disk")
-    command = next((line.next for line in in_order if line.next), None)
     return [*sections, sizes and f"Disk\n  {sizes}", f"Next: {command}" if command else ""]
+
+
+def _without_repeats(lines: Sequence["Line"], command: str | None) -> Iterator["Line"]:
+    """A dataset repeats the error of the job that stopped on it, and `retry` covers `retry DS`."""
+    errors, commands = "", [command]
+    for line in lines:
+        is_told = line.kind == "dataset" and (line.error or "") in errors
+        is_covered = any(c and f"{line.next} ".startswith(f"{c} ") for c in commands)
+        yield replace(
+            line, error=None if is_told else line.error, next=None if is_covered else line.next
+        )
+        errors += f"{line.error or ''}\n"
+        commands.append(line.next)
 
 
 def _entry(line: "Line") -> str:
     def counts(*names: str) -> str:
         return ", ".join(f"{count} {name}" for name in names if (count := getattr(line, name)))
 
+    fetches = counts(*_OUTCOMES)
+    error = ("\n" + " " * 13).join(redacted(line.error or "").splitlines())
     details = {
         "clips": counts("ready", "pending", "unusable"),
-        "fetches": counts(*_OUTCOMES),
+        "fetches": fetches != f"{line.ready} ok" and fetches,
         "stages": line.stages,
-        "error": line.error and ("\n" + " " * 13).join(line.error.splitlines()),
+        "which" if line.state == "missing" else "error": error,
         "next": line.next if line.kind != "job" else None,
     }
     name = f"{line.name}@{line.version}" if line.version else line.name

@@ -54,7 +54,7 @@ def retry(
 
 @app.command(rich_help_panel=Panel.START)
 def doctor(folder: Folder = None) -> None:
-    """Check ffmpeg, yt-dlp, the disk, the device, the settings and the workspace."""
+    """Check ffmpeg, yt-dlp, the disk, the device, the settings, the jobs and the workspace."""
     from earmark.cli.output import tell
     from earmark.upkeep.doctor import examine
 

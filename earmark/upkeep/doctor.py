@@ -1,4 +1,4 @@
-"""Checks of the machine, the settings and the workspace. Each problem comes with its fix."""
+"""Checks of the machine, the settings, the jobs and the workspace. Each fault has its fix."""
 
 import os
 import shlex
@@ -16,8 +16,10 @@ from earmark.audio.decode import require_ffmpeg
 from earmark.errors import INSTALL_DASK, EarmarkError
 from earmark.nn import devices
 from earmark.progress import counted
+from earmark.report.redaction import redacted
 from earmark.sources import health
 from earmark.sources.access import Access
+from earmark.upkeep import history
 from earmark.upkeep.missing import missing_files
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.disk import Room, free_bytes
@@ -53,6 +55,7 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
     if settings.machine.dask:
         yield _dask()
     try:
+        yield from _stopped_jobs(workspace)
         faults = list(_faults(workspace))
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
@@ -127,6 +130,18 @@ def _dask() -> Finding:
     if not find_spec("prefect_dask"):
         return Finding("Dask", "problem", INSTALL_DASK)
     return Finding("Dask", "ok", "prefect-dask is installed. The scheduler was not contacted")
+
+
+def _stopped_jobs(workspace: Workspace) -> Iterator[Finding]:
+    with database.lookups(workspace, history.LOOKUPS) as ask:
+        stopped = [record for record in history.standing_by(workspace, ask) if record.is_unfinished]
+        refused = history.refused_pipeline(workspace, ask)
+    for record in filter(None, [*stopped, refused]):
+        ending = "failed" if record.status == "failed" else f"was {record.status}"
+        cause = redacted(record.error or "").splitlines()[:1]
+        fix = "Run `earmark retry`." if record.is_unfinished else "Mend this, and run it again:"
+        lines = [f"{record}, of {record.job.night}, {ending}. {fix}", *cause]
+        yield Finding("jobs", "warning", "\n".join(lines))
 
 
 def _faults(workspace: Workspace) -> Iterator[Finding]:

@@ -19,8 +19,11 @@ class Missing:
     is_fatal: bool = False
 
     def __str__(self) -> str:
-        more = f" and {len(self.paths) - 1} more" * (len(self.paths) > 1)
-        return f"Missing {self.what}: {self.paths[0]}{more}."
+        return f"Missing {self.what}: {self.which}."
+
+    @property
+    def which(self) -> str:
+        return self.paths[0] + f" and {len(self.paths) - 1} more" * (len(self.paths) > 1)
 
 
 def missing_files(workspace: Workspace) -> list[Missing]:

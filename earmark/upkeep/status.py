@@ -105,7 +105,7 @@ class Status:
             fix = "Only status, sql, gc and remove work until it is mended."
             yield Line("problem", "earmark.toml", state="broken", error=fault, note=fix)
         for each in self._missing:
-            yield Line("problem", each.what, state="missing", error=str(each), note=each.fix)
+            yield Line("problem", each.what, state="missing", error=each.which, note=each.fix)
 
     def _job(self, record: Record) -> Line:
         return Line(

@@ -3,7 +3,9 @@ from datetime import timedelta
 
 import pytest
 
+from earmark.errors import BlockedError
 from earmark.workspace import clock
+from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 
 
@@ -28,6 +30,16 @@ def test_it_makes_no_workspace(earmark, workspace):
 def test_a_setting_that_would_stop_work_is_named(earmark, workspace, settings, fix):
     write_settings(workspace, settings)
     assert fix in earmark("doctor", status=1).out
+
+
+def test_a_blocked_night_is_a_warning_until_a_night_is_done(earmark, workspace, stopped):
+    night = stopped("pipeline", "crawl", error=BlockedError("youtube is blocking us")).night
+    found = earmark("doctor").out
+    assert f"warning jobs        pipeline tagger, of {night}, was blocked. Run `earmark r" in found
+    assert "youtube is blocking us" in found
+    with Job.new(workspace, "pipeline").running():
+        pass
+    assert "warning jobs" not in earmark("doctor").out
 
 
 def test_missing_programs_are_named_with_how_to_install_them(earmark, monkeypatch, tmp_path):

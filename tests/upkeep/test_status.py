@@ -7,8 +7,9 @@ import sys
 
 import pytest
 from kit import write_tone
+from stock import Stock, clip
 
-from earmark.errors import EarmarkError, InputError
+from earmark.errors import BlockedError, EarmarkError, InputError
 from earmark.workspace.jobs import Job
 
 
@@ -35,6 +36,16 @@ def test_an_empty_workspace_says_how_to_fill_it(earmark):
 def test_an_errors_lines_stay_apart(earmark, stopped):
     stopped("crawl", "fetch", error=EarmarkError("HTTP 429\nTry later."), dataset="web")
     assert "    error    HTTP 429\n             Try later.\n" in earmark("status").out
+
+
+def test_a_blocked_nights_error_and_remedy_are_each_said_once(earmark, workspace, stopped):
+    stock = Stock(workspace)
+    stock.dataset("web", [clip("a", "dog")], "crawl")
+    stock.dataset("wide", [clip("a", "dog")], "expand", parent="web")
+    stock.fetch(["a"], "blocked", "HTTP Error 429")
+    stopped("pipeline", "crawl", error=BlockedError("youtube is blocking us: HTTP Error 429"))
+    said = earmark("status").out
+    assert (said.count("HTTP Error 429"), said.count("earmark retry")) == (1, 1)
 
 
 def test_it_counts_clips_and_fetch_outcomes(earmark, crawl):
