@@ -23,11 +23,14 @@ from earmark.cli import (  # noqa: F401
     upkeep,
 )
 from earmark.cli.app import Panel, app
+from earmark.cli.help import Command
 from earmark.errors import explained
 from earmark.progress import ConsoleHandler, say
 
 # Otherwise the help's panels would follow the order of the imports.
 app.registered_commands.sort(key=lambda each: [*Panel].index(Panel(str(each.rich_help_panel))))
+for registered in app.registered_commands:
+    registered.cls = Command
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from earmark.cli.help import Group
 from earmark.known_models import ModelName
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     name="earmark",
+    cls=Group,
     help="From a list of sound names to a dataset and a sound tagger, using web video.",
     no_args_is_help=True,
     add_completion=False,

@@ -26,7 +26,7 @@ def crawl(
     name: NewName,
     labels: Annotated[
         list[str] | None,
-        typer.Argument(metavar="LABEL...", help="Sounds to find. Otherwise crawl.labels."),
+        typer.Argument(metavar="LABEL", help="Sounds to find. Otherwise crawl.labels."),
     ] = None,
     labels_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More labels, one to a line.")

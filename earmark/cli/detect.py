@@ -23,7 +23,7 @@ def detect(
         str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION, or its folder.")
     ],
     inputs: Annotated[
-        list[str], typer.Argument(metavar="DS | FILE…", help="A dataset, or audio and video files.")
+        list[str], typer.Argument(metavar="DS | FILE", help="A dataset, or audio and video files.")
     ],
     split: Annotated[
         Literal["train", "val", "test"] | None, typer.Option(help="Only this split of the dataset.")

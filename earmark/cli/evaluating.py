@@ -48,7 +48,7 @@ def evaluate(
 def compare(
     runs: Annotated[
         list[str],
-        typer.Argument(metavar="RUN...", help="Runs, or one bare name for all of its versions."),
+        typer.Argument(metavar="RUN", help="Runs, or one bare name for all of its versions."),
     ],
     on: Annotated[str, typer.Option(metavar="DS", help="The dataset whose test clips to use.")],
     format: Format = "table",
