@@ -44,6 +44,7 @@ def detect(
 ) -> None:
     """Find when each sound occurs, in a dataset or in audio and video files."""
     from earmark.cli.names_or_paths import dataset_among, run_at
+    from earmark.cli.output import tell
     from earmark.runs import event_formats
     from earmark.runs.events import Choice
 
@@ -67,9 +68,12 @@ def detect(
         names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
     else:
         names, events = _in_files(workspace, run_folder, inputs, threshold)
-    _print(events, names, format, out, "clip_id" if dataset else "file")
+    if len(events) or format != "table":
+        _print(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
-        say("No segment reached its label's threshold. --threshold sets another.")
+        bar = "its label's threshold" if threshold is None else f"{threshold:g}"
+        none = f"No event was found: no segment's score reached {bar}. Try a lower --threshold."
+        (tell if format == "table" else say)(none)
 
 
 def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "pa.Table"]:

@@ -22,7 +22,8 @@ def dataset_summary(workspace: Workspace, dataset: Version) -> None:
 
 
 def audit_summary(workspace: Workspace, version: Version) -> None:
-    show(database.query(workspace, sql.lookup("most_suspect"), **version.columns))
+    if suspects := database.query(workspace, sql.lookup("most_suspect"), **version.columns):
+        show(suspects)
     [whole] = database.rows(workspace, sql.lookup("audit_summary"), **version.columns)
     judged = counted(whole["judged"], "training label[s] [looks|look] wrong")
     tell(
@@ -39,8 +40,9 @@ def audit_summary(workspace: Workspace, version: Version) -> None:
 
 
 def cleaning_summary(workspace: Workspace, made: Version) -> None:
-    show(database.query(workspace, sql.lookup("decision_summary"), **made.columns))
-    tell("\nThe `decisions` view has the reason for each.")
+    if decisions := database.query(workspace, sql.lookup("decision_summary"), **made.columns):
+        show(decisions)
+        tell("\nThe `decisions` view has the reason for each.")
     dataset_summary(workspace, made)
 
 

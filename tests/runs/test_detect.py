@@ -134,6 +134,10 @@ def test_unreadable_files_are_named_and_the_rest_go_on(earmark, listed, tmp_path
     assert "gone.wav is missing" in ran.err
     earmark("detect", "m", *files[:2], status=2)
 
+    [said] = earmark("detect", "m", "a.wav", "--threshold", 1).out.splitlines()
+    assert said.startswith("No event was found")
+    assert events(earmark, "a.wav", "--threshold", 1) == []
+
 
 def test_audacity_gets_one_track_printed_or_several_written(earmark, listed, tmp_path):
     options = ["--threshold", 0, "--format", "audacity"]
