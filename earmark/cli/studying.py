@@ -102,7 +102,7 @@ def tell_where(workspace: Workspace, study: str) -> None:
 
 
 def show_forecast(asked: Asked, needs: Forecast) -> None:
-    show(pa.Table.from_pylist(needs.runs))
+    show(pa.Table.from_pylist(_alike_together(needs.runs)))
     epochs = counted(asked.plan.train.epochs, "epoch[s]")
     tell(f"\n{counted(len(needs.runs), 'run[s]')} of {epochs}.")
     if needs.downloads:
@@ -118,3 +118,21 @@ def show_forecast(asked: Asked, needs: Forecast) -> None:
         f"Disk: up to {decimal(int(total))}, of which {decimal(int(needs.cache_bytes))} is cache. "
         f"{decimal(free)} is free{', which may be too little' * (total > free)}."
     )
+
+
+def _alike_together(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One row for the runs that train on as much, as do seeds, and rates of corruption."""
+    if "condition" not in runs[0]:
+        return runs
+    by_size: dict[tuple[int, float], list[str]] = {}
+    for run in runs:
+        by_size.setdefault((run["clips"], run["hours"]), []).append(run["condition"])
+    return [
+        {
+            "conditions": ", ".join(dict.fromkeys(of)),
+            "runs": len(of),
+            "clips": clips,
+            "hours": hours,
+        }
+        for (clips, hours), of in by_size.items()
+    ]

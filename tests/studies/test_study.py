@@ -104,7 +104,8 @@ def test_the_wild_study_leaves_out_the_held_out_videos(earmark, rows, tmp_path, 
 def test_a_dry_run_on_the_sandbox_writes_nothing(earmark, workspace):
     said = earmark("study", "corruption", "--dry-run").out
     assert "30 runs of 20 epochs" in said
-    assert "corruption-r40-seed2" in said
+    [row] = [line for line in said.splitlines() if line.startswith("r")]
+    assert (row.split()[0], "r40" in row, row.split()[-3]) == ("r0,", True, "30")
     assert not workspace.root.exists()
 
 
