@@ -16,6 +16,7 @@ from earmark.cli.app import (
     app,
     open_workspace,
 )
+from earmark.progress import counted, say
 from earmark.sources import sites
 
 SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL."
@@ -46,7 +47,7 @@ def crawl(
     ] = None,
     preset: Annotated[
         Literal["weak-labels", "web-videos"] | None,
-        typer.Option(help="A paper's rules. web-videos has labels too."),
+        typer.Option(help="A paper's rules. web-videos has labels too, for when you have none."),
     ] = None,
     query: Annotated[
         str | None, typer.Option(metavar="TEXT", help='Such as "{label} sound".')
@@ -66,6 +67,7 @@ def crawl(
     from earmark.workspace.jobs import Job
     from earmark.workspace.settings import Plan
     from earmark.workspace.settings_file import read_settings
+    from earmark.workspace.web_video_labels import LABELS
 
     workspace, labels = open_workspace(folder), list(labels or [])
     if labels_file:
@@ -89,6 +91,12 @@ def crawl(
         split=split,
         seed=seed,
     )
+    if preset == "web-videos" and not labels and rules.labels != tuple(LABELS):
+        say(
+            f"Crawling the {counted(len(rules.labels), 'label[s]')} in crawl.labels of "
+            f"{workspace.settings_file}, and not the paper's. "
+            "For those, remove that setting, or use another workspace."
+        )
     carry_out(Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, dataset=name))
 
 
