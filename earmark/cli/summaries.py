@@ -5,7 +5,7 @@ import pyarrow as pa
 from earmark import sql
 from earmark.cli.output import show, tell
 from earmark.progress import counted
-from earmark.report.formats import length
+from earmark.report.formats import caution, length
 from earmark.report.reports import Row
 from earmark.workspace import Workspace, database
 from earmark.workspace.versions import Version
@@ -76,6 +76,8 @@ def evaluation_summary(
             f"{run} on {counted(result['n_clips'], 'test clip[s]')} of {tested}{measures}: "
             f"{', '.join(figures)}{SIMULATED * result['simulated']}"
         )
+        if few := caution(result["n_clips"]):
+            tell(f"  {few}")
         if result["human_map"] is not None:
             heard = [
                 f"{n} {v:.3f}"
@@ -83,6 +85,8 @@ def evaluation_summary(
                 if (v := result.get(f"human_{m}")) is not None
             ]
             tell(f"  By listeners, on the {result['human_clips']} they judged: {', '.join(heard)}")
+            if not few and (few_judged := caution(result["human_clips"])):
+                tell(f"    {few_judged}")
         if result["hours"]:
             tell(f"  {_false_alarms(result)}")
         for column, note in _NOTES.items():

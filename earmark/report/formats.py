@@ -15,6 +15,7 @@ import pyarrow as pa
 from earmark.datasets.lists import guarded
 from earmark.progress import printable
 
+_FEW_CLIPS = 30  # On fewer, even an interval is too narrow.
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\, they would be options.
@@ -102,6 +103,12 @@ def for_reading(value: object) -> str:
 
 def length(hours: float) -> str:
     return f"{hours:.2f} hours" if hours >= 0.1 else f"{hours:.2g} hours ({hours * 3600:.0f} s)"
+
+
+def caution(test_clips: int) -> str:
+    """A sentence to set beside figures that rest on few clips, or else nothing."""
+    few = f"On fewer than {_FEW_CLIPS} test clips, these figures mean little."
+    return few if test_clips < _FEW_CLIPS else ""
 
 
 def span(low: float | None, high: float | None, sign: str = "") -> str | None:

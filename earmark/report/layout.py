@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from earmark.progress import inflected
 from earmark.report import charts
+from earmark.report.formats import caution
 from earmark.report.redaction import redacted
 from earmark.report.reports import Reports
 from earmark.report.sections import SECTIONS, Section
@@ -52,7 +53,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(cell=cell, inflected=inflected)
+_templates.filters.update(cell=cell, caution=caution, inflected=inflected)
 
 
 def render(workspace: Workspace, stamp: str) -> str:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.progress import counted, printable
+from earmark.report.formats import caution
 from earmark.report.redaction import redacted
 from earmark.workspace import database, versions
 from earmark.workspace.jobs import Job
@@ -67,7 +68,7 @@ def _outcome(job: Job) -> str:
         latest = {**run.columns, "dataset": None, "version": None}
         facts += [
             f"{run} has a MAP of {test['map']:.3f} on {test['dataset']}@{test['version']}, "
-            f"measuring {test['measures']}{_simulated(test)}."
+            f"measuring {test['measures']}{_simulated(test)}. {caution(test['n_clips'])}".rstrip()
             for test in database.rows(workspace, sql.lookup("evaluation_summary"), **latest)
             if test["map"] is not None
         ]

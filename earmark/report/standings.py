@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from earmark.metrics.bootstrap import FEWEST_GROUPS
-from earmark.report.formats import length, span
+from earmark.report.formats import caution, length, span
 from earmark.report.reports import Row
 
 
@@ -30,7 +30,7 @@ def conclusion(first: Row, other: Row) -> str:
 
 def notes(rows: Sequence[Row]) -> list[str]:
     """What the figures of one truth rest on."""
-    said = []
+    said = [few] if (few := caution(rows[0]["n_clips"])) else []
     if rows[0]["map_low"] is None:
         said.append(f"An interval needs labelled test clips from {FEWEST_GROUPS} groups or more.")
     if hours := max(row["background_hours"] or 0 for row in rows):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from earmark.progress import counted
 from earmark.report.exhibit import Exhibit, Table
+from earmark.report.formats import caution
 from earmark.report.reports import Reports, Row, grouped
 
 if TYPE_CHECKING:
@@ -88,7 +89,8 @@ def caption(summary: Sequence[Row]) -> str:
     simulated = " Simulated." if study["simulated"] else ""
     published = " Published figures are for the paper's full data." * bool(study["published_map"])
     clips = counted(study["test_clips"], "test clip[s]")
-    return f"{spread}. {clips}.{simulated}{published}"
+    size = f"{clips}. {caution(study['test_clips'])}".rstrip()
+    return f"{spread}. {size}{simulated}{published}"
 
 
 def _names(row: Row) -> dict[str, str]:

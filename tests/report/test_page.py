@@ -58,6 +58,7 @@ def test_many_labels_are_summed_up_and_a_studys_runs_are_left_out(stock, workspa
     at_a_glance, folded = shown["labels"].split("<details>")
     assert at_a_glance.count("sound ") == 20
     assert folded.count("sound ") == 527
+    assert "these figures mean little" in shown["runs"]  # There are four test clips.
     assert "Kept epoch 2 of 3" in shown["training"]
 
 

@@ -54,6 +54,7 @@ def test_a_file_of_logits_becomes_a_run_like_the_others(give, earmark, workspace
     said = give("ast", [*lines_of(logits(1)), "taught,dog,0", "c00,speech,1"])
     assert "2 scores are for other clips or labels" in said.err
     assert "ast@1 on 40 test clips of web@1, as agreement with the query" in said.out
+    assert "mean little" not in said.out
     [(found,)] = rows("SELECT value FROM metrics WHERE metric = 'map'")
     assert found == pytest.approx(average_precision_score(TARGETS, logits(1)))
     assert rows("SELECT run, model, dataset FROM runs") == [("ast", "external", None)]
