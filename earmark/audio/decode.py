@@ -1,5 +1,6 @@
 """Any audio or video file as blocks of samples, so that memory does not grow with length."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -105,12 +106,16 @@ def require_ffmpeg() -> None:
 
 
 def _open_directly(path: Path) -> soundfile.SoundFile | None:
-    if path.suffix.lower() in _SOUNDFILE_SUFFIXES:
-        try:
-            return soundfile.SoundFile(path)
-        except soundfile.LibsndfileError:
-            pass  # A codec that only ffmpeg has, or no audio at all: ffmpeg will say which.
-    return None
+    """None for a codec that only ffmpeg has, and for no audio at all: ffmpeg will say which."""
+    # As bytes, because soundfile cannot encode a name that is not UTF-8.
+    return _opened(os.fsencode(path)) if path.suffix.lower() in _SOUNDFILE_SUFFIXES else None
+
+
+def _opened(name_or_descriptor: bytes | int) -> soundfile.SoundFile | None:
+    try:
+        return soundfile.SoundFile(name_or_descriptor, closefd=False)
+    except soundfile.LibsndfileError:
+        return None
 
 
 def _ffmpeg(path: Path, reading: dict[str, float | None], **output: object) -> list[str]:
@@ -135,20 +140,20 @@ def _open_through_ffmpeg(path: Path) -> Iterator[soundfile.SoundFile]:
     command = _ffmpeg(path, {}, format="au", acodec="pcm_f32be")
     with (
         tempfile.TemporaryFile("w+", errors="replace") as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+        # Out of the reach of Ctrl-C, or a good file would be noted as one that cannot be decoded.
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
     ):
         assert process.stdout is not None
         watchdog = threading.Timer(_timeout_s(path), process.kill)
         watchdog.daemon = True
         watchdog.start()
         try:
-            with soundfile.SoundFile(process.stdout.fileno(), closefd=False) as audio:
-                yield audio
-            if process.stdout.read(1):
-                return  # The reader needed no more, so how the file ends is no concern.
-            failed = process.wait() != 0
-        except soundfile.LibsndfileError:
-            failed = True
+            if audio := _opened(process.stdout.fileno()):
+                with audio:
+                    yield audio
+                if process.stdout.read(1):
+                    return  # The reader needed no more, so how the file ends is no concern.
+            failed = not audio or process.wait() != 0
         finally:
             watchdog.cancel()
             process.kill()

@@ -60,6 +60,8 @@ def resample(excerpt: Excerpt, cache: Path) -> None:
                 break
         if position / SAMPLE_RATE < min(excerpt.end_s, excerpt.recording.duration_s) - 0.1:
             raise CutOff("is shorter than it was when it was checked")
+        if not flac.frames:  # Less than a sample at this rate. An empty FLAC cannot be opened.
+            flac.write(np.zeros(1, np.int16))
 
 
 class Resampled:
@@ -68,7 +70,7 @@ class Resampled:
     def __init__(self, excerpt: Excerpt, cache: Path) -> None:
         cached = excerpt.cached_at(cache)
         in_place = not cached.exists() and _is_standard(excerpt.recording.path)
-        self.file = soundfile.SoundFile(excerpt.recording.path if in_place else cached)
+        self.file = soundfile.SoundFile(os.fsencode(excerpt.recording.path if in_place else cached))
         self._first = 0 if in_place else excerpt.start_s * SAMPLE_RATE
 
     def read(self, start: int, stop: int) -> Samples:
@@ -96,7 +98,7 @@ def _is_standard(path: Path) -> bool:
     if path.suffix.lower() not in (".wav", ".flac"):
         return False
     try:
-        with soundfile.SoundFile(path) as file:
+        with soundfile.SoundFile(os.fsencode(path)) as file:
             return (file.subtype, file.channels, file.samplerate) == ("PCM_16", 1, SAMPLE_RATE)
     except soundfile.LibsndfileError:
         return False

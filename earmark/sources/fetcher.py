@@ -12,7 +12,7 @@ from rich.filesize import decimal
 from earmark.audio.decode import CutOff, NoAudioTrack, UnreadableAudio, require_ffmpeg
 from earmark.audio.verify import Silent, TooLong, verify
 from earmark.errors import PassingError
-from earmark.progress import Advance
+from earmark.progress import Advance, counted
 from earmark.sources import ledger
 from earmark.sources.access import Access
 from earmark.sources.client import Client, Result
@@ -70,7 +70,7 @@ class Fetcher:
         size = decimal(int(sum(estimated_bytes(each.duration_s) for each in due)))
         hours = sum(self.gate.interval_s(each.item.source, each.item.url) for each in due) / 3600
         cost = f" (about {size}, in {hours:.1f} hours)" if hours >= 0.1 else ""
-        return f"Fetching {len(due)} items of {dataset}{cost}"
+        return f"Fetching {counted(len(due), 'item[s]')} of {dataset}{cost}"
 
     def search(self, source: Source, query: str) -> Iterator[tuple[int, Result]]:
         """Ranks and results, for as long as they are read. After a failure they start over."""
@@ -160,8 +160,7 @@ class Fetcher:
         try:
             sound = verify(download.path, download.expected_s, self._settings.max_s)
         except UnreadableAudio as fault:
-            if not self._is_abandoned:  # Ctrl-C reaches ffmpeg too, however good the file.
-                download.path.unlink()
+            download.path.unlink()
             if isinstance(fault, TooLong):  # A direct link states no length beforehand.
                 raise Failure("rejected", "longer than fetch.max_s", final=True) from None
             # An HTML page in place of the audio may be a passing fault of a proxy.

@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 
+import capped
 import numpy as np
 import pytest
 import soundfile
@@ -91,6 +93,58 @@ def test_resampled_audio_is_16_bit_mono_flac_cut_at_the_right_sample(tmp_path):
     audio = Resampled(excerpt, tmp_path)
     with audio.file:
         assert audio.read(550_000, 551_000) == pytest.approx(load(path)[550_000:551_000], abs=2e-5)
+
+
+def test_a_wav_whose_name_is_not_utf8_is_read(tmp_path):
+    path = write_tone(tmp_path / "a.wav").rename(tmp_path / os.fsdecode(b"caf\xe9.wav"))
+    audio = Resampled(Excerpt.around(recording(path), 0, 1), tmp_path)
+    with audio.file:
+        assert pitch(audio.read(0, 44_100)) == 440
+
+
+WITH_NO_ROOM = """
+import sys
+from pathlib import Path
+from earmark.audio.resample import Excerpt, Recording, resample
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000,) * 2)
+for path in map(Path, sys.argv[1:]):
+    try:
+        resample(Excerpt(Recording("sha", path, 2, None), 0, 2), path.parent)
+    except OSError as error:
+        print(error.strerror)
+"""
+
+
+def test_a_full_disk_is_not_blamed_on_the_recording(tmp_path):
+    tone = write_tone(tmp_path / "a.wav", seconds=2, rate=48_000)
+    through_ffmpeg = shutil.copyfile(tone, tmp_path / "a.webm")
+    assert capped.run(WITH_NO_ROOM, tone, through_ffmpeg).stdout == "No space left on device\n" * 2
+
+
+INTERRUPTED = """
+import os, signal, sys
+from pathlib import Path
+from earmark.audio import decode
+
+os.setsid()
+signal.signal(signal.SIGINT, lambda *_: None)  # As a shard's thread goes on after Ctrl-C.
+with decode.open_audio(Path(sys.argv[1])) as audio:
+    os.killpg(0, signal.SIGINT)
+    print(sum(map(len, decode.blocks(audio))))
+"""
+
+
+def test_ctrl_c_is_not_blamed_on_the_recording(tmp_path):
+    path = write_tone(tmp_path / "a.wav", seconds=5).rename(tmp_path / "a.webm")
+    assert int(capped.run(INTERRUPTED, path).stdout) == 5 * 44_100
+
+
+def test_less_than_a_sample_is_not_blamed_on_the_disk(tmp_path):
+    soundfile.write(tmp_path / "a.wav", [0.5], 96_000)
+    excerpt = Excerpt.around(recording(tmp_path / "a.wav"), 0, 1)
+    resample(excerpt, tmp_path)
+    assert not load(excerpt.cached_at(tmp_path)).any()
 
 
 def test_a_file_already_in_that_form_is_not_copied(tmp_path):
