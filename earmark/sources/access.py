@@ -6,12 +6,13 @@ from urllib.parse import unquote, urlsplit
 
 from earmark.datasets.lists import read_text
 from earmark.errors import InputError
+from earmark.sources.addresses import names_a_host
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.settings import Fetch
 
 _COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
-_PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s]*@)?[\w.\[\]:-]+/?")
+_PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s#?\[\]\\]*@)?[\w.\[\]:-]+/?")
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Access:
     def of(cls, workspace: Workspace, settings: Fetch) -> "Access":
         """Both are checked here, because yt-dlp would quote a malformed one in its complaint."""
         proxy = settings.proxy.get_secret_value() if settings.proxy else None
-        if proxy and not _PROXY.fullmatch(proxy):
+        if proxy and not (_PROXY.fullmatch(proxy) and names_a_host(proxy)):
             raise InputError(
                 "fetch.proxy should look like socks5://user:password@host:1080, "
-                "with any @ or / in the password percent-encoded."
+                "with any @ / \\ # ? [ or ] in the password percent-encoded."
             )
         if settings.cookies is None:
             return cls((), proxy)

@@ -17,6 +17,7 @@ __all__ = [
     "Item",
     "is_loopback",
     "item_at",
+    "names_a_host",
     "source_named",
     "youtube_item",
 ]
@@ -30,7 +31,7 @@ _SANDBOX_PATH = re.compile(r"/sandbox/watch/([\w-]+)")
 
 def source_named(name: str) -> Source:
     """One of the sites, or the sandbox at a URL."""
-    if re.fullmatch(r"https?://[\w.:\[\]-]+/?", name):
+    if re.fullmatch(r"https?://[\w.:\[\]-]+/?", name) and names_a_host(name):
         search = f"{name.rstrip('/')}/sandbox/search?{{form}}&n={{depth}}"
         return Source("sandbox", search, "Sandbox", OTHER_HOSTS_PER_HOUR)
     if name.lower() not in SOURCES:
@@ -57,6 +58,15 @@ def item_at(address: str) -> Item | None:
     if watched := _SANDBOX_PATH.fullmatch(url.path):
         return Item("sandbox", watched[1], address)
     return Item(url.hostname, address, address)
+
+
+def names_a_host(url: str) -> bool:
+    """Whether it has a host, and a port that can be used or none."""
+    try:
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def is_loopback(url: str) -> bool:

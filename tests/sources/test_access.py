@@ -14,6 +14,7 @@ from earmark.workspace.settings import Fetch
 
 SECRETS = ("mole-in-the-wall", "hunter2", "crumbs-0123456789")
 COOKIES = f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\t{SECRETS[2]}\r\n".encode()
+SIGNS = "#?[\\\N{FULLWIDTH NUMBER SIGN}"
 direct = build_opener(ProxyHandler({}))
 
 
@@ -66,6 +67,8 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
     [
         ('[{"name": "session", "value": "hunter2"}]', None, "line 1: not a cookie"),
         ("", "user:hunter2@host:1080", "fetch.proxy should look like"),
+        ("", "socks5://user:hunter2@host:port", "fetch.proxy should look like"),
+        *(("", f"http://user:hunter2{sign}x@host:1080", "percent-encoded") for sign in SIGNS),
     ],
 )
 def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, proxy, complaint):
@@ -73,3 +76,8 @@ def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, pr
     with pytest.raises(InputError, match=complaint) as raised:
         Access.of(workspace, Fetch(cookies=jar, proxy=proxy))
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_password_that_is_percent_encoded_is_hidden_in_both_spellings(workspace):
+    access = Access.of(workspace, Fetch(proxy="socks5://user:hunter%232@[::1]:1080"))
+    assert access.redact("not hunter%232, nor hunter#2") == "not [hidden], nor [hidden]"

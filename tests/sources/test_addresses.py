@@ -59,3 +59,9 @@ def test_yt_dlp_picks_the_extractor_that_we_mean(address, extractor):
 def test_a_misspelt_source_gets_a_suggestion():
     with pytest.raises(InputError, match='Did you mean "soundcloud"'):
         source_named("soundclod")
+
+
+@pytest.mark.parametrize("url", ["http://[::1", "http://127.0.0.1:port", "http://:8765"])
+def test_a_malformed_url_is_no_source(url):
+    with pytest.raises(InputError, match="No source"):
+        source_named(url)
