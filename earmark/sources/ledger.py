@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from earmark import sql
+from earmark.progress import counted
 from earmark.sources.addresses import Item
 from earmark.sources.failures import UNEXPLAINED, Failure
 from earmark.workspace import Workspace, clock, database
@@ -71,7 +72,7 @@ def verdict(failure: Failure, history: History, night: date, patience: int) -> F
         return Failure("gone", f"{UNEXPLAINED}, on two different days")
     nights = len({*history.failed_nights, night})
     if failure.outcome != "blocked" and not failure.final and nights >= patience:
-        reason = f"{failure.reason} (gave up after {nights} days)"
+        reason = f"{failure.reason} (gave up after {counted(nights, 'day[s]')})"
         return Failure(failure.outcome, reason, final=True)
     return failure
 

@@ -9,7 +9,7 @@ WITH recordings AS (
 
 SELECT
     (SELECT count(*) FROM datasets WHERE latest) AS datasets,
-    (SELECT count(DISTINCT label) FROM labels) AS labels,
+    (SELECT count(DISTINCT label_key(label)) FROM (SELECT DISTINCT label FROM labels)) AS labels,
     (SELECT count(*) FROM recordings) AS recordings,
     (SELECT coalesce(sum(seconds), 0) / 3600 FROM recordings) AS hours,
     (SELECT count(*) FROM runs WHERE latest) AS runs,

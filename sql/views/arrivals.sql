@@ -33,4 +33,6 @@ SELECT
     simulated
 FROM wanted
 LEFT JOIN downloads AS download ON download.item_id = wanted.item_id AND skipped IS NULL
-LEFT JOIN causes ON causes.item_id = download.item_id AND causes.attempt = download.attempt
+LEFT JOIN causes
+    ON causes.item_id = download.item_id
+    AND causes.attempt = download.attempt AND causes.attempted_at = download.attempted_at

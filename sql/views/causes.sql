@@ -2,7 +2,6 @@
 WITH failed AS (
     SELECT
         *,
-        regexp_replace(item_id, '^[^:]*:', '') AS own_id,
         -- The one number that tells causes apart, so it is put back below.
         regexp_extract(reason, 'HTTP Error \d{3}') AS http_status
     FROM fetches
@@ -12,8 +11,8 @@ WITH failed AS (
 SELECT
     item_id, source, attempt, attempted_at, night, outcome,
     -- A short id could also be part of a word.
-    (if(length(own_id) >= 6, replace(reason, own_id, '…'), reason))
-        .regexp_replace(' \(gave up after \d+ days\)$', '')
+    (if(length(item_id) >= 6, replace(reason, item_id, '…'), reason))
+        .regexp_replace(' \(gave up after \d+ days?\)$', '')
         .regexp_replace('(copyright claim by|contains content from) .*', '\1 …')
         .regexp_replace('\w+://\S+|[\w./-]*\d(?:[\w./-]*\w)?', '…', 'g')
         .replace('HTTP Error …', http_status) AS cause,

@@ -6,4 +6,7 @@ SELECT
     outcome IN ('transient', 'blocked')
     OR (outcome = 'rejected' AND (NOT final OR reason LIKE '%(gave up after %')) AS failed
 FROM stored.fetches
-QUALIFY attempt = max(attempt) OVER (PARTITION BY item_id)
+-- A file's loss can be noted while it is being fetched again, and the two then share a number.
+QUALIFY row_number() OVER (
+    PARTITION BY item_id ORDER BY attempt DESC, outcome = 'ok' DESC, attempted_at DESC
+) = 1

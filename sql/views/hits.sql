@@ -1,4 +1,25 @@
 -- Search results, and where each came from. One with `skipped` set was never fetched.
+WITH in_force AS (
+    SELECT dataset, min(created_at) AS first_made_at, max(created_at) AS last_made_at
+    FROM stored.datasets
+    GROUP BY dataset, recipe
+    QUALIFY max(version) = max(max(version)) OVER (PARTITION BY dataset)
+),
+
+-- After `--replace`, only the hits of the recipe that was used last. Going back to an earlier one
+-- may need no new search, so what was found between two of its versions has no say.
+used_last AS (
+    SELECT
+        dataset,
+        arg_max(
+            recipe_key,
+            (coalesce(found_at NOT BETWEEN first_made_at AND last_made_at, true), found_at)
+        ) AS recipe_key
+    FROM stored.hits
+    LEFT JOIN in_force USING (dataset)
+    GROUP BY dataset
+)
+
 SELECT
     dataset, query, label, rank, item_id, title,
     coalesce(hit.duration_s, download.duration_s) AS duration_s,
@@ -6,6 +27,5 @@ SELECT
     coalesce(hit.licence, download.licence) AS licence,
     skipped, yt_dlp_version
 FROM stored.hits AS hit
+SEMI JOIN used_last USING (dataset, recipe_key)
 LEFT JOIN downloads AS download USING (item_id)
--- After `--replace`, only the hits of the recipe that was used last.
-QUALIFY recipe_key = arg_max(recipe_key, found_at) OVER (PARTITION BY dataset)

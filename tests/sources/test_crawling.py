@@ -153,6 +153,12 @@ def test_every_hit_says_where_it_came_from(crawl, site, rows):
     ]
 
 
+def test_the_hits_follow_a_crawl_back_to_an_earlier_query(crawl, rows):
+    for query in ("{label} sound", "{label} noise", "{label} sound"):
+        crawl("siren", "--limit", 1, "--query", query, "--replace")
+        assert rows("SELECT query FROM hits") == [(query.format(label="siren"),)]
+
+
 def test_a_label_is_only_text(crawl, rows):
     labels = ["-siren", "{beep} {0}", "O'Neil's \"siren\" & co; 100% #1"]
     crawl("--limit", 1, "--", *labels)

@@ -4,6 +4,7 @@ import pytest
 from stock import NIGHT, Stock, clip
 
 from earmark import sql
+from earmark.sources import ledger
 from earmark.workspace import database
 
 BUSY = "HTTP Error 503: Service Unavailable"
@@ -116,8 +117,36 @@ class TestTwoNights:
 )
 def test_ids_and_numbers_do_not_split_a_cause(reason, cause, stock, report):
     for n, video in enumerate(["abcdefghijk", "LMNOP-QRS_T"]):
-        stock.fetch([f"youtube:{video}"], "transient", reason.format(n=n, id=video))
+        stock.fetch([video], "transient", reason.format(n=n, id=video))
     assert report("failures", "cause attempts") == [(cause, 2)]
+
+
+def test_a_link_that_is_its_own_id_does_not_split_a_cause(stock, report):
+    for link in ("https://example.org/rain", "http://example.org/wind"):
+        stock.fetch([link], "rejected", f"Unsupported URL: {link}")
+    assert report("failures", "cause attempts") == [("Unsupported URL: …", 2)]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "night", "status", "fate"),
+    [("ok", 0, "ready", "fetched"), ("gone", 2, "unusable", "lost")],
+)
+def test_a_loss_that_is_noted_during_a_fetch_does_not_double_the_item(
+    stock, rows, workspace, outcome, night, status, fate
+):
+    stock.dataset("d", [clip("a", "dog")])
+    stock.fetch(["a"], "transient", "the downloaded file is missing", night=1)
+    stock.attempts.clear()  # The fetcher read the ledger before that, so it counts alike.
+    stock.fetch(["a"], outcome, night=night)
+    assert rows("SELECT status FROM clips") == [(status,)]
+    assert rows("SELECT fate, cause FROM arrivals") == [(fate, None)]
+    assert ledger.histories(workspace)["a"].outcome == outcome
+
+
+def test_the_overview_counts_a_label_once_however_it_is_spelled(stock, report):
+    stock.dataset("one", [clip("a", "dog_bark")])
+    stock.dataset("two", [clip("b", "Dog bark", "rain")])
+    assert report("overview", "labels") == [(2,)]
 
 
 def test_http_statuses_are_different_causes(stock, report):
