@@ -7,7 +7,7 @@ from pathlib import Path
 from earmark.datasets.events import import_events
 from earmark.errors import InputError
 from earmark.sandbox.design import Design
-from earmark.sandbox.hosting import hosted, import_list
+from earmark.sandbox.hosting import hosted, import_list, was_hosted
 from earmark.sandbox.world import World
 from earmark.workspace import Workspace, versions
 from earmark.workspace.settings import Plan
@@ -32,9 +32,9 @@ def design(sounds: Path | None, backgrounds: Path | None, distractors: Path | No
 @contextmanager
 def staged(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
     """Serve the site and import its lists. Yields the plans to run while it is up."""
-    lists = workspace.root / "sandbox"
+    lists = workspace.root / "demo"
     is_in_use = workspace.settings_file.exists() or versions.history(workspace, "dataset")
-    if is_in_use and not lists.exists():
+    if is_in_use and not was_hosted(lists):
         raise InputError(f"{workspace.root} is in use. The demo needs a workspace of its own.")
     world = World(design)
     with hosted(workspace, world, lists) as site:
@@ -53,5 +53,6 @@ def staged(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
             "pipeline": {"dataset": "listed", "pad_s": 1, "corruption_rate": 20}
             | {"run": "listed-noisy", "val": "clean", "test": "clean"},
         }
-        write_settings(workspace, crawled)
+        if not workspace.settings_file.exists():
+            write_settings(workspace, crawled)
         yield [Plan.model_validate(plan) for plan in (crawled, listed)]

@@ -16,11 +16,13 @@ from earmark.workspace import Workspace
 from earmark.workspace.keys import file_name
 from earmark.workspace.versions import Version
 
+_ADDRESS = "address"
+
 
 @contextmanager
 def hosted(workspace: Workspace, world: World, lists: Path) -> Iterator[Site]:
     """On last time's port if it is free, so that the URLs in the workspace still hold."""
-    address = lists / "address"
+    address = lists / _ADDRESS
     last_port = urlsplit(address.read_text()).port if address.exists() else None
     with ExitStack() as stack:
         try:
@@ -32,6 +34,10 @@ def hosted(workspace: Workspace, world: World, lists: Path) -> Iterator[Site]:
         lists.mkdir(parents=True, exist_ok=True)
         address.write_text(site.url)
         yield site
+
+
+def was_hosted(lists: Path) -> bool:
+    return (lists / _ADDRESS).exists()
 
 
 def import_list(workspace: Workspace, name: str, path: Path) -> Version:

@@ -2,9 +2,11 @@
 
 import shlex
 
+import pytest
 from kit import files_in, tiny_design, write_label_folders
 
-from earmark.sandbox import demo
+from earmark.errors import InputError
+from earmark.sandbox import demo, stand_ins
 
 
 def test_it_runs_every_stage_and_a_second_run_does_nothing(
@@ -34,3 +36,20 @@ def test_it_leaves_a_workspace_that_is_in_use_alone(earmark, workspace, tmp_path
     before = files_in(workspace.root)
     assert "a workspace of its own" in earmark("demo", "-w", workspace.root, status=2).err
     assert files_in(workspace.root) == before
+
+
+def test_a_study_on_the_sandbox_does_not_make_a_workspace_the_demos(workspace):
+    design = tiny_design(listed_per_label=1, clean_per_label=1)
+    with stand_ins.staged(workspace, design):
+        before = files_in(workspace.root)
+    with pytest.raises(InputError, match="a workspace of its own"), demo.staged(workspace, design):
+        pass
+    assert files_in(workspace.root) == before
+
+
+def test_it_keeps_the_settings_that_were_changed_since_its_last_run(workspace):
+    design, mine = tiny_design(listed_per_label=1, clean_per_label=1), "[fetch]\nworkers = 1\n"
+    with demo.staged(workspace, design):
+        workspace.settings_file.write_text(mine)
+    with demo.staged(workspace, design):
+        assert workspace.settings_file.read_text() == mine
