@@ -8,11 +8,13 @@ from earmark.errors import InputError
 from earmark.runs import card
 from earmark.runs.card import Card
 from earmark.workspace import Workspace, database, versions
+from earmark.workspace.keys import key_of
 from earmark.workspace.rows.runs import RunClip, Training
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
 EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
+_SCORING_VERSION = 2  # Raise it when the same weights start to give other scores or events.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Run:
     training: Training
     folder: Path
     card: Card
+
+    @property
+    def scoring_key(self) -> str:
+        """Of all that shapes its scores, apart from the audio."""
+        return key_of(_SCORING_VERSION, self.key, self.card.spec.key)
 
 
 def find(workspace: Workspace, reference: str) -> Run:

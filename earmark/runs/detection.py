@@ -25,7 +25,6 @@ from earmark.workspace.rows.detections import Scan, ScanShard
 from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 1
 _SHARD_CLIPS = 200
 _SHARD_S = 3600  # A shard's rows are in memory until it commits.
 
@@ -46,10 +45,7 @@ class Survey:
 
     @cached_property
     def key(self) -> str:
-        card = self.run.card
-        return key_of(
-            _STAGE_VERSION, self.run.key, card.spec.key, card.thresholds, self.detector.labels
-        )
+        return key_of(self.run.scoring_key, self.run.card.thresholds, self.detector.labels)
 
     def unscored(self, workspace: Workspace) -> list[SettledClip]:
         asked = self.owner | {"key": self.key, "floor": self.detector.floor}
@@ -69,7 +65,7 @@ def survey(
     if not ready:
         pending = any(clip.status == "pending" for clip in listed)
         fix = f"Run `earmark fetch {dataset.name}`." if pending else "See `earmark sql unusable`."
-        raise InputError(f"None of those {len(listed)} clips of {dataset} is usable. {fix}")
+        raise InputError(f"{dataset} has no usable {split or 'listed'} clip. {fix}")
     # Spelled as the dataset spells them, so that joins work. It need not have any of them.
     theirs = spellings(selection.labels_on(every))
     labels = [theirs.get(label_key(label), label) for label in run.card.labels]

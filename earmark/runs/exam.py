@@ -16,8 +16,6 @@ from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 1
-
 
 @dataclass(frozen=True)
 class Omitted:
@@ -46,7 +44,7 @@ class Exam:
         clips = selection.content_key(self.clips, self.run.card.spec)
         # Thresholds shape nothing but the false alarms.
         alarms = [] if all(clip.labels for clip in self.clips) else [self.run.card.thresholds]
-        return key_of(_STAGE_VERSION, self.run.key, clips, *alarms)
+        return key_of(self.run.scoring_key, clips, *alarms)
 
     def is_marked(self, workspace: Workspace) -> bool:
         return workspace.store.has(self.part_id, self.key)

@@ -55,5 +55,5 @@ def _marks(
 
 def _keys(exam: Exam, clips: Sequence[SettledClip]) -> list[str]:
     spec = exam.run.card.spec
-    run = key_of(exam.run.key, spec.key, exam.run.card.thresholds)
+    run = key_of(exam.run.scoring_key, exam.run.card.thresholds)
     return [key_of(run, window_of(clip, spec), bool(clip.labels)) for clip in clips]

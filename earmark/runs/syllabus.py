@@ -21,6 +21,7 @@ from earmark.workspace.settings import Train
 from earmark.workspace.versions import Recipe, Version
 
 _STAGE_VERSION = 1  # Raise it when the same request starts to give another model.
+_DRAWS_BY_GROUP = "by_segment:BySegment"  # The one method whose weights depend on the groups.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Syllabus:
     @cached_property
     def key(self) -> str:
         clips = [selection.content_key(split, self.spec) for split in (self.train, self.val)]
-        return key_of(_STAGE_VERSION, self.request.recipe, clips)
+        draws_by_group = MODELS[self.request.settings.model].method == _DRAWS_BY_GROUP
+        groups = [clip.group_id for clip in self.train if draws_by_group]
+        return key_of(_STAGE_VERSION, self.request.recipe, clips, *groups)
 
     @property
     def folder(self) -> str:
