@@ -2,6 +2,7 @@
 
 import io
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ def write(path: Path, key: str, state: dict[str, Any]) -> None:
 
 
 def read(path: Path, key: str) -> dict[str, Any] | None:
-    """The state that was written under `key`. Another training's checkpoint counts as none."""
-    if not path.exists():
+    """The state that was written under `key`. Another's, or one cut short, counts as none."""
+    if not zipfile.is_zipfile(path):
         return None
     saved = torch.load(path, map_location="cpu", weights_only=True)
     return saved["state"] if saved["key"] == key else None

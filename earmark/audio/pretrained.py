@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from earmark.errors import EarmarkError, InputError
 from earmark.workspace import durable
@@ -27,8 +28,10 @@ _SEAL = "digests.txt"  # Of the encoder as it was found, and of the part of it t
 KEPT_FILES = (*_FILES, _SEAL)
 _UNUSED_WEIGHTS = re.compile(r"(model\.)?(decoder|proj_out|classifier)\.")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+Kind = Literal["whisper", "audio-spectrogram-transformer"]
 # What each kind's config.json calls its number of layers, and their size.
-_SHAPES = {
+_SHAPES: dict[Kind, tuple[str, str]] = {
     "whisper": ("encoder_layers", "d_model"),
     "audio-spectrogram-transformer": ("num_hidden_layers", "hidden_size"),
 }
@@ -40,7 +43,7 @@ class Pretrained:
 
     source: str = field(repr=False)  # A name on the hub, or a folder's absolute path.
     revision: str | None = field(repr=False)  # The hub's commit.
-    kind: str
+    kind: Kind
     width: int
     digest: str
     kept_in: Path | None = field(default=None, repr=False)  # A run's own copy of it.
@@ -150,7 +153,7 @@ def _downloaded(name: str, revision: str | None) -> Path:
     return path.parent
 
 
-def _shape(source: str, path: Path) -> tuple[str, int]:
+def _shape(source: str, path: Path) -> tuple[Kind, int]:
     """Its kind, and the width of its embeddings."""
     try:
         config = json.loads(path.read_bytes())

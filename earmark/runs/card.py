@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import SPECS, Embeddings, Spec
 from earmark.errors import InputError
+from earmark.known_models import takes_encoder
 from earmark.workspace import durable
 from earmark.workspace.settings import Train
 
@@ -28,6 +29,12 @@ class Card(BaseModel):
     labels: tuple[str, ...]  # In the order of the model's outputs.
     thresholds: tuple[float, ...]  # For each label, on a segment's score.
     encoder: Pretrained | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_model(self) -> "Card":
+        if takes_encoder(self.settings.model) != bool(self.encoder):
+            raise ValueError("should name an encoder if its model takes one, and only then")
+        return self
 
     @property
     def spec(self) -> Spec:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from earmark.nn import models
+from earmark.nn import checkpoints, models
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Diverged, Recipe
 from earmark.nn.scoring import clip_logits
@@ -123,6 +123,13 @@ def test_another_recipes_checkpoint_is_not_resumed(train, undisturbed, tmp_path)
     train(replace(RECIPE, epochs=1), checkpoint=tmp_path / "checkpoint")
     model, _ = train(checkpoint=tmp_path / "checkpoint", quality=in_turn(0.1, 0.2))
     assert same_weights(model, undisturbed[0])
+
+
+def test_a_checkpoint_that_was_cut_short_counts_as_none(tmp_path):
+    checkpoints.write(path := tmp_path / "checkpoint", "key", {"epoch": 1})
+    assert checkpoints.read(path, "key") == {"epoch": 1}
+    path.write_bytes(path.read_bytes()[:-30])
+    assert checkpoints.read(path, "key") is None
 
 
 def test_a_loss_that_is_not_finite_stops_training(train, tones, tmp_path):

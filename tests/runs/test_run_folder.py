@@ -159,6 +159,18 @@ def test_a_copy_that_was_cut_short_is_refused(earmark, probe, tmp_path, file, me
     assert message in earmark("detect", "away", "yard.wav", status=2).err
 
 
+def test_a_card_whose_encoder_does_not_fit_is_refused(earmark, probe, tmp_path):
+    path = shutil.copytree(probe(), tmp_path / "away") / "run.json"
+    sound = json.loads(path.read_text())
+    for change in (
+        {"encoder": None},
+        {"encoder": sound["encoder"] | {"kind": "of next year"}},
+        {"settings": sound["settings"] | {"model": "walnet"}},
+    ):
+        path.write_text(json.dumps(sound | change))
+        assert "run.json is damaged" in earmark("detect", "away", "yard.wav", status=2).err
+
+
 def test_a_damaged_encoder_is_not_passed_on_to_the_next_run(earmark, probe):
     (probe("first") / "encoder/model.safetensors").write_text("damaged")
     probe("second")
