@@ -11,6 +11,7 @@ from earmark.datasets import catalog as datasets
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key
 from earmark.errors import InputError
+from earmark.progress import counted
 from earmark.runs import catalog, score_file, selection
 from earmark.runs.catalog import EXTERNAL
 from earmark.runs.exam import Omitted, evaluation_id
@@ -38,7 +39,8 @@ def add(workspace: Workspace, name: str, dataset: Version, path: Path, replace: 
     given = score_file.read(path, dataset, {clip.clip_id for clip in listed})
     scores = score_file.whole(path, given, [clip.clip_id for clip in clips], labels)
     if unused := sum(map(len, given.values())) - scores.size:
-        log.info("%d scores are for other clips or labels than the test's, and are unused.", unused)
+        others = "score[s] [is|are] for other clips or labels than the test's, and [is|are] unused."
+        log.info(counted(unused, others))
 
     tested = [(_identity(clip), clip.labels) for clip in clips]
     key = key_of(tested, sha256(scores.tobytes()).hexdigest())
@@ -72,8 +74,9 @@ def scores_on(
         }
         if not (lacking := min(lacking, sum(_identity(clip) not in had for clip in clips))):
             return given
+    every = counted(len(clips), "test clip[s]")
     raise InputError(
-        f"{run} has no scores for {lacking} of the {len(clips)} test clips of {dataset}. "
+        f"{run} has no scores for {lacking} of the {every} of {dataset}. "
         "Give them with `earmark evaluate NAME DS --scores FILE`."
     )
 

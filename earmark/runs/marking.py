@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from earmark.datasets.catalog import SettledClip
 from earmark.nn import scoring
-from earmark.progress import progress
+from earmark.progress import counted, progress
 from earmark.runs import card, events, selection
 from earmark.runs.exam import Exam
 from earmark.runs.segments import Detector, span_of
@@ -25,7 +25,7 @@ def mark(
     model, detector = card.load_model(run.folder), Detector(run.folder, run.card, exam.labels)
     scores = np.empty((len(clips), len(exam.labels)), np.float32)
     heard = []
-    title = f"Scoring {len(clips)} test clips of {exam.dataset} with {run.version}"
+    title = f"Scoring {counted(len(clips), 'test clip[s]')} of {exam.dataset} with {run.version}"
     with progress(title, len(clips)) as advance:
         scored = scoring.segment_logits(model, selection.features(workspace, clips, spec), device)
         for row, (clip, logits) in enumerate(zip(clips, scored, strict=True)):

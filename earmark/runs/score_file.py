@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from earmark.datasets.labels import label_key
 from earmark.datasets.lists import BadRow, Cells, Columns, each_row, filled
 from earmark.errors import InputError, did_you_mean
+from earmark.progress import counted
 from earmark.workspace.versions import Version
 
 _COLUMNS = Columns(
@@ -53,8 +54,8 @@ def whole(
         return scores
     rule = "Every test clip needs a score for every label of the test clips."
     if absent := [clip_id for clip_id in clip_ids if clip_id not in given]:
-        some = f'{len(absent)} of the {len(clip_ids)} test clips, such as "{absent[0]}"'
-        raise InputError(f"{path} has no rows for {some}. {rule}")
+        some = f"{len(absent)} of the {counted(len(clip_ids), 'test clip[s]')}"
+        raise InputError(f'{path} has no rows for {some}, such as "{absent[0]}". {rule}')
     if unscored := list(compress(labels, gaps.all(axis=0))):
         others = {key for row in given.values() for key in row} - set(keys)
         more = f", nor for {len(unscored) - 1} more" * (len(unscored) > 1)

@@ -39,9 +39,7 @@ def usable(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list
         if any(clip.status == "pending" for clip in in_split)
         else f"The commonest reason: {reason}."
     )
-    raise InputError(
-        f"None of the {len(in_split)} {_SPLIT_WORDS[split]} clips of {dataset} is usable. {fix}"
-    )
+    raise InputError(f"{dataset} has no usable {_SPLIT_WORDS[split]} clip. {fix}")
 
 
 def among(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[SettledClip]:

@@ -1,6 +1,6 @@
 """Training a run on its syllabus, and committing it."""
 
-from dataclasses import astuple
+from dataclasses import asdict
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from earmark.nn import models, scoring, training
 from earmark.nn.clips import Labelled
 from earmark.nn.method import Diverged, Recipe
 from earmark.nn.tagger import Tagger
-from earmark.progress import Advance, progress
+from earmark.progress import Advance, counted, progress
 from earmark.runs import card, record, selection
 from earmark.runs.card import Card
 from earmark.runs.syllabus import Syllabus
@@ -22,9 +22,8 @@ from earmark.workspace.versions import Version
 
 
 def train(workspace: Workspace, syllabus: Syllabus, device: str) -> Version:
-    request = syllabus.request
-    title = f"Training {request.name} on {len(syllabus.train)} clips of {request.dataset}"
-    with progress(title, 1) as advance:
+    request, clips = syllabus.request, counted(len(syllabus.train), "clip[s]")
+    with progress(f"Training {request.name} on {clips} of {request.dataset}", 1) as advance:
         course = write_folder(workspace, syllabus, device, advance)
     return record.commit(workspace, syllabus, course)
 
@@ -66,7 +65,7 @@ def write_folder(
     thresholds = _thresholds(model, val_set, syllabus.spec.frames_per_s, device)
     its_card = Card(settings=settings, labels=tuple(labels), thresholds=thresholds, encoder=encoder)
     card.write(workspace.root / syllabus.folder, its_card, model)
-    return record.Course([Epoch(*astuple(epoch)) for epoch in fit.epochs], fit.best_epoch)
+    return record.Course([Epoch(**asdict(epoch)) for epoch in fit.epochs], fit.best_epoch)
 
 
 def _thresholds(
