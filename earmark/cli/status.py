@@ -68,7 +68,8 @@ def _without_repeats(lines: Sequence["Line"], command: str | None) -> Iterator["
             line, error=None if is_told else line.error, next=None if is_covered else line.next
         )
         errors += f"{line.error or ''}\n"
-        commands.append(line.next)
+        if line.kind != "job":  # A job's own is not shown.
+            commands.append(line.next)
 
 
 def _entry(line: "Line") -> str:
