@@ -1,5 +1,6 @@
 """Judging every training label of a dataset, and committing what was found."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,7 +22,6 @@ from earmark.workspace.rows.curation import Audit, Finding, Sighting
 from earmark.workspace.tables import Rows
 
 FEWEST_GROUPS = 4  # With fewer, a right clip has too few others to be like.
-_BETTER_BELOW = 0.2  # The chance of being wrong at which another label is worth naming.
 
 
 def audit(workspace: Workspace, asked: Inquiry) -> None:
@@ -29,33 +29,38 @@ def audit(workspace: Workspace, asked: Inquiry) -> None:
     count, targets = len(asked.clips), selection.targets(clips, labels)
     claims = Claims(targets, _groups(clips, asked.copies), np.arange(len(clips)) >= count)
     peaks = np.empty((count, len(labels)), np.float32)
-    own: dict[tuple[int, int], Floats] = {}
+    margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
     with progress(
         f"Auditing {count} training clips of {asked.dataset}", len(clips) + count
     ) as step:
         points = points_of(selection.features(workspace, clips, asked.spec), step)
         for row, fit in zip(range(count), fits(points, claims), strict=False):
-            margins = suspicion.margins(fit, targets[row])
-            peaks[row] = margins.max(axis=0)
-            own |= {(row, c): margins[:, c].copy() for c in np.flatnonzero(targets[row]).tolist()}
+            peaks[row], own = fit.max(axis=0), np.flatnonzero(targets[row]).tolist()
+            for column, its in zip(own, spans.margins(fit, targets[row]).T, strict=True):
+                margins[column][row] = its
             step(1)
 
     given, can_judge = targets[:count], _can_judge(claims)
-    chances, wrong_share = suspicion.chances(peaks, given & can_judge, ~given & can_judge)
-    chances[:, ~can_judge] = wrong_share
-    usual = [np.median(its[rows]) for its, rows in zip(peaks.T, given.T, strict=True)]
+    doubts = suspicion.doubts(peaks, given & can_judge, ~given & can_judge, claims.groups[:count])
     findings: list[Finding] = []
     sightings: list[Sighting] = []
-    for (row, column), margins in own.items():
-        clip, label, chance = clips[row], labels[column], chances[row, column]
-        rivals = np.where(~given[row] & can_judge, chances[row], 1)
-        is_beaten = can_judge[column] and peaks[row, rivals.argmin()] > peaks[row, column]
-        better = labels[rivals.argmin()] if is_beaten and rivals.min() < _BETTER_BELOW else None
-        findings.append(Finding(clip.clip_id, label, chance, better, bool(can_judge[column])))
-        if can_judge[column] and len(margins) > 1:
-            sightings += _sightings(clip, label, margins, float(usual[column]), asked.spec)
+    for column, by_clip in margins.items():
+        label, usual = labels[column], float(np.median([its.max() for its in by_clip.values()]))
+        for row, its in by_clip.items():
+            clip, chance, rival = (
+                clips[row],
+                doubts.chances[row, column],
+                doubts.better[row, column],
+            )
+            if not can_judge[column]:
+                findings.append(Finding(clip.clip_id, label, doubts.wrong_share, None, False))
+                continue
+            better = labels[rival] if rival >= 0 else None
+            findings.append(Finding(clip.clip_id, label, chance, better, True))
+            if len(its) > 1:
+                sightings += _sightings(clip, label, its, usual, asked.spec)
 
-    summary = Audit(wrong_share, len(asked.curated), clock.now())
+    summary = Audit(doubts.wrong_share, len(asked.curated), clock.now())
     tables: dict[str, Rows] = {"audits": [summary], "findings": findings, "sightings": sightings}
     workspace.store.commit(asked.part_id, tables, asked.dataset.columns, key=asked.key)
 

@@ -16,9 +16,9 @@ from earmark.curation.points import Floats, Space, neighbours_in_time, smoothed
 
 _FOLDS = 20
 _ROUNDS = 3
-_RIDGE = 2.5
+_RIDGE = 1.0
 _DOUBTED_WEIGHT = 0.25  # Of a point that is not believed. It then stands for "none of these".
-_VOTES_WEIGHT = 0.5  # Of the neighbours, beside the regression.
+_VOTES_WEIGHT = 0.5  # Of a frame's neighbours, beside the regression.
 _LOOKALIKES = 4
 _RARITY = (0.5, 0.8)  # Where background ends and foreground begins, against a clip's rarest.
 _FAINT = 0.2
@@ -43,12 +43,14 @@ def fits(points: Sequence[NDArray[np.float16]], claims: Claims) -> Iterator[Floa
 
     clips = np.split(np.arange(len(jury.clips)), np.flatnonzero(np.diff(jury.clips)) + 1)
     votes = [_votes(jury, claims, jury.points[its], jury.groups[its[0]]) for its in clips]
-    regressions = _self_trained(jury, claims, np.concatenate(votes))
+    # A short clip's mean is mostly its background, so its neighbours only give the first guess.
+    votes_weight = _VOTES_WEIGHT * sum(len(its) > 1 for its in points) / len(points)
+    regressions = _self_trained(jury, claims, np.concatenate(votes), votes_weight)
     for its, gate, group in zip(steadied, gates, claims.groups, strict=True):
         placed = space.place(its[gate > 0].astype(np.float32))
         fit = np.zeros((len(its), claims.targets.shape[1]), np.float32)
         fit[gate > 0] = _with_bias(placed) @ regressions[group % _FOLDS]
-        fit[gate > 0] += _VOTES_WEIGHT * _votes(jury, claims, placed, group)
+        fit[gate > 0] += votes_weight * _votes(jury, claims, placed, group)
         yield smoothed(fit * gate[:, None])
 
 
@@ -92,7 +94,7 @@ def _votes(jury: Jury, claims: Claims, placed: Floats, group: int) -> Floats:
     return votes.astype(np.float32)
 
 
-def _self_trained(jury: Jury, claims: Claims, votes: Floats) -> list[Floats]:
+def _self_trained(jury: Jury, claims: Claims, votes: Floats, votes_weight: float) -> list[Floats]:
     """For each fold of groups, the weights that were learnt from all the other folds."""
     inputs, targets = _with_bias(jury.points), claims.targets[jury.clips]
     folds = [np.flatnonzero(jury.groups % _FOLDS == fold) for fold in range(_FOLDS)]
@@ -109,7 +111,7 @@ def _self_trained(jury: Jury, claims: Claims, votes: Floats) -> list[Floats]:
         pulls = np.stack([weighted[rows].T @ beliefs[rows] for rows in folds])
         regressions = np.linalg.solve(grams.sum(0) - grams + penalty, pulls.sum(0) - pulls)
         for rows, regression in zip(folds, regressions, strict=True):
-            fit[rows] = inputs[rows] @ regression + _VOTES_WEIGHT * votes[rows]
+            fit[rows] = inputs[rows] @ regression + votes_weight * votes[rows]
     return list(regressions)
 
 

@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 Span = tuple[float, float]
 
 _PEAK, _SHOULDER = 0.85, 0.4
+_RIVALRY = 0.4
+
+
+def margins(fit: NDArray[np.float32], own: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """(frames, the clip's labels): each one's fit, less some of the best other label's."""
+    rival: NDArray[np.float32] = fit[:, ~own].max(axis=1, keepdims=True, initial=0)
+    return fit[:, own] - np.float32(_RIVALRY) * rival
 
 
 def heard_in(margins: NDArray[np.float32], usual_peak: float) -> list[range]:

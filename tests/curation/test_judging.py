@@ -13,18 +13,24 @@ from earmark.datasets.catalog import SettledClip
 SOUNDS = np.random.default_rng(0).normal(size=(40, 32))
 
 
-def heard(sounds, seed=1):
-    noise = np.random.default_rng(seed).normal(0, 0.5, (*np.shape(sounds), 32))
-    return (SOUNDS[sounds] + noise).astype(np.float16)
+def heard(sounds, noise=0.5):
+    added = np.random.default_rng(1).normal(0, noise, (*np.shape(sounds), 32))
+    return (SOUNDS[sounds] + added).astype(np.float16)
 
 
-def margins_of(points, labels, groups=None):
+def fits_of(points, labels, groups=None):
     targets = np.eye(max(labels) + 1, dtype=bool)[labels]
     groups = np.arange(len(labels)) if groups is None else groups
     found = fits(list(points), Claims(targets, groups, np.zeros(len(labels), bool)))
-    return np.stack(
-        [suspicion.margins(*pair) for pair in zip(found, targets, strict=True)]
-    ), targets
+    return np.stack([*found]), targets
+
+
+def judged(sounds, labels, groups=None, noise=0.5):
+    """The share of wrong labels, and each one's suspicion and better label."""
+    groups = np.arange(len(labels)) if groups is None else groups
+    found, targets = fits_of(heard(sounds[:, None], noise), labels, groups)
+    doubts = suspicion.doubts(found[:, 0], targets, ~targets, groups)
+    return doubts.wrong_share, doubts.chances[targets], doubts.better[targets]
 
 
 def test_swapped_labels_and_outside_sounds_are_both_suspected():
@@ -32,25 +38,47 @@ def test_swapped_labels_and_outside_sounds_are_both_suspected():
     sounds = labels.copy()
     sounds[:16] = (labels[:16] + 1) % 4
     sounds[16:32] = np.arange(10, 26)
-    margins, targets = margins_of(heard(sounds[:, None]), labels)
-    chances, _ = suspicion.chances(margins[:, 0], targets, ~targets)
-    assert roc_auc_score(sounds != labels, chances[targets]) == 1
-    assert chances[:16].argmin(axis=1).tolist() == sounds[:16].tolist()
+    _, chances, better = judged(sounds, labels)
+    assert roc_auc_score(sounds != labels, chances) == 1
+    assert better[:16].tolist() == sounds[:16].tolist()
+    assert set(better[32:]) == {-1}
+
+
+@pytest.mark.parametrize(
+    "others", [np.arange(60) % 30 + 10, (np.arange(60) + 1 + np.arange(60) % 5) % 6]
+)
+def test_the_wrong_share_is_found_whether_sounds_are_from_outside_or_swapped(others):
+    labels = np.arange(240) % 6
+    sounds = np.r_[others, labels[60:]]
+    wrong_share, chances, _ = judged(sounds, labels, noise=1.2)
+    assert wrong_share == pytest.approx(0.25, abs=0.07)
+    assert ((chances > 0.5) == (sounds != labels)).mean() > 0.92
+
+
+def test_one_swap_among_four_labels_is_found_though_it_fits_a_little_better_than_usual():
+    peaks = np.array([[0.6, 0.15, 0.14], [0.19, 0.04, 0.7], [0.15, 0.7, 0.07], [0.18, 0.04, 0.6]])
+    given = np.eye(3, dtype=bool)[[0, 0, 1, 2]]
+    doubts = suspicion.doubts(peaks, given, ~given, np.arange(4))
+    assert doubts.better[given].tolist() == [-1, 2, -1, -1]
 
 
 def test_a_clean_dataset_shows_no_wrong_share():
     labels = np.arange(60) % 3
-    margins, targets = margins_of(heard(labels[:, None]), labels)
-    chances, wrong_share = suspicion.chances(margins[:, 0], targets, ~targets)
+    wrong_share, chances, _ = judged(labels, labels)
     assert wrong_share < 0.01
-    assert chances[targets].max() < 0.01
+    assert chances.max() < 0.01
+
+
+def test_one_odd_recording_in_many_clips_does_not_make_a_dataset_look_wrong():
+    labels, sounds = np.r_[np.arange(90) % 3, [0] * 30], np.r_[np.arange(90) % 3, [1] * 30]
+    assert judged(sounds, labels, np.minimum(np.arange(120), 90))[0] < 0.03
 
 
 def test_clips_of_one_group_do_not_vouch_for_each_other():
     labels = np.r_[np.arange(60) % 3, [0] * 30]
     points = heard(np.r_[labels[:60], [9] * 30][:, None])
-    apart = margins_of(points, labels)[0][60:, 0, 0]
-    together = margins_of(points, labels, np.minimum(np.arange(90), 60))[0][60:, 0, 0]
+    apart = fits_of(points, labels)[0][60:, 0, 0]
+    together = fits_of(points, labels, np.minimum(np.arange(90), 60))[0][60:, 0, 0]
     assert together.max() < apart.min()
     assert together.mean() < apart.mean() / 2
 
@@ -59,9 +87,8 @@ def test_a_sound_is_found_among_backgrounds_and_distractors_that_every_label_has
     labels, rng = np.arange(48) % 4, np.random.default_rng(2)
     sounds = np.repeat(rng.integers(4, 7, (48, 1)), 40, axis=1)
     sounds[:, 5:9], sounds[:, 20:24] = rng.integers(10, 30, (48, 1)), labels[:, None]
-    margins, _ = margins_of(heard(sounds), labels)
-    for its, label in zip(margins, labels, strict=True):
-        [run] = spans.heard_in(its[:, label], np.inf)
+    for fit, own in zip(*fits_of(heard(sounds), labels), strict=True):
+        [run] = spans.heard_in(spans.margins(fit, own)[:, 0], np.inf)
         assert {21, 22} <= set(run) <= set(range(19, 25))
 
 
