@@ -11,7 +11,7 @@ import csv
 import importlib.util
 import logging
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -31,6 +31,7 @@ from earmark.workspace.jobs import Job
 from earmark.workspace.settings import Crawl, Plan, Train
 
 SEEDS = (0, 1, 2)
+MORE_SEEDS = (0, 1, 2, 3, 4)  # For a difference that is smaller than that between two seeds.
 VIDEOS_PER_LABEL = 20
 CLEANLAB_C = (0.0001, 0.001, 0.01, 0.1)
 
@@ -64,13 +65,16 @@ class Bench:
         )
         return row["value"]
 
-    def maps(self, dataset, held_out, model="walnet"):
-        found = [self.score(dataset, held_out, "map", model, seed) for seed in SEEDS]
+    def training_clips(self, dataset):
         every = catalog.settled_clips(self.workspace, dataset)
-        clips = [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
+        return [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
+
+    def maps(self, dataset, held_out, model="walnet", seeds=SEEDS):
+        found = [self.score(dataset, held_out, "map", model, seed) for seed in seeds]
+        clips = self.training_clips(dataset)
         seconds = sum(clip.end_s - clip.start_s for clip in clips)
         show(f"MAP of {model} on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
-        return mean(found)
+        return np.array(found)
 
     def cleaned(self, dataset):
         name = f"{dataset.name}-clean"
@@ -84,12 +88,15 @@ def show(title, values):
     print(f"{title}: {mean(values):.3f} ({', '.join(f'{v:.3f}' for v in values)})", flush=True)
 
 
-def probe(bench):
-    accuracies = []
+def rotations(bench):
+    """ESC-10, with each fold in turn for testing and the one before it for validation."""
     for turn in range(5):
         folds = "{},{},{}/{}/{}".format(*((turn + each) % 5 + 1 for each in range(5)))
-        dataset = bench.imported(f"esc10-turn{turn}", "esc", "esc10", folds=folds)
-        accuracies.append(bench.score(dataset, dataset, "accuracy", model="probe"))
+        yield bench.imported(f"esc10-turn{turn}", "esc", "esc10", folds=folds)
+
+
+def probe(bench):
+    accuracies = [bench.score(each, each, "accuracy", model="probe") for each in rotations(bench)]
     show("Accuracy of the probe on ESC-10", accuracies)
 
 
@@ -140,8 +147,9 @@ def cleanlab_aurocs(workspace, dataset, moved):
 
 def crawl(bench):
     raw, true, held_out = sandbox(bench)
-    best, worst = bench.maps(true, held_out), bench.maps(raw, held_out)
-    cleaned = bench.maps(bench.cleaned(raw), held_out)
+    best, worst, cleaned = (
+        bench.maps(each, held_out).mean() for each in (true, raw, bench.cleaned(raw))
+    )
     print(f"clean recovers {(cleaned - worst) / (best - worst):.0%} of the gap (simulated)")
 
 
@@ -186,11 +194,21 @@ def without_dogs(data, folder, folds="12"):
 
 
 def unharmed(bench):
-    dataset = bench.imported("esc10-turn0", "esc", "esc10", folds="1,2,3/4/5")
-    cleaned = bench.cleaned(dataset)
-    for model in ("probe", "walnet"):
-        before, after = (bench.maps(each, dataset, model) for each in (dataset, cleaned))
-        print(f"clean costs {model} {before - after:.3f} MAP", flush=True)
+    """Where `clean` changes nothing, a seed gives the same model, so none is trained."""
+    pairs = [(dataset, bench.cleaned(dataset)) for dataset in rotations(bench)]
+    changed = [pair for pair in pairs if len({heard(bench, each) for each in pair}) > 1]
+    print(f"clean changes {len(changed)} of {len(pairs)} training sets", flush=True)
+    for model in ("probe", "walnet") if changed else ():
+        costs = []
+        for pair in changed:
+            before, after = (bench.maps(each, pair[0], model, MORE_SEEDS) for each in pair)
+            costs += list(before - after)
+        error = stdev(costs) / len(costs) ** 0.5
+        print(f"There it costs {model} {mean(costs):.3f} MAP, with a standard error of {error:.3f}")
+
+
+def heard(bench, dataset):
+    return tuple((clip.clip_id, clip.labels) for clip in bench.training_clips(dataset))
 
 
 def main():
