@@ -10,6 +10,7 @@ import argparse
 import csv
 import importlib.util
 import logging
+from collections import defaultdict
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -20,6 +21,7 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 from earmark.audio.specs import spec_for
+from earmark.curation.points import as_one
 from earmark.datasets import catalog, corruption, importing
 from earmark.datasets.readers.listing import Options
 from earmark.flows.launch import Launcher
@@ -34,6 +36,7 @@ SEEDS = (0, 1, 2)
 MORE_SEEDS = (0, 1, 2, 3, 4)  # For a difference that is smaller than that between two seeds.
 VIDEOS_PER_LABEL = 20
 CLEANLAB_C = (0.0001, 0.001, 0.01, 0.1)
+POOLINGS = {"the plain mean": lambda frames: frames.mean(axis=0), "the audit's mean": as_one}
 
 
 class Bench:
@@ -84,8 +87,9 @@ class Bench:
         return made
 
 
-def show(title, values):
-    print(f"{title}: {mean(values):.3f} ({', '.join(f'{v:.3f}' for v in values)})", flush=True)
+def show(title, values, digits=3):
+    each = ", ".join(f"{value:.{digits}f}" for value in values)
+    print(f"{title}: {mean(values):.{digits}f} ({each})", flush=True)
 
 
 def rotations(bench):
@@ -103,7 +107,7 @@ def probe(bench):
 def audit(bench):
     for name, format in (("esc10", "esc"), ("urbansound8k", "urbansound8k")):
         whole = bench.imported(f"{name}-all", format, name, split="train")
-        ours, theirs = [], []
+        ours, theirs = [], defaultdict(list)
         for seed in SEEDS:
             draft = corruption.draft(whole, 60, seed, f"{name}-r60-seed{seed}")
             dataset = corruption.corrupt(bench.workspace, draft)
@@ -115,21 +119,21 @@ def audit(bench):
             )
             moved = {row["clip_id"]: row["moved"] for row in found}
             ours.append(roc_auc_score(list(moved.values()), [row["suspicion"] for row in found]))
-            if importlib.util.find_spec("cleanlab"):
-                theirs.append(cleanlab_aurocs(bench.workspace, dataset, moved))
-        show(f"AUROC of audit on {len(moved)} clips of {name}", ours)
-        if theirs:
-            best = max(zip(*theirs, strict=True), key=mean)
-            show(f"AUROC of cleanlab on {name}, at its best setting", best)
+            for pooling, pool in POOLINGS.items() if importlib.util.find_spec("cleanlab") else ():
+                theirs[pooling].append(cleanlab_aurocs(bench.workspace, dataset, moved, pool))
+        show(f"AUROC of audit on {len(moved)} clips of {name}", ours, digits=4)
+        for pooling, aurocs in theirs.items():
+            best = max(zip(*aurocs, strict=True), key=mean)
+            show(f"AUROC of cleanlab with {pooling}, at its best setting", best, digits=4)
 
 
-def cleanlab_aurocs(workspace, dataset, moved):
-    """By each of its scores, from logistic regressions on each clip's mean embedding."""
+def cleanlab_aurocs(workspace, dataset, moved, pool):
+    """By each of its scores, from logistic regressions on each clip's pooled embedding."""
     from cleanlab.rank import get_label_quality_scores
 
     clips = [clip for clip in catalog.settled_clips(workspace, dataset) if clip.clip_id in moved]
     frames = selection.features(workspace, clips, spec_for("probe", Train().encoder, Path()))
-    embeddings = scale([frames.read(i).mean(axis=0, dtype=float) for i in range(len(clips))])
+    embeddings = scale([pool(frames.read(i).astype(float)) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.
     values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
     rotated = (vectors * np.sqrt(values.clip(0))).astype(np.float32)

@@ -15,7 +15,7 @@ from earmark.curation.inquiry import Copies, Inquiry
 from earmark.curation.jury import Flags, Ints
 from earmark.curation.points import Floats, points_of
 from earmark.datasets.catalog import SettledClip
-from earmark.progress import progress
+from earmark.progress import counted, progress
 from earmark.runs import selection
 from earmark.workspace import Workspace, clock
 from earmark.workspace.rows.curation import Audit, Finding, Sighting
@@ -30,9 +30,8 @@ def audit(workspace: Workspace, asked: Inquiry) -> None:
     claims = Claims(targets, _groups(clips, asked.copies), np.arange(len(clips)) >= count)
     peaks = np.empty((count, len(labels)), np.float32)
     margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
-    with progress(
-        f"Auditing {count} training clips of {asked.dataset}", len(clips) + count
-    ) as step:
+    title = f"Auditing {counted(count, 'training clip[s]')} of {asked.dataset}"
+    with progress(title, len(clips) + count) as step:
         points = points_of(selection.features(workspace, clips, asked.spec), step)
         for row, fit in zip(range(count), fits(points, claims), strict=False):
             peaks[row], own = fit.max(axis=0), np.flatnonzero(targets[row]).tolist()

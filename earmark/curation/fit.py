@@ -43,7 +43,7 @@ def fits(points: Sequence[NDArray[np.float16]], claims: Claims) -> Iterator[Floa
 
     clips = np.split(np.arange(len(jury.clips)), np.flatnonzero(np.diff(jury.clips)) + 1)
     votes = [_votes(jury, claims, jury.points[its], jury.groups[its[0]]) for its in clips]
-    # A short clip's mean is mostly its background, so its neighbours only give the first guess.
+    # Among short clips the regression does better alone, so neighbours only give its first guess.
     votes_weight = _VOTES_WEIGHT * sum(len(its) > 1 for its in points) / len(points)
     regressions = _self_trained(jury, claims, np.concatenate(votes), votes_weight)
     for its, gate, group in zip(steadied, gates, claims.groups, strict=True):

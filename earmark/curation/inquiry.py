@@ -15,7 +15,7 @@ from earmark.workspace.rows.curation import Audit, Finding, Sighting
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 2  # Raise it when the same clips start to give other findings.
+_STAGE_VERSION = 3  # Raise it when the same clips start to give other findings.
 
 Copies = Mapping[str, Sequence[SettledClip]]
 

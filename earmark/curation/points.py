@@ -24,7 +24,7 @@ def points_of(clips: Clips, advance: Advance) -> list[NDArray[np.float16]]:
 
     def read(index: int) -> Floats:
         frames = clips.read(index).astype(np.float32)
-        return frames if len(frames) > SHORT_FRAMES else frames.mean(axis=0, keepdims=True)
+        return frames if len(frames) > SHORT_FRAMES else as_one(frames)[None]
 
     measured = evenly(len(clips.lengths), _MEASURED)
     each = math.ceil(_MEASURED / len(measured))
@@ -38,6 +38,16 @@ def points_of(clips: Clips, advance: Advance) -> list[NDArray[np.float16]]:
         found.append(((read(index) - centre) / spread @ axes).astype(np.float16))
         advance(1)
     return found
+
+
+def as_one(frames: Floats) -> Floats:
+    """Their mean, in which a frame counts as much as its sound varies, and silence not at all.
+
+    The second half of a frame holds the deviations of the encoder's layers.
+    """
+    variances = frames[:, frames.shape[1] // 2 :].mean(axis=1) ** 2
+    mean: Floats = np.average(frames, axis=0, weights=variances + _TINY)
+    return mean
 
 
 def evenly(count: int, at_most: int) -> NDArray[np.int64]:

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 from earmark.curation import rulings, spans, suspicion
 from earmark.curation.fit import Claims, fits
 from earmark.curation.jury import Jury
+from earmark.curation.points import as_one
 from earmark.curation.rulings import Ruling, Verdict
 from earmark.datasets.catalog import SettledClip
 
@@ -90,6 +91,13 @@ def test_a_sound_is_found_among_backgrounds_and_distractors_that_every_label_has
     for fit, own in zip(*fits_of(heard(sounds), labels), strict=True):
         [run] = spans.heard_in(spans.margins(fit, own)[:, 0], np.inf)
         assert {21, 22} <= set(run) <= set(range(19, 25))
+
+
+def test_silence_after_a_short_clip_does_not_move_it():
+    sound = np.array([[1, 2, 0.3, 0.3], [3, 0, 0.3, 0.3]], "f")
+    silence = np.tile(np.array([-5, 9, 0, 0], "f"), (8, 1))
+    assert as_one(np.r_[sound, silence]) == pytest.approx([2, 1, 0.3, 0.3], abs=1e-3)
+    assert as_one(silence) == pytest.approx(silence[0])
 
 
 def test_the_nearest_seats_are_one_from_each_group():
