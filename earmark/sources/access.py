@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies
 
 from earmark.datasets.lists import read_text
 from earmark.errors import InputError
@@ -52,10 +53,17 @@ class Access:
 
     def redact(self, text: str) -> str:
         secrets = [value for c in self.cookies if len(value := c.rpartition("\t")[2]) > 7]
+        parts = [part for proxy in getproxies().values() for part in _login_parts(proxy)]
         if self.proxy:
             url = urlsplit(self.proxy)
-            parts = (self.proxy, url.netloc, url.hostname, url.username, url.password)
-            secrets += [spelling for part in parts if part for spelling in (part, unquote(part))]
+            parts += [self.proxy, url.netloc, url.hostname or "", *_login_parts(self.proxy)]
+        secrets += [spelling for part in parts if part for spelling in (part, unquote(part))]
         for secret in sorted(secrets, key=len, reverse=True):
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[hidden]", text)
         return text
+
+
+def _login_parts(proxy: str) -> list[str]:
+    """The name and password, whole and in the pieces that a parser makes of a malformed one."""
+    login = proxy.split("://", 1)[-1].rpartition("@")[0]
+    return [*login.split(":", 1), *re.split(r"[:@/\\#?\[\]]", login)]

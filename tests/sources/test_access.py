@@ -81,3 +81,9 @@ def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, pr
 def test_a_password_that_is_percent_encoded_is_hidden_in_both_spellings(workspace):
     access = Access.of(workspace, Fetch(proxy="socks5://user:hunter%232@[::1]:1080"))
     assert access.redact("not hunter%232, nor hunter#2") == "not [hidden], nor [hidden]"
+
+
+@pytest.mark.parametrize("proxy", ["http://mole:hunter2@host:1080", "mole:hunter2#x@host:1080"])
+def test_the_login_of_a_proxy_from_the_environment_is_hidden_too(monkeypatch, proxy):
+    monkeypatch.setenv("https_proxy", proxy)
+    assert Access().redact("host refused mole:hunter2") == "host refused [hidden]:[hidden]"
