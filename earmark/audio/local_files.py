@@ -7,6 +7,7 @@ from earmark import sql
 from earmark.audio.decode import UnreadableAudio
 from earmark.audio.verify import verify
 from earmark.datasets.catalog import SettledClip
+from earmark.progress import counted, inflected
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.rows.datasets import FileCheck
 
@@ -45,11 +46,13 @@ def changes_since(workspace: Workspace, before: Mapping[str, str]) -> list[str]:
     gone = [path for path in changed if not (workspace.root / path).exists()]
     edited = sorted(set(changed).difference(gone))
     told = [
-        (gone, "moved or deleted", "Put them back, or import from where they are now."),
-        (edited, "edited", "What was made from them is made again when it is needed."),
+        (gone, "moved or deleted", "Put [it|them] back, or import from the new place."),
+        (edited, "edited", "What was made from [it|them] is made again when it is needed."),
     ]
     return [
-        f"{len(paths)} files were {how} since they were last used, such as {paths[0]}. {advice}"
+        f"{counted(len(paths), 'file[s] [was|were]')} {how} since "
+        f"{inflected(len(paths), '[it was|they were] last used[:|, such as]')} {paths[0]}. "
+        + inflected(len(paths), advice)
         for paths, how, advice in told
         if paths
     ]

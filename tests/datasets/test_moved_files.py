@@ -85,8 +85,8 @@ def test_a_moved_or_edited_file_is_told_of_and_a_new_date_is_not(imported, tmp_p
     os.utime(root / "low hum/0.wav", (0, 0))
     checked, (gone, edited) = check()
     assert checked == 3
-    assert gone.startswith("1 files were moved or deleted")
-    assert edited.startswith("1 files were edited")
+    assert gone.startswith("1 file was moved or deleted")
+    assert edited.startswith("1 file was edited")
     assert (f"{root}/chirp/0.wav" in gone, f"{root}/whistle/0.wav" in edited) == (True, True)
     shutil.move(tmp_path / "elsewhere.wav", root / "chirp/0.wav")
     assert check() == (1, [])

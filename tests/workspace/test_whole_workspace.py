@@ -58,6 +58,6 @@ def test_a_moved_or_copied_workspace_has_nothing_to_redo(earmark, workspace, tmp
     lost, *kept = database.rows(Workspace(copied), tested)
     (outside / lost["clip_id"]).unlink()
     ran = earmark("evaluate", "m", "outside", "-w", copied)
-    assert "1 files were moved or deleted" in ran.err
+    assert "1 file was moved or deleted" in ran.err
     assert "on 2 test clips" in ran.out
     assert database.rows(Workspace(copied), tested) == kept
