@@ -1,6 +1,6 @@
 """The figures of docs/cleaning.md and of the probe, from earmark's own flows and defaults.
 
-    python benchmarks/cleaning.py DATA WORKSPACE [probe] [audit] [crawl] [unharmed]
+    python benchmarks/cleaning.py DATA WORKSPACE [probe] [audit] [crawl] [unharmed] [hard]
 
 DATA holds esc10/, urbansound8k/ and backgrounds/. What the workspace already holds is not done
 again. `audit` sets cleanlab beside earmark if it is installed, which it need not be.
@@ -215,8 +215,16 @@ def heard(bench, dataset):
     return tuple((clip.clip_id, clip.labels) for clip in bench.training_clips(dataset))
 
 
+def hard(bench):
+    """UrbanSound8K's labels are right, but hard to tell apart, so `clean` does drop some."""
+    for seed in SEEDS:
+        dataset = bench.imported(f"us-dealt{seed}", "urbansound8k", "urbansound8k", seed=seed)
+        for each in (dataset, bench.cleaned(dataset)):
+            bench.maps(each, dataset, "probe", seeds=[0])
+
+
 def main():
-    parts = {part.__name__: part for part in (probe, audit, crawl, unharmed)}
+    parts = {part.__name__: part for part in (probe, audit, crawl, unharmed, hard)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("workspace", type=Workspace.at)
