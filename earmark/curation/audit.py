@@ -46,16 +46,12 @@ def audit(workspace: Workspace, asked: Inquiry) -> None:
     for column, by_clip in margins.items():
         label, usual = labels[column], float(np.median([its.max() for its in by_clip.values()]))
         for row, its in by_clip.items():
-            clip, chance, rival = (
-                clips[row],
-                doubts.chances[row, column],
-                doubts.better[row, column],
-            )
+            clip, rival = clips[row], doubts.better[row, column]
             if not can_judge[column]:
                 findings.append(Finding(clip.clip_id, label, doubts.wrong_share, None, False))
                 continue
             better = labels[rival] if rival >= 0 else None
-            findings.append(Finding(clip.clip_id, label, chance, better, True))
+            findings.append(Finding(clip.clip_id, label, doubts.chances[row, column], better, True))
             if len(its) > 1:
                 sightings += _sightings(clip, label, its, usual, asked.spec)
 
