@@ -50,7 +50,8 @@ def fits(points: Sequence[NDArray[np.float16]], claims: Claims) -> Iterator[Floa
         placed = space.place(its[gate > 0].astype(np.float32))
         fit = np.zeros((len(its), claims.targets.shape[1]), np.float32)
         fit[gate > 0] = _with_bias(placed) @ regressions[group % _FOLDS]
-        fit[gate > 0] += votes_weight * _votes(jury, claims, placed, group)
+        if votes_weight:
+            fit[gate > 0] += votes_weight * _votes(jury, claims, placed, group)
         yield smoothed(fit * gate[:, None])
 
 
