@@ -1,5 +1,6 @@
 """Events as other tools read them: DCASE's lists and Audacity's label tracks."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,8 +10,11 @@ import pyarrow as pa
 
 from earmark.errors import InputError
 from earmark.workspace import durable
-from earmark.workspace.keys import file_name
+from earmark.workspace.keys import file_name, key_of
 
+log = logging.getLogger(__name__)
+
+_WRITTEN = ".earmark-tracks"  # A checksum of each track that was written to the folder.
 _PLAIN_NAME = re.compile(r"\w[\w .@+-]{0,59}")  # Sixty characters fit any disk's 255 bytes.
 
 
@@ -24,15 +28,32 @@ def audacity(events: pa.Table) -> Iterator[str]:
 
 
 def write_tracks(events: pa.Table, names: Sequence[str], folder: Path) -> list[Path]:
-    """An Audacity track for each file or clip. An empty one says that nothing was heard."""
+    """An Audacity track for each file or clip. An empty one says that nothing was heard.
+
+    Only a track that is as earmark wrote it is replaced. Any other stays, with the new beside it.
+    """
     tracks: dict[str, list[str]] = {name: [] for name in names}
     for name, line in _lines(events):
         tracks[name].append(f"{line}\n")
-    paths = [folder / f"{stem}.labels.txt" for stem in _stems(names)]
-    for path, lines in zip(paths, tracks.values(), strict=True):
+    record, paths = folder / _WRITTEN, []
+    written = set(record.read_text(errors="replace").split()) if record.exists() else set()
+    for stem, lines in zip(_stems(names), tracks.values(), strict=True):
+        content, path = "".join(lines).encode(), folder / f"{stem}.labels.txt"
+        while path.exists() and (old := path.read_bytes()) != content:
+            if _checksum(path, old) in written:
+                break
+            log.warning("%s is not as earmark wrote it, so it is kept.", path)
+            path = path.with_suffix(".new.txt")
         with durable.replacing(path) as draft:
-            draft.write_text("".join(lines), encoding="utf-8")
+            draft.write_bytes(content)
+        with record.open("a") as file:
+            print(_checksum(path, content), file=file)
+        paths.append(path)
     return paths
+
+
+def _checksum(path: Path, content: bytes) -> str:
+    return key_of(path.name, content)
 
 
 def vet_folder(folder: Path) -> None:

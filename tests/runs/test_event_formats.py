@@ -18,7 +18,21 @@ def test_every_file_gets_a_track_of_its_own_inside_the_folder(tmp_path):
     names = ["day/yard.mp4", "a/take.wav", "b/Take.wav", "../../..", "/etc/-x", "é" * 300]
     paths = event_formats.write_tracks(heard(*names), [*names, "quiet.wav"], tmp_path / "out")
 
-    assert sorted(paths) == sorted((tmp_path / "out").iterdir())
+    assert sorted(paths) == sorted((tmp_path / "out").glob("[!.]*"))
     assert len({path.name.casefold() for path in paths}) == 7
     assert [paths[0].name, paths[-1].name] == ["yard.mp4.labels.txt", "quiet.wav.labels.txt"]
     assert [path.read_text() for path in paths] == ["1.500\t62.250\tdog\n"] * 6 + [""]
+
+
+def test_a_track_is_replaced_only_while_it_is_as_earmark_wrote_it(tmp_path, caplog):
+    def write(label):
+        [path] = event_formats.write_tracks(heard("a.wav", label=label), ["a.wav"], tmp_path)
+        return path.name
+
+    assert [write("dog"), write("cat")] == ["a.wav.labels.txt"] * 2
+    (tmp_path / "a.wav.labels.txt").write_text("1\t2\tmine\n")
+    assert [write("owl"), write("hen")] == ["a.wav.labels.new.txt"] * 2
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.txt")} == {
+        "a.wav.labels.txt": "1\t2\tmine\n",
+        "a.wav.labels.new.txt": "1.500\t62.250\then\n",
+    }
