@@ -46,9 +46,11 @@ def worst_share(clips):
     ],
 )
 def test_a_real_list_imports_whole_with_no_freesound_recording_in_two_splits(
-    format, file, count, name, source, label, shared_data, earmark, clips
+    format, file, count, name, source, label, shared_data, earmark, clips, tmp_path
 ):
-    ran = earmark("import", format, (shared_data / file).parents[1], "--name", "ds")
+    # The list alone. Where some of the audio is there, that part is dealt first.
+    root = write(tmp_path, {file: (shared_data / file).read_text()}) / Path(file).parts[0]
+    ran = earmark("import", format, root, "--name", "ds")
     assert f"ds@1: {count} clips" in ran.out
     real, imported = listed(shared_data / file), clips()
     assert {(clip.clip_id, clip.group_id, *clip.labels) for clip in imported} == {
