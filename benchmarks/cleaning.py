@@ -20,6 +20,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
+from earmark.audio import pretrained
 from earmark.audio.specs import spec_for
 from earmark.curation.points import as_one
 from earmark.datasets import catalog, corruption, importing
@@ -132,6 +133,7 @@ def cleanlab_aurocs(workspace, dataset, moved, pool):
     from cleanlab.rank import get_label_quality_scores
 
     clips = [clip for clip in catalog.settled_clips(workspace, dataset) if clip.clip_id in moved]
+    pretrained.download(Train().encoder, None)
     frames = selection.features(workspace, clips, spec_for("probe", Train().encoder, Path()))
     embeddings = scale([pool(frames.read(i).astype(float)) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.

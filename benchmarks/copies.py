@@ -53,9 +53,7 @@ def copies_among(files, folder):
     workspace = Workspace.at(folder / "workspace")
     listed = [Clip(f.stem, f.stem, "file", (), f.stem, "train", path=str(f)) for f in files]
     dataset = catalog.save(workspace, catalog.Draft("all", {"made_by": "import"}), listed)
-    if paths := local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset)):
-        checks = [local_files.check(workspace, path) for path in paths]
-        workspace.store.append("file_checks", {"file_checks": checks})
+    local_files.check_now(workspace, dataset)
     known = passages(workspace, dataset, catalog.settled_clips(workspace, dataset))
     hours = sum(clip.end_s - clip.start_s for clip in known) / 3600
     print(f"{len(known)} of {len(files)} clips are long enough to fingerprint: {hours:.2f} hours")

@@ -21,7 +21,9 @@ from earmark.workspace.settings import Train
 from earmark.workspace.settings_file import read_settings, with_options
 
 if TYPE_CHECKING:
+    from earmark.datasets.catalog import SettledClip
     from earmark.export.torch_dataset import Features
+    from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
@@ -50,19 +52,24 @@ class Run:
     """By label, the score at which a segment counts."""
     device: str
 
-    def tag(self, file: AnyPath, *, threshold: float | None = None) -> list[Event]:
+    def tag(
+        self, file: AnyPath, *, threshold: float | None = None, channel: int | None = None
+    ) -> list[Event]:
         """The events in an audio or video file, by their start, as `earmark detect` finds them.
 
-        `threshold`, from 0 to 1, takes the place of each label's own.
+        `threshold`, from 0 to 1, takes the place of each label's own. `channel`, counted from 1,
+        is used alone, in place of the mean of them all.
         """
         from earmark.audio.decode import UnreadableAudio
         from earmark.runs.loose_files import events_in, shown
 
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold is a score from 0 to 1, not {threshold:g}.")
+        if channel is not None and channel < 1:
+            raise InputError(f"channel counts from 1, so it cannot be {channel}.")
         name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"
         try:
-            events = events_in(name, self.folder, threshold, self.device)
+            events = events_in(name, self.folder, threshold, channel, self.device)
         except UnreadableAudio as reason:
             raise InputError(f"{shown(name)} {reason}.") from None
         return [Event(**row) for row in events.drop_columns("clip_id").to_pylist()]
@@ -105,10 +112,12 @@ class Workspace:
     ) -> "Features":
         """What `earmark features` cached for a model, of the clips that have audio.
 
+        "train" and "val" are without the clips that `earmark train` leaves out as leaks.
         `split` is every split unless given. `encoder` is the probe's, by default `train.encoder`.
         `labels` orders the targets. By default they are all the dataset's, whatever the split.
         """
         from earmark.audio import features, local_files
+        from earmark.audio.pretrained import NotDownloaded
         from earmark.audio.specs import spec_for
         from earmark.datasets import catalog
         from earmark.export.torch_dataset import Features
@@ -125,15 +134,18 @@ class Workspace:
         here = self._workspace
         version = catalog.find(here, dataset)
         settings = with_options(read_settings(here).train, encoder=encoder)
-        spec = spec_for(with_options(Train(), model=model).model, settings.encoder, here.root)
         options = ["--spec", model, *(["--encoder", encoder] if encoder else [])]
         command = shlex.join(["earmark", "features", str(version), *options, "-w", str(here.root)])
+        try:
+            spec = spec_for(with_options(Train(), model=model).model, settings.encoder, here.root)
+        except NotDownloaded as error:
+            raise InputError(f"{error} Run `{command}`.") from None
 
         every = catalog.settled_clips(here, version)
         clips = [clip for clip in every if split in (None, clip.split)]
         if not clips:
             raise InputError(f"{version} has no {split} clips.")
-        if local_files.unchecked(here, clips) or features.wanted(here, clips, spec):
+        if features.wanted(here, clips, spec) or not local_files.are_as_recorded(here, clips):
             raise InputError(f"The {spec.noun} of {version} are not all cached. Run `{command}`.")
         if not (ready := [clip for clip in clips if clip.status == "ready"]):
             fetch = shlex.join(["earmark", "fetch", str(version), "-w", str(here.root)])
@@ -141,7 +153,29 @@ class Workspace:
         if left_out := len(clips) - len(ready):
             lack = inflected(left_out, "[has|have] no usable audio, and [is|are] left out")
             log.warning("%d of %d clips %s.", left_out, len(clips), lack)
+        if split in ("train", "val"):
+            ready = self._without_leaks(version, split, ready)
         return Features(here, ready, labels or selection.labels_on(every), spec, command)
+
+    def _without_leaks(
+        self, dataset: "Version", split: Split, clips: "list[SettledClip]"
+    ) -> "list[SettledClip]":
+        """The clips of a split that `earmark train` would use."""
+        from earmark.curation.copy_index import unstored_copies
+        from earmark.runs.leakage import LeakageFilter
+
+        leakage = LeakageFilter(self._workspace, dataset, dataset)
+        compared = leakage.to_fingerprint(clips if split == "train" else [])[dataset]
+        keep = leakage.for_training if split == "train" else leakage.for_validation
+        kept = keep(clips, unstored_copies(self._workspace, compared))
+        if not kept.clips:
+            raise InputError(f"Every {split} clip of {dataset} shares audio with a held-out clip.")
+        if count := len(kept.left_out):
+            leak = inflected(
+                count, "[shares|share] audio with held-out clips, and [is|are] left out"
+            )
+            log.warning("%d of %d clips %s.", count, len(clips), leak)
+        return kept.clips
 
     def run(self, name: str, *, device: str | None = None) -> Run:
         """A run, as NAME or NAME@VERSION. `device` is `machine.device` unless given."""

@@ -37,6 +37,13 @@ class BusyError(EarmarkError):
     """Another process holds what this one needs."""
 
 
+class CacheDeletedError(EarmarkError):
+    """A file in the cache was deleted between its making and its use."""
+
+    def __init__(self, message: str = "The cache was deleted while it was in use.") -> None:
+        super().__init__(message)
+
+
 class DiskFullError(EarmarkError):
     """There is no room for the next step, on the disk or in its budget."""
 

@@ -1,10 +1,10 @@
 """Computing features, training and evaluating."""
 
-from earmark.audio.specs import spec_for
 from earmark.datasets import catalog
 from earmark.flows.definition import job_flow
 from earmark.runs.syllabus import Request
 from earmark.tasks.check import check_files
+from earmark.tasks.encoder import ready_spec
 from earmark.tasks.evaluate import evaluate
 from earmark.tasks.features import cache_features
 from earmark.tasks.train import train
@@ -16,7 +16,7 @@ from earmark.workspace.versions import Version
 @job_flow
 def features_flow(job: Job, dataset: str, spec: str) -> None:
     version = catalog.find(job.workspace, dataset)
-    wanted = spec_for(spec, job.plan.train.encoder, job.workspace.root)
+    wanted = ready_spec(job, spec, job.plan.train.encoder, version.name)
     check_files(job, version)
     cache_features(job, version.name, catalog.settled_clips(job.workspace, version), wanted)
 

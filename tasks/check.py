@@ -5,40 +5,42 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from earmark.audio import local_files
+from earmark.audio.decodings import Decodings
+from earmark.audio.local_files import Unchecked
 from earmark.datasets import catalog
-from earmark.progress import Advance, counted, progress
+from earmark.progress import counted, progress
 from earmark.tasks.resources import results, shards, workers
-from earmark.tasks.retrying import retrying
+from earmark.tasks.retrying import retrying, whole
 from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
+check_shard = retrying(local_files.check)
+
 
 def check_files(job: Job, dataset: Version) -> None:
-    if job.rehearsal and _is_checked(job.workspace, dataset, job.attempt):
+    workspace = job.workspace
+    if job.rehearsal and _is_checked(workspace, dataset, job.attempt):
         return
-    paths = _unchecked(job.workspace, dataset)
-    if not paths:
+    files = _unchecked(workspace, dataset)
+    if not files:
         return
     with job.stage("check", dataset.name):
-        before = local_files.contents(job.workspace)
-        title = f"Checking {counted(len(paths), 'file[s]')} of {dataset}"
-        with progress(title, len(paths)) as advance:
-            unusable = results(
-                check_shard.task.submit(job.workspace, shard, advance)
-                for shard in shards(paths, workers(job))
+        before, decodings = local_files.contents(workspace), Decodings(workspace)
+        title = f"Checking {counted(len(files), 'file[s]')} of {dataset}"
+        with progress(title, len(files)) as advance:
+            decoded = results(
+                check_shard.task.submit(workspace, whole(shard), whole(decodings), advance)
+                for shard in shards(files, workers(job))
             )
-        if count := sum(unusable):
-            log.warning(
-                counted(count, "of them [is|are] unusable. `earmark sql unusable` says why.")
-            )
-        for change in local_files.changes_since(job.workspace, before):
+        local_files.say_what_was_found([each for shard in decoded for each in shard])
+        for change in local_files.changes_since(workspace, before):
             log.warning("%s", change)
 
 
-def _unchecked(workspace: Workspace, dataset: Version) -> Sequence[str]:
+def _unchecked(workspace: Workspace, dataset: Version) -> Sequence[Unchecked]:
     return local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset))
 
 
@@ -46,14 +48,3 @@ def _unchecked(workspace: Workspace, dataset: Version) -> Sequence[str]:
 def _is_checked(workspace: Workspace, dataset: Version, _attempt: str) -> bool:
     """Every stage asks, but a rehearsal changes nothing, so one look at the files will do."""
     return not _unchecked(workspace, dataset)
-
-
-@retrying
-def check_shard(workspace: Workspace, paths: Sequence[str], advance: Advance) -> int:
-    """Returns how many of the files are unusable."""
-    checks = []
-    for path in paths:
-        checks.append(local_files.check(workspace, path))
-        advance(1)
-    workspace.store.append("file_checks", {"file_checks": checks})
-    return sum(check.reason is not None for check in checks)

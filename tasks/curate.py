@@ -1,11 +1,11 @@
 """Audit a dataset's training labels, and make a cleaner dataset from what was found."""
 
-from earmark.audio.specs import spec_for
 from earmark.curation import clean as cleaning
 from earmark.curation.clean import Cleaning
 from earmark.curation.inquiry import Inquiry, inquiry, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import find_copies
+from earmark.tasks.encoder import ready_spec
 from earmark.tasks.features import cache_features
 from earmark.tasks.retrying import retrying, whole
 from earmark.workspace import Workspace
@@ -36,7 +36,7 @@ def clean(job: Job, dataset: Version, name: str, curated: Version | None) -> Ver
 
 def _inquiry(job: Job, dataset: Version, curated: Version | None) -> Inquiry:
     vet(job.workspace, dataset, curated)
-    spec = spec_for("probe", job.plan.train.encoder, job.workspace.root)
+    spec = ready_spec(job, "probe", job.plan.train.encoder, dataset.name)
     if curated:
         check_files(job, curated)
     return inquiry(job.workspace, dataset, curated, spec, find_copies(job, dataset))

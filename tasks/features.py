@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from earmark.audio import features, local_files, resample
 from earmark.audio.decode import UnreadableAudio
@@ -99,8 +98,7 @@ def _record_loss(job: Job, want: Wanted, fault: str) -> None:
     path, reason = workspace.stored_path(file), fault if file.exists() else "is missing"
     log.warning("%s %s, so its clips are left out.", file, reason)
     if not ledger.record_loss(workspace, path, job.night, reason):
-        check = replace(local_files.check(workspace, path), reason=reason, sha256=None)
-        workspace.store.append("file_checks", {"file_checks": [check]})
+        local_files.record_unusable(workspace, path, reason)
 
 
 def _seconds(wanted: Sequence[Wanted]) -> int:

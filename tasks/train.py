@@ -10,6 +10,7 @@ from earmark.runs import record
 from earmark.runs.syllabus import Request, Syllabus, syllabus, vet
 from earmark.tasks.check import check_files
 from earmark.tasks.copies import fingerprint
+from earmark.tasks.encoder import ready_spec
 from earmark.tasks.features import cache_features
 from earmark.tasks.pools import Shard, pool_for
 from earmark.tasks.resources import device
@@ -55,6 +56,7 @@ def _prepare(job: Job, request: Request) -> Syllabus | Version:
     """The syllabus with its features cached, or the run that has been trained on it."""
     workspace = job.workspace
     vet(workspace, request, job.replace)
+    ready_spec(job, request.settings.model, request.settings.encoder, request.dataset.name)
     for dataset in request.involved:
         check_files(job, dataset)
     planned = syllabus(workspace, request)
@@ -103,10 +105,15 @@ def write_run(job: Job, planned: Syllabus, advance: Advance) -> record.Course:
 
 def _say_what_is_left_out(planned: Syllabus, whose: str = "") -> None:
     shares = "training clip[s] [shares|share] a recording with validation or test clips"
+    val_shares = "validation clip[s] [shares|share] a recording with test clips"
     for count, fact in (
         (planned.not_ready, "training clip[s] [has|have] no usable audio, and [is|are] left out"),
         (planned.left_out, f"{shares}, and [is|are] left out"),
         (planned.overlap, f"{shares}. [It stays|They stay], because the folds are official"),
+        (planned.val_left_out, f"{val_shares}, and [is|are] left out"),
     ):
         if count:
             log.info("%s%s.", whose, counted(count, fact))
+    if lost := planned.untrained_labels:
+        fact = "label[s] [has|have] no training clip left, so the run will not know [it|them]"
+        log.warning("%s%s: %s.", whose, counted(len(lost), fact), ", ".join(lost))

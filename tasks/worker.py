@@ -11,7 +11,7 @@ from pathlib import Path
 from distributed import Worker, WorkerPlugin, get_worker
 from distributed.core import Status
 
-from earmark.errors import EarmarkError, PassingError, explained
+from earmark.errors import CacheDeletedError, EarmarkError, PassingError, explained
 from earmark.tasks.build import BUILD
 
 _REPORT_EVERY_S = 1
@@ -56,7 +56,7 @@ def perform(errand: Errand) -> object:
     try:
         result = task.fn(*arguments, meter.advance)
     except Exception as error:
-        if isinstance(error, PassingError) or not (known := explained(error)):
+        if isinstance(error, PassingError | CacheDeletedError) or not (known := explained(error)):
             raise
         # Never as a mistake in the input: `retry` would then pass the job over.
         raise EarmarkError(f"On the worker on {host}: {known}") from None

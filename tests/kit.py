@@ -17,10 +17,11 @@ def write_tone(path, hz=440, seconds=1.0, rate=44_100, seed=0, **format):
     return path
 
 
-def write_label_folders(root, per_label=5, seconds=1.0):
+def write_label_folders(root, per_label=5, seconds=1.0, rate=44_100):
     for label, hz in PITCHES.items():
         for take in range(per_label):
-            write_tone(root / label / f"{take}.wav", hz * (1 + take / 50), seconds, seed=hz + take)
+            path = root / label / f"{take}.wav"
+            write_tone(path, hz * (1 + take / 50), seconds, rate, seed=hz + take)
     return root
 
 

@@ -7,16 +7,18 @@ import sys
 
 import numpy as np
 import pytest
+import soundfile
 import torch
-from kit import write_tone
+from kit import files_in, write_tone
 from torch.utils.data import DataLoader
 
 from earmark import EarmarkError, InputError
 from earmark import open as open_workspace
-from earmark.audio import features
+from earmark.audio import features, local_files
 from earmark.audio.feature_cache import write_shard
 from earmark.audio.specs import SPECS
 from earmark.datasets import catalog
+from earmark.sandbox import synth
 
 CLIPS = [("a", 1, "low", "train"), ("b", 2, "high|low", "train"), ("c", 0.5, "", "train")]
 
@@ -33,13 +35,17 @@ def opened(earmark, workspace, tmp_path):
 
 
 @pytest.fixture
-def cached(opened, earmark, workspace, tmp_path):
+def cached(opened, workspace):
+    cache(workspace)
+    return opened
+
+
+def cache(workspace):
     """What `earmark features d` leaves, without the wait for Prefect."""
-    earmark("export", "d", tmp_path / "checked", "--as", "paths")
+    local_files.check_now(workspace, catalog.find(workspace, "d"))
     clips, spec = catalog.settled_clips(workspace, catalog.find(workspace, "d")), SPECS["walnet"]
     for want in features.wanted(workspace, clips, spec):
         write_shard(workspace.cache, spec, features.compute(want, spec, workspace.cache))
-    return opened
 
 
 def test_importing_earmark_loads_nothing_and_opening_loads_no_torch(opened):
@@ -49,6 +55,31 @@ def test_importing_earmark_loads_nothing_and_opening_loads_no_torch(opened):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed == "{'earmark'}\nset()\n"
+
+
+def test_features_leave_out_the_leaks_that_train_leaves_out(earmark, workspace, tmp_path):
+    def write(name, seed, trim=0):
+        samples = synth.babble(np.random.default_rng(seed), np.arange(4 * 44_100) / 44_100)
+        soundfile.write(tmp_path / f"{name}.wav", 0.2 * samples[trim:] / samples.max(), 44_100)
+
+    for seed, name in enumerate(["train", "grouped", "val", "test"]):
+        write(name, seed)
+    write("train_copy", 3, trim=5000)
+    write("val_copy", 3, trim=9000)
+    splits = {"grouped": "train", "train_copy": "train", "val_copy": "val"}
+    lines = [
+        f"{file.name},{file.stem},talk,{splits.get(file.stem, file.stem)},"
+        + ("val" if file.stem == "grouped" else file.stem)
+        for file in tmp_path.glob("*.wav")
+    ]
+    (tmp_path / "d.csv").write_text("\n".join(["source,id,labels,split,group", *lines]))
+    earmark("import", "csv", tmp_path / "d.csv", "--name", "d")
+    cache(workspace)
+    before, opened = files_in(workspace.root), open_workspace(workspace.root)
+    for split in ("train", "val", "test"):
+        assert opened.features("d", split=split).clip_ids == (split,)
+    assert len(opened.features("d")) == 6
+    assert files_in(workspace.root) == before
 
 
 def test_a_query_takes_values_as_parameters(opened):

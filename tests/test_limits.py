@@ -29,9 +29,12 @@ def test_a_recording_of_a_month_is_refused_without_being_read(tmp_path):
         file.truncate(30 * 24 * 3600 * 48_000 * 2)
     script = """
 import sys
-from earmark.audio import local_files
-from earmark.workspace import Workspace
-print(local_files.check(Workspace.at(sys.argv[1]), "month.au").reason)
+from pathlib import Path
+from earmark.audio.verify import TooLong, verify
+try:
+    verify(Path(sys.argv[1], "month.au"))
+except TooLong as reason:
+    print(reason)
 """
     assert capped.run(script, tmp_path).stdout.startswith("lasts over 25 hours. Cut it")
     (tmp_path / "month.au").unlink()

@@ -1,13 +1,19 @@
-"""Any audio or video file as blocks of samples, so that memory does not grow with length."""
+"""Any audio or video file as a player would play it, in blocks, so that memory stays flat.
+
+That is all the audio of its default track, at its own level and on the video's clock.
+"""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Literal
 
 import ffmpeg
 import numpy as np
@@ -15,6 +21,7 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
+from earmark.audio import headers
 from earmark.errors import EarmarkError
 
 SAMPLE_RATE = 44_100
@@ -22,10 +29,29 @@ FULL_SCALE = 32_768
 FFMPEG_TIMEOUT_S = 900
 _SLOWEST_BYTES_PER_S = 100_000  # A large file gets this much longer.
 _BLOCK_SAMPLES = 1 << 18
-# soundfile opens these in a few milliseconds. Starting ffmpeg costs over a hundred.
-_SOUNDFILE_SUFFIXES = {".wav", ".flac", ".ogg", ".aif", ".aiff"}
+_LOUDEST = 65_535  # Times full scale. Some programs write 16-bit values as floats.
+_SYNC_S = 0.05  # A smaller gap in the timestamps is a codec's delay, or rounding.
+
+# Logs when the audio starts, and fills later gaps with silence. aresample's own `first_pts` would
+# fill the start too, but again from 0 each time that the rate or the channels change.
+_KEEP_THE_CLOCK = (
+    "ametadata=add:start:1:enable='eq(n,0)',ametadata=print:start,"
+    f"aresample=async=1:min_hard_comp={_SYNC_S}"
+)
+# In MPEG streams, ffmpeg would miss audio that starts after 5 s, and close a gap of over 10 s.
+_PATIENCE = {"analyzeduration": "120M", "probesize": "200M", "dts_delta_threshold": 120}
+
+# ffmpeg exits 0 on a damaged file, so its log is the only sign.
+_COMPLAINT = r"(?m)^(?:\[[^]\n]*\] )*\[(?:warning|error|fatal)\] "
+_CUT_OFF = re.compile(
+    rf"{_COMPLAINT}.*(ended prematurely|partial file|growing file|during demuxing)"
+)
+_CORRUPT = re.compile(
+    rf"{_COMPLAINT}.*(while decoding|Decoding error|to decoder|CRC mismatch|invalid as first byte)"
+)
 
 Samples = NDArray[np.float32]
+Damage = Literal["is cut off", "is damaged in places"]
 
 
 class UnreadableAudio(Exception):
@@ -40,40 +66,64 @@ class CutOff(UnreadableAudio):
     """The file stops before its container says it should."""
 
 
+@dataclass
+class Audio:
+    """An open file, at its own rate and with all its channels."""
+
+    rate: int
+    channels: int
+    blocks: Iterator[Samples]
+    """Finite (samples, channels). Float audio may go beyond full scale."""
+    tracks: int = 1
+    damage: Damage | None = None
+    """Known once the blocks have ended."""
+
+
 @contextmanager
-def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    """Open a file for reading from its start, at its own rate and with all its channels."""
-    with _open_directly(path) or _open_through_ffmpeg(path) as audio:
+def open_audio(path: Path) -> Iterator[Audio]:
+    header = headers.inspect(path)
+    with ExitStack() as stack:
+        if file := open_plain(path, header):
+            audio = _through_libsndfile(path, stack.enter_context(file), stack)
+        elif header.links:
+            audio = _link_by_link(path, header.links, stack)
+        else:
+            audio = stack.enter_context(_through_ffmpeg(path, header.ffmpeg_options))
+        if header.is_cut_off:
+            audio.damage = "is cut off"
         yield audio
 
 
-def read(audio: soundfile.SoundFile, count: int) -> Samples:
+def open_plain(path: Path, header: headers.Header) -> soundfile.SoundFile | None:
+    """The file in libsndfile, unless it needs ffmpeg."""
+    if header.is_plain:
+        # By descriptor, because libsndfile would otherwise let the suffix have a say.
+        with suppress(soundfile.LibsndfileError):  # A codec that only ffmpeg has.
+            file = soundfile.SoundFile(os.open(path, os.O_RDONLY))
+            if not file.subtype.startswith("MPEG"):  # It guesses the length of those.
+                return file
+            file.close()
+    return None
+
+
+def read(file: soundfile.SoundFile, count: int) -> Samples:
     """Up to so many finite (samples, channels)."""
-    if audio.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
-        block: Samples = audio.read(count, dtype="int16", always_2d=True).astype(np.float32)
+    if file.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
+        block: Samples = file.read(count, dtype="int16", always_2d=True).astype(np.float32)
         return np.multiply(block, 1 / FULL_SCALE, out=block)
-    block = audio.read(count, dtype="float32", always_2d=True)
-    return block if np.isfinite(block).all() else np.nan_to_num(block, posinf=1, neginf=-1)
+    block = file.read(count, dtype="float32", always_2d=True)
+    if not np.abs(block).max(initial=0) <= _LOUDEST:
+        block = np.nan_to_num(block, posinf=1, neginf=-1).clip(-_LOUDEST, _LOUDEST)
+    return block
 
 
-def blocks(audio: soundfile.SoundFile) -> Iterator[Samples]:
-    """The rest of an open file, as finite (samples, channels) blocks."""
-    # Neither many channels nor a very low rate, once resampled, may make a block large.
-    size = min(_BLOCK_SAMPLES, 8 * _BLOCK_SAMPLES // audio.channels, 60 * audio.samplerate)
-    try:
-        while len(block := read(audio, size)):
-            yield block
-    except soundfile.LibsndfileError as error:
-        raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
-
-
-def mono_blocks(audio: soundfile.SoundFile, channel: int | None = None) -> Iterator[Samples]:
-    """The rest of an open file at 44.1 kHz: one channel, or the mean of them all."""
-    mono = (b.mean(axis=1) if channel is None else b[:, channel].copy() for b in blocks(audio))
-    if audio.samplerate == SAMPLE_RATE:
+def mono_blocks(audio: Audio, channel: int | None = None) -> Iterator[Samples]:
+    """The rest of an open file at 44.1 kHz: one channel, counted from 0, or the mean of all."""
+    mono = (b.mean(axis=1) if channel is None else b[:, channel].copy() for b in audio.blocks)
+    if audio.rate == SAMPLE_RATE:
         yield from mono
         return
-    resampler = soxr.ResampleStream(audio.samplerate, SAMPLE_RATE, num_channels=1)
+    resampler = soxr.ResampleStream(audio.rate, SAMPLE_RATE, num_channels=1)
     yield from map(resampler.resample_chunk, mono)
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
@@ -84,13 +134,19 @@ def load(path: Path) -> Samples:
         return np.concatenate([np.zeros(0, np.float32), *mono_blocks(audio)])
 
 
+def holds_audio(path: Path) -> bool:
+    with suppress(UnreadableAudio), ExitStack() as stack:
+        return path.is_file() and any(map(len, stack.enter_context(open_audio(path)).blocks))
+    return False
+
+
 def lasts_beyond(path: Path, seconds: float) -> bool:
     """Found by seeking there, which is quick, since the length that a file states can be wrong."""
     # Sent past the end of an Ogg file, ffmpeg plays its last page. Its own times give that away.
     there = f"atrim=start={seconds}:duration=0.1"
-    command = _ffmpeg(
-        path, {"ss": seconds, "copyts": None, "start_at_zero": None}, format="u8", af=there
-    )
+    options = headers.inspect(path).ffmpeg_options
+    source = _input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
+    command = _command(source.output("pipe:", format="u8", af=there))
     try:
         return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
     except subprocess.TimeoutExpired:
@@ -105,28 +161,108 @@ def require_ffmpeg() -> None:
         )
 
 
-def _open_directly(path: Path) -> soundfile.SoundFile | None:
-    """None for a codec that only ffmpeg has, and for no audio at all: ffmpeg will say which."""
-    # As bytes, because soundfile cannot encode a name that is not UTF-8.
-    return _opened(os.fsencode(path)) if path.suffix.lower() in _SOUNDFILE_SUFFIXES else None
+def _block_size(file: soundfile.SoundFile) -> int:
+    """Neither many channels nor a very low rate, once resampled, may make a block large."""
+    size: int = min(_BLOCK_SAMPLES, 8 * _BLOCK_SAMPLES // file.channels, 60 * file.samplerate)
+    return size
 
 
-def _opened(name_or_descriptor: bytes | int) -> soundfile.SoundFile | None:
-    try:
-        return soundfile.SoundFile(name_or_descriptor, closefd=False)
-    except soundfile.LibsndfileError:
-        return None
+def _through_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack) -> Audio:
+    def blocks() -> Iterator[Samples]:
+        position = 0
+        try:
+            while len(block := read(file, _block_size(file))):
+                position += len(block)
+                yield block
+        except soundfile.LibsndfileError:  # It stops at a bad frame, and ffmpeg reads on.
+            rest = stack.enter_context(_through_ffmpeg(path, {}))
+            given, position = position, 0
+            for block in rest.blocks:
+                if len(unseen := block[max(0, given - position) :]):
+                    yield unseen
+                position += len(block)
+            audio.damage = "is damaged in places"
+        if file.format == "FLAC" and position < file.frames:
+            audio.damage = "is cut off"
+
+    audio = Audio(file.samplerate, file.channels, blocks())
+    return audio
 
 
-def _ffmpeg(path: Path, reading: dict[str, float | None], **output: object) -> list[str]:
-    require_ffmpeg()
+def _link_by_link(path: Path, links: Sequence[range], stack: ExitStack) -> Audio:
+    """Newer ffmpegs stop at the first link that has another rate or other channels."""
+
+    def opened(link: range, **form: int) -> AbstractContextManager[Audio]:
+        return _through_ffmpeg(path, {"start": link.start, "end": link.stop}, **form)
+
+    def blocks() -> Generator[Samples]:
+        yield from first.blocks
+        audio.damage = audio.damage or first.damage
+        for link in links[1:]:
+            try:
+                with opened(link, ar=audio.rate, ac=audio.channels) as later:
+                    yield from later.blocks
+                audio.damage = audio.damage or later.damage
+            except UnreadableAudio:
+                audio.damage = audio.damage or "is damaged in places"
+
+    first = stack.enter_context(opened(links[0]))
+    audio = Audio(first.rate, first.channels, stack.enter_context(closing(blocks())))
+    return audio
+
+
+@contextmanager
+def _through_ffmpeg(path: Path, options: Mapping[str, object], **form: int) -> Iterator[Audio]:
+    source = _input(path, **options)
+    # With no stream named, ffmpeg takes the default track. AU is the simplest format that states
+    # its rate and channels and still works in a pipe.
+    sound = source.output("pipe:", format="au", acodec="pcm_f32be", af=_KEEP_THE_CLOCK, **form)
+    # An MPEG stream's clock starts with the first of the streams in use.
+    picture = source["V?"].output("-", format="null", codec="copy")
+    command = _command(ffmpeg.merge_outputs(sound, picture))
+    with (
+        tempfile.TemporaryFile("a+b") as log,
+        # Out of the reach of Ctrl-C, or a good file would be noted as one that cannot be decoded.
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
+        _killed_after(_timeout_s(path), process),
+    ):
+        assert process.stdout is not None
+        try:
+            file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
+        except soundfile.LibsndfileError:
+            process.wait()
+            raise _failure(_text_of(log)) from None
+
+        def blocks() -> Iterator[Samples]:
+            for done in range(0, late, size):
+                yield np.zeros((min(size, late - done), file.channels), np.float32)
+            while len(block := read(file, size)):
+                yield block
+            if (status := process.wait()) < 0:
+                raise _failure("")
+            if status or _CUT_OFF.search(complaints := _text_of(log)):
+                audio.damage = "is cut off"
+            elif _CORRUPT.search(complaints):
+                audio.damage = audio.damage or "is damaged in places"
+
+        opening, size = _text_of(log), _block_size(file)
+        late = round(_start_s(opening) * file.samplerate)
+        audio = Audio(file.samplerate, file.channels, blocks(), _tracks(opening))
+        with file:
+            yield audio
+
+
+def _input(path: Path, **options: object) -> ffmpeg.Stream:
+    protocols = ["subfile", "file"] if "start" in options else ["file"]
     # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
-    command: list[str] = (
-        ffmpeg.input(f"file:{path.absolute()}", protocol_whitelist="file", **reading)["a:0"]
-        .output("pipe:", **output)
-        .global_args("-nostdin", "-loglevel", "error")
-        .compile()
-    )
+    options |= {"protocol_whitelist": ",".join(protocols), **_PATIENCE}
+    return ffmpeg.input(":".join([*protocols, str(path.absolute())]), **options)
+
+
+def _command(outputs: ffmpeg.Stream) -> list[str]:
+    require_ffmpeg()
+    quiet = ("-nostdin", "-nostats", "-hide_banner", "-loglevel", "level+info")
+    command: list[str] = outputs.global_args(*quiet).compile()
     return command
 
 
@@ -135,38 +271,38 @@ def _timeout_s(path: Path) -> float:
 
 
 @contextmanager
-def _open_through_ffmpeg(path: Path) -> Iterator[soundfile.SoundFile]:
-    # AU is the simplest format that states its rate and channels and still works in a pipe.
-    command = _ffmpeg(path, {}, format="au", acodec="pcm_f32be")
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as log,
-        # Out of the reach of Ctrl-C, or a good file would be noted as one that cannot be decoded.
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
-    ):
-        assert process.stdout is not None
-        watchdog = threading.Timer(_timeout_s(path), process.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            if audio := _opened(process.stdout.fileno()):
-                with audio:
-                    yield audio
-                if process.stdout.read(1):
-                    return  # The reader needed no more, so how the file ends is no concern.
-            failed = not audio or process.wait() != 0
-        finally:
-            watchdog.cancel()
-            process.kill()
-        log.seek(0)
-        _raise_for(log.read(), failed)
+def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Or at the end of the block, where the reader needed no more."""
+    watchdog = threading.Timer(seconds, process.kill)
+    watchdog.daemon = True
+    watchdog.start()
+    try:
+        yield
+    finally:
+        watchdog.cancel()
+        process.kill()
 
 
-def _raise_for(complaints: str, failed: bool) -> None:
-    if "matches no streams" in complaints:
-        raise NoAudioTrack("has no audio track")
-    # ffmpeg exits 0 on a truncated file.
-    if "File ended prematurely" in complaints or "partial file" in complaints:
-        raise CutOff("is cut off")
-    if failed:
-        last_line = complaints.strip().rpartition("\n")[2]
-        raise UnreadableAudio(f"cannot be decoded: {last_line.rpartition(': ')[2] or 'timed out'}")
+def _text_of(log: IO[bytes]) -> str:
+    log.seek(0)
+    return log.read().decode(errors="replace")
+
+
+def _start_s(log: str) -> float:
+    found = re.search(r"(?m)^\[Parsed_ametadata.* pts_time:([\d.]+)$", log)
+    return float(found[1]) if found and float(found[1]) > _SYNC_S else 0.0
+
+
+def _tracks(log: str) -> int:
+    inputs = log.partition("\n[info] Stream mapping:")[0]
+    return len(set(re.findall(r"(?m)^\[info\] +Stream #0:(\d+)\S*: Audio:", inputs)))
+
+
+def _failure(log: str) -> UnreadableAudio:
+    """Why ffmpeg gave no audio at all."""
+    if re.search(rf"{_COMPLAINT}.*does not contain any stream", log):
+        return NoAudioTrack("has no audio track")
+    if _CUT_OFF.search(log):
+        return CutOff("is cut off")
+    *_, last = "timed out", *re.findall(rf"{_COMPLAINT}(.*)", log)
+    return UnreadableAudio(f"cannot be decoded: {last.rpartition(': ')[2]}")

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from earmark.audio.specs import Spec
+from earmark.errors import CacheDeletedError
 from earmark.workspace import durable
 
 Frames = NDArray[np.float16]
@@ -68,9 +69,12 @@ class FeatureCache:
         self._reading = threading.Lock()
 
     def _block(self, recording: str, block: int) -> Frames:
-        shard, row = self._places[recording][block]
-        with self._reading:
-            table = self._open(shard).read_row_group(row, ["log_mel"], use_threads=False)
+        try:
+            shard, row = self._places[recording][block]
+            with self._reading:
+                table = self._open(shard).read_row_group(row, ["log_mel"], use_threads=False)
+        except (KeyError, FileNotFoundError):
+            raise CacheDeletedError from None
         return np.frombuffer(table[0][0].as_buffer(), np.float16).reshape(-1, self.spec.bands)
 
 

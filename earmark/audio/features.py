@@ -28,7 +28,8 @@ def window_of(clip: SettledClip, spec: Spec) -> Window:
 
 def recording_of(workspace: Workspace, clip: SettledClip) -> Recording:
     path = workspace.root / clip.recording_path
-    return Recording(clip.recording, path, clip.recording_s, clip.recording_channel)
+    is_damaged = clip.recording_damage is not None
+    return Recording(clip.recording, path, clip.recording_s, clip.recording_channel, is_damaged)
 
 
 def wanted(workspace: Workspace, clips: Iterable[SettledClip], spec: Spec) -> list[Wanted]:

@@ -27,6 +27,7 @@ _FILES = _CONFIG, _FRONT_END, _WEIGHTS = (
 _SEAL = "digests.txt"  # Of the encoder as it was found, and of the part of it that is kept.
 KEPT_FILES = (*_FILES, _SEAL)
 _UNUSED_WEIGHTS = re.compile(r"(model\.)?(decoder|proj_out|classifier)\.")
+_HUB_TIMEOUT_S = 15
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 Kind = Literal["whisper", "audio-spectrogram-transformer"]
@@ -35,6 +36,10 @@ _SHAPES: dict[Kind, tuple[str, str]] = {
     "whisper": ("encoder_layers", "d_model"),
     "audio-spectrogram-transformer": ("num_hidden_layers", "hidden_size"),
 }
+
+
+class NotDownloaded(InputError):
+    """A name on the hub whose files are not on this machine."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,14 @@ class Pretrained:
 
 
 def find(source: str, base: Path) -> Pretrained:
-    """A folder, relative to `base`, or else a name on the hub, which is asked only once."""
+    """A folder, relative to `base`, or else a name in the hub's cache. The hub is not asked."""
     folder, revision = base / Path(source).expanduser(), None
     if os.path.isdir(folder):  # noqa: PTH112 (Path's raises for a name that is too long.)
         source = str(folder.resolve())
     elif _HUB_NAME.fullmatch(source):
-        folder = _downloaded(source, None)
-        revision = folder.name
+        if not (cached := _cached(source, None)):
+            raise NotDownloaded(f"The encoder {source} has not been downloaded.")
+        folder, revision = cached, cached.name
     else:
         raise InputError(
             f'The encoder "{source}" is neither a folder nor a Hugging Face name such as '
@@ -77,7 +83,7 @@ def folder_of(encoder: Pretrained) -> Path:
             )
         return kept
     source, revision = encoder.source, encoder.revision
-    folder = _downloaded(source, revision) if revision else Path(source)
+    folder = download(source, revision) if revision else Path(source)
     if not all((folder / name).is_file() for name in _FILES) or _digest(folder) != encoder.digest:
         raise InputError(f"The encoder {source} has changed or gone. Put it back, or train again.")
     return folder
@@ -126,31 +132,48 @@ def _used_weights(path: Path) -> bytes:
     return safetensors.torch.save(used, {"format": "pt"})
 
 
-def _downloaded(name: str, revision: str | None) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+def download(name: str, revision: str | None) -> Path:
+    """Its folder in the hub's cache. The hub is asked only if a file is missing there."""
+    if cached := _cached(name, revision):
+        return cached
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-    for file in _FILES:
-        try:
-            cached = try_to_load_from_cache(name, file, revision=revision)
-            is_cached = isinstance(cached, str)
-            path = Path(
-                str(cached if is_cached else hf_hub_download(name, file, revision=revision))
-            )
-        except (errors.RepositoryNotFoundError, errors.HFValidationError):
-            raise InputError(
-                f'The encoder "{name}" is neither a folder nor an open model on Hugging Face.'
-            ) from None
-        except errors.RemoteEntryNotFoundError:
-            raise InputError(f"The encoder {name} has no {file} on Hugging Face.") from None
-        except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
-            raise EarmarkError(
-                f"The encoder {name} could not be downloaded from Hugging Face. Check the name and "
-                "the connection, or give a folder that holds it with --encoder."
-            ) from None
-        if file == _CONFIG:
-            _shape(name, path)  # Before gigabytes are fetched in vain.
+    file = _CONFIG
+    try:
+        # One short try first: a download waits for minutes on a hub that does not answer.
+        get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=_HUB_TIMEOUT_S)
+        for file in _FILES:
+            path = Path(str(hf_hub_download(name, file, revision=revision)))
+            if file == _CONFIG:
+                _shape(name, path)  # Before gigabytes are fetched in vain.
+    except errors.RepositoryNotFoundError:
+        raise _no_such_model(name) from None
+    except errors.RemoteEntryNotFoundError:
+        raise InputError(f"The encoder {name} has no {file} on Hugging Face.") from None
+    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, httpx.HTTPError):
+        raise EarmarkError(
+            f"The encoder {name} could not be downloaded from Hugging Face. Check the name and "
+            "the connection, or give a folder that holds it with --encoder."
+        ) from None
     return path.parent
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    try:
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
+    except errors.HFValidationError:
+        raise _no_such_model(name) from None
+    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+
+
+def _no_such_model(name: str) -> InputError:
+    return InputError(
+        f'The encoder "{name}" is neither a folder nor an open model on Hugging Face.'
+    )
 
 
 def _shape(source: str, path: Path) -> tuple[Kind, int]:

@@ -1,30 +1,37 @@
-"""Recordings as 16-bit mono at 44.1 kHz, kept as FLAC in the cache."""
+"""Recordings as mono at 44.1 kHz, in the steps of 16-bit audio, kept as FLAC in the cache."""
 
 import errno
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
+from numpy.typing import NDArray
 
-from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, CutOff, Samples, mono_blocks, open_audio
+from earmark.audio import decode, headers
+from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, CutOff, Samples
+from earmark.errors import CacheDeletedError
 from earmark.workspace import durable
 
 FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
 _FILTER_REACH = 512  # Samples, past which the resampler no longer hears an edge.
+# Audio beyond full scale takes more bits, with the same steps. libsndfile's FLAC ends at 24.
+_FORMATS = {16: "FLAC", 24: "FLAC", 32: "W64"}
 
 
 @dataclass(frozen=True)
 class Recording:
     sha256: str
+    """Stands for its samples. It is the file's own, unless those bytes have another reading too."""
     path: Path
     duration_s: float
     channel: int | None
+    is_damaged: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,45 +51,78 @@ class Excerpt:
         return cache / "audio" / f"{self.recording.sha256[:32]}-{self.start_s}-{self.end_s}.flac"
 
 
+class _Overflow(Exception):
+    """A sample needs more bits."""
+
+
 def needs_resampling(excerpt: Excerpt, cache: Path) -> bool:
-    return not (excerpt.cached_at(cache).exists() or _is_standard(excerpt.recording.path))
+    if excerpt.cached_at(cache).exists():
+        return False
+    if file := _in_place(excerpt.recording):
+        file.close()
+    return file is None
 
 
 def resample(excerpt: Excerpt, cache: Path) -> None:
+    """Keep the excerpt in the fewest bits that hold it unclipped."""
+    for bits in _FORMATS:
+        with suppress(_Overflow), _writing(excerpt.cached_at(cache), bits) as file:
+            for block in samples_between(
+                excerpt.recording, excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE
+            ):
+                steps, limit = np.rint(block * FULL_SCALE), 2 ** (bits - 1)
+                if bits < max(_FORMATS) and np.abs(steps).max(initial=0) > limit:
+                    raise _Overflow
+                file.write(
+                    steps.astype(float).clip(-limit, limit - 1).astype(np.int32) << 32 - bits
+                )
+            if not file.frames:  # Less than a sample at this rate. An empty FLAC cannot be opened.
+                file.write(np.zeros(1, np.int32))
+            return
+
+
+def samples_between(recording: Recording, first: int, stop: int) -> Iterator[Samples]:
     """Decode from the start and cut by sample index, because seeking in a codec is not exact."""
-    first, stop, position = excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE, 0
-    with _flac(excerpt.cached_at(cache)) as flac, open_audio(excerpt.recording.path) as audio:
-        for block in mono_blocks(audio, excerpt.recording.channel):
-            kept = block[max(0, first - position) : stop - position] * FULL_SCALE
-            flac.write(np.clip(np.rint(kept), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16))
-            position += len(block)
-            if position >= stop:
-                break
-        if position / SAMPLE_RATE < min(excerpt.end_s, excerpt.recording.duration_s) - 0.1:
-            raise CutOff("is shorter than it was when it was checked")
-        if not flac.frames:  # Less than a sample at this rate. An empty FLAC cannot be opened.
-            flac.write(np.zeros(1, np.int16))
+    position = 0
+    with decode.open_audio(recording.path) as audio:
+        if recording.channel and recording.channel >= audio.channels:
+            raise decode.UnreadableAudio("has fewer channels than it had when it was checked")
+        for block in decode.mono_blocks(audio, recording.channel):
+            yield block[max(0, first - position) : stop - position]
+            if (position := position + len(block)) >= stop:
+                return
+    if position / SAMPLE_RATE < min(stop / SAMPLE_RATE, recording.duration_s) - 0.1:
+        raise CutOff("is shorter than it was when it was checked")
+
+
+def as_16_bit(samples: Samples) -> NDArray[np.int16]:
+    steps: NDArray[np.int16] = np.rint(samples * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1)
+    return steps.astype(np.int16)
 
 
 class Resampled:
     """An open excerpt, read by the recording's own sample numbers."""
 
     def __init__(self, excerpt: Excerpt, cache: Path) -> None:
-        cached = excerpt.cached_at(cache)
-        in_place = not cached.exists() and _is_standard(excerpt.recording.path)
-        self.file = soundfile.SoundFile(os.fsencode(excerpt.recording.path if in_place else cached))
-        self._first = 0 if in_place else excerpt.start_s * SAMPLE_RATE
+        try:
+            self.file = soundfile.SoundFile(os.open(excerpt.cached_at(cache), os.O_RDONLY))
+            self._first = excerpt.start_s * SAMPLE_RATE
+        except FileNotFoundError:
+            if not (file := _in_place(excerpt.recording)):
+                raise CacheDeletedError from None
+            self.file, self._first = file, 0
+        self.headroom: int = 2 ** (int(self.file.subtype.removeprefix("PCM_")) - 16)
+        """How many times full scale its samples may reach."""
 
     def read(self, start: int, stop: int) -> Samples:
         """Samples outside the recording are zeros."""
-        steps = np.zeros(stop - start, np.int16)
+        samples = np.zeros(stop - start, np.float32)
         begin, end = max(start - self._first, 0), min(stop - self._first, self.file.frames)
         if begin < end:
             self.file.seek(begin)
-            offset = begin + self._first - start
-            self.file.read(out=steps[offset : offset + end - begin])
-        samples = steps.astype(np.float32)
-        return np.multiply(samples, 1 / FULL_SCALE, out=samples)
+            offset, there = begin + self._first - start, decode.read(self.file, end - begin)[:, 0]
+            np.multiply(there, self.headroom, out=samples[offset : offset + len(there)])
+        return samples
 
     def read_at(self, rate: int, start: int, stop: int) -> Samples:
         """The same at another rate, by its sample numbers. Both ends fall on a sample of each."""
@@ -94,25 +134,28 @@ class Resampled:
         return samples[reach:-reach]
 
 
-def _is_standard(path: Path) -> bool:
-    if path.suffix.lower() not in (".wav", ".flac"):
-        return False
-    try:
-        with soundfile.SoundFile(os.fsencode(path)) as file:
-            return (file.subtype, file.channels, file.samplerate) == ("PCM_16", 1, SAMPLE_RATE)
-    except soundfile.LibsndfileError:
-        return False
+def _in_place(recording: Recording) -> soundfile.SoundFile | None:
+    """The recording itself, if it already is what resampling would make of it."""
+    if recording.is_damaged or recording.channel:
+        return None
+    file = decode.open_plain(recording.path, headers.inspect(recording.path))
+    if file and (file.subtype, file.channels, file.samplerate) != ("PCM_16", 1, SAMPLE_RATE):
+        file.close()
+        return None
+    return file
 
 
 @contextmanager
-def _flac(path: Path) -> Iterator[soundfile.SoundFile]:
+def _writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
     """libsndfile does not say why a write failed, and says nothing when the last one does."""
-    with durable.replacing(path) as draft:
+    form = {"subtype": f"PCM_{bits}", "format": _FORMATS[bits], "closefd": False}
+    with durable.replacing(path) as draft, draft.open("w+b", buffering=0) as raw:
         try:
-            with soundfile.SoundFile(draft, "w", SAMPLE_RATE, 1, "PCM_16", format="FLAC") as flac:
-                yield flac
-                written = flac.frames
-            with soundfile.SoundFile(draft) as check:
+            with soundfile.SoundFile(raw.fileno(), "w", SAMPLE_RATE, 1, **form) as file:
+                yield file
+                written = file.frames
+            raw.seek(0)
+            with soundfile.SoundFile(raw.fileno(), closefd=False) as check:
                 check.seek(written - 1)
                 check.read(1)
         except (soundfile.LibsndfileError, AssertionError) as error:

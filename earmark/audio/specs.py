@@ -87,5 +87,5 @@ SPECS = {name: Spec(name, **about.log_mels) for name, about in MODELS.items() if
 
 
 def spec_for(model: str, encoder: str, base: Path) -> Spec:
-    """The probe's depends on its encoder, which is downloaded now if need be."""
+    """The probe's depends on its encoder, which must be on this machine."""
     return Embeddings.of(pretrained.find(encoder, base)) if takes_encoder(model) else SPECS[model]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.decode import CutOff, UnreadableAudio, blocks, lasts_beyond, open_audio
+from earmark.audio.decode import CutOff, Damage, UnreadableAudio, lasts_beyond, open_audio
 
 LONGEST_S = 25 * 3600  # A field recorder's whole day, with room to spare.
 _LONG_S = 600  # From here on, it pays to look ahead for an end.
@@ -28,16 +28,20 @@ class Verified:
     duration_s: float
     channel: int | None
     """The one channel to use, where the mean of them all would cancel out."""
+    channels: int
+    tracks: int
+    peak: float
+    damage: Damage | None
 
 
-def verify(path: Path, expected_s: float | None = None, longest_s: float = LONGEST_S) -> Verified:
-    """Raise `UnreadableAudio` unless the file holds sound, and about as much as expected."""
+def verify(path: Path, longest_s: float = LONGEST_S) -> Verified:
+    """Raise `UnreadableAudio` unless the file holds sound. Of a damaged one, what can be read."""
     if path.stat().st_size == 0:
         raise CutOff("is empty")
     samples, peak, energy_of_mean = 0, 0.0, 0.0
     with open_audio(path) as audio:
-        rate, energies = audio.samplerate, np.zeros(audio.channels)
-        for block in blocks(audio):
+        rate, energies = audio.rate, np.zeros(audio.channels)
+        for block in audio.blocks:
             turns_long = samples <= _LONG_S * rate < samples + len(block)
             samples += len(block)
             if samples > longest_s * rate or (turns_long and lasts_beyond(path, longest_s)):
@@ -46,15 +50,26 @@ def verify(path: Path, expected_s: float | None = None, longest_s: float = LONGE
             if audio.channels > 1:
                 energies += np.einsum("sc,sc->c", block, block)
                 energy_of_mean += float(np.square(block.mean(axis=1)).sum())
-    duration_s = samples / rate
     if samples == 0:
         raise CutOff("is empty")
-    # Sites round their durations to whole seconds, and a video may outlast its sound a little.
-    if expected_s is not None and duration_s < expected_s - max(1.5, 0.02 * expected_s):
-        raise CutOff(f"is cut off: {duration_s:.1f} s of {expected_s:.0f} s")
     if peak < _SILENT_PEAK:
-        raise Silent("is silent")
-    cancels = energy_of_mean < _CANCELLED_ENERGY * energies.max()
+        raise CutOff(audio.damage) if audio.damage == "is cut off" else Silent("is silent")
+    channel = (
+        int(energies.argmax()) if energy_of_mean < _CANCELLED_ENERGY * energies.max() else None
+    )
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return Verified(sha256, duration_s, int(energies.argmax()) if cancels else None)
+    return Verified(
+        sha256, samples / rate, channel, audio.channels, audio.tracks, peak, audio.damage
+    )
+
+
+def verify_download(path: Path, expected_s: float | None, longest_s: float) -> Verified:
+    """A download can be tried again, so one that stops early is refused as `CutOff`."""
+    sound = verify(path, longest_s)
+    # Sites round their durations to whole seconds, and a video may outlast its sound a little.
+    if expected_s is not None and sound.duration_s < expected_s - max(1.5, 0.02 * expected_s):
+        raise CutOff(f"is cut off: {sound.duration_s:.1f} s of {expected_s:.0f} s")
+    if sound.damage == "is cut off":
+        raise CutOff(sound.damage)
+    return sound

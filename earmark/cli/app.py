@@ -51,6 +51,10 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random s
 OneSplit = Annotated[
     Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
 ]
+Channel = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Use this channel alone, from 1. Otherwise their mean."),
+]
 Model = Annotated[ModelName | None, typer.Option(help="The network.")]
 
 

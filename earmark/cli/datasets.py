@@ -1,4 +1,4 @@
-"""`import`, `expand` and `corrupt`. They need no audio, and load neither Prefect nor torch."""
+"""`import`, `expand` and `corrupt`. They load neither Prefect nor torch."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from earmark.cli.app import (
+    Channel,
     Dataset,
     Folder,
     NewName,
@@ -49,6 +50,10 @@ def import_(
     audio: Annotated[
         Path | None, typer.Option(metavar="DIR", help="AudioSet: audio that you already have.")
     ] = None,
+    channel: Channel = None,
+    no_group: Annotated[
+        bool, typer.Option("--no-group", help="Take each file for a recording of its own.")
+    ] = False,
     seed: Seed = None,
     replace: Replace = False,
     folder: Folder = None,
@@ -59,7 +64,9 @@ def import_(
     from earmark.datasets.readers.listing import Options
 
     workspace = open_workspace(folder)
-    options = Options(split, folds, seed or 0, validation, classes, audio)
+    options = Options(
+        split, folds, seed or 0, validation, classes, audio, channel, no_group or None
+    )
     draft = importing.draft(workspace, name, format, path, options)
     draft.claim(workspace, replace)
     dataset, notes = importing.import_dataset(workspace, draft, path, options)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from earmark.cli.app import Folder, Panel, app, open_workspace
+from earmark.cli.app import Channel, Folder, Panel, app, open_workspace
 from earmark.errors import InputError
 from earmark.progress import inflected, progress, say
 
@@ -32,6 +32,7 @@ def detect(
         float | None,
         typer.Option(metavar="SCORE", help="From 0 to 1, in place of each label's own threshold."),
     ] = None,
+    channel: Channel = None,
     format: Annotated[
         Literal["table", "csv", "json", "dcase", "audacity"],
         typer.Option(help="How to print the events."),
@@ -57,6 +58,8 @@ def detect(
         raise InputError("A run's folder is for files. To score a dataset, give the run's name.")
     if split and not dataset:
         raise InputError("--split chooses among a dataset's clips. Leave it out for files.")
+    if channel and dataset:
+        raise InputError("--channel is for files. For a dataset, give it to `earmark import`.")
     if out:
         if format != "audacity":
             raise InputError("--out is for --format audacity. Save another format with `> FILE`.")
@@ -67,7 +70,7 @@ def detect(
     if dataset and version:
         names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
     else:
-        names, events = _in_files(workspace, run_folder, inputs, threshold)
+        names, events = _in_files(workspace, run_folder, inputs, threshold, channel)
     if len(events) or format != "table":
         _print(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
@@ -105,7 +108,11 @@ def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "p
 
 
 def _in_files(
-    workspace: "Workspace", run_folder: Path, files: Sequence[str], threshold: float | None
+    workspace: "Workspace",
+    run_folder: Path,
+    files: Sequence[str],
+    threshold: float | None,
+    channel: int | None,
 ) -> tuple[list[str], "pa.Table"]:
     import pyarrow as pa
 
@@ -118,7 +125,7 @@ def _in_files(
     with progress(f"Listening to {what}", len(files)) as advance:
         for file in files:
             try:
-                found[shown(file)] = events_in(file, run_folder, threshold, device)
+                found[shown(file)] = events_in(file, run_folder, threshold, channel, device)
             except UnreadableAudio as reason:
                 say(f"{shown(file)} {reason}.")
             advance(1)

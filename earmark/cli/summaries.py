@@ -110,8 +110,8 @@ def _false_alarms(result: Row) -> str:
 
 _NOTES = {
     "not_ready": "test clip[s] [has|have] no usable audio, and [was|were] left out.",
-    "left_out": "test clip[s] [shares|share] a recording with the run's training clips, "
-    "and [was|were] left out.",
+    "left_out": "test clip[s] [shares|share] a recording with the run's training clips or its "
+    "validation clips, and [was|were] left out.",
     "overlap": "test clip[s] [shares|share] a recording with training clips. "
     "The folds are official.",
     "untested_labels": "Left out of the means, with no positive test clip: {}.",

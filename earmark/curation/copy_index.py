@@ -59,11 +59,19 @@ def add(workspace: Workspace, passages: Sequence[Passage], advance: Advance) -> 
             workspace.store.append("fingerprints", tables)
 
 
+def unstored_copies(workspace: Workspace, passages: Iterable[Passage]) -> list[Copy]:
+    """The copies that `add` would find, for a caller that may not write."""
+    if not (new := {passage.id: passage for passage in missing(workspace, passages)}):
+        return []
+    cache = FeatureCache(workspace.cache, SPEC)
+    prints = {key: _print_of(workspace, cache, passage.clip) for key, passage in new.items()}
+    return list(_copies(workspace, new, prints, _keys(prints)))
+
+
 def _print_of(workspace: Workspace, cache: FeatureCache, clip: SettledClip) -> Print:
     window = Window(clip.recording, window_of(clip, SPEC).frames[:_LONGEST_FRAMES])
     if not cache.missing(window):
         return fingerprint(cache.read(window))
-    # The cache was deleted meanwhile.
     with scratch_features.computed(recording_of(workspace, clip), window.frames, SPEC) as log_mels:
         return fingerprint(log_mels)
 

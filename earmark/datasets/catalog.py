@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -14,6 +15,8 @@ from earmark.workspace.keys import canonical, key_of
 from earmark.workspace.rows.datasets import Clip, Provenance, Split
 from earmark.workspace.tables import Rows, from_arrow
 from earmark.workspace.versions import Recipe, Version
+
+_AUDIO_TABLES = ("fetches", "file_checks", "decodings")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class SettledClip:
     recording_s: float
     recording_offset_s: float
     recording_channel: int | None
+    recording_channels: int | None = None  # None where only format 1 has decoded it.
+    recording_damage: str | None = None
 
 
 def find(workspace: Workspace, reference: str) -> Version:
@@ -83,6 +88,19 @@ def listed_clips(workspace: Workspace, dataset: Version) -> list[Clip]:
 
 
 def settled_clips(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    """Every stage asks, so they are read again only after a commit that may change them."""
+    with workspace.store.snapshot() as contents:
+        part = contents.parts.get(dataset.part_id)
+        files = [file for table in _AUDIO_TABLES for file in contents.own_files(table)]
+    return list(
+        _settled_clips(workspace, dataset, (*(part.files.values() if part else ()), *files))
+    )
+
+
+@lru_cache(maxsize=8)
+def _settled_clips(
+    workspace: Workspace, dataset: Version, _files: tuple[str, ...]
+) -> list[SettledClip]:
     table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
     return from_arrow(SettledClip, table)
 
@@ -120,18 +138,26 @@ def latest_like(
     if not (history := versions.history(workspace, "dataset", draft.name)):
         return None
     latest = history[max(history)]
-    before, now = json.loads(latest.recipe), json.loads(canonical(draft.recipe))
-    if any(before.get(key) != now.get(key) for key in {*before, *now}.difference(apart_from)):
+    if not _is_like(latest.recipe, draft, apart_from):
         return None
     return clip_table.of(workspace.store.read(latest, "clips"))
 
 
-def dealt_before(workspace: Workspace, draft: Draft) -> dict[str, Split]:
+def dealt_before(
+    workspace: Workspace, draft: Draft, apart_from: Collection[str] = ()
+) -> dict[str, Split]:
     """The split of every group that an earlier version of this recipe held."""
+    history = versions.history(workspace, "dataset", draft.name).values()
+    recipes = sorted({each.recipe for each in history if _is_like(each.recipe, draft, apart_from)})
     dealt = database.query(
-        workspace, sql.lookup("dealt_groups"), dataset=draft.name, recipe=canonical(draft.recipe)
+        workspace, sql.lookup("dealt_groups"), dataset=draft.name, recipes=recipes
     )
     return dict(zip(dealt["group_id"].to_pylist(), clip_table.splits(dealt), strict=True))
+
+
+def _is_like(recipe: str, draft: Draft, apart_from: Collection[str]) -> bool:
+    before, now = json.loads(recipe), json.loads(canonical(draft.recipe))
+    return all(before.get(key) == now.get(key) for key in {*before, *now}.difference(apart_from))
 
 
 def save(

@@ -7,9 +7,13 @@ from pathlib import Path
 
 from earmark.errors import InputError
 
-_AUDIO = "aac aif aifc aiff amr au caf flac m4a mka mp2 mp3 oga ogg opus w64 wav wave wma wv"
-_VIDEO = "3gp avi flv m4v mkv mov mp4 mpeg mpg ogv webm wmv"
+_AUDIO = (
+    "aac ac3 aif aifc aiff amr ape au bwf caf dts eac3 flac m4a m4b m4r mka mp2 mp3 mpc oga ogg "
+    "opus rf64 snd sph spx tta voc w64 wav wave weba wma wv"
+)
+_VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_AUDIO} {_VIDEO}".split())
+_URBANSOUND_NAME = re.compile(r"(?P<recording>\d{3,})-\d-\d+-\d+")
 ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
 
 
@@ -20,6 +24,13 @@ def audio_files(root: Path) -> list[Path]:
 
 def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
     """The same files as folder and name, which is light enough for millions of them."""
+    return (
+        (f, name) for f, name in walk(root) if name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+    )
+
+
+def walk(root: Path) -> Iterator[tuple[str, str]]:
+    """The folder and name of every file, but for what macOS and editors leave."""
     visited = set()
     for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
         visited.add(Path(folder).resolve())
@@ -28,9 +39,7 @@ def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
             for name in sorted(subfolders)
             if not _is_junk(name) and Path(folder, name).resolve() not in visited
         ]
-        for name in sorted(names):
-            if not _is_junk(name) and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES:
-                yield folder, name
+        yield from ((folder, name) for name in sorted(names) if not _is_junk(name))
 
 
 def label_folders(root: Path) -> dict[str, list[Path]]:
@@ -49,12 +58,14 @@ def label_folders(root: Path) -> dict[str, list[Path]]:
 
 def label_of(folder: str) -> str:
     """A numbered folder, `001 - Dog bark`, is `Dog bark`."""
-    return re.sub(r"^\d+ - (?=\S)", "", folder)
+    return re.sub(
+        r"^[\s\ufeff\u200b\u2060\xad]*\d+[\s\u200b\u2060]+[-–—][\s\u200b\u2060]+(?=\S)", "", folder
+    )
 
 
 def recording_of(path: Path) -> str | None:
-    """The source recording that a file is a take of, where its name says so, as ESC's do."""
-    match = ESC_NAME.fullmatch(path.stem)
+    """The recording that a file was cut from, if it is named as ESC or UrbanSound8K do."""
+    match = ESC_NAME.fullmatch(path.stem) or _URBANSOUND_NAME.fullmatch(path.stem)
     return freesound_group(int(match["recording"])) if match else None
 
 

@@ -1,7 +1,7 @@
-"""From a reader's listing to a version of a dataset. No audio is opened here."""
+"""From a reader's listing to a version of a dataset."""
 
 import gc
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,20 +10,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from earmark.datasets import catalog, clip_table, dealing, readers, splits
+from earmark.datasets import catalog, clip_table, dealing, grouping, readers, signatures, splits
 from earmark.datasets.catalog import Draft
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.readers.listing import Options
 from earmark.errors import InputError
 from earmark.progress import counted, inflected
 from earmark.workspace import Workspace
+from earmark.workspace.rows.datasets import Signature
+from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
 
 Folds = Mapping[str, int]
+_FOR_ANY_FORMAT = ("channel", "no_group")
 
 
 def draft(workspace: Workspace, name: str, format: str, path: Path, options: Options) -> Draft:
-    taken = readers.options_of(format)
+    taken = (*readers.options_of(format), *_FOR_ANY_FORMAT)
     for option, value in asdict(options).items():
         if value is not None and option not in taken:
             raise InputError(f"`import {format}` does not take --{option}. Leave it out.")
@@ -63,10 +66,15 @@ def import_dataset(
         clips = _in_folds(clips, folds, options.folds, notes)
     if options.split:
         clips = clip_table.replaced(clips, split=options.split)
+    if options.channel:
+        clips = clip_table.replaced(clips, channel=options.channel - 1)
     clips = _with_stored_paths(workspace, _in_one_spelling(clips)).sort_by("clip_id")
     if twice := clip_table.repeated(clips["clip_id"]):
         raise InputError(f'{path} holds the clip "{twice[0]}" more than once. Keep one.')
 
+    lone = _lone_files(clips)
+    known, unstored = signatures.of_files(workspace, [p for its in lone.values() for p in its])
+    clips = _grouped(clips, lone, known, options, notes)
     if straddling := _straddling(clips):
         groups = counted(len(straddling), "group[s] [has|have]")
         notes.append(f"{groups} clips in more than one split, such as {straddling[0]}.")
@@ -78,8 +86,38 @@ def import_dataset(
     if absent:
         notes.append(_missing(clips, absent, folds))
     pa.default_memory_pool().release_unused()  # The unsorted copy, to make room for the deal.
-    clips = dealing.dealt(workspace, asked, clips, absent, shares)
-    return catalog.save(workspace, asked, clips), notes
+    digests = {path: each.digest for path, each in known.items() if each.digest}
+    dealt = dealing.dealt(workspace, asked, clips, digests, absent, shares)
+    if unstored or dealt.audio_splits:  # First, so that no version is without them.
+        workspace.create()
+        tables: dict[str, Rows] = {"signatures": unstored, "audio_splits": dealt.audio_splits}
+        workspace.store.append("signatures", tables)
+    return catalog.save(workspace, asked, dealt.clips), notes + dealt.notes
+
+
+def _lone_files(clips: pa.Table) -> dict[str, list[str]]:
+    """By label, the files that nothing has put in a group. Background has the label ""."""
+    lone = clips.filter(pc.equal(clips["path"], clips["group_id"]))
+    files: dict[str, dict[str, None]] = defaultdict(dict)
+    for path, labels in zip(lone["path"].to_pylist(), lone["labels"].to_pylist(), strict=True):
+        for label in labels or [""]:
+            files[label][path] = None
+    return {label: list(paths) for label, paths in files.items()}
+
+
+def _grouped(
+    clips: pa.Table,
+    lone: Mapping[str, list[str]],
+    known: Mapping[str, Signature],
+    options: Options,
+    notes: list[str],
+) -> pa.Table:
+    if not lone:
+        return clips
+    group_of, links = grouping.group(lone, known, find_slices=not options.no_group)
+    notes += grouping.notes(lone, group_of, links, can_opt_out=not options.no_group)
+    groups = [group_of.get(group, group) for group in clips["group_id"].to_pylist()]
+    return clip_table.replaced(clips, group_id=groups)
 
 
 def _straddling(clips: pa.Table) -> list[str]:

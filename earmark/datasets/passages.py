@@ -9,6 +9,7 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.workspace import Workspace, database
 from earmark.workspace.keys import key_of
+from earmark.workspace.rows.curation import Copy
 from earmark.workspace.versions import Version
 
 METHOD = 1  # Raise it when the same audio starts to give another fingerprint, or other copies.
@@ -68,12 +69,23 @@ def among(known: Passages, clips: Iterable[SettledClip]) -> list[Passage]:
     return list({passage.id: passage for c in clips if (passage := known.get(c))}.values())
 
 
-def copies_of(workspace: Workspace, ids: Collection[str], known: Passages) -> set[SettledClip]:
+def in_recordings(workspace: Workspace, recordings: Collection[str]) -> list[str]:
+    """The ids of the passages that have been fingerprinted in these recordings."""
+    table = database.query(workspace, sql.lookup("passages_in"), recordings=list(recordings))
+    found: list[str] = table["passage"].to_pylist()
+    return found
+
+
+def copies_of(
+    workspace: Workspace, ids: Collection[str], known: Passages, unstored: Collection[Copy] = ()
+) -> set[SettledClip]:
     """The clips that have been found to be copies of any of the passages with these ids."""
     if not (ids and known):
         return set()
     table = database.query(workspace, sql.lookup("copies_of"), passages=list(ids))
-    copies = set(table["passage"].to_pylist())
+    copies, wanted = set(table["passage"].to_pylist()), set(ids)
+    copies |= {each.passage for each in unstored if each.other in wanted}
+    copies |= {each.other for each in unstored if each.passage in wanted}
     return {clip for clip, passage in known.items() if passage.id in copies}
 
 

@@ -9,7 +9,6 @@ from earmark.errors import InputError
 from earmark.export import audio_folder, dataset_card, lists, privacy
 from earmark.export.contents import Contents
 from earmark.export.destination import new_folder
-from earmark.progress import counted, progress
 from earmark.runs import card
 from earmark.runs import catalog as runs
 from earmark.workspace import Workspace, locks, versions
@@ -31,7 +30,7 @@ def export_dataset(workspace: Workspace, reference: str, folder: Path, form: str
             if form == "ids":
                 contents = Contents.of(workspace, dataset)
             else:
-                _check_files(workspace, dataset)
+                local_files.check_now(workspace, dataset)
                 contents = Contents.of(workspace, dataset)
                 contents.leave_out(lambda clip: _why_no_audio(workspace, clip))
             FORMS[form](workspace, contents, draft)
@@ -50,18 +49,6 @@ def export_run(workspace: Workspace, reference: str, folder: Path) -> Version:
         with new_folder(workspace, folder) as draft:
             card.copy(run.folder, draft, share=False)
     return run.version
-
-
-def _check_files(workspace: Workspace, dataset: Version) -> None:
-    """A clip of an imported file is not ready, and has no end, until the file has been read."""
-    if paths := local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset)):
-        checks = []
-        title = f"Checking {counted(len(paths), 'file[s]')} of {dataset}"
-        with progress(title, len(paths)) as advance:
-            for path in paths:
-                checks.append(local_files.check(workspace, path))
-                advance(1)
-        workspace.store.append("file_checks", {"file_checks": checks})
 
 
 def _why_no_audio(workspace: Workspace, clip: SettledClip) -> str | None:

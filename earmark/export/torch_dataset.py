@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 
 from earmark.audio.specs import Embeddings, Spec
 from earmark.datasets.catalog import SettledClip
-from earmark.errors import EarmarkError
+from earmark.errors import CacheDeletedError, EarmarkError
 from earmark.nn.clips import SILENCE_DB
 from earmark.runs import selection
 from earmark.workspace import Workspace
@@ -65,7 +65,7 @@ class Features(Dataset[Example]):
     def __getitem__(self, index: int) -> Example:
         try:
             frames = self._clips.read(index)
-        except FileNotFoundError:
+        except CacheDeletedError:
             raise EarmarkError(
                 f"The cache was deleted. Run `{self._command}`, and ask for the features again."
             ) from None

@@ -9,21 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.decode import (
-    SAMPLE_RATE,
-    CutOff,
-    Samples,
-    UnreadableAudio,
-    mono_blocks,
-    open_audio,
-)
-from earmark.audio.resample import Recording
+from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudio
+from earmark.audio.resample import Recording, as_16_bit, samples_between
 from earmark.review.questions import Question
 from earmark.workspace import durable
 from earmark.workspace.keys import key_of
 
 KEPT_BYTES = 500_000_000  # Ten minutes take 53 MB, and a sample can hold thousands of clips.
-_SLACK = SAMPLE_RATE // 10
+_VERSION = 2  # Raise it when the same span of the same file starts to sound different.
 
 
 class Cuts:
@@ -36,13 +29,14 @@ class Cuts:
     def of(self, question: Question) -> Path:
         recording, times = question.recording, (question.start_s, question.end_s)
         first, stop = (round((s - question.recording_offset_s) * SAMPLE_RATE) for s in times)
-        path = self._folder / f"{key_of(recording.sha256, recording.channel, first, stop)}.wav"
+        key = key_of(_VERSION, recording.sha256, recording.channel, first, stop)
+        path = self._folder / f"{key}.wav"
         with self._cutting[path]:
             if path.exists():
                 path.touch()
             else:
                 self._make_room()
-                _write(path, _between(recording, first, stop))
+                _write(path, recording, first, stop)
         return path
 
     def _make_room(self) -> None:
@@ -54,22 +48,20 @@ class Cuts:
                     path.unlink()
 
 
-def _between(recording: Recording, first: int, stop: int) -> Iterator[Samples]:
-    """Decoded from the start and cut by sample index, as the model heard it."""
+def _write(path: Path, recording: Recording, first: int, stop: int) -> None:
     if not recording.path.is_file():
         raise UnreadableAudio("is missing")
-    position = 0
-    with open_audio(recording.path) as audio:
-        for block in mono_blocks(audio, recording.channel):
-            yield block[max(0, first - position) : stop - position]
-            if (position := position + len(block)) >= stop:
-                return
-    if position < stop - _SLACK:
-        raise CutOff("is shorter than it was when it was checked")
+    with durable.replacing(path) as draft:
+        if (peak := _write_wav(draft, samples_between(recording, first, stop))) > 1:
+            _write_wav(draft, (block / peak for block in samples_between(recording, first, stop)))
 
 
-def _write(path: Path, blocks: Iterator[Samples]) -> None:
-    with durable.replacing(path) as draft, draft.open("wb") as file, wave.open(file) as wav:
+def _write_wav(path: Path, blocks: Iterator[Samples]) -> float:
+    """Returns their peak. Whatever goes beyond full scale is clipped."""
+    peak = 0.0
+    with path.open("wb") as file, wave.open(file) as wav:
         wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for block in blocks:
-            wav.writeframes(np.rint(block * 32_768).clip(-32_768, 32_767).astype("<i2").tobytes())
+            peak = max(peak, float(np.abs(block).max(initial=0)))
+            wav.writeframes(as_16_bit(block).astype("<i2").tobytes())
+    return peak

@@ -60,9 +60,10 @@ def without_weights(workspace: Workspace) -> set[Version]:
     }
 
 
-def training_clips(workspace: Workspace, run: Run) -> list[RunClip]:
+def run_clips(workspace: Workspace, run: Run) -> list[RunClip]:
+    """Those that it was trained or validated on."""
     table = workspace.store.read(workspace.store.listed()[run.version.part_id], "run_clips")
-    return [clip for clip in from_arrow(RunClip, table) if clip.split == "train"]
+    return from_arrow(RunClip, table)
 
 
 def training_passages(workspace: Workspace, run: Run) -> list[str]:

@@ -12,7 +12,7 @@ from earmark import sql
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key, spellings
-from earmark.errors import InputError
+from earmark.errors import CacheDeletedError, InputError
 from earmark.progress import Advance
 from earmark.runs import selection
 from earmark.runs.catalog import Run
@@ -104,9 +104,12 @@ def score(
 
 def commit(workspace: Workspace, asked: Survey, clips: Sequence[SettledClip], staged: Path) -> None:
     detector = asked.detector
-    with pq.ParquetFile(staged) as file:
-        found = file.read()
-    staged.unlink()
+    try:
+        with pq.ParquetFile(staged) as file:
+            found = file.read()
+    except FileNotFoundError:
+        raise CacheDeletedError from None
+    staged.unlink(missing_ok=True)
     scans = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
     shard = key_of(asked.key, detector.floor, scans)
     tables: dict[str, Rows] = {

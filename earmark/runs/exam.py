@@ -8,10 +8,10 @@ from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.leaks import Audio
-from earmark.datasets.passages import Passage, Passages, among, copies_of, passages
+from earmark.datasets.passages import Passage, Passages, among, copies_of, in_recordings, passages
 from earmark.errors import InputError
 from earmark.runs import selection
-from earmark.runs.catalog import Run, training_clips, training_passages
+from earmark.runs.catalog import Run, run_clips, training_passages
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
 from earmark.workspace.versions import Version
@@ -21,7 +21,7 @@ from earmark.workspace.versions import Version
 class Omitted:
     """Counts of test clips."""
 
-    left_out: int  # Trained on.
+    left_out: int  # Trained or validated on.
     overlap: int  # The same, but kept because the folds are official.
     not_ready: int
 
@@ -77,14 +77,17 @@ class Examiner:
     def exam(self, run: Run) -> Exam:
         workspace, dataset = self.workspace, self.dataset
         labels, ready, known = shared_labels(run, dataset, self.listed), self.ready, self._passages
-        copies = copies_of(workspace, training_passages(workspace, run), known)
-        heard = Audio(training_clips(workspace, run), copies)
+        used = run_clips(workspace, run)
+        validated = in_recordings(workspace, {c.recording for c in used if c.split == "val"})
+        copies = copies_of(workspace, training_passages(workspace, run) + validated, known)
+        heard = Audio(used, copies)
         unheard = [clip for clip in ready if clip not in heard]
         folds = run.training.folds
         is_official = folds and folds == catalog.provenance(workspace, dataset).folds
         if not (clips := ready if is_official else unheard):
             raise InputError(
-                f"{run.version} was trained on the audio of every test clip of {dataset}."
+                f"{run.version} was trained or validated on the audio of every test clip of "
+                f"{dataset}."
             )
         if not selection.targets(clips, labels).any():
             raise InputError(

@@ -8,13 +8,13 @@ from functools import cached_property
 from earmark.audio.specs import Spec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
-from earmark.datasets.leaks import Audio
-from earmark.datasets.passages import Passage, among, copies_of, passages
+from earmark.datasets.passages import Passage, among
 from earmark.errors import InputError
 from earmark.known_models import MODELS
 from earmark.runs import card, selection, truth
 from earmark.runs import catalog as runs
 from earmark.runs.catalog import Run
+from earmark.runs.leakage import LeakageFilter
 from earmark.workspace import Workspace, versions
 from earmark.workspace.keys import file_name, key_of
 from earmark.workspace.settings import Train
@@ -53,8 +53,10 @@ class Syllabus:
     train: Sequence[SettledClip]
     val: Sequence[SettledClip]
     labels: Sequence[str]
+    untrained_labels: Sequence[str]  # The dataset's, with no training clip that can be used.
     left_out: int  # Training clips that share audio with held-out ones.
     overlap: int  # The same, but kept because the folds are official.
+    val_left_out: int  # Validation clips that share audio with test clips.
     not_ready: int
     compared: Mapping[Version, Sequence[Passage]]  # `train` is final once all have fingerprints.
     passages: Sequence[Passage]  # Of the training clips.
@@ -90,56 +92,41 @@ def vet(workspace: Workspace, request: Request, replace: bool) -> None:
     clips = {d: catalog.settled_clips(workspace, d) for d in {request.dataset, request.val}}
     train = selection.listed(request.dataset, clips[request.dataset], "train")
     _labels(request, train, selection.listed(request.val, clips[request.val], "val"))
-    _spec(workspace, request)
 
 
 def syllabus(workspace: Workspace, request: Request) -> Syllabus:
-    involved = request.involved
-    clips = {dataset: catalog.settled_clips(workspace, dataset) for dataset in involved}
-    ready = selection.usable(request.dataset, clips[request.dataset], "train")
-    val = selection.usable(request.val, clips[request.val], "val")
-    val = truth.corrected(workspace, request.val, selection.among(val, request.only_items))
-
-    # A held-out clip counts even with no audio yet, so that a later fetch changes nothing.
-    held_out = {
-        dataset: [
-            clip
-            for clip in clips[dataset]
-            if clip.split == "test" or (clip.split == "val" and dataset == request.val)
-        ]
-        for dataset in involved
-    }
-    folds = catalog.provenance(workspace, request.dataset).folds
-    official = {d for d in involved if folds and catalog.provenance(workspace, d).folds == folds}
-    known = {dataset: passages(workspace, dataset, clips[dataset]) for dataset in involved}
-    ours = known[request.dataset]
-
-    def held_out_audio(datasets: set[Version]) -> Audio:
-        ids = [passage.id for d in datasets for passage in among(known[d], held_out[d])]
-        theirs = (clip for dataset in datasets for clip in held_out[dataset])
-        return Audio(theirs, copies_of(workspace, ids, ours))
-
-    forbidden, tolerated = held_out_audio(set(involved) - official), held_out_audio(official)
+    leakage = LeakageFilter(workspace, request.dataset, request.val, request.tests)
+    clips = leakage.clips[request.dataset]
+    ready = selection.usable(request.dataset, clips, "train")
     chosen = selection.among(ready, request.only_items)
-    compared = {dataset: among(known[dataset], held_out[dataset]) for dataset in involved}
-    compared[request.dataset] += among(ours, chosen)
-    train = [clip for clip in chosen if clip not in forbidden]
-    if not train:
+    train = leakage.for_training(chosen)
+    if not train.clips:
         raise InputError(
             f"Every training clip of {request.dataset} shares its item, group or audio with a "
             "validation or test clip, so none can be used."
         )
+    ready_val = selection.usable(request.val, leakage.clips[request.val], "val")
+    val = leakage.for_validation(selection.among(ready_val, request.only_items))
+    if not val.clips:
+        raise InputError(
+            f"Every validation clip of {request.val} shares its item, group or audio with a test "
+            "clip, so none can be used."
+        )
+    corrected = truth.corrected(workspace, request.val, val.clips)
+    labels = _labels(request, train.clips, corrected)
     return Syllabus(
         request,
         _spec(workspace, request),
-        train,
-        val,
-        labels=_labels(request, train, val),
-        left_out=len(chosen) - len(train),
-        overlap=sum(clip in tolerated for clip in train),
-        not_ready=sum(clip.split == "train" for clip in clips[request.dataset]) - len(ready),
-        compared=compared,
-        passages=among(ours, train),
+        train.clips,
+        corrected,
+        labels,
+        untrained_labels=sorted(set(selection.labels_on(clips)).difference(labels)),
+        left_out=len(train.left_out),
+        overlap=train.overlap,
+        val_left_out=len(val.left_out),
+        not_ready=sum(clip.split == "train" for clip in clips) - len(ready),
+        compared=leakage.to_fingerprint(chosen),
+        passages=among(leakage.passages[request.dataset], train.clips),
     )
 
 

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from multiprocessing.pool import ThreadPool
 
 from rich.filesize import decimal
 
 from earmark.audio.decode import CutOff, NoAudioTrack, UnreadableAudio, require_ffmpeg
-from earmark.audio.verify import Silent, TooLong, verify
+from earmark.audio.decodings import Decodings
+from earmark.audio.verify import Silent, TooLong, Verified, verify_download
 from earmark.errors import PassingError
 from earmark.progress import Advance, counted
 from earmark.sources import ledger
@@ -136,8 +138,9 @@ class Fetcher:
             which = (item.id, item.source, history.attempt + turn + 1, night, clock.now())
             attempt = Fetch(*which, "ok", None, final=False, access=self._access.mark)
             try:
-                attempt, failure = self._download(item, attempt), None
+                (attempt, sound), failure = self._download(item, attempt), None
             except Failure as raised:
+                sound = None
                 failure = ledger.verdict(raised, history, night, self._settings.patience)
                 attempt = replace(
                     attempt, outcome=failure.outcome, reason=failure.reason, final=failure.final
@@ -146,19 +149,20 @@ class Fetcher:
             with self._committing:
                 if self._is_abandoned:
                     break  # We cut it short ourselves, which says nothing about the item.
-                ledger.record(self._job.workspace, attempt)
+                decoded = [self._decodings.row(attempt.path, sound)] if attempt.path else []
+                ledger.record(self._job.workspace, attempt, decoded)
             self._settled.add(item.id)
             if not failure or failure.final or failure.reason == UNEXPLAINED:
                 return attempt.bytes or 0
         return 0
 
-    def _download(self, item: Item, attempt: Fetch) -> Fetch:
+    def _download(self, item: Item, attempt: Fetch) -> tuple[Fetch, Verified]:
         """Download, decode and check. Only a file that passes is kept."""
         workspace, name = self._job.workspace, file_name(item.id)
         with self._client() as client:
             download = client.download(item, workspace.recordings / name[-2:] / name)
         try:
-            sound = verify(download.path, download.expected_s, self._settings.max_s)
+            sound = verify_download(download.path, download.expected_s, self._settings.max_s)
         except UnreadableAudio as fault:
             download.path.unlink()
             if isinstance(fault, TooLong):  # A direct link states no length beforehand.
@@ -169,7 +173,7 @@ class Fetcher:
             raise Failure(outcome, f"the download {fault}", final=final) from None
         durable.sync(download.path)
         durable.sync(download.path.parent)
-        return replace(
+        arrived = replace(
             attempt,
             path=workspace.stored_path(download.path),
             bytes=download.path.stat().st_size,
@@ -178,6 +182,11 @@ class Fetcher:
             channel=sound.channel,
             licence=download.licence,
         )
+        return arrived, sound
+
+    @cached_property
+    def _decodings(self) -> Decodings:
+        return Decodings(self._job.workspace)
 
     def _turns(self, source: str, url: str) -> Iterator[int]:
         """A turn at the gate for each try, with a wait that doubles between them."""

@@ -1,6 +1,6 @@
 """The fetch ledger: which items are due another attempt, and how an attempt is written down."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,8 +9,9 @@ from earmark.progress import counted
 from earmark.sources.addresses import Item
 from earmark.sources.failures import UNEXPLAINED, Failure
 from earmark.workspace import Workspace, clock, database
+from earmark.workspace.rows.datasets import Decoding
 from earmark.workspace.rows.sources import Fetch, Outcome
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.tables import Rows, from_arrow
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,9 @@ def verdict(failure: Failure, history: History, night: date, patience: int) -> F
     return failure
 
 
-def record(workspace: Workspace, attempt: Fetch) -> None:
-    workspace.store.append("fetches", {"fetches": [attempt]})
+def record(workspace: Workspace, attempt: Fetch, decoded: Sequence[Decoding] = ()) -> None:
+    tables: dict[str, Rows] = {"decodings": decoded} if decoded else {}
+    workspace.store.append("fetches", {"fetches": [attempt], **tables})
 
 
 def record_loss(workspace: Workspace, path: str, night: date, fault: str) -> bool:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from earmark.audio.pretrained import NotDownloaded, Pretrained
 from earmark.audio.resample import FLAC_BYTES_PER_S
-from earmark.audio.specs import spec_for
+from earmark.audio.specs import Embeddings, Spec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.leaks import Audio
@@ -82,7 +83,7 @@ def _costed(
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, gate = spec_for(train.model, train.encoder, workspace.root), Gate(settings.per_hour)
+    spec, gate = _likely_spec(workspace, train), Gate(settings.per_hour)
     block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_seconds(clip, pad_s) + block_s for clip, pad_s in needed)
     return Forecast(
@@ -93,6 +94,14 @@ def _costed(
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
         run_bytes=len(runs) * MODELS[train.model].weight_bytes,
     )
+
+
+def _likely_spec(workspace: Workspace, train: Train) -> Spec:
+    """A forecast downloads nothing, so an encoder that is not here counts as whisper-tiny."""
+    try:
+        return spec_for(train.model, train.encoder, workspace.root)
+    except NotDownloaded:
+        return Embeddings.of(Pretrained(train.encoder, None, "whisper", 3840, ""))
 
 
 def shared_videos(workspace: Workspace, study: Study) -> dict[str, int]:

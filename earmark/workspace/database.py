@@ -15,7 +15,7 @@ from earmark import sql
 from earmark.errors import InputError, did_you_mean
 from earmark.workspace import folding, recent
 from earmark.workspace.folder import Workspace
-from earmark.workspace.tables import SCHEMAS
+from earmark.workspace.tables import SCHEMAS, WIDENED
 
 Ask = Callable[[str], pa.Table]
 # Such a query can reach views that it does not name. A bare `query` is a column of `hits`.
@@ -129,9 +129,19 @@ def _scan(workspace: Workspace, table: str, files: Sequence[str]) -> str:
         # DuckDB reads `*`, `?` and `[` in a path as a pattern, and `a=b` as a partition.
         root = re.sub(r"[*?[]", r"[\g<0>]", str(workspace.root))
         paths = (_literal(f"{root}/{file}") for file in files)
-        return f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false)"
+        options = "hive_partitioning = false" + (_by_name(table) if table in WIDENED else "")
+        return f"SELECT * FROM read_parquet([{', '.join(paths)}], {options})"
     nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
     return f"SELECT {', '.join(nulls)} LIMIT 0"
+
+
+def _by_name(table: str) -> str:
+    """The option by which a column that a file lacks is null. `union_by_name` opens every file."""
+    columns = (
+        f"'{f.name}': {{name: '{f.name}', type: '{_sql_type(f.type)}', default_value: NULL}}"
+        for f in SCHEMAS[table]
+    )
+    return f", schema = MAP {{{', '.join(columns)}}}"
 
 
 def _sql_type(arrow: pa.DataType) -> str:

@@ -23,9 +23,10 @@ from earmark.workspace import durable, locks, packs
 from earmark.workspace.listing import Listing
 from earmark.workspace.packs import Pack
 from earmark.workspace.rows.jobs import Removal
-from earmark.workspace.tables import Rows, to_arrow
+from earmark.workspace.tables import Rows, to_arrow, widened
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = (1, FORMAT)  # Format 2 only adds tables and a column. A commit raises the number.
 _MERGE_AT_PARTS = 32
 _SMALL_PART_ROWS = 2_000
 _OUR_FILE = re.compile(rf"[0-9a-f]{{32}}(\.parquet|{re.escape(durable.UNFINISHED)})")
@@ -97,7 +98,7 @@ class Store:
 
     def read(self, part: Part, table: str) -> pa.Table:
         with pq.ParquetFile(self.root / part.files[table]) as file:
-            return file.read()
+            return widened(table, file.read())
 
     @contextmanager
     def snapshot(self) -> Iterator[Contents]:
@@ -225,7 +226,7 @@ def _parsed(path: Path, text: bytes) -> Contents:
         written_as = manifest["format"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or is not earmark's.") from None
-    if written_as != FORMAT:
+    if written_as not in _READABLE:
         raise InputError(
             f"{path.parent} is in format {written_as}, and this earmark reads format {FORMAT}. "
             "Upgrade earmark to open it."

@@ -60,6 +60,9 @@ SCHEMAS = {
     "hits": _schema(sources.Hit),
     "fetches": _schema(sources.Fetch),
     "file_checks": _schema(datasets.FileCheck),
+    "decodings": _schema(datasets.Decoding),
+    "signatures": _schema(datasets.Signature),
+    "audio_splits": _schema(datasets.AudioSplit),
     "events": _schema(datasets.Event),
     "fingerprints": _schema(curation.Fingerprint),
     "fingerprint_keys": _schema(curation.FingerprintKey),
@@ -91,6 +94,9 @@ SCHEMAS = {
     "removals": _schema(jobs.Removal),
 }
 
+WIDENED = ("clips",)
+"""The tables that have gained a column since a release. In older files it reads as null."""
+
 Row = TypeVar("Row")
 Rows: TypeAlias = "Sequence[Any] | pa.Table"
 
@@ -106,6 +112,14 @@ def to_arrow(table: str, rows: Rows, owner: Mapping[str, object]) -> pa.Table:
         return pa.array([getattr(row, field.name) for row in rows], field.type)
 
     return pa.table([column(field) for field in SCHEMAS[table]], SCHEMAS[table])
+
+
+def widened(table: str, rows: pa.Table) -> pa.Table:
+    """Stored rows, with nulls for the columns that their file is too old to have."""
+    for field in SCHEMAS[table] if table in WIDENED else ():
+        if field.name not in rows.column_names:
+            rows = rows.append_column(field, pa.nulls(len(rows), field.type))
+    return rows
 
 
 def from_arrow(kind: type[Row], table: pa.Table) -> list[Row]:

@@ -45,6 +45,17 @@ joined AS (
     FROM measured
 ),
 
+decoded AS (
+    SELECT
+        joined.*,
+        coalesce(recordings.recording, audio.sha256) AS whole_recording,
+        recordings.channels,
+        recordings.damage,
+        joined.channel >= recordings.channels AS lacks_the_channel
+    FROM joined
+    LEFT JOIN recordings ON recordings.sha256 = audio.sha256
+),
+
 -- Padding slides inward at either end of the item, so that the window keeps its width.
 -- `least` ignores NULL, so an end that is not yet known holds nothing back.
 windowed AS (
@@ -56,7 +67,7 @@ windowed AS (
         if(pad_s = 0, start_s, greatest(0, least(start_s - pad_s, item_end_s - width_s))) AS from_s,
         least(if(pad_s = 0, listed_end_s, from_s + width_s), item_end_s) AS to_s,
         audio IS NOT NULL AND start_s >= item_end_s AS is_past_the_end
-    FROM joined
+    FROM decoded
 )
 
 SELECT
@@ -70,7 +81,7 @@ SELECT
     split,
     group_id,
     CASE
-        WHEN is_past_the_end THEN 'unusable'
+        WHEN is_past_the_end OR lacks_the_channel THEN 'unusable'
         WHEN audio IS NOT NULL THEN 'ready'
         WHEN download.final OR (file_covers_it AND file_fault IS NOT NULL) THEN 'unusable'
         ELSE 'pending'
@@ -78,11 +89,12 @@ SELECT
     CASE
         WHEN is_past_the_end
             THEN format('starts after the recording ends, at {:.1f} s', item_end_s)
+        WHEN lacks_the_channel THEN format('the recording has no channel {}', channel + 1)
         WHEN audio IS NOT NULL
             THEN if(
                 windowed.end_s > item_end_s + 0.05 AND to_s - from_s < width_s - 0.05,
                 format('shortened: the recording ends at {:.1f} s', item_end_s),
-                NULL
+                'read as far as possible: the file ' || damage
             )
         WHEN download.outcome IS NOT NULL THEN download.outcome || ': ' || download.reason
         WHEN file_covers_it THEN 'the file ' || file_fault
@@ -92,10 +104,12 @@ SELECT
     parent_clip_id,
     url,
     if(file_covers_it, path, NULL) AS local_path,
-    audio.sha256 AS recording,
+    if(channel IS NULL, whole_recording, sha256(whole_recording || channel)) AS recording,
     audio.path AS recording_path,
     audio.seconds AS recording_s,
     audio.offset_s AS recording_offset_s,
-    audio.channel AS recording_channel,
-    item_has_votes
+    coalesce(channel, audio.channel) AS recording_channel,
+    item_has_votes,
+    channels AS recording_channels,
+    damage AS recording_damage
 FROM windowed

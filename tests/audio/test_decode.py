@@ -11,7 +11,7 @@ from kit import write_tone
 from earmark.audio import decode
 from earmark.audio.decode import UnreadableAudio, load
 from earmark.audio.resample import Excerpt, Recording, Resampled, needs_resampling, resample
-from earmark.audio.verify import verify
+from earmark.audio.verify import verify, verify_download
 
 
 def ffmpeg(*arguments):
@@ -131,7 +131,7 @@ os.setsid()
 signal.signal(signal.SIGINT, lambda *_: None)  # As a shard's thread goes on after Ctrl-C.
 with decode.open_audio(Path(sys.argv[1])) as audio:
     os.killpg(0, signal.SIGINT)
-    print(sum(map(len, decode.blocks(audio))))
+    print(sum(map(len, audio.blocks)))
 """
 
 
@@ -168,9 +168,9 @@ def test_what_is_not_sound_is_refused_with_its_reason(tmp_path):
     }
     for name, reason in reasons.items():
         with pytest.raises(UnreadableAudio, match=reason):
-            verify(tmp_path / name)
+            verify_download(tmp_path / name, None, 100)
     with pytest.raises(UnreadableAudio, match=r"8\.0 s of 30 s"):
-        verify(tmp_path / "whole.webm", expected_s=30)
+        verify_download(tmp_path / "whole.webm", 30, 100)
 
 
 def test_urbansounds_untouched_files_have_their_stated_lengths(shared_data):

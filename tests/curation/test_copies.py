@@ -59,9 +59,7 @@ def clip_of(file):
 def index(workspace, clips, name="all", parent=None):
     """Save a dataset and fingerprint it. Returns the ids of each clip's copies."""
     dataset = catalog.save(workspace, catalog.Draft(name, {"made_by": "import"}, parent), clips)
-    paths = local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset))
-    checks = [local_files.check(workspace, path) for path in paths]
-    workspace.store.append("file_checks", {"file_checks": checks})
+    local_files.check_now(workspace, dataset)
     known = passages(workspace, dataset, catalog.settled_clips(workspace, dataset))
     if new := copy_index.missing(workspace, known.values()):
         copy_index.add(workspace, new, lambda _: None)

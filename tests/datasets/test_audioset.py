@@ -294,8 +294,7 @@ def test_cut_and_whole_files_are_each_read_at_the_right_place(
         by_video = {clip.item_id: clip for clip in clips}
         return [by_video[f"_____train{n}"] for n in range(5)]
 
-    checks = [local_files.check(workspace, clip.local_path) for clip in settled("ds")]
-    workspace.store.append("file_checks", {"file_checks": checks})
+    local_files.check_now(workspace, catalog.find(workspace, "ds"))
     assert [
         (c.status, c.start_s, c.end_s, c.recording_offset_s, c.reason) for c in settled("ds")
     ] == [

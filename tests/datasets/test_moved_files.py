@@ -7,6 +7,7 @@ import pytest
 from kit import write_label_folders, write_tone
 
 from earmark.audio import local_files
+from earmark.audio.decodings import Decodings
 from earmark.datasets import catalog, importing
 from earmark.datasets.readers.listing import Options
 from earmark.workspace.rows.datasets import Clip
@@ -75,8 +76,7 @@ def test_a_moved_or_edited_file_is_told_of_and_a_new_date_is_not(imported, tmp_p
     def check():
         clips = catalog.settled_clips(workspace, catalog.find(workspace, "ds"))
         before, paths = local_files.contents(workspace), local_files.unchecked(workspace, clips)
-        checks = [local_files.check(workspace, path) for path in paths]
-        workspace.store.append("file_checks", {"file_checks": checks})
+        local_files.check(workspace, paths, Decodings(workspace), lambda _: None)
         return len(paths), local_files.changes_since(workspace, before)
 
     assert check() == (3, [])

@@ -139,6 +139,21 @@ def test_unreadable_files_are_named_and_the_rest_go_on(earmark, listed, tmp_path
     assert events(earmark, "a.wav", "--threshold", 1) == []
 
 
+def test_one_channel_can_be_chosen_and_a_damaged_end_is_told_of(earmark, listed, tmp_path):
+    tone = soundfile.read("a.wav")[0]
+    hiss = np.random.default_rng(0).uniform(-0.9, 0.9, len(tone))
+    soundfile.write("two.wav", np.stack([hiss, tone], axis=1), 44_100)
+
+    def scores(*arguments):
+        return [event["score"] for event in events(earmark, *arguments, "--threshold", 0)]
+
+    assert scores("two.wav", "--channel", 2) == scores("a.wav") != scores("two.wav")
+    assert "no channel 3, only 2" in earmark("detect", "m", "two.wav", "--channel", 3, status=2).err
+    (tmp_path / "torn.wav").write_bytes((tmp_path / "a.wav").read_bytes()[:-88_200])
+    said = earmark("detect", "m", "torn.wav").err
+    assert "torn.wav is cut off. The 4.0 s that can be read are used." in said
+
+
 def test_audacity_gets_one_track_printed_or_several_written(earmark, listed, tmp_path):
     options = ["--threshold", 0, "--format", "audacity"]
     track = "".join(f"0.000\t5.000\t{label}\n" for label in sorted(PITCHES))

@@ -1,9 +1,11 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -12,12 +14,17 @@ import safetensors.numpy
 import soundfile
 import torch
 from encoders import write_ast, write_whisper
+from huggingface_hub import constants
 from kit import files_in, write_label_folders, write_tone
 
+from earmark import open as open_workspace
 from earmark.audio import pretrained, scratch_features
 from earmark.audio.resample import Recording
 from earmark.audio.specs import Embeddings, spec_for
-from earmark.errors import InputError
+from earmark.errors import EarmarkError, InputError
+from earmark.flows.registry import flow_of
+from earmark.workspace.jobs import Job, WorkAhead
+from earmark.workspace.settings import Plan, Train
 
 
 @pytest.fixture(scope="module")
@@ -153,8 +160,8 @@ def test_a_hub_that_refuses_gets_no_telemetry_and_a_plain_error(tmp_path):
         do_GET = do_HEAD
 
     script = (
-        "import pathlib, sys; from earmark.audio import pretrained; import earmark.cli\n"
-        "try: pretrained.find('some/name', pathlib.Path())\n"
+        "import sys; from earmark.audio import pretrained; import earmark.cli\n"
+        "try: pretrained.download('some/name', None)\n"
         "except Exception as error: print(error, 'transformers' in sys.modules)"
     )
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
@@ -169,3 +176,25 @@ def test_a_hub_that_refuses_gets_no_telemetry_and_a_plain_error(tmp_path):
     assert ran.stdout.endswith("False\n")
     assert {path for path, _ in asked} == {"/some/name/resolve/main/config.json"}
     assert not any("torch" in agent for _, agent in asked)
+
+
+def test_looking_for_work_never_asks_the_hub(workspace, tones, monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(pretrained, "download", lambda *_: pytest.fail("It was downloaded."))
+    plan = Plan(train=Train(model="probe", encoder="some/name"))
+    job = Job.new(workspace, "train", plan, dataset="tones", val="tones", run="m")
+    with pytest.raises(WorkAhead):
+        flow_of(job).fn(replace(job, rehearsal=True), **job.arguments)
+    with pytest.raises(InputError, match=r"not been downloaded\. Run `earmark features"):
+        open_workspace(workspace.root).features("tones", model="probe", encoder="some/name")
+
+
+def test_a_hub_that_says_nothing_is_given_up_on(monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(pretrained, "_HUB_TIMEOUT_S", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        with pytest.raises(EarmarkError, match="could not be downloaded"):
+            pretrained.download("some/name", None)

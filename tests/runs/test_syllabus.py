@@ -3,7 +3,9 @@ from dataclasses import replace
 import pytest
 from stock import Stock, clip
 
-from earmark.runs.syllabus import Request, syllabus
+from earmark import sql
+from earmark.runs.syllabus import Request, syllabus, vet
+from earmark.workspace import database
 from earmark.workspace.settings import Train
 from earmark.workspace.versions import Version
 
@@ -18,3 +20,18 @@ def test_new_groups_make_a_new_run_only_of_a_model_that_draws_by_them(workspace,
         dataset = Version("dataset", "d", number)
         keys.add(syllabus(workspace, Request("m", dataset, dataset, Train(model=model))).key)
     assert len(keys) == runs
+
+
+def test_a_datasets_clips_are_read_once_until_its_audio_changes(workspace, monkeypatch):
+    stock, asked, query = Stock(workspace), [], database.query
+    stock.dataset("d", [clip("a", "dog"), clip("b", "dog", split="val"), clip("c", "dog")])
+    stock.download(["a", "b"])
+    dataset = Version("dataset", "d", 1)
+    monkeypatch.setattr(
+        database, "query", lambda *a, **given: asked.append(a[1]) or query(*a, **given)
+    )
+    for trained_on in (1, 2):
+        vet(workspace, request := Request("m", dataset, dataset, Train()), replace=False)
+        assert len(syllabus(workspace, request).train) == trained_on
+        assert asked.count(sql.lookup("settled_clips")) == trained_on
+        stock.download(["c"])

@@ -4,8 +4,14 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 from kit import PITCHES, files_in, write_label_folders, write_tone
 from sklearn.metrics import average_precision_score, roc_auc_score
+
+from earmark.audio import resample
+from earmark.audio.feature_cache import FeatureCache
+from earmark.runs import detection, selection
+from earmark.sandbox import synth
 
 pytestmark = pytest.mark.usefixtures("prefect")
 
@@ -177,3 +183,45 @@ def test_a_mistake_gets_one_line_and_changes_nothing(earmark, workspace, sounds,
     [line] = earmark(*command, status=2).err.splitlines()
     assert message in line
     assert files_in(workspace.root) == before
+
+
+def test_validation_audio_is_kept_from_the_test_and_a_lost_label_is_named(earmark, rows, sounds):
+    for seed, name in enumerate(["one", "two"]):
+        talk = synth.babble(np.random.default_rng(seed), np.arange(3 * 44_100) / 44_100)
+        for file, trim in {f"{name}.wav": 0, f"{name}-copy.wav": 5000}.items():
+            soundfile.write(sounds / file, 0.2 * talk[trim:] / talk.max(), 44_100)
+    import_rows(
+        earmark,
+        sounds,
+        "listed",
+        *("chirp/0.wav,chirp,train,a", "whistle/0.wav,whistle,train,shared"),
+        *("one.wav,chirp,val,b", "two.wav,chirp,val,c"),
+        *("one-copy.wav,chirp,test,d", "whistle/4.wav,whistle,test,shared"),
+    )
+    said = train(earmark, "listed").err
+    assert "1 validation clip shares a recording with test clips, and is left out" in said
+    assert "the run will not know it: whistle." in said
+    assert rows("SELECT clip_id FROM run_clips WHERE split = 'val'") == [("two.wav",)]
+
+    import_rows(earmark, sounds, "other", "two-copy.wav,chirp,test,x", "chirp/3.wav,chirp,test,y")
+    earmark("evaluate", "m", "other")
+    assert rows("SELECT clip_id FROM scores WHERE dataset = 'other'") == [("chirp/3.wav",)]
+
+
+def test_the_cache_can_be_deleted_at_any_step_of_a_job(earmark, workspace, sounds, monkeypatch):
+    def delete_once_before(owner, name):
+        def deleting(*arguments):
+            monkeypatch.setattr(owner, name, real)
+            shutil.rmtree(workspace.cache)
+            return real(*arguments)
+
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, deleting)
+
+    write_label_folders(sounds, seconds=0.5, rate=22_050)
+    delete_once_before(resample, "samples_between")  # Its file is open, and empty so far.
+    delete_once_before(selection, "features")
+    delete_once_before(FeatureCache, "read")
+    delete_once_before(detection, "commit")
+    assert "The cache was deleted meanwhile" in train(earmark).err
+    assert "chirp/0.wav" in earmark("detect", "m", "tones", "--threshold", 0).out

@@ -1,24 +1,149 @@
-"""A folder per label, or such folders under `train/`, `val/` and `test/`."""
+"""A folder per label. Folders for the splits may stand above those, or inside them."""
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.datasets.files import label_folders, recording_of
+from earmark.datasets.files import AUDIO_SUFFIXES, label_of, recording_of, require_folder, walk
 from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip
+from earmark.errors import InputError
+from earmark.progress import counted
+from earmark.workspace.rows.datasets import Split
+
+_WRAPPERS = {"audio", "audios", "wav", "wavs", "data", "dataset"}
+_FILLERS = _WRAPPERS | {"set", "split", "files", "clips", "sounds", "samples", "recordings"}
+_SPLITS: dict[str, Split] = SPLIT_NAMES | {"holdout": "test", "heldout": "test", "tests": "test"}
+_NOT_AUDIO = re.compile(r"(?i)\.(txt|md|[ct]sv|json|xml|pdf|png|jpe?g|np[yz]|parquet|zip|m3u8?)")
+_TRIES = 5  # Files of an unknown suffix that are opened in vain, before the rest are skipped.
+
+Tree = dict[str, list[Path]]
+"""The audio files under each subfolder of a folder. Those in the folder itself are under ""."""
 
 
 def read(root: Path, options: Options) -> Listing:
-    folders = label_folders(root)
-    is_split = all(name.lower() in SPLIT_NAMES for name in folders)
-    parents = {root / name: SPLIT_NAMES[name.lower()] for name in folders} if is_split else {}
-    return Listing(
-        [
-            replace(
-                local_clip(path.relative_to(root).as_posix(), path, (label,), recording_of(path)),
-                split=parents.get(parent),
-            )
-            for parent in parents or [root]
-            for label, paths in (label_folders(parent) if is_split else folders).items()
-            for path in paths
-        ]
+    require_folder(root)
+    files, skipped = _files(root)
+    if not files:
+        raise InputError(f"No audio files in {root}. It should hold one folder per label.")
+    top, tree = _unwrapped(root, files)
+    clips = [
+        replace(
+            local_clip(path.relative_to(root).as_posix(), path, (label,), recording_of(path)),
+            split=split,
+        )
+        for path, label, split in _labelled(top, tree)
+    ]
+    notes = [f"{root} holds only {top.relative_to(root)}/, so that was read."] * (top != root)
+    return Listing(clips, notes=[*notes, *_skipped(top, tree, skipped)])
+
+
+def _files(root: Path) -> tuple[list[Path], list[Path]]:
+    """The audio, and the other files. Where the suffix does not tell, the decoder does."""
+    from earmark.audio.decode import holds_audio
+
+    files, skipped, in_vain, proved = [], [], Counter[str](), set[str]()
+    for path in sorted((Path(*file) for file in walk(root)), key=lambda path: path.parts):
+        suffix = path.suffix.lower()
+        is_hopeless = suffix and in_vain[suffix] >= _TRIES and suffix not in proved
+        is_worth_a_try = not (is_hopeless or _NOT_AUDIO.fullmatch(suffix))
+        if suffix in AUDIO_SUFFIXES or (is_worth_a_try and holds_audio(path)):
+            files.append(path)
+            proved.add(suffix)
+        else:
+            skipped.append(path)
+            in_vain[suffix] += 1
+    return files, skipped
+
+
+def _tree(folder: Path, files: Sequence[Path]) -> Tree:
+    tree: Tree = defaultdict(list)
+    depth = len(folder.parts)
+    for path in files:
+        tree[path.parts[depth] if len(path.parts) > depth + 1 else ""].append(path)
+    return dict(tree)
+
+
+def _unwrapped(folder: Path, files: Sequence[Path], any_name: bool = True) -> tuple[Path, Tree]:
+    """Below any folder that holds nothing but the next, such as `audio/` or an archive's own."""
+    tree = _tree(folder, files)
+    if "" in tree:
+        stray = tree[""][0]
+        raise InputError(f"{stray} is in no label's folder. Move it into one, or out of {folder}.")
+    [name, *others] = tree
+    inner = _tree(folder / name, files) if not others else {"": []}
+    is_anonymous = any_name and "" not in inner and not _split_of(name)
+    # One label's own `train/` and `test/` hold files, and a wrapper's hold folders.
+    is_one_label = all(
+        _split_of(each) and "" in _tree(folder / name / each, its) for each, its in inner.items()
     )
+    if not others and (name.lower() in _WRAPPERS or (is_anonymous and not is_one_label)):
+        return _unwrapped(folder / name, files, any_name)
+    return folder, tree
+
+
+def _labelled(top: Path, tree: Tree) -> Iterator[tuple[Path, str, Split | None]]:
+    inner = {name: _tree(top / name, files) for name, files in tree.items()}
+    if _are_splits(top, inner):
+        for name, files in tree.items():
+            _, labels = _unwrapped(top / name, files, any_name=False)
+            for label, paths in labels.items():
+                yield from ((path, label_of(label), _split_of(name)) for path in paths)
+        return
+    for name, subfolders in inner.items():
+        _refuse_if_no_label(top, name, subfolders)
+        named = [each for each in subfolders if _split_of(each)]
+        if named and (strays := [each for each in subfolders if each not in named]):
+            raise _stray(top / name / strays[0] if strays[0] else subfolders[""][0], named)
+        for each, paths in subfolders.items():
+            yield from ((path, label_of(name), _split_of(each)) for path in paths)
+
+
+def _are_splits(top: Path, inner: dict[str, Tree]) -> bool:
+    """Whether all of these folders are splits. If only some are, that is an error."""
+    named = [name for name in inner if _split_of(name)]
+    strays = [name for name in inner if name not in named]
+    if named and not strays:
+        return True
+    if [name.lower() for name in map(label_of, named)] == ["train"]:  # It is also a sound.
+        elsewhere = {*strays, *(each for name in strays for each in inner[name])}
+        if "" in inner[named[0]] or elsewhere.isdisjoint(inner[named[0]]):
+            return False
+    if named:
+        raise _stray(top / strays[0], named)
+    return False
+
+
+def _refuse_if_no_label(top: Path, name: str, subfolders: Tree) -> None:
+    is_part = re.fullmatch(r"(?i)(fold|split|part|batch)[-_ ]?\d+", name)
+    if is_part or (name.lower() in _WRAPPERS and "" not in subfolders):
+        raise InputError(
+            f'{top / name} would become the label "{name}". Give the folder that holds one folder '
+            "per label, or list the files for `import csv`."
+        )
+
+
+def _stray(path: Path, splits: Sequence[str]) -> InputError:
+    return InputError(
+        f"{path} stands beside {', '.join(f'{name}/' for name in splits)}, and is not named for a "
+        "split. Move it away or into a split's folder. If these are all labels, list the files "
+        "for `import csv`."
+    )
+
+
+def _split_of(folder: str) -> Split | None:
+    """`train`, `Test set`, `02_validation` and `val2017` name splits. `train horn` does not."""
+    words = [word for word in re.findall(r"[^\W\d_]+", folder.lower()) if word not in _FILLERS]
+    return _SPLITS.get("".join(words).removesuffix("set").removesuffix("data"))
+
+
+def _skipped(top: Path, tree: Tree, skipped: Sequence[Path]) -> Iterator[str]:
+    if not skipped:
+        return
+    suffixes = Counter(path.suffix.lower() or "with no suffix" for path in skipped)
+    kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common(5))
+    yield f"{counted(len(skipped), 'file[s] [is|are] not audio, and [was|were] skipped')}: {kinds}."
+    below = _tree(top, [path for path in skipped if path.is_relative_to(top)])
+    if empty := sorted(below.keys() - tree.keys() - {""}):
+        yield f"No audio was found in: {', '.join(empty)}."

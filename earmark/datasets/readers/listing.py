@@ -25,6 +25,8 @@ class Options:
     validation: Path | None = None
     classes: Path | None = None
     audio: Path | None = None
+    channel: int | None = None  # Counted from 1.
+    no_group: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Datasets, their clips, and what is known of their audio."""
 
+import builtins
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
@@ -43,6 +44,7 @@ class Clip:
     path: str | None = None  # A file of the user's, read in place.
     is_cut: bool | None = False  # Whether that file holds just this span. None: its length tells.
     parent_clip_id: str | None = None
+    channel: int | None = None  # The one that the user chose, counted from 0. Not in format 1.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +74,36 @@ class FileCheck:
     sha256: str | None = None
     duration_s: float | None = None
     channel: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Decoding:
+    """Stored with each check and each download. Those of format 1 have none."""
+
+    path: str
+    sha256: str | None = None  # None when the file is unusable.
+    was_misread: bool = False  # By format 1, in this workspace.
+    duration_s: float | None = None
+    channel: int | None = None
+    channels: int | None = None
+    damage: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """What `import` knows a file's audio by, wherever it lies and whatever it is called."""
+
+    path: str
+    bytes: int
+    modified_ns: int
+    digest: str | None  # None when it holds no sound that can be read.
+    spectrum: builtins.bytes | None  # None for a long file.
+
+
+@dataclass(frozen=True, slots=True)
+class AudioSplit:
+    """The split that `import` gave to the file with this digest."""
+
+    seed: int
+    digest: str
+    split: Split

@@ -1,0 +1,125 @@
+"""Whether a file's header can be trusted, judged by its bytes and never by its suffix.
+
+libsndfile opens a file in a few milliseconds, and starting ffmpeg costs over a hundred. But
+libsndfile believes the header, and stops without an error wherever that says the audio ends.
+"""
+
+import mmap
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise, starmap
+from pathlib import Path
+
+_PLACEHOLDER_BYTES = 0x7FFF_0000  # A program that writes to a pipe states this size, or more.
+_SLACK_BYTES = 256  # Many programs miscount a header by a few bytes.
+_CHUNK_ID = re.compile(rb"[ -~]{4}")
+_OGG_PAGE = struct.Struct("<5xB12xIIB")  # Its flags, number, checksum and count of segments.
+_OGG_FIRST_PAGE = 2
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+@dataclass(frozen=True)
+class Header:
+    is_plain: bool = False
+    """Whether libsndfile reads all of the audio."""
+    is_cut_off: bool = False
+    """Whether the file stops before the header says it should."""
+    ffmpeg_options: dict[str, object] = field(default_factory=dict)
+    """What ffmpeg must be told to read past a header that states too little."""
+    links: tuple[range, ...] = ()
+    """The bytes of each link of a chained Ogg, which is several files joined end to end."""
+
+
+def inspect(path: Path) -> Header:
+    if not (path.is_file() and path.stat().st_size):
+        return Header()
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        match data[:4], data[8:12]:
+            case b"RIFF" | b"RF64", b"WAVE":
+                return _wav(data)
+            case b"FORM", b"AIFF" | b"AIFC":
+                return _aiff(data)
+            case b"OggS", _:
+                return _ogg(data)
+            case b"fLaC", _:  # The number of samples is 36 bits of the first block. 0 is unknown.
+                return Header(is_plain=int.from_bytes(data[21:26]) % 2**36 > 0)
+    return Header()
+
+
+def _wav(data: mmap.mmap) -> Header:
+    chunks = dict(_chunks(data, 12, "<"))
+    if b"data" not in chunks:
+        return Header()
+    start, size = chunks[b"data"]
+    if b"ds64" in chunks:  # RF64 keeps its sizes there.
+        size = int.from_bytes(data[chunks[b"ds64"][0] + 8 : chunks[b"ds64"][0] + 16], "little")
+    elif size >= _PLACEHOLDER_BYTES and start + size > len(data):
+        return Header(ffmpeg_options={"ignore_length": 1})
+    if _goes_on(data, start, size, "<"):
+        return Header(ffmpeg_options={"ignore_length": 1})
+    return Header(is_plain=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
+
+
+def _aiff(data: mmap.mmap) -> Header:
+    chunks = dict(_chunks(data, 12, ">"))
+    if b"SSND" not in chunks:
+        return Header()
+    start, size = chunks[b"SSND"]
+    if not _goes_on(data, start, size, ">"):
+        return Header(is_plain=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
+    if data[8:12] == b"AIFC" or b"COMM" not in chunks:
+        return Header()
+    # ffmpeg cannot be told to ignore an AIFF's length, so it is given the bare samples.
+    at = chunks[b"COMM"][0]
+    channels, _, bits, exponent, mantissa = struct.unpack(">HIHHQ", data[at : at + 18])
+    samples = {"format": f"s{bits}be", "ac": channels, "ar": mantissa >> max(0, 16_446 - exponent)}
+    return Header(ffmpeg_options={**samples, "skip_initial_bytes": start + 8})
+
+
+def _chunks(data: mmap.mmap, at: int, order: str) -> Iterator[tuple[bytes, tuple[int, int]]]:
+    """The name, start and size of each chunk from a place on."""
+    while at + 8 <= len(data) and _CHUNK_ID.fullmatch(name := data[at : at + 4]):
+        [size] = struct.unpack_from(f"{order}I", data, at + 4)
+        yield name, (at + 8, size)
+        if name in (b"data", b"SSND"):  # Its size may be wrong, so nothing after it can be found.
+            return
+        at += 8 + size + size % 2
+
+
+def _goes_on(data: mmap.mmap, start: int, size: int, order: str) -> bool:
+    """Whether what follows the stated audio is more audio, and not a chunk or an ID3 tag."""
+    end = start + size
+    if len(data) - end <= _SLACK_BYTES or re.match(rb"\0?ID3[\2-\4]", data[end : end + 5]):
+        return False
+    # Not every program pads a chunk to an even size.
+    after = (chunk for at in (end, end + size % 2) for _, chunk in _chunks(data, at, order))
+    return not any(sum(chunk) <= len(data) + _SLACK_BYTES for chunk in after)
+
+
+def _ogg(data: mmap.mmap) -> Header:
+    """libsndfile stops after a chain's first link, and closes the gap that a bad page leaves."""
+    is_plain, is_cut_off, was_first = b"\1vorbis" in data[:64], False, False
+    at, pages, starts = 0, 0, []
+    while 0 <= (start := data.find(b"OggS\0", at)) <= len(data) - _OGG_PAGE.size:
+        flags, number, checksum, segments = _OGG_PAGE.unpack_from(data, start)
+        body = start + _OGG_PAGE.size + segments
+        at = body + sum(data[body - segments : body])
+        if is_cut_off := at > len(data):
+            break
+        if (is_first := bool(flags & _OGG_FIRST_PAGE)) and not was_first:  # A video has two.
+            starts.append(start)
+        if _ogg_checksum(data[start:at]) != checksum:
+            is_plain, at = False, start + 1
+        is_plain, was_first, pages = is_plain and number == pages, is_first, pages + 1
+    links = tuple(starmap(range, pairwise([*starts, len(data)]))) if len(starts) > 1 else ()
+    return Header(is_plain, is_cut_off, links=links)
+
+
+def _ogg_checksum(page: bytes) -> int:
+    """Ogg's CRC-32 is zlib's with the bits in the other order, over a page with none filled in."""
+    blank = (page[:22] + bytes(4) + page[26:]).translate(_REVERSED_BITS)
+    crc = zlib.crc32(blank, 0xFFFF_FFFF) ^ 0xFFFF_FFFF
+    return int.from_bytes(crc.to_bytes(4, "little").translate(_REVERSED_BITS))

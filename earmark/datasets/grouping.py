@@ -1,0 +1,170 @@
+"""Finding the files that are slices of one recording, by their names and by their audio.
+
+A needless group costs a little balance between the splits. A missed one is a leak.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from earmark.datasets.files import label_of
+from earmark.datasets.labels import label_key
+from earmark.progress import counted
+from earmark.workspace.rows.datasets import Signature
+
+_WORD = r"(?:chunk|part|seg|segment|slice|split|piece|cut|frame|window)"
+_NUMBER = r"(\d+(?:\.\d+)?)(?:m?s)?"
+_ONE_NUMBER = re.compile(rf"(?i)(.*?)(?:(?:^|[-_ .]+)({_WORD})[-_ .]*|^|[-_ .(]+){_NUMBER}\)?")
+_TWO_NUMBERS = re.compile(rf"(?i)(.+?)()[-_ ]+{_NUMBER}(?:[-_ ]|to)+{_NUMBER}")
+_FEWEST_RECORDINGS = 3
+
+# Correlations of two signatures' spectra, chosen on UrbanSound8K's fold 2 and ESC-10.
+_LIKELY, _SURE = 0.3, 0.45
+_MOST_LIKELY_FILES = 100  # In a large label, the few wrong links would otherwise chain into one.
+_NEIGHBOURS = 10
+_AT_ONCE = 256
+
+Link = tuple[str, str]
+
+
+class Groups:
+    """Disjoint sets of files, each named by its first."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._parents = {path: path for path in paths}
+        self._sizes = dict.fromkeys(self._parents, 1)
+
+    def of(self, path: str) -> str:
+        while (parent := self._parents[path]) != path:
+            self._parents[path] = self._parents[parent]
+            path = parent
+        return path
+
+    def join(self, one: str, other: str, most: float = np.inf) -> bool:
+        first, second = sorted((self.of(one), self.of(other)))
+        if first == second or self._sizes[first] + self._sizes[second] > most:
+            return False
+        self._parents[second] = first
+        self._sizes[first] += self._sizes[second]
+        return True
+
+
+def group(
+    files: Mapping[str, Sequence[str]], signatures: Mapping[str, Signature], find_slices: bool
+) -> tuple[dict[str, str], dict[str, list[Link]]]:
+    """The group of each file, given the files of each label, and the links that made the groups.
+
+    Files with the very same audio are one group even without `find_slices`.
+    """
+    paths = sorted({path for its in files.values() for path in its})
+    groups = Groups(paths)
+    links: dict[str, list[Link]] = defaultdict(list)
+    if find_slices:
+        for link in _by_name(files):
+            links["name"] += [link] * groups.join(*link)
+    first: dict[str, str] = {}
+    for path in paths:
+        if (signature := signatures.get(path)) and signature.digest:
+            link = first.setdefault(signature.digest, path), path
+            links["audio"] += [link] * groups.join(*link)
+    if find_slices:
+        alike = (each for its in files.values() for each in _by_spectrum(its, signatures))
+        for correlation, link in sorted(alike, reverse=True):
+            most = np.inf if correlation >= _SURE else _MOST_LIKELY_FILES
+            links["audio"] += [link] * groups.join(*link, most)
+    return {path: groups.of(path) for path in paths}, links
+
+
+def _by_name(files: Mapping[str, Sequence[str]]) -> Iterator[Link]:
+    for numbering in (_ONE_NUMBER, _TWO_NUMBERS):
+        named: dict[str, set[str]] = defaultdict(set)
+        for label, paths in files.items():
+            for recording, its in _recordings(label, paths, numbering):
+                named[recording].update(its)
+        for slices in named.values():
+            # A name that repeats in two folders shows that each folder counts for itself.
+            repeats = len({PurePosixPath(path).name for path in slices}) < len(slices)
+            first: dict[str, str] = {}
+            for path in sorted(slices):
+                yield first.setdefault(path.rpartition("/")[0] * repeats, path), path
+
+
+def _recordings(
+    label: str, paths: Sequence[str], numbering: re.Pattern[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """The names before a number that stand for a recording, as in `yard2_007`.
+
+    In `dog_007` and `IMG_0042`, the number only counts the files.
+    """
+    series: dict[str, list[tuple[str, re.Match[str]]]] = defaultdict(list)
+    others = 0
+    for path in paths:
+        file = PurePosixPath(path)
+        if found := numbering.fullmatch(file.stem):
+            series[found[1] or f"{file.parent.name}/"].append((path, found))
+        else:
+            others += 1
+    names = len(series) + others
+    for name, members in series.items():
+        is_explicit = all(found[1] and found[2] for _, found in members)
+        is_one_of_several = names >= _FEWEST_RECORDINGS and 2 * len(members) <= len(paths)
+        is_counted_anew = (
+            numbering is _ONE_NUMBER
+            and len(series) > 1
+            and re.search(r"\d", name)
+            and min(float(found[3]) for _, found in members) <= 1
+        )
+        is_the_label = label_key(label_of(name.removesuffix("/"))) == label_key(label)
+        if (is_explicit or is_one_of_several or is_counted_anew) and not is_the_label:
+            yield name, [path for path, _ in members]
+
+
+def _by_spectrum(
+    paths: Sequence[str], signatures: Mapping[str, Signature]
+) -> Iterator[tuple[float, Link]]:
+    """Each file with those most like it, and their correlation."""
+    from earmark.audio.signature import unit_vectors
+
+    spectra = {
+        p: spectrum for p in paths if p in signatures and (spectrum := signatures[p].spectrum)
+    }
+    if not (known := list(spectra)):
+        return
+    vectors = unit_vectors(
+        np.frombuffer(b"".join(spectra.values()), np.int8).reshape(len(known), -1)
+    )
+    for start in range(0, len(known), _AT_ONCE):
+        for row, correlations in enumerate(vectors[start : start + _AT_ONCE] @ vectors.T, start):
+            alike = np.flatnonzero(correlations >= _LIKELY)
+            for other in alike[np.argsort(-correlations[alike])[: _NEIGHBOURS + 1]]:
+                yield round(float(correlations[other]), 4), (known[row], known[other])
+
+
+def notes(
+    files: Mapping[str, Sequence[str]],
+    group_of: Mapping[str, str],
+    links: Mapping[str, list[Link]],
+    can_opt_out: bool,
+) -> Iterator[str]:
+    """What was grouped, and what follows from it."""
+    sizes = Counter(group_of.values())
+    if not (joined := [size for size in sizes.values() if size > 1]):
+        return
+    recordings = counted(len(joined), "recording[s]")
+    yield f"{sum(joined)} files are slices or copies of {recordings}. Each is kept in one split."
+    for by, found in links.items():
+        if found:
+            one, other = ("/".join(path.split("/")[-2:]) for path in found[0])
+            yield f"  Joined by {by}: {len(found)}, such as {other} with {one}."
+    few = [
+        label
+        for label, paths in files.items()
+        if label and len({group_of[path] for path in paths}) < _FEWEST_RECORDINGS <= len(paths)
+    ]
+    if few:
+        yield f"  Too few recordings for three splits: {', '.join(few)}. Add others."
+    if can_opt_out:
+        yield "  If they are separate recordings, add --no-group."

@@ -1,0 +1,131 @@
+"""Slices of one recording share a split, and a split follows its audio."""
+
+import shutil
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+import pytest
+import soundfile
+from kit import write_label_folders, write_tone
+
+from earmark.datasets import grouping
+
+
+def groups_by_name(names):
+    paths = [f"/d/dog/{name}.wav" for name in names]
+    group_of, _ = grouping.group({"dog": paths}, {}, find_slices=True)
+    return len(set(group_of.values()))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "recordings"),
+    [
+        ("yard{r}_{s:03}", 2),
+        ("{word}-{s}", 4),
+        ("{word}_chunk{s}", 1),
+        ("{word} part {s}", 2),
+        ("{word}_{s}.5_{e}.5", 4),
+        ("{word} ({s})", 3),
+        ("rec_{r}_{s}", 4),
+        ("{word}/{s:04}", 4),
+        ("{word}/chunk_{s}", 4),
+        ("2030010{r}_05{s:02}00", 3),
+    ],
+)
+def test_slices_are_grouped_by_their_names(pattern, recordings):
+    words = ["porch", "park", "lane", "barn"]
+    names = [
+        pattern.format(r=r, word=words[r], s=s, e=s + 4)
+        for r in range(recordings)
+        for s in range(5)
+    ]
+    assert groups_by_name(names) == recordings
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [["{}"], ["dog_{:03}"], ["IMG_{:04}"], ["bark_{}", "growl_{}"], ["Dog part {}"], ["chunk{}"]],
+)
+def test_a_number_that_only_counts_the_files_makes_no_group(patterns):
+    names = [pattern.format(number) for pattern in patterns for number in range(10)]
+    assert groups_by_name(names) == len(names)
+
+
+@pytest.fixture
+def slices(tmp_path):
+    """Five recordings of plain noise in slices that overlap, named by nothing but a count."""
+    (tmp_path / "d" / "hiss").mkdir(parents=True)
+    for number in range(20):
+        whole = np.random.default_rng(number % 5).normal(0, 0.1, 5 * 16_000)
+        start = number // 5 * 16_000 + 77 * number
+        soundfile.write(tmp_path / f"d/hiss/{number}.ogg", whole[start:][: 2 * 16_000], 16_000)
+    return tmp_path / "d"
+
+
+def test_slices_that_overlap_are_grouped_by_their_audio(earmark, clips, slices):
+    said = earmark("import", "folder", slices, "--name", "ds").err
+    assert "20 files are slices or copies of 5 recordings" in said
+    placed = {(int(c.clip_id[5:-4]) % 5, c.group_id, c.split) for c in clips()}
+    assert sorted(split for *_, split in placed) == ["test", "train", "train", "train", "val"]
+
+    earmark("import", "folder", slices, "--name", "apart", "--no-group")
+    assert len({clip.group_id for clip in clips("apart")}) == 20
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_takes_of_one_tone_are_not_taken_for_one_recording(earmark, clips, tmp_path, noise):
+    (tmp_path / "d" / "beep").mkdir(parents=True)
+    for take in range(10):
+        tone = (0.2 + take / 50) * np.sin(2 * np.pi * 1000 * np.arange(16_000) / 16_000)
+        hiss = np.random.default_rng(take).normal(0, noise, 16_000)
+        soundfile.write(tmp_path / f"d/beep/{take}.wav", tone + hiss, 16_000)
+    earmark("import", "folder", tmp_path / "d", "--name", "ds")
+    assert len({clip.group_id for clip in clips()}) == 10
+
+
+def test_splits_follow_the_audio_through_a_copy_and_new_names(earmark, clips, tmp_path):
+    def splits(name):
+        return {soundfile.read(c.path)[0].tobytes(): c.split for c in clips(name)}
+
+    for count in (3, 7, 12):
+        earmark("import", "folder", write_label_folders(tmp_path / "a", count, 0.2), "--name", "ds")
+    before, copy = splits("ds"), shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (copy / "chirp").rename(copy / "bird")
+    for file in list(copy.glob("whistle/*")):
+        soundfile.write(file.with_name(f"{11 - int(file.stem)}.flac"), *soundfile.read(file))
+        file.unlink()
+    write_tone(copy / "bird" / "new.wav", seconds=0.2)
+    earmark("import", "folder", copy, "--name", "ds", "--replace")
+    earmark("import", "folder", copy, "--name", "other")
+    assert before.items() < splits("ds").items()
+    assert splits("other") == splits("ds")
+
+
+def test_an_edited_file_keeps_its_split(earmark, clips, tmp_path):
+    root = write_label_folders(tmp_path / "a", seconds=0.2)
+    earmark("import", "folder", root, "--name", "ds")
+    before = clips()
+    write_label_folders(root, seconds=0.3)
+    earmark("import", "folder", root, "--name", "ds")
+    assert clips() == before
+
+
+def test_urbansounds_slices_are_grouped_with_their_names_and_mostly_without(
+    earmark, clips, shared_data, tmp_path
+):
+    files = sorted(shared_data.glob("urbansound8k/audio/fold1/*-[057]-*.ogg"))
+    for number, file in enumerate(files):
+        for root, name in {"named": file.name, "anonymous": f"{number}.ogg"}.items():
+            (folder := tmp_path / root / f"class{file.name.split('-')[1]}").mkdir(0o777, True, True)
+            (folder / name).symlink_to(file)
+    together = {}
+    for root in ("named", "anonymous"):
+        earmark("import", "folder", tmp_path / root, "--name", root)
+        groups = defaultdict(list)
+        for clip in clips(root):
+            groups[(tmp_path / root / clip.clip_id).resolve().name.split("-")[0]].append(clip)
+        pairs = [pair for its in groups.values() for pair in combinations(its, 2)]
+        together[root] = np.mean([one.group_id == other.group_id for one, other in pairs])
+    assert together["named"] == 1
+    assert together["anonymous"] > 0.7
