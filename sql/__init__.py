@@ -8,17 +8,16 @@ A query that wants only latest versions reads `recent.VIEW` and `stored_recent.T
 the same definitions, over fewer files. They may still hold older rows, so it filters as ever.
 """
 
-import re
 from functools import cache
 from pathlib import Path
+
+from earmark.sql import parsing
 
 VERSIONED = (
     *("clips", "label_moves", "findings", "decisions", "run_clips"),
     *("scores", "background", "alarms", "detections"),
 )
 """The big stored tables, of which each version has its own file."""
-_VERSIONED_TABLE = re.compile(rf"\bstored\.(?=(?:{'|'.join(VERSIONED)})\b)")
-_SOURCE = re.compile(r"\b(FROM|JOIN)\s+((?:recent\.)?\w+)\b(?!\.)")
 
 
 @cache
@@ -41,7 +40,7 @@ def summary(select: str) -> str:
 
 
 def views(text: str | None = None) -> dict[str, str]:
-    """The views that a query may mention (all, with no query), each after those that it reads."""
+    """The views that a query may reach (all, with no query), each after those that it reads."""
     known = folder("views")
     ordered: dict[str, str] = {}
 
@@ -49,34 +48,38 @@ def views(text: str | None = None) -> dict[str, str]:
         plain = name.removeprefix("recent.")
         if plain in known and name not in ordered:
             select = known[plain] if name == plain else _recent(plain)
-            for _, source in _SOURCE.findall(_code(select)):
-                add(source)
+            for table, _ in _tables(select):
+                add(table)
             ordered[name] = select
 
-    if text is None:
-        names = [*known, *(f"recent.{name}" for name in known if _is_versioned(name))]
+    if text is not None and (named := parsing.names(text)):
+        wanted = [table for table, _ in named.tables]
     else:
-        # Each view takes time to set up, so neither a stored table nor an alias counts as one.
-        code = re.sub(r"\b(stored(_recent)?\.|as\s+)\w+", "", _code(text).lower())
-        names = re.findall(r"(?:recent\.)?\w+", code)
-    for name in names:
+        wanted = [*known, *(f"recent.{name}" for name in known if text or _is_versioned(name))]
+    for name in wanted:
         add(name)
     return ordered
 
 
 @cache
 def _recent(name: str) -> str:
-    def source(found: re.Match[str]) -> str:
-        return f"{found[1]} recent.{found[2]}" if _is_versioned(found[2]) else found[0]
-
-    select = _code(folder("views")[name]).strip()
-    return _VERSIONED_TABLE.sub("stored_recent.", _SOURCE.sub(source, select))
+    select = folder("views")[name]
+    edited = bytearray(select.encode())
+    for table, at in sorted(_tables(select), key=lambda found: -found[1]):
+        schema, _, bare = table.rpartition(".")
+        if schema == "stored" and bare in VERSIONED:
+            edited[at : at + len(schema)] = b"stored_recent"
+        elif _is_versioned(table):
+            edited[at:at] = b"recent."
+    return edited.decode()
 
 
 def _is_versioned(name: str) -> bool:
     """Whether it is a view that reads the files of every version."""
-    return name in folder("views") and _recent(name) != _code(folder("views")[name]).strip()
+    return name in folder("views") and _recent(name) != folder("views")[name]
 
 
-def _code(select: str) -> str:
-    return re.sub(r"(?m)^ *--.*\n", "", select)
+def _tables(view: str) -> list[tuple[str, int]]:
+    named = parsing.names(view)
+    assert named, f"DuckDB cannot list the tables of this view:\n{view}"
+    return named.tables

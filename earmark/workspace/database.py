@@ -13,18 +13,18 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.errors import InputError, did_you_mean
+from earmark.sql import parsing
 from earmark.workspace import folding, recent
 from earmark.workspace.folder import Workspace
 from earmark.workspace.tables import SCHEMAS
 
 Ask = Callable[[str], pa.Table]
-# Such a query can reach views that it does not name. A bare `query` is a column of `hits`.
-_LOOKS_AROUND = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pragma|query\w*(?=\s*\())\b")
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",
     "python_enable_replacements": False,
 }
+_MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException)
 
 
 def query(workspace: Workspace, select: str, **parameters: object) -> pa.Table:
@@ -42,33 +42,36 @@ def rows(workspace: Workspace, select: str, **parameters: object) -> list[dict[s
 def lookups(workspace: Workspace, names: Iterable[str]) -> Iterator[Ask]:
     """Run some lookups by name on one snapshot, whose views are set up only once."""
     selects = {name: sql.lookup(name) for name in names}
-    with connect(workspace, "\n".join(selects.values())) as connection:
+    with connect(workspace, "\n;".join(selects.values())) as connection:
         yield lambda name: connection.sql(selects[name]).to_arrow_table()
 
 
 def users_query(workspace: Workspace, text: str) -> pa.Table:
     """Run a user's own SQL, whose mistakes are theirs to fix."""
-    with connect(workspace, None if _LOOKS_AROUND.search(text) else text) as connection:
-        try:
+    try:
+        with connect(workspace, text) as connection:
             if not connection.extract_statements(text):
                 raise InputError("The query is empty.")
             result = connection.sql(text)
             return pa.table({}) if result is None else result.to_arrow_table()
-        except duckdb.Error as error:
-            cause = " ".join(str(error).partition("\n\n")[0].splitlines())
-            # DuckDB would suggest from the few views that this query had it set up.
-            if unknown := re.search(r"Table with name (.+) does not exist", cause):
-                cause = f'No view "{unknown[1]}".{did_you_mean(unknown[1], sql.folder("views"))}'
-            raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
+    except duckdb.Error as error:
+        cause = " ".join(str(error).partition("\n\n")[0].splitlines())
+        # DuckDB would suggest from the few views that this query had it set up.
+        if unknown := re.search(r'Table with name "?(.+?)"? does not exist', cause):
+            name, views = unknown[1], sql.folder("views")
+            where = " in that schema" * (name.lower() in views)
+            cause = f'No view "{name}"{where}.{did_you_mean(name, views)}'
+        raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
 
 
 @contextmanager
 def connect(
     workspace: Workspace, text: str | None = None, parameters: Mapping[str, object] | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with every view, or with just those that `text` needs."""
+    """A connection with every view, or with just those that the statements in `text` need."""
     with (
-        definitions(workspace, text, parameters) as statements,
+        # A view that is bound only when it is used takes a tenth of the time to set up.
+        definitions(workspace, text, parameters, " WITH (DEFER_BINDING)") as statements,
         duckdb.connect(config=_CONFIG) as connection,
     ):
         try:
@@ -84,37 +87,43 @@ def connect(
 
 @contextmanager
 def definitions(
-    workspace: Workspace, text: str | None = None, parameters: Mapping[str, object] | None = None
+    workspace: Workspace,
+    text: str | None = None,
+    parameters: Mapping[str, object] | None = None,
+    view_options: str = "",
 ) -> Iterator[list[str]]:
-    """The statements that set the views up, in any DuckDB client.
+    """The statements that set the views up. With no `view_options`, they suit any DuckDB client.
 
     The versions that `parameters` name count as recent.
     """
+    views = sql.views(text)
+    is_all = text is None or parsing.names(text) is None
+    named = [] if is_all else list(filter(None, map(parsing.names, [text, *views.values()])))
+    used = {table for each in named for table, _ in each.tables}
+    has_macros = is_all or any(each.functions & sql.folder("macros").keys() for each in named)
+
+    def wanted(schema: str, tables: Iterable[str]) -> list[str]:
+        return [table for table in tables if is_all or f"{schema}.{table}" in used]
+
     # Asked on both sides of the snapshot, so that a job that starts or ends meanwhile is live.
     live = workspace.live_attempts()
     with workspace.store.snapshot() as contents:
         live |= workspace.live_attempts()
-        views = sql.views(text)
-        used = " ".join([text or "", *views.values()]).lower()
-
-        def wanted(schema: str, tables: Iterable[str]) -> list[str]:
-            return [table for table in tables if text is None or f"{schema}.{table}" in used]
-
         files = {("stored", table): contents.to_read(table) for table in wanted("stored", SCHEMAS)}
         if versioned := wanted("stored_recent", sql.VERSIONED):
             old = recent.outdated(workspace.store, contents.parts, parameters or {})
             files |= {("stored_recent", table): contents.to_read(table, old) for table in versioned}
+        attempts = ", ".join(map(_literal, sorted(live)))
+        selects = {
+            "stored.live_attempts": f"SELECT unnest([{attempts}]::VARCHAR[]) AS attempt",
+            **{f"{schema}.{t}": _scan(workspace, t, its) for (schema, t), its in files.items()},
+            **views,
+        }
         yield [
             "SET TimeZone = 'UTC'",  # So that `now()` compares rightly with stored timestamps.
             *(f"CREATE SCHEMA IF NOT EXISTS {s}" for s in ("stored", "stored_recent", "recent")),
-            *(_macros() if text is None or "label_key" in used else ()),
-            "CREATE OR REPLACE VIEW stored.live_attempts AS "
-            f"SELECT unnest([{', '.join(map(_literal, sorted(live)))}]::VARCHAR[]) AS attempt",
-            *(
-                f"CREATE OR REPLACE VIEW {schema}.{table} AS {_scan(workspace, table, its)}"
-                for (schema, table), its in files.items()
-            ),
-            *(f"CREATE OR REPLACE VIEW {name} AS\n{select}" for name, select in views.items()),
+            *(_macros() if has_macros else ()),
+            *(f"CREATE OR REPLACE VIEW {n}{view_options} AS\n{s}" for n, s in selects.items()),
         ]
 
 

@@ -8,8 +8,10 @@ import threading
 from signal import SIGTERM
 
 import pytest
+from stock import Stock, clip
 
 from earmark import sql
+from earmark.sql import parsing
 
 PROMISED = {
     "datasets": "dataset version parent parent_version made_by created_at",
@@ -52,6 +54,7 @@ def test_a_report_runs_on_an_empty_workspace(earmark, name):
         ("SELEC 1 FROM", "syntax error"),
         ("SELECT lable FROM labels", "lable"),
         ("SELECT * FROM clip", '"clips"'),
+        ("FROM stored.labels", 'No view "labels" in that schema.'),
         ("last_nite", 'Did you mean "last_night"?'),
         (" ", "empty"),
     ],
@@ -61,6 +64,27 @@ def test_bad_sql_gets_a_short_message(earmark, workspace, query, message):
     assert message in ran.err
     assert len(ran.err.splitlines()) <= 2
     assert not workspace.root.exists()
+
+
+def test_a_view_is_found_however_a_query_spells_it(workspace, rows):
+    Stock(workspace).dataset("d", [clip("a", "dog"), clip("b", "dog")])
+    for source in (
+        'recent."clips"',
+        '"stored".clips',
+        '"Recent" . /* the latest */ CLIPS',
+        'memory."stored_recent"."clips"',
+        "(SELECT 'é' AS \"as\"), clips",
+        "(WITH clips AS (FROM clips) FROM clips)",
+        "query_table('recent.' || 'clips')",
+        "(PIVOT recent.clips ON split USING count(*))",
+    ):
+        assert rows(f"SELECT count(*) FROM {source}") == [(2,)], source
+
+
+def test_a_query_sets_up_only_the_views_that_it_reads():
+    assert list(sql.views("SELECT 'clips', query AS runs FROM fetches -- metrics")) == ["fetches"]
+    for folder in ("views", "reports", "lookups", "checks", "queues"):
+        assert [name for name, text in sql.folder(folder).items() if not parsing.names(text)] == []
 
 
 def test_json_keeps_types(earmark):
