@@ -25,6 +25,7 @@ from earmark.workspace import Workspace, clock, database
 from earmark.workspace.disk import Room, free_bytes
 from earmark.workspace.settings import Settings
 from earmark.workspace.settings_file import read_settings
+from earmark.workspace.store import DamagedFile
 
 _STALE_DAYS = 90  # When yt-dlp itself starts to warn.
 _UPGRADE = "Run `pip install --upgrade 'yt-dlp[default,deno]'`."
@@ -55,8 +56,11 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
     if settings.machine.dask:
         yield _dask()
     try:
+        workspace.store.check_files()
         yield from _stopped_jobs(workspace)
         faults = list(_faults(workspace))
+    except DamagedFile as error:
+        faults = [Finding("workspace", "problem", str(error))]
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
         faults = [Finding("workspace", "problem", f"{cause}\nRestore that file from a backup.")]

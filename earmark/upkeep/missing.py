@@ -1,10 +1,11 @@
 """The files that the workspace counts on, but that are no longer there."""
 
+import shlex
 from dataclasses import dataclass
 from itertools import filterfalse
 
 from earmark.runs import card
-from earmark.workspace import Workspace, database
+from earmark.workspace import Workspace, database, versions
 from earmark.workspace.listing import Listing
 
 LOOKUPS = ("arrived_items", "relied_on_files", "run_folders")
@@ -37,11 +38,13 @@ def missing_by(workspace: Workspace, ask: database.Ask) -> list[Missing]:
 
     downloads, own = named("arrived_items", "path"), named("relied_on_files", "path")
     folders, root = named("run_folders", "folder"), workspace.root
+    tables = workspace.store.missing_files()
     found = [
         Missing(
             "table files",
-            workspace.store.missing_files(),
-            "Restore them from a backup, or run again the command that made them.",
+            tables,
+            "Restore them from a backup, or run again the command that made them."
+            + (_lost_versions(workspace) if tables else ""),
             is_fatal=True,
         ),
         Missing(
@@ -61,3 +64,14 @@ def missing_by(workspace: Workspace, ask: database.Ask) -> list[Missing]:
         ),
     ]
     return [each for each in found if each.paths]
+
+
+def _lost_versions(workspace: Workspace) -> str:
+    whole = workspace.store.parts()
+    if not (lost := [each for each in versions.listed(workspace) if each.part_id not in whole]):
+        return ""
+    command = shlex.join(["earmark", "remove", str(lost[0]), f"--{lost[0].kind}"])
+    return (
+        f" Lost with them: {', '.join(map(str, lost))}. What is made again gets a new number, "
+        f"and `{command}` gives up an old one."
+    )

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import pyarrow.parquet as pq
-
 from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.upkeep.garbage import Collection
@@ -12,9 +10,8 @@ from earmark.workspace import Workspace, clock, database, locks, versions
 from earmark.workspace.rows.jobs import Removal
 from earmark.workspace.store import Part
 from earmark.workspace.tables import SCHEMAS
-from earmark.workspace.versions import Kind, Version
+from earmark.workspace.versions import KINDS, Kind, Version
 
-_KINDS: tuple[Kind, ...] = ("dataset", "run")
 # How a table refers to a version. So a new kind of result is removed with no line added here.
 _REFERENCES: tuple[tuple[Kind, str, str], ...] = (
     ("dataset", "dataset", "version"),
@@ -37,7 +34,7 @@ def doomed(workspace: Workspace, reference: str, kind: Kind | None = None) -> Do
     """What would go. A bare name stands for all of its versions."""
     named = _named(workspace, reference, kind)
     listed = workspace.store.listed()
-    known = {v.part_id: v for each in _KINDS for v in versions.history(workspace, each)}
+    known = {v.part_id: v for v in versions.listed(workspace)}
     mentions = {
         part_id: set(_mentioned(workspace, part))
         for part_id, part in listed.items()
@@ -64,9 +61,7 @@ def remove(workspace: Workspace, reference: str, agreed: Doomed) -> None:
             Version("run", row["run"], row["run_version"]): row["study"]
             for row in database.rows(workspace, sql.lookup("run_folders"))
         }
-        latest = {
-            (v.kind, v.name): v.number for each in _KINDS for v in versions.history(workspace, each)
-        }
+        latest = {(v.kind, v.name): v.number for v in versions.listed(workspace)}
         removals = [
             Removal(
                 *(v.kind, v.name, v.number),
@@ -84,17 +79,20 @@ def remove(workspace: Workspace, reference: str, agreed: Doomed) -> None:
 
 def _named(workspace: Workspace, reference: str, kind: Kind | None) -> list[Version]:
     name, at, _ = reference.partition("@")
-    found = {each: list(versions.history(workspace, each, name)) for each in _KINDS}
+    listed = versions.listed(workspace)
+    found = {each: [v for v in listed if (v.kind, v.name) == (each, name)] for each in KINDS}
     if not (found["dataset"] or at) and name in _hits(workspace).values():
         found["dataset"] = [Version("dataset", name, _NO_VERSION)]  # A crawl that stopped early.
-    kinds = [each for each in _KINDS if found[each] and kind in (None, each)]
+    kinds = [each for each in KINDS if found[each] and kind in (None, each)]
     if len(kinds) > 1:
         raise InputError(f'"{name}" names both a dataset and a run. Add --dataset or --run.')
     if not kinds:
-        names = [version.name for each in _KINDS for version in versions.history(workspace, each)]
-        hint = did_you_mean(name, set(names) - {name}) or " `earmark status` lists them."
+        hint = (
+            did_you_mean(name, {v.name for v in listed} - {name}) or " `earmark status` lists them."
+        )
         raise InputError(f'No {kind or "dataset or run"} "{name}".{hint}')
-    return [versions.resolve(workspace, kinds[0], reference)] if at else found[kinds[0]]
+    named = [version for version in found[kinds[0]] if reference in (name, str(version))]
+    return named or [versions.resolve(workspace, kinds[0], reference)]  # Which says what is wrong.
 
 
 def _hits(workspace: Workspace) -> dict[str, str]:
@@ -108,6 +106,6 @@ def _mentioned(workspace: Workspace, part: Part) -> Iterator[Version]:
         for kind, name, number in _REFERENCES:
             columns = [column for column in (name, number) if column in SCHEMAS[table].names]
             if name in columns and (workspace.root / file).exists():
-                with pq.ParquetFile(workspace.root / file) as stored:
+                with workspace.store.opened(file) as stored:
                     rows = stored.read(columns).group_by(columns).aggregate([]).to_pylist()
                 yield from (Version(kind, row[name], row.get(number, _NO_VERSION)) for row in rows)

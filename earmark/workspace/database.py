@@ -83,6 +83,10 @@ def connect(
                 connection.interrupt()
                 raise KeyboardInterrupt from None
             raise
+        except duckdb.Error as error:
+            if not isinstance(error, _MISTAKES):
+                workspace.store.check_files()
+            raise
 
 
 @contextmanager

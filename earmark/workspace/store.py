@@ -12,6 +12,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
@@ -30,6 +31,10 @@ _MERGE_AT_PARTS = 32
 _SMALL_PART_ROWS = 2_000
 _OUR_FILE = re.compile(rf"[0-9a-f]{{32}}(\.parquet|{re.escape(durable.UNFINISHED)})")
 _DRAFTING_S = 600
+
+
+class DamagedFile(EarmarkError):
+    """A table file that is there, but is not Parquet."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +100,29 @@ class Store:
         parts, is_there = self._contents().parts.values(), Listing(self.root).has
         return [file for part in parts for file in part.files.values() if not is_there(file)]
 
+    def check_files(self) -> None:
+        """Raise `DamagedFile` for the first table file whose footer cannot be read."""
+        with self.snapshot() as contents:
+            for file in sorted(contents.every_file()):
+                with self.opened(file):
+                    pass
+
     def read(self, part: Part, table: str) -> pa.Table:
-        with pq.ParquetFile(self.root / part.files[table]) as file:
+        with self.opened(part.files[table]) as file:
             return file.read()
+
+    @contextmanager
+    def opened(self, file: str) -> Iterator[pq.ParquetFile]:
+        try:
+            with pq.ParquetFile(self.root / file) as parquet:
+                yield parquet
+        except (pa.ArrowInvalid, OSError) as error:
+            if isinstance(error, OSError) and error.errno:  # pyarrow's own have no number.
+                raise
+            raise DamagedFile(
+                f"{self.root / file} is damaged. "
+                "Restore it from a backup, or delete it to go on without its rows."
+            ) from None
 
     @contextmanager
     def snapshot(self) -> Iterator[Contents]:
@@ -121,21 +146,26 @@ class Store:
 
     def append(self, ledger: str, tables: Mapping[str, Rows]) -> None:
         """Add rows to a ledger. Small parts are merged as they pile up, to keep queries quick."""
-        arrow = {name: to_arrow(name, rows, {}) for name, rows in tables.items()}
+        new = {name: to_arrow(name, rows, {}) for name, rows in tables.items()}
         with self._writing() as parts:
             small = [
                 part_id
                 for part_id, part in parts.items()
                 if part_id.rpartition("#")[0] == ledger and part.rows < _SMALL_PART_ROWS
             ]
-            if len(small) >= _MERGE_AT_PARTS:
-                whole = self.parts(f"{ledger}#")
-                earlier = [parts.pop(each) for each in small if each in whole]
-                arrow = {
-                    name: pa.concat_tables([*(self.read(part, name) for part in earlier), table])
-                    for name, table in arrow.items()
-                }
-            parts[f"{ledger}#{uuid4().hex}"] = self._write(arrow, "", "")
+            pieces = []
+            for part_id in small if len(small) >= _MERGE_AT_PARTS else ():
+                # One that cannot be read stays listed, so that its file can be restored.
+                with suppress(DamagedFile, FileNotFoundError):
+                    part = parts[part_id]
+                    pieces.append({name: self.read(part, name) for name in part.files})
+                    del parts[part_id]
+            pieces.append(new)
+            merged = {
+                name: pa.concat_tables(piece[name] for piece in pieces if name in piece)
+                for name in dict.fromkeys(chain.from_iterable(pieces))
+            }
+            parts[f"{ledger}#{uuid4().hex}"] = self._write(merged, "", "")
 
     def drop(self, part_ids: Iterable[str], removals: Sequence[Removal] = ()) -> None:
         """Take parts out, and in the same commit note which versions they were."""

@@ -11,6 +11,7 @@ from earmark.workspace.keys import canonical
 from earmark.workspace.store import Part
 
 Kind = Literal["dataset", "run"]
+KINDS: tuple[Kind, ...] = ("dataset", "run")
 Recipe = Mapping[str, Any]
 """How something was asked for, apart from which version of its input it was made from."""
 
@@ -35,14 +36,21 @@ class Version:
         return {self.kind: self.name, number: self.number}
 
 
-def history(workspace: Workspace, kind: Kind, name: str | None = None) -> dict[Version, Part]:
-    """The versions of one name, or of all, oldest first."""
-    found = {}
-    for part_id, part in workspace.store.parts(f"{kind}/{name or ''}").items():
+def history(
+    workspace: Workspace, kind: Kind, name: str | None = None, *, with_lost: bool = False
+) -> dict[Version, Part]:
+    """The versions of one name, or of all, oldest first. A lost one misses a table file."""
+    found, store, prefix = {}, workspace.store, f"{kind}/{name or ''}"
+    for part_id, part in (store.listed() if with_lost else store.parts(prefix)).items():
         its_name, _, number = part_id.removeprefix(f"{kind}/").rpartition("@")
-        if name in (None, its_name):
+        if part_id.startswith(prefix) and name in (None, its_name):
             found[Version(kind, its_name, int(number))] = part
     return dict(sorted(found.items()))
+
+
+def listed(workspace: Workspace) -> list[Version]:
+    """Every dataset and run, lost or not. Those of one name come oldest first."""
+    return [version for kind in KINDS for version in history(workspace, kind, with_lost=True)]
 
 
 def resolve(workspace: Workspace, kind: Kind, reference: str) -> Version:
@@ -59,8 +67,9 @@ def resolve(workspace: Workspace, kind: Kind, reference: str) -> Version:
 
 
 def next_version(workspace: Workspace, kind: Kind, name: str) -> Version:
-    """A removed version's number is never used again, so `NAME@N` always means one thing."""
-    store, used = workspace.store, [version.number for version in history(workspace, kind, name)]
+    """Never the number of a removed or lost version, so `NAME@N` always means one thing."""
+    store = workspace.store
+    used = [version.number for version in history(workspace, kind, name, with_lost=True)]
     for part in store.parts("removals#").values():
         removed = store.read(part, "removals").to_pylist()
         used += [row["number"] for row in removed if (row["kind"], row["name"]) == (kind, name)]

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from earmark.errors import BlockedError
-from earmark.workspace import clock
+from earmark.workspace import clock, versions
 from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 
@@ -79,3 +79,30 @@ def test_a_damaged_table_is_named(earmark, trained, workspace):
     damaged = next(workspace.root.glob("tables/clips/*"))
     damaged.write_bytes(b"not parquet at all")
     assert damaged.name in earmark("doctor", status=1).out
+
+
+@pytest.mark.parametrize("table", ["clips", "datasets"])
+def test_a_lost_versions_number_is_not_given_to_new_data(
+    earmark, trained, workspace, tones, rows, table
+):
+    next(workspace.root.glob(f"tables/{table}/*")).unlink()
+    assert "tones@2" in earmark("import", "folder", tones, "--name", "tones", "--seed", 1).out
+    assert rows("FROM metrics JOIN datasets USING (dataset, version)") == []
+    assert "`earmark remove tones@1 --dataset`" in earmark("doctor", status=1).out
+    assert "the run tagger@1" in earmark("remove", "tones@1", "--dataset", "--yes").out
+    assert "is consistent" in earmark("doctor").out
+
+
+def test_a_lost_runs_number_is_not_used_again_even_once_it_is_removed(earmark, trained, workspace):
+    next(workspace.root.glob("tables/epochs/*")).unlink()
+    assert versions.next_version(workspace, "run", "tagger").number == 2
+    earmark("remove", "tones", "--yes")
+    assert versions.next_version(workspace, "run", "tagger").number == 2
+
+
+def test_results_that_are_older_than_their_dataset_are_a_problem(
+    earmark, trained, workspace, tones
+):
+    workspace.store.drop(["dataset/tones@1"])  # So that its number is used again.
+    earmark("import", "folder", tones, "--name", "tones", "--seed", 1)
+    assert "now holds: tagger@1" in earmark("doctor", status=1).out

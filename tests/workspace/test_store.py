@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from kit import write_label_folders
+from stock import Stock
 
 from earmark.errors import BusyError, EarmarkError
 from earmark.workspace import Workspace, database
@@ -103,3 +104,30 @@ def test_the_printed_views_work_in_another_duckdb(earmark, tmp_path):
     with duckdb.connect() as client:
         client.execute(earmark("sql", "--views").out)
         assert client.sql("SELECT count(*) FROM clips").fetchall() == [(15,)]
+
+
+def test_merging_a_ledger_keeps_the_tables_that_an_append_leaves_out(workspace, rows):
+    stock = Stock(workspace)
+    stock.search("web", "dog", ["a", "b"])
+    for item in range(40):
+        stock.store.append("hits/web", events(item))
+    assert len(stock.store.listed()) < 40
+    assert (len(rows("FROM stored.hits")), count(workspace)) == (2, 40)
+
+
+@pytest.mark.parametrize("damage", [b"", b"PAR1" + bytes(20) + b"\x10\0\0\0PAR1"])
+def test_a_damaged_part_stops_no_append_is_named_and_can_be_restored(earmark, workspace, damage):
+    workspace.create()
+    workspace.store.append("ledger", events("first"))
+    [file] = workspace.root.glob("tables/events/*")
+    backup = file.read_bytes()
+    file.write_bytes(damage)
+    for item in range(40):
+        workspace.store.append("ledger", events(item))
+    assert len(workspace.store.listed()) < 40
+    with pytest.raises(EarmarkError, match=f"{file.name} is damaged"):
+        count(workspace)
+    assert f"{file} is damaged" in earmark("sql", "events", status=1).err
+    assert f"{file} is damaged" in earmark("doctor", status=1).out
+    file.write_bytes(backup)
+    assert count(workspace) == 41
