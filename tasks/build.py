@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from glob import glob
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import earmark
 
 
 def _digest() -> str:
-    """Two checkouts can share a version's number, and still compute other numbers."""
+    """Of every module and query: two checkouts can share a version's number, and still differ."""
     package, digest = Path(earmark.__file__).parent, hashlib.sha256()
-    for file in sorted(package.glob("*/*.py")):
-        digest.update(file.read_bytes())
+    # Unlike `Path.glob`, this follows the links to flows, tasks, nn and sql.
+    for file in sorted(glob("**", root_dir=package, recursive=True)):  # noqa: PTH207
+        if file.endswith((".py", ".sql")):
+            digest.update(file.encode() + b"\0" + (package / file).read_bytes())
     return digest.hexdigest()[:8]
 
 
