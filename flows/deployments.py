@@ -11,7 +11,7 @@ from pathlib import Path
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.exceptions import ObjectAlreadyExists
-from prefect.settings import PREFECT_API_URL
+from prefect.settings import get_current_settings
 
 import earmark
 from earmark.errors import EarmarkError
@@ -85,7 +85,7 @@ def _prefect(
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
     env = {
         **os.environ,
-        "PREFECT_API_URL": PREFECT_API_URL.value(),
+        **get_current_settings().api.to_environment_variables(exclude_unset=True),
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO",
         "EARMARK_WORKSPACE": str(workspace.root),
     }

@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import TERMINAL_STATES, FlowRun, StateType
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Cancelled
 
-from earmark.flows.server import mark_dead_runs
+from earmark.flows.dead_runs import mark_dead_runs
 
 
 class Runs:

@@ -20,6 +20,7 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, t
 
 from earmark.errors import BusyError, EarmarkError, InputError
 from earmark.flows import deployments, server
+from earmark.flows.dead_runs import mark_dead_runs, mark_killed_jobs
 from earmark.flows.nightly import tonights_job
 from earmark.flows.queue_runs import Runs
 from earmark.progress import say
@@ -66,6 +67,8 @@ class Schedule:
             try:
                 with deployments.working(workspace, log) as worker:
                     self._tell(f"Prefect's UI is at {ui}")
+                    if not server.users_api():
+                        self._tell(f"Its password is in {server.password_file(workspace)}")
                     self._tell_next_run()
                     say("Ctrl-C stops the schedule.")
                     self._follow(worker, log)
@@ -84,13 +87,15 @@ class Schedule:
             return
         with ExitStack() as stack:
             say("Starting Prefect")
-            api = stack.enter_context(server.serving(workspace, port, server.with_ui(workspace)))
-            stack.enter_context(server.offered(workspace, api))
+            login = stack.enter_context(
+                server.serving_with_password(workspace, port, server.with_ui(workspace))
+            )
+            stack.enter_context(server.offered(workspace, login))
             stack.enter_context(server.connected(workspace))
             if not workspace.live_attempts():
-                server.mark_dead_runs()
+                mark_dead_runs()
             deployments.forget_other_places(workspace)
-            yield api.removesuffix("/api")
+            yield login.api.removesuffix("/api")
 
     def _follow(self, worker: subprocess.Popen[bytes], log: Path) -> None:
         was_answering = True
@@ -99,6 +104,7 @@ class Schedule:
                 with _impatient():
                     for run in self._runs.news():
                         self._tell_of(run)
+                    mark_killed_jobs(self._workspace)
                 was_answering = True
             except httpx.HTTPError as error:
                 if isinstance(error, httpx.ConnectError) and not server.users_api():

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -9,14 +10,16 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from uuid import UUID
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from earmark.errors import EarmarkError
 from earmark.flows.tether import tethered
 from earmark.progress import say
-from earmark.workspace import Workspace, locks
+from earmark.workspace import Workspace, durable, locks
 
 _START_TIMEOUT_S = 600  # A first start on a busy machine can take minutes. A crash shows at once.
+_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_API_HOST": "127.0.0.1",
     # By default, any web page that the user opens may call the API, and so give a worker commands.
@@ -32,6 +35,12 @@ TEMPORARY = {
     "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT__SERVER_FINAL": "1",
 }
+
+
+@dataclass(frozen=True)
+class Login:
+    api: str
+    password: str = field(repr=False)
 
 
 def with_ui(workspace: Workspace) -> dict[str, str]:
@@ -62,29 +71,31 @@ def configure(workspace: Workspace) -> None:
 @contextmanager
 def connected(workspace: Workspace) -> Iterator[None]:
     """Point Prefect's client at a server, starting one for this block if there is none."""
-    from prefect.client.orchestration import get_client
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogHandler, APILogWorker
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import temporary_settings
+
+    from earmark.flows.dead_runs import mark_dead_runs, mark_killed_jobs
 
     with ExitStack() as stack:
-        api = users_api() or _scheduled_api(workspace)
-        is_ours = api is None
-        if api is None:
+        api, login = users_api(), _scheduled(workspace)
+        if is_temporary := not (api or login):
             say("Starting Prefect")
-            api = stack.enter_context(serving(workspace, _free_port(), TEMPORARY))
-        stack.enter_context(temporary_settings({PREFECT_API_URL: api}))
-        with get_client(sync_client=True) as client:
-            if client.api_healthcheck():
-                raise EarmarkError(
-                    "The Prefect server at PREFECT_API_URL does not answer. "
-                    "Start it, or unset that variable."
-                )
-        if is_ours:
+            login = stack.enter_context(serving_with_password(workspace, _free_port(), TEMPORARY))
+        # A password goes only to the server that it was made for.
+        if login and (api or login.api).rstrip("/") == login.api:
+            stack.enter_context(
+                temporary_settings({"api.url": login.api, "api.auth_string": login.password})
+            )
+        else:
+            stack.enter_context(temporary_settings({"api.url": api}))
+        _check_connection()
+        if is_temporary:
             stack.callback(APILogWorker.drain_all, timeout=5)
             stack.callback(EventsWorker.drain_all, timeout=5)
             if len(workspace.live_attempts()) == 1:
                 mark_dead_runs()
+        mark_killed_jobs(workspace)
         log, to_prefect = logging.getLogger("earmark"), APILogHandler()
         log.addHandler(to_prefect)
         stack.callback(log.removeHandler, to_prefect)
@@ -110,35 +121,62 @@ def serving(workspace: Workspace, port: int, settings: Mapping[str, str]) -> Ite
 
 
 @contextmanager
-def offered(workspace: Workspace, api: str) -> Iterator[None]:
+def serving_with_password(
+    workspace: Workspace, port: int, settings: Mapping[str, str]
+) -> Iterator[Login]:
+    """Whoever can call a server can give its workers commands, and any user can reach loopback."""
+    password = os.environ.get(_PASSWORD) or f"earmark:{secrets.token_hex(16)}"
+    with serving(workspace, port, {**settings, _PASSWORD: password}) as api:
+        yield Login(api, password)
+
+
+@contextmanager
+def offered(workspace: Workspace, login: Login) -> Iterator[None]:
     """Let this workspace's other commands use a server, instead of starting their own."""
+    address, secret = workspace.locks / "prefect-api", password_file(workspace)
+    with durable.replacing(secret) as draft:
+        draft.touch(mode=0o600)
+        draft.write_text(f"{login.password}\n")
+    try:
+        with locks.exclusive(address):
+            address.write_text(login.api)
+            yield
+    finally:
+        secret.unlink(missing_ok=True)
+
+
+def password_file(workspace: Workspace) -> Path:
+    return workspace.prefect_home / "password"
+
+
+def _scheduled(workspace: Workspace) -> Login | None:
     address = workspace.locks / "prefect-api"
-    with locks.exclusive(address):
-        address.write_text(api)
-        yield
+    with suppress(FileNotFoundError):
+        if locks.is_held(address) and (api := address.read_text()):
+            return Login(api, password_file(workspace).read_text().removesuffix("\n"))
+    return None
 
 
-def mark_dead_runs(**criteria: object) -> list[UUID]:
-    """A run whose process was killed stays Running in Prefect. Call this when none is alive.
-
-    `criteria` are those of Prefect's `FlowRunFilter`. Returns the runs that were marked.
-    """
+def _check_connection() -> None:
     from prefect.client.orchestration import get_client
-    from prefect.client.schemas.filters import FlowRunFilter
-    from prefect.states import Crashed
+    from prefect.exceptions import PrefectHTTPStatusError
 
-    unfinished = {"state": {"type": {"any_": ["RUNNING", "PENDING", "CANCELLING"]}}}
-    which = FlowRunFilter.model_validate({**unfinished, **criteria})
     with get_client(sync_client=True) as client:
-        dead = [run.id for run in client.read_flow_runs(flow_run_filter=which)]
-        for run_id in dead:
-            client.set_flow_run_state(run_id, Crashed(message="Its process died."), force=True)
-    return dead
-
-
-def _scheduled_api(workspace: Workspace) -> str | None:
-    address = workspace.locks / "prefect-api"
-    return address.read_text() or None if locks.is_held(address) else None
+        if client.api_healthcheck():
+            raise EarmarkError(
+                "The Prefect server at PREFECT_API_URL does not answer. "
+                "Start it, or unset that variable."
+            )
+        try:
+            client.read_flows(limit=1)  # The health check needs no password.
+        except PrefectHTTPStatusError as error:
+            if not error.response.is_client_error:
+                raise
+            raise EarmarkError(
+                f"The Prefect server at PREFECT_API_URL answers HTTP {error.response.status_code}. "
+                "Check that address, and set PREFECT_API_AUTH_STRING to its password or "
+                "PREFECT_API_KEY to its key."
+            ) from None
 
 
 def _free_port() -> int:

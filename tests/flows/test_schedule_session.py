@@ -7,12 +7,16 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 from kit import tiny_design
+from prefect.client.orchestration import get_client
 
+from earmark.errors import EarmarkError
+from earmark.flows import server
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
@@ -53,10 +57,14 @@ class Session:
         schedule = {"flow": "crawl", "cron": "* * * * *", "port": self.port}
         write_settings(self.workspace, {"crawl": crawl, "schedule": schedule})
 
+    @property
+    def password(self):
+        return (self.workspace.root / "prefect" / "password").read_text().strip()
+
     def post(self, path, **body):
         url = f"http://127.0.0.1:{self.port}/api/{path}"
         for _ in range(30):
-            answer = httpx.post(url, json=body, timeout=120)
+            answer = httpx.post(url, json=body, auth=tuple(self.password.split(":")), timeout=120)
             if answer.status_code != 503:  # Its database is busy. Prefect's own client retries too.
                 break
             time.sleep(1)
@@ -96,7 +104,9 @@ def session(workspace, site, tmp_path):
         session.process.kill()
 
 
-def test_a_schedule_fires_fails_visibly_is_retried_and_stops(session, site, workspace, rows):
+def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
+    session, site, workspace, rows, monkeypatch
+):
     ready = "SELECT count(*) FROM clips WHERE status = 'ready'"
     session.until_it_says("The next crawl is at")
     assert f"Prefect's UI is at http://127.0.0.1:{session.port}\n" in session.log.read_text()
@@ -104,6 +114,18 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(session, site, work
     page = httpx.get(f"http://127.0.0.1:{session.port}/v2/", timeout=120)
     assert "<html" in page.text
     assert any((workspace.prefect_home / "ui").rglob("index.html"))
+
+    # Only its owner has the password, and this workspace's commands find it.
+    api, password = f"http://127.0.0.1:{session.port}/api", session.password
+    assert httpx.post(f"{api}/flow_runs/filter", timeout=120).status_code == 401
+    assert f"password is in {workspace.root}/prefect/password\n" in session.log.read_text()
+    assert (workspace.root / "prefect" / "password").stat().st_mode & 0o077 == 0
+    with server.connected(workspace), get_client(sync_client=True) as client:
+        assert len(client.read_deployments()) == 2
+    monkeypatch.setenv("PREFECT_API_URL", api)
+    another = Workspace.at(workspace.root.with_name("another"))
+    with pytest.raises(EarmarkError, match="PREFECT_API_AUTH_STRING"), server.connected(another):
+        pass
 
     # The cron fires. It is then paused, so that the runs which follow are the test's own.
     [first] = session.until(
@@ -117,6 +139,11 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(session, site, work
     [summary] = session.summaries(first)
     assert "has 2 clips (simulated)" in summary
     assert "| siren |" in summary
+
+    # A run that a killed command left behind is marked while the schedule goes on.
+    [(attempt,)] = rows("SELECT min(attempt) FROM stored.jobs")
+    left = {"parameters": {"job": {"attempt": attempt}}, "state": {"type": "RUNNING"}}
+    killed = session.post("flow_runs/", flow_id=first["flow_id"], **left)
 
     # The next run reads the settings afresh, and is blocked.
     session.set_limit(4)
@@ -141,13 +168,18 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(session, site, work
     logs = session.post("logs/filter", logs={"flow_run_id": {"any_": [blocked["id"]]}})
     assert any("ran out of hits" in line["message"] for line in logs)
 
+    assert session.runs("CRASHED", id={"any_": [killed["id"]]})
+
     children = psutil.Process(session.process.pid).children(recursive=True)
+    assert not [child for child in children if is_alive(child) and password in str(child.cmdline())]
     session.process.send_signal(signal.SIGINT)
     assert session.process.wait(120) == 0
     assert len(children) >= 4
     assert not list(filter(is_alive, children))
     assert "Traceback" not in session.log.read_text()
     assert not (session.log.parent / ".prefect").exists()
+    written = [session.log, *filter(Path.is_file, workspace.prefect_home.iterdir())]
+    assert not [file for file in written if password.encode() in file.read_bytes()]
 
 
 def is_alive(process):

@@ -3,13 +3,19 @@ import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import httpx
 import psutil
 from kit import write_label_folders
+from prefect.settings import get_current_settings
 
 from earmark.flows import server
+from earmark.flows.dead_runs import mark_dead_runs
+from earmark.workspace import Workspace
+from earmark.workspace.jobs import Job
+from earmark.workspace.settings_file import write_settings
 
 
 def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
@@ -21,20 +27,76 @@ def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
 
     command = [sys.executable, "-c", "from earmark.cli import main; main()", "features", "tones"]
-    ran = subprocess.run(
-        command, env=env | {"HOME": str(home)}, capture_output=True, text=True, timeout=1200
-    )
+    with subprocess.Popen(
+        command, env=env | {"HOME": str(home)}, stderr=subprocess.PIPE, text=True
+    ) as ran:
+        without_password = first_answer_from_the_server_of(ran)
+        said = ran.communicate(timeout=1200)[1]
 
-    assert ran.returncode == 0, ran.stderr
-    assert "Starting Prefect" in ran.stderr
-    assert not [sign for sign in (" | ", "Flow run", "Task run", "Warning") if sign in ran.stderr]
+    assert ran.returncode == 0, said
+    assert without_password == 401
+    assert "Starting Prefect" in said
+    assert not [sign for sign in (" | ", "Flow run", "Task run", "Warning") if sign in said]
     assert not (home / ".prefect").exists()
     with closing(sqlite3.connect(workspace.prefect_home / "prefect.db")) as history:
         assert history.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
         tasks = history.execute("SELECT DISTINCT state_type FROM task_run").fetchall()
         assert tasks == [("COMPLETED",)]
+        assert history.execute("SELECT * FROM log").fetchall()
     folders = [process.info["cwd"] for process in psutil.process_iter(["cwd"])]
     assert str(workspace.prefect_home) not in folders
+
+
+def first_answer_from_the_server_of(command):
+    while command.poll() is None:
+        with suppress(psutil.Error, httpx.TransportError):
+            for child in psutil.Process(command.pid).children(recursive=True):
+                if "--port" in (words := child.cmdline()):
+                    port = words[words.index("--port") + 1]
+                    return httpx.get(f"http://127.0.0.1:{port}/api/hello", timeout=60).status_code
+        time.sleep(0.1)
+    return None
+
+
+def test_a_server_that_the_user_names_never_gets_the_schedules_password(prefect, workspace):
+    schedule = server.Login("http://127.0.0.1:1/api", "earmark:secret")
+    with server.offered(workspace, schedule), server.connected(workspace):
+        api = get_current_settings().api
+    assert (api.url, api.auth_string) == (prefect, None)
+
+
+def test_a_killed_jobs_run_and_tasks_are_marked_but_no_live_or_foreign_one(
+    earmark, prefect, workspace, tmp_path, rows
+):
+    def post(path, **body):
+        return httpx.post(f"{prefect}/{path}", json=body, timeout=60).raise_for_status().json()
+
+    def start_task(run):
+        task = {"task_key": "shard", "dynamic_key": str(time.time()), "state": {"type": "RUNNING"}}
+        return f"task_runs/{post('task_runs/', flow_run_id=run['id'], **task)['id']}"
+
+    def start(parameters):
+        running = {"parameters": parameters, "state": {"type": "RUNNING"}}
+        return post("flow_runs/", flow_id=real["flow_id"], **running)
+
+    def states(*paths):
+        with server.connected(workspace):
+            return [httpx.get(f"{prefect}/{p}", timeout=60).json()["state_type"] for p in paths]
+
+    earmark("import", "folder", write_label_folders(tmp_path / "sounds", 1), "--name", "tones")
+    write_settings(workspace, {"fetch": {"proxy": "http://ann:hunter2@127.0.0.1:1"}})
+    earmark("fetch", "tones")
+    [(job,)] = rows("SELECT job FROM jobs")
+    [real] = post("flow_runs/filter", flow_runs={"name": {"any_": [f"fetch-{job}"]}})
+    assert "hunter2" not in str(real)
+
+    live, foreign = (Job.new(each, "fetch") for each in (workspace, Workspace.at(tmp_path / "b")))
+    killed = start(real["parameters"])
+    runs = [killed, *(start({"job": {"attempt": each.attempt}}) for each in (live, foreign))]
+    paths = [path for run in runs for path in (f"flow_runs/{run['id']}", start_task(run))]
+    with live.running():
+        assert states(*paths) == ["CRASHED"] * 2 + ["RUNNING"] * 4
+        assert states(start_task(killed)) == ["CRASHED"]  # Recorded after its run was marked.
 
 
 def test_runs_left_unfinished_are_marked_as_crashed(prefect, workspace):
@@ -47,7 +109,7 @@ def test_runs_left_unfinished_are_marked_as_crashed(prefect, workspace):
         for state in ("RUNNING", "PENDING", "COMPLETED", "SCHEDULED")
     ]
     with server.connected(workspace):
-        server.mark_dead_runs()
+        mark_dead_runs()
 
     states = [httpx.get(f"{prefect}/flow_runs/{run}", timeout=60).json() for run in runs]
     assert [run["state_type"] for run in states] == ["CRASHED", "CRASHED", "COMPLETED", "SCHEDULED"]

@@ -1,0 +1,2 @@
+-- Every attempt at a job.
+SELECT DISTINCT attempt FROM stored.jobs
