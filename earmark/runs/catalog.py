@@ -1,5 +1,6 @@
 """Reading versions of runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,15 @@ def find(workspace: Workspace, reference: str) -> Run:
 def is_external(workspace: Workspace, run: Version) -> bool:
     table = workspace.store.read(workspace.store.listed()[run.part_id], "runs")
     return EXTERNAL in table["model"].to_pylist()
+
+
+def labels_of(workspace: Workspace, run: Version) -> list[str]:
+    """Those of its model or, if it has none, those that it was evaluated on."""
+    with suppress(InputError):
+        return list(find(workspace, str(run)).card.labels)
+    evaluations = workspace.store.parts(f"evaluation/{run}/").values()
+    scored = (workspace.store.read(part, "scores")["label"] for part in evaluations)
+    return sorted({label for column in scored for label in column.unique().to_pylist()})
 
 
 def without_weights(workspace: Workspace) -> set[Version]:

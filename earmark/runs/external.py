@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from earmark.datasets import catalog as datasets
 from earmark.datasets.catalog import SettledClip
+from earmark.datasets.dropped_labels import warn_of_dropped_labels
 from earmark.datasets.labels import label_key
 from earmark.errors import InputError
 from earmark.progress import counted
@@ -47,11 +48,14 @@ def add(workspace: Workspace, name: str, dataset: Version, path: Path, replace: 
     busy = f'Another earmark is making "{name}". Wait for it, or choose another name.'
     with workspace.lock(f"run {name}", if_busy=busy):
         _claim(workspace, name, replace)
-        run = _same_model(workspace, name, dataset, given) or _commit_run(workspace, name, key)
+        same = _same_model(workspace, name, dataset, given)
+        run = same or _commit_run(workspace, name, key)
         if not workspace.store.has(part_id := evaluation_id(run, dataset), key):
             not_ready = sum(clip.split == "test" for clip in listed) - len(clips)
             tables = tables_of(clips, labels, scores, Omitted(0, 0, not_ready))
             workspace.store.commit(part_id, tables, run.columns | dataset.columns, key=key)
+        if not same:
+            warn_of_dropped_labels(workspace, run, catalog.labels_of)
     return run
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.datasets import catalog
+from earmark.datasets.dropped_labels import warn_of_dropped_labels
 from earmark.runs import card
-from earmark.runs.catalog import Run
+from earmark.runs.catalog import Run, labels_of
 from earmark.runs.syllabus import Syllabus
 from earmark.workspace import Workspace, clock, versions
 from earmark.workspace.keys import canonical
@@ -60,6 +61,7 @@ def commit(workspace: Workspace, syllabus: Syllabus, course: Course) -> Version:
     owner = version.columns | request.dataset.columns
     workspace.store.commit(version.part_id, tables, owner, key=syllabus.key, recipe=recipe)
     checkpoint_of(workspace, syllabus).unlink(missing_ok=True)
+    warn_of_dropped_labels(workspace, version, labels_of)
     return version
 
 
