@@ -23,6 +23,10 @@ class InputError(EarmarkError):
     exit_status = 2
 
 
+class AccessError(InputError):
+    """A mistake in the cookies or the proxy. Once it is mended, `retry` finishes the job."""
+
+
 class BlockedError(EarmarkError):
     """The source refuses to serve us for now."""
 

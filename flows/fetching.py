@@ -11,8 +11,10 @@ from earmark.workspace.versions import Version
 
 
 @job_flow
-def crawl_flow(job: Job, dataset: str, with_background: bool = False) -> Version:
-    crawled = crawl(job, dataset)
+def crawl_flow(
+    job: Job, dataset: str, with_background: bool = False, follows_settings: bool = False
+) -> Version:
+    crawled = crawl(job, dataset, follows_settings)
     if with_background:
         crawl_background(job)
     return crawled

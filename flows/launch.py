@@ -35,6 +35,7 @@ class Launcher(ExitStack):
 
     def launch(self, job: Job) -> Any:
         """Run a new job. One with nothing to do leaves no record."""
+        job = job.with_settings()
         with suppress(WorkAhead):
             return self._rehearse(job)
         with job.running():
@@ -42,6 +43,7 @@ class Launcher(ExitStack):
 
     def resume(self, job: Job) -> Any:
         """Finish a recorded job. It is marked done even if nothing was left to do."""
+        job = job.with_settings()
         with job.running():
             with suppress(WorkAhead):
                 return self._rehearse(job)

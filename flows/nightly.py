@@ -41,8 +41,8 @@ def tonights_job(workspace: Workspace, name: str) -> Job:
             f"{workspace.settings_file}, which `earmark init` writes."
         )
     if name == "crawl":
-        dataset = job.plan.pipeline.dataset
-        return replace(job, arguments={"dataset": dataset, "with_background": True})
+        options = {"with_background": True, "follows_settings": True}
+        return replace(job, arguments={"dataset": job.plan.pipeline.dataset, **options})
     return job
 
 

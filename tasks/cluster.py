@@ -7,6 +7,7 @@ import pkgutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
 from queue import Empty, SimpleQueue
@@ -26,6 +27,7 @@ from earmark.tasks.build import BUILD
 from earmark.tasks.pools import Shard
 from earmark.tasks.retrying import Retried, retrying
 from earmark.workspace.jobs import Job
+from earmark.workspace.settings import Fetch
 
 T = TypeVar("T")
 
@@ -69,7 +71,9 @@ async def _is_a_scheduler(address: str, security: dict[str, Any]) -> bool:
 
 class Cluster:
     def __init__(self, job: Job, address: str, runner: DaskTaskRunner) -> None:
-        self._job, self._address, self._runner = job, address, runner
+        # Workers download nothing, so they are not sent the proxy's password.
+        self._job = replace(job, settings=job.fresh.model_copy(update={"fetch": Fetch()}))
+        self._address, self._runner = address, runner
         self._client: Any = runner.client
         self._landmark = job.workspace.locks / "attempts" / job.attempt
         self._name = f"earmark-{uuid4().hex}"

@@ -17,8 +17,9 @@ from earmark.workspace.versions import Version
 log = logging.getLogger(__name__)
 
 
-def crawl(job: Job, name: str) -> Version:
-    asked = Crawl(job, name)
+def crawl(job: Job, name: str, follows_settings: bool = True) -> Version:
+    """With `follows_settings`, a label that is no longer in crawl.labels leaves the dataset."""
+    asked = Crawl(job, name, job.fresh.crawl.labels if follows_settings else None)
     if not (crawled := _carry_out(job, asked)):
         raise InputError(f"{asked.source.name} has no usable hit for any of these labels.")
     return crawled
@@ -33,7 +34,8 @@ def crawl_background(job: Job) -> list[Version]:
     changes = {"labels": searches, "query": "{label}", "nightly": each and each * len(searches)}
     plan = plan.model_copy(update={"crawl": rules.model_copy(update=changes)})
     job = replace(job, plan=plan)
-    crawled = _carry_out(job, Crawl(job, f"{plan.pipeline.dataset}-background"))
+    name, listed = f"{plan.pipeline.dataset}-background", job.fresh.pipeline.background_searches
+    crawled = _carry_out(job, Crawl(job, name, listed))
     return [crawled] if crawled else []
 
 

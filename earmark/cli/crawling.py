@@ -77,8 +77,9 @@ def crawl(
             raise InputError(f'The dataset "{labels_from}" has no labels to crawl.')
         labels += theirs
 
+    saved = read_settings(workspace).crawl
     rules = rules_with(
-        read_settings(workspace).crawl,
+        saved,
         preset=preset,
         labels=labels or None,
         source=source,
@@ -97,7 +98,8 @@ def crawl(
             f"{workspace.settings_file}, and not the paper's. "
             "For those, remove that setting, or use another workspace."
         )
-    carry_out(Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, dataset=name))
+    asked = {"dataset": name, "follows_settings": bool(saved.labels) and not labels}
+    carry_out(Job.new(workspace, "crawl", Plan(crawl=rules), replace=replace, **asked))
 
 
 @app.command(rich_help_panel=Panel.DATA)

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies
 
 from earmark.datasets.lists import read_text
-from earmark.errors import InputError
+from earmark.errors import AccessError, InputError
 from earmark.sources.addresses import names_a_host
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
@@ -24,6 +24,13 @@ class Access:
     @classmethod
     def of(cls, workspace: Workspace, settings: Fetch) -> "Access":
         """Both are checked here, because yt-dlp would quote a malformed one in its complaint."""
+        try:
+            return cls._read(workspace, settings)
+        except InputError as error:
+            raise AccessError(str(error)) from None
+
+    @classmethod
+    def _read(cls, workspace: Workspace, settings: Fetch) -> "Access":
         proxy = settings.proxy.get_secret_value() if settings.proxy else None
         if proxy and not (_PROXY.fullmatch(proxy) and names_a_host(proxy)):
             raise InputError(

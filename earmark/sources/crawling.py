@@ -6,13 +6,14 @@ query share its search, its hits and its quota.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 
 from earmark import sql
 from earmark.datasets import catalog, splits
 from earmark.datasets.catalog import Draft
-from earmark.datasets.labels import spellings
+from earmark.datasets.labels import label_key, spellings
 from earmark.errors import InputError, PassingError
 from earmark.sources import quota
 from earmark.sources.addresses import Item, source_named
@@ -54,7 +55,12 @@ class Want:
 
 
 class Crawl:
-    def __init__(self, job: Job, name: str) -> None:
+    def __init__(self, job: Job, name: str, listed: Collection[str] | None = None) -> None:
+        """The dataset has the job's labels, and those that it had before.
+
+        If the job took its labels from a list in earmark.toml, `listed` is that list as it is
+        now, and an earlier label stays only if it is there.
+        """
         self._job, self._workspace, self._rules = job, job.workspace, job.plan.crawl
         if not self._rules.labels:
             raise InputError("There is nothing to crawl. Name some labels, or set crawl.labels.")
@@ -70,7 +76,8 @@ class Crawl:
         spelling = spellings([*before, *(hit.label for hit in self._found()), *self._rules.labels])
         self.labels = [spelling[key] for key in spellings(self._rules.labels)]
         self._sharing: dict[str, list[str]] = {}  # The dataset's labels, by query.
-        for label in dict.fromkeys([*self.labels, *(() if job.replace else before)]):
+        staying = () if job.replace else spellings(before if listed is None else listed)
+        for label in dict.fromkeys([*self.labels, *(x for x in before if label_key(x) in staying)]):
             self._sharing.setdefault(query_key(label), []).append(label)
         dry = database.rows(
             self._workspace, sql.lookup("dry_labels"), **self._identity, night=job.night

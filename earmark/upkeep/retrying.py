@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from earmark import sql
@@ -13,7 +13,7 @@ from earmark.progress import counted
 from earmark.sources.access import Access
 from earmark.upkeep import history
 from earmark.upkeep.history import Record
-from earmark.workspace import Workspace, database, versions
+from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.jobs import Job
 from earmark.workspace.keys import canonical
 from earmark.workspace.settings import Plan
@@ -83,7 +83,6 @@ def tried_items(workspace: Workspace) -> list[Tried]:
 class Retry:
     def __init__(self, workspace: Workspace, scope: Scope, runner: Runner) -> None:
         self._workspace, self._scope, self._runner = workspace, scope, runner
-        # A fault here would get every job refused, and a refused job is never tried again.
         self._settings = read_settings(workspace)
         Access.of(workspace, self._settings.fetch)
         self._check_scope()
@@ -108,7 +107,7 @@ class Retry:
                     log.info("Finishing %s, asked for on %s.", record, f"{record.asked_at:%F}")
                     if changed := _changes(record, self._settings.plan):
                         log.info("earmark.toml has changed since. This job keeps %s.", changed)
-                    yield _attempt(str(record), self._runner.resume, record.job)
+                    yield self._attempt(str(record), self._runner.resume, record.job)
                     self._audio_after[job_id] = self._with_audio()
 
     def _fetch_again(self, before: list[Tried]) -> Iterator[Ending]:
@@ -130,8 +129,9 @@ class Retry:
                 version = versions.resolve(self._workspace, "dataset", dataset)
                 again = sorted({i.outcome for i in left if i.final or i.outcome == "transient"})
                 asked: dict[str, Any] = {"dataset": str(version), "again": again}
-                job = Job.new(self._workspace, "fetch", Plan(), **asked, only_failed=True)
-                ending = _attempt(f"fetch {dataset}", self._runner.launch, job)
+                night = clock.today(self._settings.schedule.timezone)
+                job = Job(self._workspace, "fetch", asked | {"only_failed": True}, Plan(), night)
+                ending = self._attempt(f"fetch {dataset}", self._runner.launch, job)
                 arrived = len(self._with_audio() & item_ids)
                 tried = counted(len(item_ids), "item[s]")
                 log.info("%d of %s arrived this time.", arrived, tried)
@@ -169,7 +169,16 @@ class Retry:
             if any(item.dataset in datasets and item.item_id not in seen for item in arrived):
                 log.info("Bringing %s up to date with the new audio.", record)
                 anew = Job(self._workspace, job.flow, job.arguments, job.plan, job.night)
-                yield _attempt(str(record), self._runner.launch, anew)
+                yield self._attempt(str(record), self._runner.launch, anew)
+
+    def _attempt(self, what: str, run: Callable[[Job], Any], job: Job) -> Ending:
+        try:
+            result = run(replace(job, settings=self._settings))
+        except Exception as error:
+            known = explained(error)
+            log.error("%s", known or traceback.format_exc())
+            return Ending(what, known.exit_status if known else 1, job)
+        return Ending(what, 0, job, result)
 
     def _check_scope(self) -> None:
         scope, records = self._scope, history.standing(self._workspace)
@@ -186,16 +195,6 @@ class Retry:
 def worst(endings: list[Ending]) -> int:
     """A failure needs a person, where a block needs only time: 1 before 2, and 2 before 75."""
     return min((ending.exit_status for ending in endings if ending.exit_status), default=0)
-
-
-def _attempt(what: str, run: Callable[[Job], Any], job: Job) -> Ending:
-    try:
-        result = run(job)
-    except Exception as error:
-        known = explained(error)
-        log.error("%s", known or traceback.format_exc())
-        return Ending(what, known.exit_status if known else 1, job)
-    return Ending(what, 0, job, result)
 
 
 def _changes(record: Record, now: Plan) -> str:

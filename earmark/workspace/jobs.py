@@ -1,5 +1,6 @@
 """A job is one invocation of a flow. Its record is what `status` shows and `retry` finishes."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from datetime import date
 from typing import Any
 from uuid import uuid4
 
-from earmark.errors import BlockedError, BusyError, InputError, explained
+from earmark.errors import AccessError, BlockedError, BusyError, InputError, explained
 from earmark.workspace import clock, locks
 from earmark.workspace.disk import Room, require_space
 from earmark.workspace.folder import Workspace
@@ -42,6 +43,7 @@ class Job:
     attempt: str = field(default_factory=_short_id)
     rehearsal: bool = False
     file_plan: Plan | None = None  # earmark.toml's, when the job is first asked for.
+    settings: Settings | None = None  # earmark.toml as this attempt found it at its start.
 
     @classmethod
     def new(
@@ -61,7 +63,11 @@ class Job:
     @property
     def fresh(self) -> Settings:
         """For the settings that do not shape results. They are never part of the record."""
-        return read_settings(self.workspace)
+        return self.settings or read_settings(self.workspace)
+
+    def with_settings(self) -> "Job":
+        """Read earmark.toml once, so that nothing saved there later can stop this attempt."""
+        return dataclasses.replace(self, settings=self.fresh)
 
     def room(self) -> Room:
         return Room(self.workspace, self.fresh.machine)
@@ -133,4 +139,5 @@ def _ending(error: BaseException) -> tuple[Status, str | None]:
     message = str(explained(error) or f"{type(error).__name__}: {error}")
     if isinstance(error, BlockedError):
         return "blocked", message
-    return "refused" if isinstance(error, InputError) else "failed", message
+    is_refused = isinstance(error, InputError) and not isinstance(error, AccessError)
+    return "refused" if is_refused else "failed", message

@@ -247,7 +247,7 @@ class Plan(Section):
 
 
 class Settings(Plan):
-    """The plan, and the settings that are always read fresh."""
+    """The plan, and the settings that each attempt at a job reads anew."""
 
     fetch: Fetch = Fetch()
     schedule: Schedule = Schedule()

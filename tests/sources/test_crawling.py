@@ -8,7 +8,9 @@ import pytest
 from kit import files_in, tiny_design, write_tone
 from yt_dlp.version import __version__
 
+from earmark.errors import InputError
 from earmark.flows import launch, registry
+from earmark.flows.nightly import tonights_job
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import serve
 from earmark.sandbox.site import Reply
@@ -16,6 +18,7 @@ from earmark.sandbox.video import Kind
 from earmark.sandbox.world import World
 from earmark.tasks import crawl as crawl_tasks
 from earmark.tasks import fetch as fetch_tasks
+from earmark.workspace.settings_file import write_settings
 
 PLAIN = World(tiny_design())
 _ODD = (World(tiny_design(seed=s, videos_per_label=13, dead=0.15, oddities=0.5)) for s in range(50))
@@ -217,6 +220,89 @@ def test_a_label_that_joins_a_query_later_gets_its_videos(crawl, site, searches,
     crawl(WALKERS[1], "--limit", 2)
     assert ready() == dict.fromkeys(WALKERS, 2)
     assert site.requests == asked
+
+
+def test_a_label_taken_out_of_the_settings_leaves_and_comes_back_as_it_was(
+    crawl, earmark, site, workspace, ready, rows
+):
+    def crawl_for(*labels):
+        write_settings(workspace, {"crawl": {"labels": labels, "limit": 3}})
+        return crawl().err
+
+    crawl_for("siren", "beep")
+    clips, asked = "SELECT clip_id, split, status FROM clips ORDER BY ALL", site.requests
+    before = rows(clips)
+    assert 'web@2 drops 1 label that web@1 has: "beep".' in crawl_for("siren")
+    assert ready() == {"siren": 3}
+    assert set(rows(clips)) < set(before)
+    earmark("gc", "--downloads")
+    assert "drops" not in crawl_for("siren", "beep")
+    assert (rows(clips), site.requests) == (before, asked)
+
+
+def test_a_night_follows_the_labels_and_background_searches_in_the_settings(
+    crawl, site, workspace, rows
+):
+    for searches in (["siren", "beep"], ["beep"]):
+        rules = {"labels": searches, "source": site.url, "limit": 1}
+        write_settings(workspace, {"crawl": rules, "pipeline": {"background_searches": searches}})
+        launch.launch(tonights_job(workspace, "crawl"))
+    assert set(rows("SELECT dataset, label FROM labels")) == {
+        ("web", "beep"),
+        ("web-background", "beep"),
+    }
+
+
+def test_an_older_job_keeps_a_label_that_was_added_to_the_settings_since(
+    crawl, site, workspace, ready
+):
+    rules = {"labels": ["siren"], "source": site.url, "limit": 1}
+    write_settings(workspace, {"crawl": rules})
+    older = tonights_job(workspace, "crawl")
+    write_settings(workspace, {"crawl": rules | {"labels": ["siren", "beep"]}})
+    crawl()
+    launch.launch(older)
+    assert ready() == {"siren": 1, "beep": 1}
+
+
+def test_replace_names_the_labels_that_it_drops(crawl):
+    crawl("siren", "beep", "--limit", 1)
+    assert 'web@1 has: "siren".' in crawl("beep", "--limit", 1, "--replace").err
+
+
+@pytest.mark.parametrize("typo", ["[fetch]\nworkers = two", '[fetch]\ncookies = "cokies.txt"'])
+def test_a_typo_saved_during_a_job_does_not_stop_it(
+    crawl, site, workspace, ready, monkeypatch, typo
+):
+    write_during_the_first_request(site, monkeypatch, workspace.settings_file, typo)
+    crawl("siren", "--limit", 2)
+    assert ready() == {"siren": 2}
+
+
+def test_retry_finishes_a_job_whose_cookies_were_spoiled_meanwhile(
+    crawl, earmark, site, workspace, ready, monkeypatch
+):
+    rules = {"labels": ["siren"], "source": site.url, "limit": 1}
+    rest = {"pipeline": {"background_searches": ["beep"]}, "fetch": {"cookies": "jar"}}
+    write_settings(workspace, {"crawl": rules, **rest})
+    (jar := workspace.root / "jar").touch()
+    write_during_the_first_request(site, monkeypatch, jar, "not a cookie")
+    with pytest.raises(InputError, match="jar, line 1"):
+        launch.launch(tonights_job(workspace, "crawl"))
+    jar.write_text("")
+    earmark("retry")
+    assert ready() == {"siren": 1, "beep": 1}
+
+
+def write_during_the_first_request(site, monkeypatch, file, text):
+    answer, unwritten = site.answer, [text]
+
+    def after_writing(*request):
+        if unwritten:
+            file.write_text(unwritten.pop())
+        return answer(*request)
+
+    monkeypatch.setattr(site, "answer", after_writing)
 
 
 def test_only_tuts_labels_lose_their_scene(crawl, earmark, searches, tmp_path):

@@ -1,11 +1,13 @@
 import pytest
 from kit import files_in
 
-from earmark.errors import BlockedError
+from earmark.errors import BlockedError, InputError
+from earmark.flows.launch import Launcher
 from earmark.sandbox.faults import Faults
 from earmark.sources import ledger
 from earmark.upkeep import history
 from earmark.workspace import clock
+from earmark.workspace.job_records import recorded
 from earmark.workspace.jobs import Job
 from earmark.workspace.rows.sources import Fetch
 from earmark.workspace.settings import Crawl, Plan
@@ -108,6 +110,16 @@ def test_broken_settings_do_not_cost_a_job_its_turn(earmark, workspace, stopped,
     stopped("crawl", "crawl", plan, dataset="web")
     write_settings(workspace, {"fetch": {"cookies": "nowhere.txt"}})
     earmark("retry", status=2)
+    assert len(history.unfinished(workspace)) == 1
+
+
+def test_broken_settings_do_not_cost_a_job_that_prefects_ui_retries_its_turn(
+    workspace, stopped, plan
+):
+    job = stopped("crawl", "crawl", plan, dataset="web")
+    workspace.settings_file.write_text("[fetch]\nworkers = two")
+    with pytest.raises(InputError, match="workers"):
+        Launcher().resume(recorded(workspace, job.id))
     assert len(history.unfinished(workspace)) == 1
 
 
