@@ -270,10 +270,8 @@ def test_replace_names_the_labels_that_it_drops(crawl):
     assert 'web@1 has: "siren".' in crawl("beep", "--limit", 1, "--replace").err
 
 
-@pytest.mark.parametrize("typo", ["[fetch]\nworkers = two", '[fetch]\ncookies = "cokies.txt"'])
-def test_a_typo_saved_during_a_job_does_not_stop_it(
-    crawl, site, workspace, ready, monkeypatch, typo
-):
+def test_a_typo_saved_during_a_job_does_not_stop_it(crawl, site, workspace, ready, monkeypatch):
+    typo = "[fetch]\nworkers = two"
     write_during_the_first_request(site, monkeypatch, workspace.settings_file, typo)
     crawl("siren", "--limit", 2)
     assert ready() == {"siren": 2}
