@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from earmark import sql
 from earmark.datasets import clip_table
+from earmark.datasets.dropped_labels import warn_of_dropped_labels
 from earmark.errors import InputError
 from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.keys import canonical, key_of
@@ -128,7 +130,8 @@ def latest_labels(workspace: Workspace, name: str) -> list[str]:
 
 
 def labels_of(workspace: Workspace, dataset: Version) -> list[str]:
-    return sorted({label for clip in listed_clips(workspace, dataset) for label in clip.labels})
+    clips = workspace.store.read(workspace.store.listed()[dataset.part_id], "clips")
+    return sorted(clip_table.distinct(pc.list_flatten(clips["labels"])))
 
 
 def latest_like(
@@ -186,4 +189,5 @@ def save(
         workspace.store.commit(
             version.part_id, tables, version.columns, key=draft.key, recipe=recipe
         )
+        warn_of_dropped_labels(workspace, version, labels_of)
         return version
