@@ -24,13 +24,12 @@ class Queue:
     name: str
     title: str
     question: str
-    to_the_end: bool = False  # Whether a no must wait until the audio has ended.
 
 
 QUEUES = (
     Queue("top", "Short segments", "Do you hear this sound?"),
     Queue("sample", "Whole clips", "Does this sound occur anywhere in the clip?"),
-    Queue("held_out", "Test clips", "Does this sound occur anywhere in this audio?", True),
+    Queue("held_out", "Test clips", "Does this sound occur anywhere in this audio?"),
     Queue("suspect", "More clips", "Does this sound occur anywhere in the clip?"),
 )
 
@@ -63,7 +62,10 @@ def load(workspace: Workspace, scope: Scope) -> dict[Queue, list[Row]]:
     for run in scope.runs:
         if not any(row.get("run") == run for row in asked):
             where = f" in {', '.join(scope.datasets)}" if scope.datasets else ""
-            raise InputError(f'"{run}" has no detections{where}. Run `earmark detect RUN DS`.')
+            raise InputError(
+                f'"{run}" has no detections{where}, outside the audio that it was trained or '
+                "validated on. Run `earmark detect RUN DS` on other audio."
+            )
     for dataset in scope.datasets:
         if not any(row["dataset"] == dataset for row in asked):
             raise InputError(f'"{dataset}" has no labelled audio yet. Run `earmark fetch DS`.')

@@ -22,7 +22,7 @@ from earmark.workspace.rows.sources import Fetch
 def crawl(workspace):
     """Every name that a rater must not see holds the word `secret`."""
 
-    def stock_up(labels=("dog", "rain"), items=2, segments=2, seconds=3.0, url=None):
+    def stock_up(labels=("dog", "rain"), items=2, segments=2, seconds=3.0, url=None, detected=None):
         stock, clips, fetches, detections = Stock(workspace), [], [], []
         for number, label in enumerate(labels):
             names = [f"secret-item-{number}-{each}" for each in range(items)]
@@ -39,6 +39,7 @@ def crawl(workspace):
                 detections += [
                     Detection(item, *span * 2, label, 0.987 - n / 100, 0.5, True)
                     for n, span in enumerate(spans)
+                    if label in (detected or labels)
                 ]
         stock.dataset("secret-web", clips, "crawl")
         stock.store.append("fetches", {"fetches": fetches})

@@ -1,6 +1,8 @@
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
+from stock import Stock
 
 pytest_plugins = ["browser"]
 expect.set_options(timeout=120_000)
@@ -10,8 +12,9 @@ NAME = '"><b>me</b> & ?x=#'
 
 
 def press(page, key, then):
-    """Answer by keyboard, as soon as the audio has been playing."""
-    expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
+    """Answer by keyboard, as soon as enough of the audio has played."""
+    button = page.locator("#incorrect" if key == "i" else "#correct")
+    expect(button).to_have_attribute("aria-disabled", "false")
     page.keyboard.press(key)
     expect(page.locator("#count")).to_have_text(then)
 
@@ -19,7 +22,7 @@ def press(page, key, then):
 def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
     crawl, server, tab, rows
 ):
-    crawl(["dog"], items=1, segments=2)
+    crawl(["dog", "rain"], items=1, segments=2, detected=["dog"])
     page, (process, link) = tab.page, server("--votes", "1")
     page.goto(link)
     page.get_by_label("Your name").press_sequentially("me")
@@ -95,3 +98,25 @@ def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, wo
     page.goto(f"{link}listen/top?rater=late")
     expect(page.locator("#status")).to_contain_text("passed over")
     expect(page.locator("#finished")).to_be_visible()
+
+
+def test_only_someone_who_has_heard_all_of_a_clip_can_clear_it(crawl, server, tab, workspace, rows):
+    [clip] = crawl(["dog"], items=1, seconds=2)
+    Stock(workspace).dataset("secret-web", [replace(clip, split="test")], "crawl")
+    page, (_, link) = tab.page, server("--votes", "1")
+    # Each clip jumps to its last half second as it loads, however slow the machine is.
+    page.add_init_script("addEventListener('loadedmetadata', () => audio.currentTime = 1.5, true)")
+    for queue in ("sample", "held_out"):
+        page.goto(f"{link}listen/{queue}?rater=me")
+        page.wait_for_function("() => audio.readyState > 1 && (audio.play(), true)")
+        page.wait_for_function("() => audio.ended")
+        expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
+        assert page.locator("#incorrect").get_attribute("aria-disabled") == "true"
+        page.keyboard.press("i")
+        expect(page.locator("#unheard")).to_contain_text("You skipped 0.0 to 1.5")
+    assert rows("FROM stored.votes") == []
+
+    page.get_by_label("Play or pause").click()
+    press(page, "i", then="1 answered · 0 to go")
+    assert rows("SELECT heard FROM judged_clips") == [([],)]
+    assert tab.errors == []

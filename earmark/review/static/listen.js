@@ -1,6 +1,7 @@
 // The server decides what is asked. This page plays it, and moves on only once an answer is saved.
 const WHOLE_UP_TO_S = 30; // Shorter audio is fetched ahead. Longer audio is streamed.
 const HEARD_AFTER_S = 0.15; // So that a key pressed twice does not answer the next question unheard.
+const SLACK_S = 0.1; // A browser's record of what it has played is about this coarse.
 const STEP_S = 5;
 const PATIENCE_MS = 20_000;
 const PRESS_PLAY = "Press play to listen.";
@@ -9,10 +10,10 @@ const SAID = { correct: "Saved as correct", incorrect: "Saved as incorrect", ski
 
 const $ = (id) => document.getElementById(id);
 const audio = $("audio"); // Only one: a phone lets an element play once it has been tapped.
-const NO_NEEDS_THE_END = $("incorrect").hasAttribute("data-to-the-end");
 const sources = new Map(); // By question, the promise of an address to play.
+const heardWhole = new Set(); // Questions, so that an undo needs no second hearing.
 let hand = { questions: [], last: null };
-let current, heard, ended, busy;
+let current, heard, busy;
 
 async function post(address, fields) {
   const response = await fetch(address, {
@@ -59,7 +60,7 @@ async function answer(answer) {
 function show(dealt) {
   hand = dealt;
   current = hand.questions[0];
-  heard = ended = false;
+  heard = false;
   audio.pause();
   audio.removeAttribute("src");
   audio.load();
@@ -113,6 +114,39 @@ async function play() {
   }
 }
 
+// From the end, Play goes back to what was skipped.
+function resume() {
+  if (audio.ended) audio.currentTime = unplayed()[0]?.from ?? 0;
+  play();
+}
+
+// The stretches of the audio that have not been played. Seeking past one does not play it.
+function unplayed() {
+  const { played } = audio;
+  const stretches = Array.from({ length: played.length + 1 }, (_, n) => ({
+    from: n ? played.end(n - 1) : 0,
+    to: n < played.length ? played.start(n) : audio.duration || current.seconds,
+  }));
+  return stretches.filter(({ from, to }) => to - from > SLACK_S);
+}
+
+// Only someone who has heard all of the audio can say that a sound is nowhere in it.
+function showUnheard() {
+  const [first] = unplayed();
+  if (!first && audio.played.length) heardWhole.add(current.id);
+  const isHeard = heardWhole.has(current.id);
+  const skipped = !isHeard && first?.to <= audio.currentTime;
+  const rule = "Incorrect is available once you have heard all the audio.";
+  let text = `Answer Correct as soon as you hear the sound. ${rule}`;
+  if (isHeard) text = "You have heard all the audio.";
+  if (skipped) {
+    const how = audio.ended ? "Press play to hear that part." : "";
+    text = `You skipped ${clockTime(first.from)} to ${clockTime(first.to)}. ${rule} ${how}`;
+  }
+  $("unheard").textContent = text;
+  $("unheard").classList.toggle("skipped", skipped);
+}
+
 function say(text, isFault = false) {
   $("status").textContent = text;
   $("status").classList.toggle("fault", isFault);
@@ -127,16 +161,16 @@ function clockTime(seconds) {
 // Each button: whether it can be used now, and what it does.
 const BUTTONS = {
   correct: [() => current && heard && !busy, () => answer("correct")],
-  incorrect: [() => current && (NO_NEEDS_THE_END ? ended : heard) && !busy, () => answer("incorrect")],
+  incorrect: [() => current && heard && heardWhole.has(current.id) && !busy, () => answer("incorrect")],
   skip: [() => current && !busy, () => answer("skip")],
   undo: [() => hand.last && !busy, () => answer("undo")],
-  play: [() => current, () => (audio.paused || audio.error ? play() : audio.pause())],
+  play: [() => current, () => (audio.paused || audio.error ? resume() : audio.pause())],
   replay: [() => current, () => { audio.currentTime = 0; play(); }],
 };
 
 function refresh() {
   heard ||= audio.currentTime >= HEARD_AFTER_S || audio.ended;
-  ended ||= audio.ended;
+  if (current) showUnheard();
   for (const [id, [usable]] of Object.entries(BUTTONS)) $(id).setAttribute("aria-disabled", !usable());
   $("play").classList.toggle("playing", !audio.paused);
   if (!current) return;
