@@ -37,13 +37,15 @@ def commit(workspace: Workspace, contest: Contest, marked: Marked) -> None:
         **asdict(contest.omitted),
         compared_at=clock.now(),
     )
+    every_mark = [mark for each in marked.values() for mark in each.values()]
     tables: dict[str, Rows] = {
         "comparisons": [whole],
         "standings": [
             *_standings(contest, marked, "label", listed),
             *_standings(contest, marked, "human", judged),
         ],
-        "marks": [mark for each in marked.values() for mark in each.values()],
+        "marks": every_mark,
+        "mark_alarms": [alarm for mark in every_mark for alarm in mark.times],
     }
     owner = {"comparison": contest.id, **contest.request.dataset.columns}
     workspace.store.commit(contest.part_id, tables, owner, key=contest.key)
@@ -107,10 +109,21 @@ def _false_alarms(
     background = [clip for clip in contest.clips if not clip.labels]
     if run in contest.given or not background:
         return None, None
-    alarms = np.array([marked[run][clip.clip_id].alarms for clip in background])
-    heard = [truth.with_verdicts(c, contest.verdicts if by == "human" else {}) for c in background]
-    false = alarms[:, _columns(contest, run)] * ~selection.targets(heard, contest.labels)
-    return int(false.sum()), sum(clip.end_s - clip.start_s for clip in background) / 3600
+    sounds = dict(zip(_columns(contest, run), map(label_key, contest.labels), strict=True))
+    heard = contest.heard if by == "human" else {}
+    false = sum(
+        # As in the `false_alarms` view, people confirm an alarm by hearing its sound at its time.
+        not any(
+            sound == sounds[alarm.label_index]
+            and start_s < clip.start_s + alarm.end_s
+            and end_s > clip.start_s + alarm.start_s
+            for sound, start_s, end_s in heard.get(clip.clip_id, ())
+        )
+        for clip in background
+        for alarm in marked[run][clip.clip_id].times
+        if alarm.label_index in sounds
+    )
+    return false, sum(clip.end_s - clip.start_s for clip in background) / 3600
 
 
 def _columns(contest: Contest, run: Version) -> list[int]:

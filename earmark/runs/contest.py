@@ -12,7 +12,7 @@ from earmark.errors import InputError
 from earmark.runs import catalog, external, selection, truth
 from earmark.runs.exam import Exam, Examiner, Omitted
 from earmark.runs.score_file import Given
-from earmark.runs.truth import Verdicts
+from earmark.runs.truth import HeardSpans, Verdicts
 from earmark.workspace import Workspace, versions
 from earmark.workspace.keys import key_of
 from earmark.workspace.versions import Version
@@ -40,6 +40,7 @@ class Contest:
     labels: Sequence[str]
     omitted: Omitted
     verdicts: Verdicts
+    heard: HeardSpans
     is_trend: bool
 
     @cached_property
@@ -56,8 +57,10 @@ class Contest:
 
     @cached_property
     def key(self) -> str:
+        said, heard = self.verdicts, self.heard
         clips = [
-            (c.clip_id, c.group_id, c.labels, self.verdicts.get(c.clip_id)) for c in self.clips
+            (c.clip_id, c.group_id, c.labels, said.get(c.clip_id), *heard.get(c.clip_id, ()))
+            for c in self.clips
         ]
         return key_of(_STAGE_VERSION, self.request, self.sources, clips, self.labels, self.omitted)
 
@@ -132,9 +135,10 @@ def contest(workspace: Workspace, asked: Request) -> Contest:
         not_ready=sum(clip.split == "test" for clip in examiner.listed) - len(ready),
     )
     verdicts = truth.verdicts_on(workspace, dataset)
+    heard = truth.heard_in_background(workspace, dataset)
     is_trend = asked.is_series and dataset == datasets.find(workspace, dataset.name)
     sources = [exam.key for exam in exams.values()]
     sources += [
         part.key for run in outside for part in external.evaluations(workspace, run).values()
     ]
-    return Contest(asked, exams, given, sources, clips, labels, omitted, verdicts, is_trend)
+    return Contest(asked, exams, given, sources, clips, labels, omitted, verdicts, heard, is_trend)

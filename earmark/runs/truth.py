@@ -11,7 +11,10 @@ from earmark.workspace import Workspace, database
 from earmark.workspace.versions import Version
 
 Verdicts = Mapping[str, Mapping[str, bool]]
-"""By clip id and label: whether the sound is in the clip."""
+"""By clip id and label: whether the sound is in the clip. From the `blind_verdicts` view."""
+
+HeardSpans = Mapping[str, Sequence[tuple[str, float, float]]]
+"""By clip id: the label's key, the start and the end of each span in which people heard a sound."""
 
 
 def corrected(
@@ -19,7 +22,7 @@ def corrected(
 ) -> list[SettledClip]:
     """The clips, in order, with the labels that people heard and without those that they did not.
 
-    A label with no verdict stays as it is, and so does every training clip.
+    A label with no blind verdict stays as it is, and so does every training clip.
     """
     verdicts = verdicts_on(workspace, dataset)
     return [with_verdicts(clip, verdicts) for clip in clips]
@@ -29,6 +32,13 @@ def verdicts_on(workspace: Workspace, dataset: Version) -> Verdicts:
     found: defaultdict[str, dict[str, bool]] = defaultdict(dict)
     for row in database.rows(workspace, sql.lookup("verdicts_on_clips"), **dataset.columns):
         found[row["clip_id"]][row["label"]] = row["present"]
+    return dict(found)
+
+
+def heard_in_background(workspace: Workspace, dataset: Version) -> HeardSpans:
+    found: defaultdict[str, list[tuple[str, float, float]]] = defaultdict(list)
+    for row in database.rows(workspace, sql.lookup("heard_in_background"), **dataset.columns):
+        found[row["clip_id"]].append((row["sound"], row["start_s"], row["end_s"]))
     return dict(found)
 
 

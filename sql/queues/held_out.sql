@@ -1,6 +1,6 @@
 -- Validation and test clips, in equal parts of at most 30 s, which a rater can hear to the end.
--- Each label of a clip is asked of part after part, until it is heard. In a background clip, only
--- the parts are asked about in which a run raised an alarm.
+-- Each label of a clip is asked of part after part, until it is heard. In a background clip, each
+-- part is asked about in which a run raised an alarm.
 WITH in_use AS (
     SELECT dataset
     FROM datasets
@@ -22,19 +22,33 @@ held_out AS MATERIALIZED (
         )
 ),
 
-asked AS (
-    SELECT dataset, clip_id, label, unnest(range(parts)) AS part
-    FROM (SELECT *, unnest(labels) AS label FROM held_out)
-    UNION
+labelled AS (
     SELECT
+        dataset, clip_id, label, rank, unnest(range(parts)) AS part,
+        md5(dataset) || md5(clip_id) || label_key(label) AS whole
+    FROM held_out
+    JOIN recent.held_out_order USING (dataset, version, clip_id)
+    -- The other queues may have settled it: one heard segment is enough.
+    ANTI JOIN recent.clip_verdicts USING (dataset, version, clip_id, label)
+),
+
+alarms AS (
+    SELECT DISTINCT
         dataset, clip_id, label,
         floor(
             parts * ((alarm.start_s + alarm.end_s) / 2 - clip.start_s) / (clip.end_s - clip.start_s)
         )::BIGINT AS part
     FROM recent.false_alarms AS alarm
     JOIN held_out AS clip USING (dataset, clip_id)
-    WHERE latest AND len(labels) = 0 AND part BETWEEN 0 AND parts - 1
+    WHERE latest AND NOT confirmed AND len(labels) = 0 AND part BETWEEN 0 AND parts - 1
         AND (len($runs::VARCHAR[]) = 0 OR list_contains($runs::VARCHAR[], run))
+),
+
+asked AS (
+    FROM labelled
+    UNION ALL BY NAME
+    SELECT *, dense_rank() OVER (PARTITION BY dataset, label ORDER BY md5(clip_id), part) AS rank
+    FROM alarms
 )
 
 SELECT
@@ -45,16 +59,6 @@ SELECT
         end_s,
         round(clip.start_s + (end_s - clip.start_s) * (part + 1) / parts, 3)
     ) AS end_s,
-    asked.label,
-    -- Clips come in a random order, evenly over labels and splits, and each one's parts in turn.
-    dense_rank() OVER (
-        PARTITION BY clip.dataset, split, asked.label, len(labels) = 0
-        ORDER BY md5('held out' || clip.clip_id)
-    ) + part / 1e6 AS tier,
-    md5(clip.dataset) || md5(clip.clip_id) || label_key(asked.label) AS whole
+    label, rank + part / 1e6 AS tier, whole
 FROM asked
 JOIN held_out AS clip USING (dataset, clip_id)
--- The other queues may have settled it: one heard segment is enough.
-ANTI JOIN recent.clip_verdicts AS said
-    ON said.dataset = clip.dataset AND said.version = clip.version AND said.clip_id = clip.clip_id
-    AND label_key(said.label) = label_key(asked.label)

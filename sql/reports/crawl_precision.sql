@@ -7,30 +7,19 @@ WITH sampled AS MATERIALIZED (
     WHERE latest
 ),
 
-turns AS (
-    SELECT
-        item_id, start_s, end_s, label_key(label) AS sound,
-        min(turn) AS first_turn,
-        max(turn) FILTER (coalesce(queue, 'sample') = 'sample') AS last_sample_turn
-    FROM stored.votes
-    LEFT JOIN stored.vote_queues USING (turn)
-    WHERE NOT simulated AND present IS NOT NULL
-    GROUP BY ALL
-),
-
 said AS (
-    SELECT item_id, start_s, end_s, label_key(label) AS sound, truth, present FROM verdicts
+    SELECT * EXCLUDE (label), label_key(label) AS sound FROM verdicts
 ),
 
 -- Other queues choose their clips, the suspect ones for instance. A verdict reached there counts
--- only once the sample has come to that clip in its own order, or has no clip left to ask about.
+-- only once the sample has settled a clip further on in its order, or has none left to ask about.
 reached AS (
     SELECT dataset, clip_id, sound, true AS is_reached
     FROM sampled
-    LEFT JOIN turns USING (item_id, start_s, end_s, sound)
-    LEFT JOIN (FROM said WHERE truth = 'human') USING (item_id, start_s, end_s, sound)
+    LEFT JOIN (FROM said WHERE truth = 'human' AND present IS NOT NULL)
+        USING (item_id, start_s, end_s, sound)
     WINDOW from_here_on AS (PARTITION BY dataset, label ORDER BY rank DESC)
-    QUALIFY max(last_sample_turn) OVER from_here_on >= first_turn
+    QUALIFY max(last_turn) FILTER (queues = ['sample']) OVER from_here_on >= first_turn
         OR bool_and(present IS NOT NULL) OVER (PARTITION BY dataset, label)
 ),
 

@@ -1,9 +1,14 @@
 -- Whether people heard a sound in a validation or test clip, for every version of its dataset.
 -- A yes on any part of the clip is a yes. It takes a no on every part of it to make a no.
+-- `asked_blind` says that the queues which choose clips at random settled it by themselves.
 WITH touching AS (
     SELECT
         dataset, version, clip_id, split, clip.start_s, clip.end_s, labels, label, present,
         label_key(label) AS sound,
+        [each FOR each IN labels IF label_key(each) = sound][1] AS as_listed,
+        -- Test clips asks about a sound that a clip is not labelled with only after an alarm.
+        list_has_all(if(as_listed IS NULL, ['sample'], ['sample', 'held_out']), queues) AS is_blind,
+        queues, first_turn, last_turn,
         said.start_s >= clip.start_s - 0.05 AND said.end_s <= clip.end_s + 0.05 AS is_inside,
         said.end_s AS to_s,
         said.start_s - coalesce(max(said.end_s) OVER earlier, clip.start_s) AS unheard_before_s
@@ -20,14 +25,17 @@ WITH touching AS (
 
 weighed AS (
     SELECT
-        dataset, version, clip_id, split, labels, sound,
-        [each FOR each IN labels IF label_key(each) = sound][1] AS as_listed,
+        dataset, version, clip_id, split, labels, sound, as_listed,
         min(label) AS as_asked,
         bool_or(present AND is_inside) AS is_heard,
         max(unheard_before_s) FILTER (NOT present) <= 0.05
-        AND max(to_s) FILTER (NOT present) >= end_s - 0.05 AS is_ruled_out
+        AND max(to_s) FILTER (NOT present) >= end_s - 0.05 AS is_ruled_out,
+        bool_or(is_blind AND present AND is_inside)
+        OR (bool_or(is_blind AND NOT present) AND is_ruled_out) AS asked_blind,
+        min(first_turn) AS first_turn,
+        max(last_turn) FILTER (queues = ['held_out']) AS held_out_turn
     FROM touching
-    GROUP BY dataset, version, clip_id, split, labels, sound, end_s
+    GROUP BY dataset, version, clip_id, split, labels, sound, as_listed, end_s
 ),
 
 -- This reads a whole version, so it is only for sounds that a clip is not labelled with.
@@ -44,7 +52,9 @@ SELECT
     dataset, version, clip_id, split,
     coalesce(as_listed, label, as_asked) AS label,
     is_heard AS present,
-    labels AS listed_labels
+    labels AS listed_labels,
+    asked_blind, first_turn,
+    if(asked_blind, held_out_turn, NULL) AS held_out_turn
 FROM weighed
 LEFT JOIN spelled USING (dataset, version, sound)
 WHERE is_heard OR is_ruled_out

@@ -1,15 +1,11 @@
 -- False alarms per hour of background test clips, for every version. A null label is all of them.
 -- Once people have settled any of those clips, the truth `human` leaves out what they confirmed.
-WITH verdict AS MATERIALIZED (
-    SELECT dataset, version, clip_id, label_key(label) AS sound, present FROM clip_verdicts
-),
-
-listened AS (
+WITH listened AS (
     SELECT
         run, run_version, dataset, version, count(*) AS n_clips, sum(seconds) / 3600 AS hours,
         unnest(if(count(said.clip_id) > 0, ['label', 'human'], ['label'])) AS truth
     FROM stored.background
-    LEFT JOIN (SELECT DISTINCT dataset, version, clip_id FROM verdict) AS said
+    LEFT JOIN (SELECT DISTINCT dataset, version, clip_id FROM clip_verdicts) AS said
         USING (dataset, version, clip_id)
     GROUP BY run, run_version, dataset, version
 ),
@@ -23,10 +19,8 @@ known AS (
 raised AS (
     SELECT
         run, run_version, dataset, version, label,
-        count(*) AS alarms, count(*) FILTER (present) AS confirmed
-    FROM (SELECT *, label_key(label) AS sound FROM stored.alarms)
-    SEMI JOIN evaluations USING (run, run_version, dataset, version)
-    LEFT JOIN verdict USING (dataset, version, clip_id, sound)
+        count(*) AS alarms, count(*) FILTER (confirmed) AS confirmed
+    FROM false_alarms
     GROUP BY ALL
 )
 

@@ -1,8 +1,20 @@
 -- Each event that a run heard in a background test clip, for every version.
--- `confirmed` says that people heard the sound in that clip, so that the alarm was not false.
-SELECT alarm.*, coalesce(said.present, false) AS confirmed, simulated, latest
+-- `confirmed` says that people heard the sound at that time, so that the alarm was not false.
+WITH heard AS (
+    SELECT dataset, version, clip_id, label_key(label) AS sound, span.start_s, span.end_s
+    FROM clip_versions
+    JOIN heard_spans AS span USING (item_id)
+    WHERE item_has_votes AND split = 'test' AND len(labels) = 0
+)
+
+SELECT
+    alarm.*,
+    EXISTS (
+        FROM heard
+        WHERE heard.dataset = alarm.dataset AND heard.version = alarm.version
+            AND heard.clip_id = alarm.clip_id AND sound = label_key(alarm.label)
+            AND heard.start_s < alarm.end_s AND heard.end_s > alarm.start_s
+    ) AS confirmed,
+    simulated, latest
 FROM stored.alarms AS alarm
 JOIN evaluations USING (run, run_version, dataset, version)
-LEFT JOIN clip_verdicts AS said
-    ON said.dataset = alarm.dataset AND said.version = alarm.version
-    AND said.clip_id = alarm.clip_id AND label_key(said.label) = label_key(alarm.label)

@@ -1,7 +1,7 @@
--- The clips that have a `human` truth: they have a verdict, and none of their labels lacks one.
+-- The clips that have a `human` truth: they have a blind verdict, and none of their labels lacks one.
 SELECT
     dataset, version, clip_id, split,
     coalesce(list(label ORDER BY label) FILTER (present), []) AS heard
-FROM clip_verdicts
+FROM blind_verdicts
 GROUP BY dataset, version, clip_id, split, listed_labels
 HAVING list_has_all(list(label), listed_labels)

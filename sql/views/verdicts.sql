@@ -9,7 +9,10 @@ SELECT
     CASE
         WHEN count(*) >= if(simulated, 3, votes_needed) AND 2 * yes <> count(*)
             THEN 2 * yes > count(*)
-    END AS present
+    END AS present,
+    list(DISTINCT queue ORDER BY queue) FILTER (NOT simulated) AS queues,
+    min(turn) AS first_turn,
+    max(turn) AS last_turn
 FROM votes
 CROSS JOIN review_rules
 GROUP BY item_id, start_s, end_s, label_key(votes.label), simulated, votes_needed

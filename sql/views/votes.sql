@@ -1,4 +1,5 @@
 -- Each rater's standing answer on a span of audio and a label. One that was undone is not here.
+-- `turn` numbers the votes of people in order. One stored without a queue counts for the sample.
 WITH newest AS (
     FROM stored.votes
     QUALIFY row_number() OVER (
@@ -6,6 +7,9 @@ WITH newest AS (
     ) = 1
 )
 
-SELECT item_id, start_s, end_s, label, rater, present, simulated, voted_at
+SELECT
+    item_id, start_s, end_s, label, rater, present, simulated, voted_at, turn,
+    if(simulated, NULL, coalesce(queue, 'sample')) AS queue
 FROM newest
+LEFT JOIN stored.vote_queues USING (turn)
 WHERE present IS NOT NULL

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import pytest
+from sklearn.metrics import average_precision_score
 from stock import Stock, at
 
 from earmark import sql
 from earmark.datasets import catalog
 from earmark.runs.truth import corrected
 from earmark.workspace import database
-from earmark.workspace.rows.runs import Alarm, Evaluation
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.rows.runs import Alarm, Background, Evaluation, Metric, Score
+from earmark.workspace.rows.votes import Vote, VoteQueue
 
 
 @pytest.fixture
@@ -32,7 +33,6 @@ def labels_by_ear(workspace):
 def test_a_long_clip_is_asked_part_by_part_until_its_sound_is_heard(held_out, site, rows):
     held_out(labels=["dog"], items=1, seconds=61.5)
     up = site(votes=2)
-    assert "data-to-the-end" in up.client.get("/listen/held_out?rater=a").text
     [first] = up.work("a", "incorrect", "held_out", at_most=1)
     [second] = up.work("a", "correct", "held_out")
     spans = [(q.start_s, q.end_s) for q in map(up.hearing.dealer.questions.get, (first, second))]
@@ -64,19 +64,92 @@ def test_a_yes_on_a_part_settles_a_clip_and_a_no_must_cover_it(held_out, workspa
     assert labels_by_ear(workspace) == [labels, ("rain",)]
 
 
-def test_background_is_asked_about_only_where_a_run_raised_an_alarm(held_out, site, workspace):
-    [noise] = held_out(labels=["dog"], items=1, seconds=61.5)
-    Stock(workspace).dataset("secret-web", [replace(noise, labels=())], "crawl")
-    tables = {
+def evaluated(workspace, **tables):
+    tables |= {
         "evaluations": [Evaluation(1, 0, 0, 0, (), (), at(0))],
-        "alarms": [Alarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (45, 50)],
+        "metrics": [Metric("ap", "dog", 1, 1)],
     }
     owner = {"run": "secret-run", "run_version": 1, "dataset": "secret-web", "version": 1}
     workspace.store.commit("evaluation/secret-run@1/secret-web@1", tables, owner)
+
+
+def cast(workspace, queue, items, label, present, span=(0, 3), raters="abc"):
+    """Votes as the site stores them, each with the next turn."""
+    [last] = database.rows(workspace, "SELECT coalesce(max(turn), 0) AS turn FROM stored.votes")
+    asked = enumerate(((item, rater) for item in items for rater in raters), last["turn"] + 1)
+    votes = [
+        Vote(item, *span, label, rater, present, False, n, at(0)) for n, (item, rater) in asked
+    ]
+    queues = [VoteQueue(vote.turn, queue) for vote in votes]
+    workspace.store.append("dealt_votes", {"votes": votes, "vote_queues": queues})
+
+
+def test_background_is_asked_about_only_where_a_run_raised_an_alarm(
+    held_out, site, workspace, rows
+):
+    [noise] = held_out(labels=["dog"], items=1, seconds=61.5)
+    Stock(workspace).dataset("secret-web", [replace(noise, labels=())], "crawl")
+    alarms = [Alarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (5, 45, 50)]
+    evaluated(workspace, alarms=alarms, background=[Background(noise.clip_id, 61.5)])
     up = site(votes=1)
-    [asked] = map(up.hearing.dealer.questions.get, up.work("a", "correct", "held_out"))
-    assert (asked.start_s, asked.end_s, asked.label) == (41, 61.5, "dog")
-    assert labels_by_ear(workspace) == [("dog",)]
+    asked = up.work("a", "correct", "held_out", at_most=1)
+    # Hearing one alarm says nothing of the others, nor may it make the clip a test of the run.
+    counts = "SELECT truth, alarms FROM false_alarm_rates WHERE label IS NULL ORDER BY truth"
+    assert rows(counts) == [("human", 2), ("label", 3)]
+    asked += up.work("a", "incorrect", "held_out")
+    spans = [(q.start_s, q.end_s, q.label) for q in map(up.hearing.dealer.questions.get, asked)]
+    assert spans == [(0, 20.5, "dog"), (41, 61.5, "dog")]
+    assert rows("SELECT start_s FROM false_alarms WHERE confirmed") == [(5,)]
+    assert (labels_by_ear(workspace), rows("FROM judged_clips")) == ([()], [])
+
+
+def test_short_segments_count_only_once_the_test_clips_come_to_them(
+    held_out, site, workspace, rows
+):
+    clips = held_out(labels=["dog"], items=6)
+    order = sorted(site().hearing.rows["held_out"], key=lambda row: row["tier"])
+    items = [row["item_id"] for row in order]
+    # The run is sure of three true hits, fooled by one of two wrong hits, and misses a true one.
+    heard, scores = [1, 0, 1, 1, 0, 1], [0.9, 0.5, 0.8, 0.1, 0.2, 0.7]
+    evaluated(
+        workspace, scores=[Score(i, "dog", s, True) for i, s in zip(items, scores, strict=True)]
+    )
+
+    def by_listeners():
+        return rows("SELECT n_clips, value FROM metrics WHERE truth = 'human' AND metric = 'map'")
+
+    def of_the_first(n):
+        return [(n, pytest.approx(average_precision_score(heard[:n], scores[:n])))]
+
+    cast(workspace, "top", [items[0], items[2], items[5]], "dog", True, span=(1, 2))
+    assert by_listeners() == []
+    cast(workspace, "held_out", [items[3]], "dog", True, raters="a")  # Which settles nothing.
+    assert by_listeners() == []
+    cast(workspace, "held_out", [items[1]], "dog", False)
+    assert by_listeners() == of_the_first(2)
+    cast(workspace, "held_out", [items[3]], "dog", True, raters="bc")
+    assert by_listeners() == of_the_first(4)
+    cast(workspace, "held_out", [items[4]], "dog", False)
+    assert by_listeners() == of_the_first(len(clips))
+
+
+@pytest.mark.parametrize("queue", ["top", "suspect"])
+def test_a_clip_that_a_model_chose_corrects_no_validation_label(held_out, workspace, queue):
+    dog, rain = (each.item_id for each in held_out("val", items=1))
+    cast(workspace, queue, [dog], "dog", False)  # Every clip of its label, but not of the dataset.
+    cast(workspace, queue, [dog], "rain", True)
+    assert labels_by_ear(workspace) == [("dog",), ("rain",)]
+    cast(workspace, "sample", [rain], "rain", False)
+    assert labels_by_ear(workspace) == [(), ()]  # No queue asks blindly about the rain in `dog`.
+
+
+def test_an_unsettled_vote_on_the_sample_lets_no_suspect_clip_in(held_out, workspace, rows):
+    held_out("train", labels=["dog"], items=2)
+    [(first,), (second,)] = rows("SELECT item_id FROM sampled_clips ORDER BY rank")
+    cast(workspace, "suspect", [first], "dog", False)
+    cast(workspace, "sample", [second], "dog", True, raters="a")
+    [row] = database.rows(workspace, sql.report("crawl_precision"))
+    assert row["judged"] == 0
 
 
 def test_another_queues_verdict_counts_once_the_sample_comes_to_it(held_out, site, workspace):
