@@ -70,6 +70,9 @@ def show_truths(job: Job) -> None:
         show(pa.Table.from_pylist(table.laid_out))
         tell()
     tell(exhibit.caption)
+    measured = {row["run"] for row in exhibit.tables["precision_at_k"].rows}
+    for name in (request.name for request in study.requests if request.name not in measured):
+        tell(f"{name} has no figures: it was trained or validated on all of its videos' audio.")
     tell_where(workspace, study.name)
     if any(r["unjudged"] for r in exhibit.tables["precision_at_k"].rows if _is_for_people(r)):
         runs = [word for request in study.requests for word in ("--run", request.name)]

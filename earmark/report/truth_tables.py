@@ -1,6 +1,8 @@
 """The query-truth study's reports, laid out as the web-video paper gives them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from earmark.report.exhibit import Exhibit, Table
@@ -16,9 +18,9 @@ _SHOWN_K = (5, 10, 20, 40)
 
 
 def exhibit(reports: Reports, study: str) -> Exhibit:
-    curves, accuracy, overall = (
+    curves, accuracy, overall, left_out = (
         [row for row in reports.rows(name) if row["study"] == study]
-        for name in ("query_truth", "accuracy", "segment_precision")
+        for name in ("query_truth", "accuracy", "segment_precision", "labels_left_out")
     )
 
     def figures() -> dict[str, "Axes"]:
@@ -32,8 +34,13 @@ def exhibit(reports: Reports, study: str) -> Exhibit:
         "all_segments": Table(overall, _plain(pooled, "run", "segments", "precision")),
         "precision_at_k": Table(curves, side_by_side(curves)),
     }
+    if left_out:
+        tables["labels_left_out"] = Table(left_out, labels_left_out(left_out))
     simulated = any(row["simulated"] for row in curves)
-    caption = "Precision is over judged segments. A gap is listeners less query, in points."
+    caption = (
+        "Precision is over judged segments, in audio that the model was not trained or validated "
+        "on. Each row's figures are over the same labels. A gap is listeners less query, in points."
+    )
     return Exhibit(tables, figures, caption + " Simulated." * simulated, simulated)
 
 
@@ -43,6 +50,18 @@ def by_run(curves: Iterable[Row]) -> dict[str | None, list[Row]]:
     if len(runs) == 2:
         del runs[None]
     return runs
+
+
+def labels_left_out(rows: Sequence[Row]) -> list[dict[str, str]]:
+    """A row for each crawl, model and reason."""
+    return [
+        {"Crawl": crawl, "Model": run, "Labels left out": _names(its), "Why": reason}
+        for (crawl, run, reason), its in groupby(rows, itemgetter("crawl", "run", "reason"))
+    ]
+
+
+def _names(rows: Iterable[Row]) -> str:
+    return ", ".join(row["label"] for row in rows)
 
 
 def side_by_side(curves: Sequence[Row]) -> list[dict[str, str]]:
@@ -61,7 +80,10 @@ def side_by_side(curves: Sequence[Row]) -> list[dict[str, str]]:
 def _figures(point: Sequence[Row], voted: set[str]) -> dict[str, str]:
     by_truth = {row["truth"]: row for row in point}
     query = by_truth["label"]["precision"]
-    cells = {"Query" if point[0]["labelled_by_query"] else "Labels": for_reading(query)}
+    cells = {
+        "Labels counted": str(max(row["labels"] for row in point)),
+        "Query" if point[0]["labelled_by_query"] else "Labels": for_reading(query),
+    }
     for truth in filter(voted.__contains__, LISTENERS):
         row = by_truth.get(truth, {"precision": None, "unjudged": None})
         heard = row["precision"]

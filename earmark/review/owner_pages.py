@@ -12,13 +12,13 @@ from earmark.report.redaction import redacted
 from earmark.report.reports import Context, Reports, Row
 from earmark.report.sections import listeners
 from earmark.report.truth_figures import precision_curves
-from earmark.report.truth_tables import by_run
+from earmark.report.truth_tables import by_run, labels_left_out
 from earmark.review.hearing import Hearing
 from earmark.review.pages import page
 from earmark.review.source_links import source_link
 from earmark.workspace import database
 
-_REPORTS = ("query_truth", "crawl_precision", "agreement")
+_REPORTS = ("query_truth", "labels_left_out", "crawl_precision", "agreement")
 
 
 def routes(hearing: Hearing) -> APIRouter:
@@ -44,6 +44,7 @@ def _results(hearing: Hearing, ranking: str) -> Context:
     with database.connect(hearing.workspace, "\n".join(map(sql.report, _REPORTS))) as connection:
         reports = Reports(hearing.workspace, connection)
         curves = [row for row in reports.rows("query_truth") if row["level"] == ranking]
+        left_out = labels_left_out(reports.rows("labels_left_out"))
         heard = listeners.gather(reports)
     with charts.style():
         crawls = groupby(curves, itemgetter("crawl", "study"))
@@ -57,6 +58,7 @@ def _results(hearing: Hearing, ranking: str) -> Context:
     return {
         "ranking": ranking,
         "drawn": drawn,
+        "left_out": left_out,
         "heard": heard,
         "progress": progress,
         "votes_needed": dealer.votes_needed,

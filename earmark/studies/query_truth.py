@@ -1,6 +1,6 @@
 """The web-video paper's study: a model for each curated dataset, run over a crawl."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,20 +34,35 @@ class QueryTruth:
 
     def vet(self, workspace: Workspace, may_fetch: bool, replace: bool) -> None:
         """Refuse what can be refused before anything is fetched or trained."""
-        crawled = set(map(label_key, catalog.labels_of(workspace, self.crawl)))
+        crawled = {
+            frozenset(map(label_key, clip.labels))
+            for clip in catalog.listed_clips(workspace, self.crawl)
+        }
         for request in self.requests:
             curated = request.dataset
             vetting.require_audio(workspace, curated, SPLITS, may_fetch)
             syllabus.vet(workspace, request, replace)
             if curated.name == self.crawl.name:
                 raise InputError(f"{curated} cannot be both a curated dataset and the crawl.")
-            if crawled.isdisjoint(map(label_key, catalog.labels_of(workspace, curated))):
-                raise InputError(
-                    f"{self.crawl} has no video for any label of {curated}. Crawl some with "
-                    f"`--labels-from {curated.name}`."
-                )
+            self._require_two_labels(workspace, curated, crawled)
         if self.rater_error is not None:
             self._require_the_truth(workspace)
+
+    def _require_two_labels(
+        self, workspace: Workspace, curated: Version, crawled: Set[frozenset[str]]
+    ) -> None:
+        """A model hears only its own labels' videos, so these must differ in their labels."""
+        ours = {label_key(label): label for label in catalog.labels_of(workspace, curated)}
+        found = {shared for labels in crawled if (shared := labels.intersection(ours))}
+        fix = f"Crawl more labels with `--labels-from {curated.name}`."
+        if not found:
+            raise InputError(f"{self.crawl} has no video for any label of {curated}. {fix}")
+        if len(found) == 1:
+            named = ", ".join(f'"{ours[key]}"' for key in sorted(found.pop()))
+            raise InputError(
+                f"Of the labels of {curated}, {self.crawl} has only {named}. Every video that the "
+                f"model hears would have that, so the query could never count it wrong. {fix}"
+            )
 
     def _require_the_truth(self, workspace: Workspace) -> None:
         if not catalog.provenance(workspace, self.crawl).simulated:

@@ -1,22 +1,13 @@
 -- Segment-based F1 of each run's events against the known times, beside marking the whole clip.
 -- As in sed_eval: a label is active in each second of the clip that one of its events touches,
 -- and the counts are summed over labels and clips.
-WITH trained_on AS (
-    SELECT run, run_version, unnest([item_id, recording]) AS audio
-    FROM stored_recent.run_clips
-    WHERE split = 'train'
-),
-
-timed AS (
+WITH timed AS (
     SELECT *
-    FROM recent.scans AS scan
+    FROM recent.scans
+    LEFT JOIN seen_clips USING (run, dataset, clip_id)
     WHERE latest
         AND item_id IN (SELECT item_id FROM events)
-        AND (split = 'train' OR NOT EXISTS (
-            FROM trained_on AS known
-            WHERE known.run = scan.run AND known.run_version = scan.run_version
-                AND known.audio IN (scan.item_id, scan.recording)
-        ))
+        AND (seen_in IS NULL OR split IN ('train', seen_in))
 ),
 
 spans AS (

@@ -1,31 +1,63 @@
 -- Precision@K over segments, by the query and by listeners: each run's, and a crawl's combined.
--- A null run is the mean of the runs, weighted by their numbers of labels.
-WITH sized AS (
-    SELECT run, run_version, dataset, max(len(labels)) AS labels
-    FROM stored.scan_shards
-    GROUP BY ALL
+-- A null run is the mean of the runs, weighted by their numbers of labels. At each K, all truths
+-- are means over the same `labels`: those that the query can judge and that listeners have judged.
+WITH known AS MATERIALIZED (
+    SELECT *, count(*) FILTER (can_be_judged) OVER (PARTITION BY run, dataset) AS judged_labels
+    FROM segment_labels
 ),
 
-curves AS (
+points AS (
     SELECT
         if(made_by = 'select', parent, curve.dataset) AS crawl,
-        study, run, level, truth, k, precision, judged, unjudged, labels, labelled_by_query,
-        curve.simulated
+        study, unnest([run, NULL]) AS mean_of, run, curve.dataset, level, truth, label, k,
+        precision, judged, unjudged, can_be_judged, judged_labels, labelled_by_query, curve.simulated
     FROM precision_at_k AS curve
+    JOIN known USING (run, dataset, label)
     JOIN runs USING (run)
-    JOIN sized USING (run, run_version)
     JOIN datasets ON datasets.dataset = curve.dataset
-    WHERE level <> 'clip' AND label IS NULL AND runs.latest AND datasets.latest
-        AND sized.dataset = curve.dataset
+    WHERE level <> 'clip' AND runs.latest AND datasets.latest
+),
+
+-- Where the query can judge no label, the listeners' curve stands alone.
+comparable AS (
+    SELECT
+        *,
+        -- A bit for each truth that has a figure here.
+        sum(1 << list_position(['simulated', 'human', 'label'], truth))
+        FILTER (precision IS NOT NULL)
+        OVER (PARTITION BY mean_of, run, dataset, level, k, label) AS truths
+    FROM points
+    QUALIFY can_be_judged OR NOT bool_or(can_be_judged) OVER (PARTITION BY crawl, study, mean_of)
+),
+
+marked AS (
+    SELECT
+        *,
+        precision IS NOT NULL
+        AND truths = max(truths) OVER (PARTITION BY crawl, study, mean_of, level, k) AS is_counted
+    FROM comparable
+),
+
+per_run AS (
+    SELECT
+        crawl, study, mean_of, run, dataset, level, truth, k, labelled_by_query, simulated,
+        greatest(judged_labels, 1) AS weight,
+        avg(precision) FILTER (is_counted) AS precision,
+        count(*) FILTER (is_counted) AS labels,
+        sum(judged) AS judged,
+        sum(unjudged) AS unjudged
+    FROM marked
+    GROUP BY ALL
 )
 
 SELECT
-    crawl, study, run, level, truth, k,
-    weighted_avg(precision, labels) AS precision,
+    crawl, study, mean_of AS run, level, truth, k,
+    weighted_avg(precision, weight) AS precision,
     sum(judged)::BIGINT AS judged,
     sum(unjudged)::BIGINT AS unjudged,
     bool_and(labelled_by_query) AS labelled_by_query,
-    bool_or(simulated) AS simulated
-FROM curves
-GROUP BY crawl, study, level, truth, k, ROLLUP (run)
-ORDER BY crawl, study, run NULLS FIRST, level, truth, k
+    bool_or(simulated) AS simulated,
+    sum(labels)::BIGINT AS labels
+FROM per_run
+GROUP BY crawl, study, mean_of, level, truth, k
+ORDER BY crawl, study, mean_of NULLS FIRST, level, truth, k

@@ -1,7 +1,13 @@
 -- Of all the segments given a label, the share whose clip carries it. A null label is all of them.
-WITH given AS (
+-- It counts unseen audio only, and the labels that the dataset's own can judge.
+WITH scanned AS MATERIALIZED (
+    FROM unseen_scans
+),
+
+given AS (
     SELECT run, dataset, clip_id, label, simulated, count(*) AS segments
-    FROM detections
+    FROM stored_recent.detections
+    JOIN scanned USING (run, run_version, dataset, shard, clip_id)
     WHERE is_best
     GROUP BY ALL
 )
@@ -12,6 +18,7 @@ SELECT
     coalesce(sum(segments) FILTER (own.label IS NOT NULL), 0) / sum(segments) AS precision,
     study, given.simulated
 FROM given
+SEMI JOIN (FROM segment_labels WHERE can_be_judged) USING (run, dataset, label)
 LEFT JOIN labels AS own
     ON own.dataset = given.dataset AND own.clip_id = given.clip_id AND own.label = given.label
 JOIN runs USING (run)

@@ -3,10 +3,6 @@ WITH top AS MATERIALIZED (
     FROM top_segments
 ),
 
-carried AS (
-    SELECT DISTINCT dataset, label FROM labels
-),
-
 simulated_raters AS (
     SELECT DISTINCT run, dataset
     FROM top AS segment
@@ -20,12 +16,9 @@ listeners AS (
     SELECT *, 'simulated' FROM top SEMI JOIN simulated_raters USING (run, dataset)
 )
 
--- The dataset's own labels cannot judge a label that none of its clips has.
-SELECT
-    segment.*, 'label' AS truth,
-    if(carried.label IS NULL, NULL, own.label IS NOT NULL) AS present
+SELECT segment.*, 'label' AS truth, if(can_be_judged, own.label IS NOT NULL, NULL) AS present
 FROM top AS segment
-LEFT JOIN carried ON (carried.dataset, carried.label) = (segment.dataset, segment.label)
+LEFT JOIN segment_labels USING (run, dataset, label)
 LEFT JOIN labels AS own
     ON own.dataset = segment.dataset AND own.clip_id = segment.clip_id AND own.label = segment.label
 UNION ALL

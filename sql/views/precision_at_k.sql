@@ -1,5 +1,7 @@
 -- The share of a label's K best clips or segments that are right, among those that were judged.
 -- A null label is the mean. Equal scores rank by clip id.
+-- Over segments, a label that the dataset's own labels cannot judge is in no truth's mean, unless
+-- they can judge none.
 WITH best_clips AS (
     -- `min_by` keeps 40 rows a label, where a window would sort them all.
     SELECT
@@ -32,14 +34,23 @@ per_label AS (
     SELECT
         *,
         avg(present::INTEGER) OVER so_far AS precision,
-        count(present) OVER so_far AS judged
+        count(present) OVER so_far AS judged,
+        bool_or(truth = 'label' AND present IS NOT NULL) OVER of_label AS has_own_truth,
+        bool_or(truth = 'label' AND present IS NOT NULL) OVER of_level AS any_has_own_truth
     FROM ranked
-    WINDOW so_far AS (PARTITION BY run, dataset, level, truth, label ORDER BY k)
+    WINDOW
+        so_far AS (PARTITION BY run, dataset, level, truth, label ORDER BY k),
+        of_label AS (PARTITION BY run, dataset, level, label),
+        of_level AS (PARTITION BY run, dataset, level)
 )
 
 SELECT
     run, dataset, level, truth, label, k,
-    avg(precision) AS precision,
+    if(
+        label IS NULL AND level <> 'clip' AND bool_or(any_has_own_truth),
+        avg(precision) FILTER (has_own_truth),
+        avg(precision)
+    ) AS precision,
     sum(judged)::BIGINT AS judged,
     sum(k - judged)::BIGINT AS unjudged,
     simulated OR truth = 'simulated' AS simulated

@@ -15,7 +15,8 @@ SELECT
     clip.split, clip.start_s, clip.end_s, clip.recording, newest.floor, newest.shard, newest.key,
     newest.scanned_at,
     runs.simulated OR datasets.simulated AS simulated,
-    runs.latest AND datasets.latest AS latest
+    runs.latest AND datasets.latest AS latest,
+    clip.group_id, clip.recording_offset_s
 FROM newest
 -- Scores belong to the audio, so they count in each version where the clip is the same audio.
 JOIN clip_versions AS clip USING (dataset, clip_id, recording, start_s, end_s)

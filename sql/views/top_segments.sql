@@ -1,8 +1,8 @@
--- Each label's 40 best segments, among those that have it as their best label.
+-- Each label's 40 best segments, among those that have it as their best label, in unseen audio.
 -- Equal scores rank by clip id, then by time. The level `stretch` passes over every segment that
 -- overlaps one ranked before it. Each pick can hide 20 others, hence 40 × 21 candidates.
 WITH RECURSIVE scanned AS MATERIALIZED (
-    FROM recent.scans WHERE latest
+    FROM unseen_scans
 ),
 
 -- Ranking by the score alone is far quicker, and leaves few rows to rank in full.

@@ -92,9 +92,10 @@ def test_a_run_that_hears_nothing_scores_zero_in_each_split(workspace):
     assert [(row["split"], row["f1"]) for row in found] == [("val", 0), ("test", 0)]
 
 
-def test_a_test_clip_that_the_run_was_trained_on_is_left_out(workspace):
+@pytest.mark.parametrize("used", [("train", "a", "a", "a"), ("val", "other", "a", "other")])
+def test_a_test_clip_that_the_run_was_trained_or_validated_on_is_left_out(workspace, used):
     workspace.create()
-    heard = {"run_clips": [RunClip("x", "train", "a", "a", "a")]}
+    heard = {"run_clips": [RunClip("x", *used)]}
     workspace.store.commit("more", heard, {"run": "m", "run_version": 1})
     known = [(item, 0, 2, "dog") for item in "ab"]
     [row] = measure(workspace, [cut(i, 0, 4, "dog") for i in "ab"], known, known[:1], ["dog"])

@@ -8,8 +8,13 @@ import pytest
 from stock import Stock, at, clip
 
 from earmark import sql
+from earmark.report import truth_tables
+from earmark.report.reports import Reports
+from earmark.review import queues
 from earmark.workspace import database
+from earmark.workspace.rows.curation import Copy, Fingerprint
 from earmark.workspace.rows.detections import Detection, Scan, ScanShard
+from earmark.workspace.rows.runs import RunClip
 from earmark.workspace.rows.votes import Vote
 
 LABELS = ("bark", "rain", "siren")
@@ -17,7 +22,7 @@ LABELS = ("bark", "rain", "siren")
 
 def detect(stock, run, clips, segments, labels=LABELS):
     """Segments are (item, start, label, score, is_best), and last 2.3 s."""
-    stock.run(run, "web")
+    stock.run(run, "web", study="study")
     scanned = {
         "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
         "scans": [Scan(c.clip_id, c.item_id, 0, 1800) for c in clips],
@@ -128,3 +133,58 @@ def test_precision_over_all_segments_counts_each_once(workspace, stock, clips):
         ("bark", 3, 1),
         ("rain", 1, 0),
     ]
+
+
+def test_audio_that_the_run_was_trained_or_validated_on_is_not_ranked(
+    workspace, stock, clips, rows
+):
+    detect(stock, "m", clips, [(c.item_id, 0.0, "bark", 0.9, True) for c in clips])
+    used = [
+        RunClip("a", "train", "v0", "other", "other"),
+        RunClip("b", "val", "other", "v1", "other"),
+        RunClip("c", "train", "other", "other", "v2"),
+        RunClip("d", "val", "other", "other", "original"),
+    ]
+    stock.store.commit("more", {"run_clips": used}, {"run": "m", "run_version": 1})
+    prints = [Fingerprint(f"of {each}", each, 0, 9, b"") for each in ("original", "v3", "v4", "v5")]
+    copies = [Copy("of v3", "of original", 0, 1), Copy("of v4", "of v5", 0, 1)]
+    stock.store.append("fingerprints", {"fingerprints": prints, "copies": copies})
+
+    unseen = ["v4", "v5", "v6", "v7", "v8"]  # Of which v5 and v7 have no bark.
+    asked = queues.load(workspace, queues.Scope())[queues.QUEUES[0]]
+    assert [row["clip_id"] for row in asked] == unseen
+    at_5 = "FROM precision_at_k SELECT DISTINCT precision WHERE k = 5 AND truth = 'label'"
+    assert rows(at_5) == [(3 / 5,)]
+    pooled = database.rows(workspace, sql.report("segment_precision"))[0]
+    assert (pooled["segments"], pooled["precision"]) == (5, 3 / 5)
+
+
+def test_both_truths_are_means_over_the_same_labels_and_the_rest_are_named(
+    workspace, stock, clips, rows
+):
+    given = ["bark", "rain", "cough"]  # v0 has only the first, and no clip has the last.
+    detect(stock, "m", clips, [("v0", 0.0, label, 0.9, True) for label in given], given)
+
+    def shown():
+        with database.connect(workspace) as connection:
+            tables = truth_tables.exhibit(Reports(workspace, connection), "study").tables
+        row = tables["precision_at_k"].laid_out[0]
+        return tables, [row[column] for column in ("Query", "Listeners")]
+
+    vote(stock, "v0", 0.0, "cough", [True] * 3)
+    vote(stock, "v0", 0.0, "rain", [False] * 3)
+    assert shown()[1] == ["0.000", "0.000"]
+    vote(stock, "v0", 0.0, "bark", [True] * 3)
+    tables, figures = shown()
+    assert figures == ["0.500", "0.500"]
+    assert [row["Labels left out"] for row in tables["labels_left_out"].laid_out] == ["cough"]
+    assert rows("SELECT DISTINCT precision FROM precision_at_k WHERE label IS NULL") == [(0.5,)]
+
+
+def test_the_query_cannot_judge_a_label_that_every_clip_has(workspace, stock, clips):
+    barks = [each for each in clips if "bark" in each.labels]
+    detect(stock, "m", barks, [("v0", 0.0, "bark", 0.9, True)], ["bark", "cough"])
+    vote(stock, "v0", 0.0, "bark", [False] * 3)
+    curves = database.rows(workspace, sql.report("query_truth"))
+    assert {(row["truth"], row["precision"]) for row in curves} == {("label", None), ("human", 0)}
+    assert database.rows(workspace, sql.report("segment_precision")) == []

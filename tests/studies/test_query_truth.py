@@ -103,6 +103,7 @@ def test_each_model_hears_only_the_videos_of_its_own_labels(earmark, rows, tmp_p
         (["--simulate-raters", 10], "from 0 to 0.5"),
         (["tones", "--crawl", "tones"], "cannot be both"),
         (["tones", "--crawl", "other"], "no video for any label"),
+        (["tones", "--crawl", "one"], 'has only "chirp"'),
         (["tones", "--crawl", "copy", "--simulate-raters", 0], "only on the sandbox"),
     ],
 )
@@ -111,8 +112,9 @@ def test_a_mistake_changes_nothing(earmark, workspace, tmp_path, arguments, mess
         earmark(
             "import", "folder", write_label_folders(tmp_path / "all", seconds=0.1), "--name", name
         )
-    (tmp_path / "other.csv").write_text("source,labels\nall/chirp/0.wav,cough")
-    earmark("import", "csv", tmp_path / "other.csv", "--name", "other")
+    for name, label in (("other", "cough"), ("one", "Chirp")):
+        (tmp_path / "list.csv").write_text(f"source,labels\nall/chirp/0.wav,{label}")
+        earmark("import", "csv", tmp_path / "list.csv", "--name", name)
     before = files_in(workspace.root)
     assert message in earmark(*STUDY, *arguments, status=2).err
     assert files_in(workspace.root) == before

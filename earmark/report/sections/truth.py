@@ -10,8 +10,9 @@ from earmark.report.reports import Context, Reports, grouped
 def gather(reports: Reports) -> Context | None:
     curves = reports.rows("query_truth")
     pooled = [row for row in reports.rows("segment_precision") if row["label"] is None]
+    left_out = reports.rows("labels_left_out")
     crawls = []
-    for (_, study), found in groupby(curves, itemgetter("crawl", "study")):
+    for (crawl, study), found in groupby(curves, itemgetter("crawl", "study")):
         rows = list(found)
         drawn = [
             (run, truth_tables.RANKINGS[level], charts.finish(truth_figures.precision_curves(its)))
@@ -24,6 +25,9 @@ def gather(reports: Reports) -> Context | None:
                 "study": study,
                 "drawn": drawn,
                 "figures": truth_tables.side_by_side(rows),
+                "left_out": truth_tables.labels_left_out(
+                    [row for row in left_out if (row["crawl"], row["study"]) == (crawl, study)]
+                ),
                 "has_votes": any(row["judged"] for row in rows if row["truth"] == "human"),
             }
         )
