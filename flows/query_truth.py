@@ -6,7 +6,6 @@ from earmark.datasets import catalog
 from earmark.flows.definition import job_flow
 from earmark.runs.events import Choice
 from earmark.studies.query_truth import QueryTruth
-from earmark.tasks.copies import find_copies
 from earmark.tasks.derive import select
 from earmark.tasks.detect import detect
 from earmark.tasks.evaluate import evaluate
@@ -29,7 +28,6 @@ def query_truth_flow(job: Job, design: dict[str, Any], may_fetch: bool) -> None:
         evaluate(job, run, request.dataset)
         labels = catalog.labels_of(job.workspace, request.dataset)
         videos = select(job, study.crawl, labels, f"{run.name}-videos")
-        find_copies(job, videos)  # Copies of the model's training audio are not measured.
         detect(job, Choice(run, videos))
     simulate_raters(job, study)
     export_curves(job, study)

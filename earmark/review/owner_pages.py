@@ -41,7 +41,7 @@ def _owner_only(request: Request) -> None:
 
 
 def _results(hearing: Hearing, ranking: str) -> Context:
-    with database.connect(hearing.workspace, "\n".join(map(sql.report, _REPORTS))) as connection:
+    with database.connect(hearing.workspace, "\n;".join(map(sql.report, _REPORTS))) as connection:
         reports = Reports(hearing.workspace, connection)
         curves = [row for row in reports.rows("query_truth") if row["level"] == ranking]
         left_out = labels_left_out(reports.rows("labels_left_out"))

@@ -56,7 +56,7 @@ def scope_of(
 def load(workspace: Workspace, scope: Scope) -> dict[Queue, list[Row]]:
     """The queues that have something to ask, each with its rows and their recordings."""
     selects = [*sql.folder("queues").values(), sql.lookup("queued_audio")]
-    with database.connect(workspace, "\n".join(selects)) as connection:
+    with database.connect(workspace, "\n;".join(selects)) as connection:
         filled = {queue: rows for queue in QUEUES if (rows := _rows(connection, queue, scope))}
     asked = [row for rows in filled.values() for row in rows]
     for run in scope.runs:

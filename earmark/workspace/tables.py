@@ -79,6 +79,7 @@ SCHEMAS = {
     "comparisons": _schema(comparisons.OfComparison, datasets.OfDataset, comparisons.Comparison),
     "standings": _schema(comparisons.OfComparison, datasets.OfDataset, comparisons.Standing),
     "marks": _schema(comparisons.Mark),
+    "mark_alarms": _schema(comparisons.MarkAlarm),
     "studies": _schema(studies.OfStudy, datasets.OfDataset, studies.StudyPlan),
     "study_items": _schema(studies.OfStudy, studies.StudyItem),
     "study_metrics": _schema(studies.OfStudy, studies.Trial, runs.OfRun, runs.Metric),

@@ -59,3 +59,15 @@ class Mark:
     key: str  # Of the run and the clip's audio.
     scores: tuple[float, ...]
     alarms: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class MarkAlarm:
+    """One of the alarms that a `Mark` counts."""
+
+    run: str
+    run_version: int
+    key: str
+    label_index: int
+    start_s: float  # These two are from the start of the clip.
+    end_s: float
