@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from earmark.cli.app import Folder, Format, Panel, app, named_folder, open_workspace
 from earmark.progress import say
-from earmark.report.redaction import redacted
+from earmark.redaction import redacted
 
 if TYPE_CHECKING:
     from earmark.upkeep.status import Line
@@ -23,7 +23,10 @@ def status(format: Format = "table", folder: Folder = None) -> None:
     from earmark.upkeep.status import COUNTS, Line, Status
 
     workspace = open_workspace(folder)
-    lines = Status(workspace, named_folder(folder)).lines()
+    lines = [
+        replace(line, error=line.error and redacted(line.error))
+        for line in Status(workspace, named_folder(folder)).lines()
+    ]
     if not workspace.exists:
         say(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
         lines = [line for line in lines if line.kind == "problem"]
@@ -77,7 +80,7 @@ def _entry(line: "Line") -> str:
         return ", ".join(f"{count} {name}" for name in names if (count := getattr(line, name)))
 
     fetches = counts(*_OUTCOMES)
-    error = ("\n" + " " * 13).join(redacted(line.error or "").splitlines())
+    error = ("\n" + " " * 13).join((line.error or "").splitlines())
     details = {
         "clips": counts("ready", "pending", "unusable"),
         "fetches": fetches != f"{line.ready} ok" and fetches,

@@ -7,9 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from earmark.progress import inflected
+from earmark.redaction import redacted
 from earmark.report import charts
 from earmark.report.formats import caution
-from earmark.report.redaction import redacted
 from earmark.report.reports import Reports
 from earmark.report.sections import SECTIONS, Section
 from earmark.workspace import Workspace, clock, database

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.progress import counted, printable
+from earmark.redaction import redacted
 from earmark.report.formats import caution
-from earmark.report.redaction import redacted
 from earmark.workspace import database, versions
 from earmark.workspace.jobs import Job
 

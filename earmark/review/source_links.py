@@ -2,14 +2,14 @@
 
 from urllib.parse import urlsplit
 
-from earmark.report.redaction import holds_a_secret
+from earmark.redaction import shareable
 
 
 def source_link(source: str, url: str | None, start_s: float) -> str | None:
     """None unless the address is a public web page's: a list or a search can supply any text."""
     if not (url and url.isprintable() and url.lower().startswith(("http://", "https://"))):
         return None
-    if holds_a_secret(url):
+    if not (url := shareable(url)):
         return None
     try:
         parts = urlsplit(url)

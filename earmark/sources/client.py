@@ -16,6 +16,7 @@ from yt_dlp.utils import DownloadError, ExtractorError
 from yt_dlp.version import __version__
 
 from earmark.errors import explained
+from earmark.redaction import redacted
 from earmark.sources.access import Access
 from earmark.sources.addresses import SOURCES
 from earmark.sources.failures import Failure, classify
@@ -162,7 +163,7 @@ class Client:
             if ours := _DISK_FAULT.search(str(error)):
                 raise OSError(int(ours[1]), os.strerror(int(ours[1])), "recordings/") from None
             failure = classify(_complaint(error), self._log.warnings)
-            raise Failure(failure.outcome, self._access.redact(failure.reason)) from None
+            raise Failure(failure.outcome, self._access.redact(redacted(failure.reason))) from None
 
 
 class _Log:
