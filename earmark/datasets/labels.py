@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-WIDE_BAR = "\N{FULLWIDTH VERTICAL LINE}"
-"""Stands for a label's own "|" in a list, where "|" parts labels."""
+from earmark.workspace.folding import INVISIBLE
 
 
 def label_key(label: str) -> str:
     """What `dog_bark`, `Dog bark` and `DogBark` have in common."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", label).casefold())
+    folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", label)).casefold()
+    return re.sub(r"[\s_]+", "", folded)
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:

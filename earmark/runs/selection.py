@@ -48,11 +48,12 @@ def among(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[Se
 
 def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.bool_]:
     """(clips, labels). A clip's labels that are not among these are ignored."""
-    columns = {label_key(label): column for column, label in enumerate(labels)}
-    column_of = {label: columns.get(label_key(label)) for label in labels_on(clips)}
+    # An older dataset or run may hold two spellings of one label, and both are then filled.
+    keys = np.array(list(map(label_key, labels)), object)
+    columns = {label: np.flatnonzero(keys == label_key(label)) for label in labels_on(clips)}
     found = np.zeros((len(clips), len(labels)), np.bool_)
     for row, clip in enumerate(clips):
-        found[row, [c for c in map(column_of.get, clip.labels) if c is not None]] = True
+        found[row, [column for label in clip.labels for column in columns[label]]] = True
     return found
 
 

@@ -64,7 +64,9 @@ def test_status_and_the_reports_open_no_older_clips_or_scores(earmark, workspace
 def test_sql_spells_a_labels_key_as_python_does(workspace):
     labels = ["Dog_Bark", "ＤＯＧ　bark", "ﬁre", "ｶﾞﾗｽ", "Straße", "ΟΔΟΣ", "İz", "ılık", "犬", ""]  # noqa: RUF001  # fmt: skip
     labels += [f"a{letter:c}" for letter in range(1, 0x2200, 7)]
+    labels += [f"e{letter:c}\u0301" for letter in (0xAD, 0x200B, 0x2060, 0xFE0F, 0xFEFF, 0xE0100)]
     select = "SELECT label_key(unnest) AS key FROM unnest($labels)"
     keys = database.query(workspace, select, labels=labels)["key"].to_pylist()
     assert keys[:4] == ["dogbark", "dogbark", "fire", "ガラス"]
+    assert keys[-6:] == ["é"] * 6
     assert keys == list(map(label_key, labels))
