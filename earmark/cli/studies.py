@@ -118,7 +118,10 @@ def _check_options(kind: str, datasets: list[str], options: set[str]) -> None:
 @app.command(rich_help_panel=Panel.DATA)
 def events(
     path: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A list of source, start, end and label.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A list of source, start, end and label, or label tracks."
+        ),
     ],
     folder: Folder = None,
 ) -> None:

@@ -326,7 +326,7 @@ def test_a_lists_own_splits_are_kept_and_a_split_group_is_reported(import_csv, c
     ("row", "said"),
     [
         ("b,bbbbbbbbbbb,dog,0:12,0:05,,", "end (0:05) is before start (0:12)"),
-        ("b,bbbbbbbbbbb,dog,30,40,10,", "start (30) is not within duration (10)"),
+        ("b,bbbbbbbbbbb,dog,30,45,10,", "start (30) is not within duration (10)"),
         ("b,bbbbbbbbbbb,dog,,,,holdout", 'split is "holdout"'),
         ("b,gone.wav,dog,,,,", "no file"),
         ("b,,dog,,,,", "source is empty"),

@@ -36,8 +36,8 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class _Header:
-    line: int
+class Header:
+    line: int  # 0 for a list that has none.
     delimiter: str
     names: list[str]  # Empty for a column that is not ours.
     untitled: frozenset[int] = frozenset()
@@ -57,7 +57,13 @@ def rows_in(
     text: str, path: Path, columns: Columns, parse: Callable[[Cells], Parsed]
 ) -> Iterator[Parsed]:
     """The same, from a file that has been read. It may have been a pipe."""
-    header = _find_header(path, text, columns)
+    return rows_under(text, path, _find_header(path, text, columns), columns, parse)
+
+
+def rows_under(
+    text: str, path: Path, header: Header, columns: Columns, parse: Callable[[Cells], Parsed]
+) -> Iterator[Parsed]:
+    """The same, under a header that the caller has found."""
     names, width = header.names, len(header.names)
     blank = dict.fromkeys(columns.optional, "")
     needed = 1 + max(map(names.index, columns.required))
@@ -114,26 +120,38 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def _find_header(path: Path, text: str, columns: Columns) -> _Header:
-    """The first row that names the required columns, which also tells the delimiter."""
-    delimiter, nearest = ",", (0, 0, list(columns.required))
+def raw_rows(text: str, header: Header) -> Iterator[list[str]]:
+    """The rows as they stand, up to any fault in their quotes, which `rows_under` reports."""
+    with suppress(Derailed):
+        yield from (row for _, row in _body(text, header, False))
+
+
+def first_rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """The lines that may be the header, each with the delimiter that gives it the most cells."""
     for line, content in enumerate(islice(_lines(text), _HEADER_WITHIN_LINES), start=1):
         splittings = {each: _cells(content, each) for each in DELIMITERS}
         widest = max(splittings, key=lambda each: len(splittings[each]))
         cells = splittings[widest]
         while cells and not cells[-1].strip():  # A value out there is a cell that split in two.
             cells.pop()
+        yield line, widest, cells
+
+
+def _find_header(path: Path, text: str, columns: Columns) -> Header:
+    """The first row that names the required columns, which also tells the delimiter."""
+    delimiter, nearest = ",", (0, 0, list(columns.required))
+    for line, widest, cells in first_rows(text):
         delimiter, names = widest if len(cells) > 1 else delimiter, columns.of(cells)
         if not (lacking := [name for name in columns.required if name not in names]):
             for name in filter(None, names):
                 if names.count(name) > 1:
                     raise InputError(f"{path}, line {line}: two columns stand for {name}.")
             untitled = frozenset(place for place, cell in enumerate(cells) if not cell.strip())
-            return _Header(line, widest, names, untitled)
+            return Header(line, widest, names, untitled)
         if (known := sum(map(bool, names))) > nearest[0]:
             nearest = known, line, lacking
     if columns.in_this_order:
-        return _Header(0, delimiter, [*columns.required, *columns.optional])
+        return Header(0, delimiter, [*columns.required, *columns.optional])
     _, line, lacking = nearest
     hint = f" Line {line} lacks {', '.join(lacking)}." if line else ""
     raise InputError(
@@ -141,7 +159,7 @@ def _find_header(path: Path, text: str, columns: Columns) -> _Header:
     )
 
 
-def _filled_above(text: str, header: _Header, columns: Columns) -> Iterator[tuple[int, list[str]]]:
+def _filled_above(text: str, header: Header, columns: Columns) -> Iterator[tuple[int, list[str]]]:
     """The lines above the header that have a row's shape, and are not spaced as prose is."""
     lines, spaced = list(islice(_lines(text), header.line)), f"{header.delimiter} "
     needed = [header.names.index(name) for name in columns.required]
@@ -170,7 +188,7 @@ def _lines(text: str) -> Iterator[str]:
     return chain.from_iterable(map(io.StringIO, pieces()))
 
 
-def _body(text: str, header: _Header, is_published: bool) -> Iterator[tuple[int, list[str]]]:
+def _body(text: str, header: Header, is_published: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row under the header, with the line that it starts on."""
     line = first = max(header.line, 1)
     lines: Iterator[str] = islice(_lines(text), first - 1, None)
