@@ -23,6 +23,10 @@ def export(
             "paths: where the audio lies on this machine. run: a copy of a run's folder.",
         ),
     ] = "audio",
+    public_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="Links to this host hold no secret: write them whole."),
+    ] = None,
     folder: Folder = None,
 ) -> None:
     """Write a dataset and its card for other tools, or copy a run for another machine."""
@@ -32,9 +36,12 @@ def export(
 
     workspace = open_workspace(folder)
     if form == "run":
-        tell(f"Copied {export_run(workspace, name, to)} to {to}")
+        run, caveats = export_run(workspace, name, to)
+        tell(f"Copied {run} to {to}")
+        for caveat in caveats:
+            say(f"  It {caveat}")
         return
-    contents = export_dataset(workspace, name, to, form)
+    contents = export_dataset(workspace, name, to, form, public_host or ())
     written = f"{len(contents.entries)} of {counted(contents.listed, 'clip[s]')}"
     tell(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
     for reason, clips in contents.left_out.most_common():

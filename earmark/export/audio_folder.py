@@ -14,7 +14,7 @@ from earmark.audio.decode import UnreadableAudio
 from earmark.audio.features import recording_of
 from earmark.audio.resample import FLAC_BYTES_PER_S
 from earmark.errors import DiskFullError
-from earmark.export import cutting, lists, privacy
+from earmark.export import cutting, lists
 from earmark.export.contents import Contents, Entry
 from earmark.progress import counted, progress
 from earmark.workspace import Workspace
@@ -41,7 +41,7 @@ def write(workspace: Workspace, contents: Contents, folder: Path) -> None:
         if rows := [_described(e) for e in contents.entries if e.clip.split == split]:
             with (folder / name / "metadata.parquet").open("wb") as file:
                 pq.write_table(pa.Table.from_pylist(rows, _METADATA), file)
-    lists.write_list(folder, map(_listed, contents.entries))
+    lists.write_list(folder, contents, lambda entry: lists.place(str(_file(entry)), 0, None))
 
 
 def _cut_all(workspace: Workspace, contents: Contents, folder: Path) -> set[str]:
@@ -91,18 +91,14 @@ def _file(entry: Entry) -> Path:
     return Path(_FOLDERS[entry.clip.split], f"{key_of(entry.clip.clip_id)}.flac")
 
 
-def _listed(entry: Entry) -> dict[str, object]:
-    return lists.row(entry, str(_file(entry)), 0, None)
-
-
 def _described(entry: Entry) -> dict[str, object]:
     clip, listed = entry.clip, entry.listed
     return {
         "file_name": _file(entry).name,
         "labels": clip.labels,
-        "clip_id": privacy.public_id(clip),
+        "clip_id": entry.id,
         "group_id": entry.group,
-        "url": privacy.public_url(clip),
+        "url": entry.url,
         "start_s": clip.start_s,
         "end_s": clip.end_s,
         "title": listed.title,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from earmark import sql
 from earmark.datasets import catalog
 from earmark.datasets.catalog import SettledClip
+from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED, marks_of
 from earmark.errors import InputError
-from earmark.export import privacy
+from earmark.export.privacy import Privacy
 from earmark.progress import counted
 from earmark.workspace import Workspace, database
 from earmark.workspace.tables import from_arrow
@@ -31,7 +32,10 @@ class Listed:
 class Entry:
     clip: SettledClip
     listed: Listed
-    group: str  # The clip's, unless that would give away a path or a password.
+    # The clip's own, unless they would give away a path or a secret.
+    id: str
+    group: str
+    url: str | None
 
     @property
     def span_in_recording(self) -> tuple[float, float]:
@@ -43,18 +47,30 @@ class Entry:
 class Contents:
     dataset: Version
     simulated: bool
+    labelled_by_query: bool
+    privacy: Privacy
     entries: list[Entry]
     left_out: Counter[str] = field(default_factory=Counter)  # By reasons that name no file.
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, workspace: Workspace, dataset: Version) -> "Contents":
+    def of(cls, workspace: Workspace, dataset: Version, privacy: Privacy) -> "Contents":
         clips = catalog.settled_clips(workspace, dataset)
         table = database.query(workspace, sql.lookup("exported_clips"), **dataset.columns)
         listed = {row.clip_id: row for row in from_arrow(Listed, table)}
-        groups = privacy.public_groups(clips)
-        entries = [Entry(clip, listed[clip.clip_id], groups[clip.group_id]) for clip in clips]
-        return cls(dataset, catalog.provenance(workspace, dataset).simulated, entries)
+        groups = privacy.groups(clips)
+        entries = [
+            Entry(
+                clip,
+                listed[clip.clip_id],
+                privacy.name(clip.clip_id),
+                groups[clip.group_id],
+                privacy.url(clip),
+            )
+            for clip in clips
+        ]
+        marks = marks_of(workspace, dataset)
+        return cls(dataset, SIMULATED in marks, LABELLED_BY_QUERY in marks, privacy, entries)
 
     @property
     def listed(self) -> int:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import SPECS, Embeddings, Spec
+from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
 from earmark.known_models import takes_encoder
 from earmark.workspace import durable
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 
 _CARD, _WEIGHTS, ENCODER = "run.json", "weights.safetensors", "encoder"
 FILES = (_CARD, _WEIGHTS, *(f"{ENCODER}/{name}" for name in pretrained.KEPT_FILES))
+_CAVEATS = {
+    SIMULATED: "is simulated: it comes from the sandbox's clips, and says nothing about the web.",
+    LABELLED_BY_QUERY: "comes from clips labelled by query: a search found each for its label.",
+}
 
 
 class Card(BaseModel):
@@ -29,6 +34,7 @@ class Card(BaseModel):
     labels: tuple[str, ...]  # In the order of the model's outputs.
     thresholds: tuple[float, ...]  # For each label, on a segment's score.
     encoder: Pretrained | None = None
+    marks: tuple[str, ...] = ()  # Those of its training and validation datasets.
 
     @model_validator(mode="after")
     def _fits_its_model(self) -> "Card":
@@ -39,6 +45,11 @@ class Card(BaseModel):
     @property
     def spec(self) -> Spec:
         return Embeddings.of(self.encoder) if self.encoder else SPECS[self.settings.model]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What each of its marks means, as a sentence that lacks the run's name."""
+        return [text for mark, text in _CAVEATS.items() if mark in self.marks]
 
 
 def shape_for(encoder: Pretrained | None) -> dict[str, int]:
@@ -72,17 +83,18 @@ def write(folder: Path, card: Card, model: "Tagger") -> None:
     _keep_encoder(card, folder)
     with durable.replacing(folder / _WEIGHTS) as draft:
         models.save(model, draft)
-    with durable.replacing(folder / _CARD) as draft:
-        text = card.model_dump_json(indent=2, exclude={"encoder": {"kept_in"}})
-        draft.write_text(text, encoding="utf-8")
+    _write_card(folder, card)
 
 
-def copy(source: Path, folder: Path, share: bool = True) -> None:
+def copy(
+    source: Path, folder: Path, share: bool = True, marks: tuple[str, ...] | None = None
+) -> None:
     """The copy has an encoder of its own, even if the source has none."""
-    _keep_encoder(read(source), folder, share)
-    for name in (_WEIGHTS, _CARD):
-        with durable.replacing(folder / name) as draft:
-            shutil.copyfile(source / name, draft)
+    card = read(source)
+    _keep_encoder(card, folder, share)
+    with durable.replacing(folder / _WEIGHTS) as draft:
+        shutil.copyfile(source / _WEIGHTS, draft)
+    _write_card(folder, card if marks is None else card.model_copy(update={"marks": marks}))
 
 
 def load_model(folder: Path) -> "Tagger":
@@ -98,6 +110,12 @@ def load_model(folder: Path) -> "Tagger":
         )
     except (SafetensorError, RuntimeError):
         raise InputError(f"{folder / _WEIGHTS} is damaged, or does not fit its {_CARD}.") from None
+
+
+def _write_card(folder: Path, card: Card) -> None:
+    with durable.replacing(folder / _CARD) as draft:
+        text = card.model_dump_json(indent=2, exclude={"encoder": {"kept_in"}})
+        draft.write_text(text, encoding="utf-8")
 
 
 def _keep_encoder(card: Card, folder: Path, share: bool = True) -> None:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from earmark.audio.specs import Embeddings
+from earmark.datasets.origin import marks_of
 from earmark.errors import EarmarkError
 from earmark.metrics.ranking import mean_average_precision
 from earmark.metrics.thresholds import STRETCH_S, choose
@@ -63,7 +64,13 @@ def write_folder(
     except Diverged as error:
         raise EarmarkError(str(error)) from None
     thresholds = _thresholds(model, val_set, syllabus.spec.frames_per_s, device)
-    its_card = Card(settings=settings, labels=tuple(labels), thresholds=thresholds, encoder=encoder)
+    its_card = Card(
+        settings=settings,
+        labels=tuple(labels),
+        thresholds=thresholds,
+        encoder=encoder,
+        marks=marks_of(workspace, syllabus.request.dataset, syllabus.request.val),
+    )
     card.write(workspace.root / syllabus.folder, its_card, model)
     return record.Course([Epoch(**asdict(epoch)) for epoch in fit.epochs], fit.best_epoch)
 

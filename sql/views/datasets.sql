@@ -1,6 +1,7 @@
 -- Every version of every dataset, and how it was made.
 WITH RECURSIVE crawled AS (
-    SELECT dataset, version FROM stored.datasets WHERE made_by = 'crawl'
+    SELECT dataset, version FROM stored.datasets
+    WHERE made_by = 'crawl' OR (dataset, version) IN (SELECT (dataset, version) FROM stored.query_labelled)
     UNION
     SELECT child.dataset, child.version
     FROM stored.datasets AS child

@@ -22,6 +22,7 @@ TRACKS = "https://soundcloud.com/someone"
 ODD = [
     *("=SUM(A1)", "+1", "-hum", "-2+3", "@home", "'=quoted", "#N/A", 'say "hi", twice; now'),
     *("<script>alert(1)</script>", "![x](y.png)", "**bold** `code`", "../../up", "犬 🐕"),
+    *("cat,dog", "['cat', 'dog']", "[cat, dog]", "hen", "hen, small", "Boat, Water vehicle"),
 ]
 
 
@@ -37,8 +38,8 @@ def video(video_id, *labels, **changes):
 
 @pytest.fixture
 def there_and_back(earmark):
-    def run(name):
-        ran = earmark("export", name, "out", "--as", "ids")
+    def run(name, *options):
+        ran = earmark("export", name, "out", "--as", "ids", *options)
         earmark("import", "csv", "out/clips.csv", "--name", "back")
         return ran
 
@@ -76,7 +77,7 @@ def test_the_list_imports_as_the_same_dataset(
     if is_fetched:
         stock.fetch(sorted({each.item_id for each in clips}))
     earmark("expand", "web", "--pad", pad_s, "--name", "wide")
-    assert "9 of 9 clips" in there_and_back("wide").out
+    assert "9 of 9 clips" in there_and_back("wide", "--public-host", "Example.org").out
     assert rows(SAME.format("back")) == rows(SAME.format("wide"))
 
 
@@ -106,15 +107,15 @@ def test_nothing_private_is_listed_and_what_is_left_out_is_counted(earmark, tmp_
         "https://me:hunter2@example.org/a.mp3,dog,",
         "https://example.org/b.mp3?X-Amz-Signature=hunter2,dog,",
         "https://soundcloud.com/me/song/s-hunter2,dog,",
-        f"video000001,dog,{tmp_path / 'diary.wav'}",
+        f"--PJHxphWEs,dog,{tmp_path / 'diary.wav'}",
         "http://nas.local/c.mp3,dog,",
-        "video000002,dog,https://me:hunter2@example.org/album,https://example.org/d?key=hunter2",
+        "--ZhevVpy1s,dog,https://me:hunter2@example.org/album,https://example.org/d?key=hunter2",
     ]
     (tmp_path / "diary.csv").write_text("\n".join(lines))
     earmark("import", "csv", "diary.csv", "--name", "d")
     told = earmark("export", "d", "out", "--as", "ids").err
     assert "1 left out: only a local file" in told
-    assert "3 left out: the address holds a password or a key" in told
+    assert "3 left out: the address may hold a secret" in told
     assert "1 clip: on a private network" in told
     written = "".join(file.read_text() for file in (tmp_path / "out").iterdir())
     assert not re.search(f"hunter2|diary|{tmp_path.name}", written)

@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 from encoders import write_ast, write_whisper
 from kit import files_in, write_tone
-from stock import at
+from stock import Stock, at, clip
 
 import earmark as api
 from earmark.audio import pretrained
@@ -183,3 +183,42 @@ def test_a_name_or_a_folder_that_could_mislead_is_refused(earmark, probe):
     assert detected(earmark, "m@1") == detected(earmark, "./m")
     assert "not a run's folder" in earmark("detect", "whisper", "yard.wav", status=2).err
     assert "no such folder" in earmark("detect", "runs/typo", "yard.wav", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("source", "made_by", "marks"),
+    [
+        ("sandbox", "crawl", ["simulated", "labelled by query"]),
+        ("youtube", "crawl", ["labelled by query"]),
+        ("youtube", "import", []),
+    ],
+)
+def test_an_exported_run_carries_its_datasets_marks(
+    earmark, probe, workspace, tmp_path, source, made_by, marks
+):
+    Stock(workspace, source).dataset("d", [clip("a", "dog")], made_by)
+    probe()
+    exported = earmark("export", "m", "away", "--as", "run").err
+    assert json.loads((tmp_path / "away/run.json").read_text())["marks"] == marks
+    shutil.rmtree(workspace.root)
+    for said in (exported, earmark("detect", "away", "yard.wav").err):
+        assert [mark for mark in ("simulated", "labelled by query") if mark in said] == marks
+
+
+@pytest.mark.parametrize("format", ["csv", "dcase", "audacity", "tracks"])
+def test_import_and_events_read_what_detect_writes(earmark, probe, tmp_path, rows, format):
+    probe()
+    files = [write_tone(tmp_path / name / "take.wav", seconds=2) for name in ("a", "b")]
+    if format == "tracks":
+        earmark("detect", "m", "a/take.wav", files[1], "--format=audacity", "--out=saved/tracks")
+        saved = tmp_path / "saved/tracks"
+    else:
+        files = [tmp_path / "yard.wav"] if format == "audacity" else files
+        names = [file.relative_to(tmp_path) for file in files]
+        (saved := tmp_path / "saved/yard.txt").parent.mkdir()
+        saved.write_text(earmark("detect", "m", *names, "--format", format).out)
+    earmark("import", "csv", saved, "--name", "back")
+    earmark("events", saved)
+    expected = [(str(file), 0, 2, "dog") for file in files]
+    assert rows("SELECT item_id, start_s, end_s, labels[1] FROM clips ORDER BY ALL") == expected
+    assert rows("FROM events ORDER BY ALL") == expected
