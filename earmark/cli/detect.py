@@ -46,7 +46,7 @@ def detect(
     """Find when each sound occurs, in a dataset or in audio and video files."""
     from earmark.cli.names_or_paths import dataset_among, run_at
     from earmark.cli.output import tell
-    from earmark.runs import event_formats
+    from earmark.runs import card, event_formats
     from earmark.runs.events import Choice
 
     if threshold is not None and not 0 <= threshold <= 1:
@@ -68,6 +68,8 @@ def detect(
         raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
 
     if dataset and version:
+        for caveat in card.read(run_folder).caveats:
+            say(f"{run} {caveat}")
         names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
     else:
         names, events = _in_files(workspace, run_folder, inputs, threshold, channel)
@@ -141,7 +143,8 @@ def _print(
     from earmark.runs import event_formats
 
     if out:
-        lines: Iterator[str] = map(str, event_formats.write_tracks(events, names, out))
+        tracks = event_formats.write_tracks(events, names, out, are_files=name_column == "file")
+        lines: Iterator[str] = map(str, tracks)
     elif format == "audacity":
         lines = event_formats.audacity(events)
     elif format == "dcase":

@@ -30,6 +30,7 @@ class Draft:
     parent: Version | None = None
     folds: str | None = None
     inputs: str | None = None  # The key of whatever shapes it besides its parent.
+    labelled_by_query: bool = False  # Though it has no crawl among its ancestors.
 
     def claim(self, workspace: Workspace, replace: bool) -> None:
         # Run twice, such a command would pad or corrupt its own result, and a nightly one for ever.
@@ -44,15 +45,18 @@ class Draft:
 
         A derived dataset follows from its inputs, so its clips need not be known.
         """
+        same_inputs = versions.latest_if_made_from(workspace, "dataset", self.name, self.key)
         if self.parent:
-            return versions.latest_if_made_from(workspace, "dataset", self.name, self.key)
+            return same_inputs
         stored = latest_like(workspace, self)
         is_same = stored is not None and stored.equals(clip_table.of(clips))
-        return find(workspace, self.name) if is_same else None
+        return same_inputs if is_same else None
 
     @property
     def key(self) -> str:
-        return key_of(self.recipe, self.parent, *filter(None, [self.inputs]))
+        return key_of(
+            self.recipe, self.parent, *filter(None, [self.inputs, self.labelled_by_query])
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +190,8 @@ def save(
             created_at=clock.now(),
         )
         tables = {"datasets": [origin], "clips": table, **(more_tables or {})}
+        if draft.labelled_by_query:
+            tables["query_labelled"] = [version]
         workspace.store.commit(
             version.part_id, tables, version.columns, key=draft.key, recipe=recipe
         )

@@ -4,7 +4,7 @@ import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from earmark.datasets.readers.listing import Options
 from earmark.errors import InputError
 from earmark.progress import counted, inflected
 from earmark.workspace import Workspace
+from earmark.workspace.folding import visible
 from earmark.workspace.rows.datasets import Signature
 from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
@@ -56,7 +57,8 @@ def import_dataset(
     workspace: Workspace, asked: Draft, path: Path, options: Options
 ) -> tuple[Version, list[str]]:
     """The version, and what the user should know about it."""
-    listing = readers.read(asked.recipe["format"], path, options)
+    listing = readers.read(asked.recipe["format"], path, replace(options, workspace=workspace))
+    asked = replace(asked, labelled_by_query=listing.labelled_by_query)
     clips, folds, shares = clip_table.of(listing.clips), listing.folds, listing.shares
     notes = list(listing.notes)
     del listing  # Or its clips would stay in memory beside their sorted copy.
@@ -158,7 +160,7 @@ def _in_folds(clips: pa.Table, folds: Folds, chosen: str, notes: list[str]) -> p
 def _in_one_spelling(clips: pa.Table) -> pa.Table:
     sets, which = clip_table.label_sets(clips)
     written = dict.fromkeys(label for labels in sets for label in labels)
-    first = spellings(written)
+    first = spellings(map(visible, written))
     spelling = {label: first[label_key(label)] for label in written}
     tidy = [sorted({spelling[label] for label in labels}) for labels in sets]
     return clip_table.replaced(clips, labels=pa.array(tidy, clips["labels"].type).take(which))

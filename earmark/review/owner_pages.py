@@ -7,8 +7,8 @@ from typing import Literal
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from earmark import sql
+from earmark.redaction import redacted
 from earmark.report import charts
-from earmark.report.redaction import redacted
 from earmark.report.reports import Context, Reports, Row
 from earmark.report.sections import listeners
 from earmark.report.truth_figures import precision_curves

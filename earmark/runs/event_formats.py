@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from earmark.datasets import track_index
 from earmark.errors import InputError
+from earmark.redaction import redacted
 from earmark.workspace import durable
-from earmark.workspace.keys import file_name, key_of
+from earmark.workspace.keys import file_name
 
 log = logging.getLogger(__name__)
 
-_WRITTEN = ".earmark-tracks"  # A checksum of each track that was written to the folder.
 _PLAIN_NAME = re.compile(r"\w[\w .@+-]{0,59}")  # Sixty characters fit any disk's 255 bytes.
 
 
@@ -27,7 +28,9 @@ def audacity(events: pa.Table) -> Iterator[str]:
     return (line for _, line in _lines(events))
 
 
-def write_tracks(events: pa.Table, names: Sequence[str], folder: Path) -> list[Path]:
+def write_tracks(
+    events: pa.Table, names: Sequence[str], folder: Path, are_files: bool = True
+) -> list[Path]:
     """An Audacity track for each file or clip. An empty one says that nothing was heard.
 
     Only a track that is as earmark wrote it is replaced. Any other stays, with the new beside it.
@@ -35,25 +38,20 @@ def write_tracks(events: pa.Table, names: Sequence[str], folder: Path) -> list[P
     tracks: dict[str, list[str]] = {name: [] for name in names}
     for name, line in _lines(events):
         tracks[name].append(f"{line}\n")
-    record, paths = folder / _WRITTEN, []
-    written = set(record.read_text(errors="replace").split()) if record.exists() else set()
-    for stem, lines in zip(_stems(names), tracks.values(), strict=True):
-        content, path = "".join(lines).encode(), folder / f"{stem}.labels.txt"
-        while path.exists() and (old := path.read_bytes()) != content:
-            if _checksum(path, old) in written:
+    index, paths = track_index.read(folder), []
+    for name, stem in zip(names, _stems(names), strict=True):
+        track, path = "".join(tracks[name]), folder / f"{stem}.labels.txt"
+        while path.exists() and (old := path.read_text("utf-8", "replace")) != track:
+            if path.name in index and index[path.name].written == track_index.digest(old):
                 break
             log.warning("%s is not as earmark wrote it, so it is kept.", path)
-            path = path.with_suffix(".new.txt")
+            path = path.with_suffix(track_index.NEW)
         with durable.replacing(path) as draft:
-            draft.write_bytes(content)
-        with record.open("a") as file:
-            print(_checksum(path, content), file=file)
+            draft.write_text(track, encoding="utf-8")
+        index[path.name] = track_index.entry(folder, name, are_files, track)
         paths.append(path)
+    track_index.write(folder, index)
     return paths
-
-
-def _checksum(path: Path, content: bytes) -> str:
-    return key_of(path.name, content)
 
 
 def vet_folder(folder: Path) -> None:
@@ -65,7 +63,7 @@ def vet_folder(folder: Path) -> None:
 
 def _stems(names: Sequence[str]) -> list[str]:
     """Each file's own name, unless that is shared with another or unfit to be written."""
-    bases = [name.rpartition("/")[2] for name in names]
+    bases = [redacted(name).rpartition("/")[2] for name in names]
     uses = Counter(base.casefold() for base in bases)
     return [
         base if uses[base.casefold()] == 1 and _PLAIN_NAME.fullmatch(base) else file_name(name)

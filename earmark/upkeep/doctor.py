@@ -16,7 +16,7 @@ from earmark.audio.decode import require_ffmpeg
 from earmark.errors import INSTALL_DASK, EarmarkError
 from earmark.nn import devices
 from earmark.progress import counted
-from earmark.report.redaction import redacted
+from earmark.redaction import redacted
 from earmark.sources import health
 from earmark.sources.access import Access
 from earmark.upkeep import history

@@ -16,7 +16,7 @@ from earmark.runs import card
 from earmark.upkeep import history
 from earmark.workspace import Workspace, clock, database, durable, locks
 from earmark.workspace.disk import files_under
-from earmark.workspace.keys import file_name
+from earmark.workspace.keys import file_name, key_of
 from earmark.workspace.rows.sources import Fetch
 
 _KEYED = r"(?:[a-z0-9-]+-)?[0-9a-f]{20}"  # What `file_name` gives.
@@ -97,8 +97,9 @@ class Collection:
         used = set(self._ask("used_items", "item_id"))
         arrived = database.rows(self._workspace, sql.lookup("arrived_items"))
         # By name and not by the ledger, because the next fetch adopts a file that a kill left.
-        names = set(map(file_name, used))
-        unused = [file for file in self._recordings(_DOWNLOAD) if file.stem not in names]
+        # The start of a name is only a hint, which differs between releases.
+        keys = set(map(key_of, used))
+        unused = [f for f in self._recordings(_DOWNLOAD) if f.stem.rpartition("-")[2] not in keys]
         self._free("unused downloads", unused)
         now, reason = clock.now(), "the downloaded file was deleted by `gc --downloads`"
         deleted = [

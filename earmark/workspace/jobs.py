@@ -10,6 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from earmark.errors import AccessError, BlockedError, BusyError, InputError, explained
+from earmark.redaction import redacted
 from earmark.workspace import clock, locks
 from earmark.workspace.disk import Room, require_space
 from earmark.workspace.folder import Workspace
@@ -136,7 +137,7 @@ def _recorded(record: Callable[[Status, str | None], None]) -> Iterator[None]:
 def _ending(error: BaseException) -> tuple[Status, str | None]:
     if not isinstance(error, Exception):
         return "interrupted", None
-    message = str(explained(error) or f"{type(error).__name__}: {error}")
+    message = redacted(str(explained(error) or f"{type(error).__name__}: {error}"))
     if isinstance(error, BlockedError):
         return "blocked", message
     is_refused = isinstance(error, InputError) and not isinstance(error, AccessError)

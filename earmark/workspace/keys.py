@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 
+from earmark.redaction import redacted
+
 
 def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
@@ -16,5 +18,5 @@ def key_of(*values: object) -> str:
 
 def file_name(text: str, *identity: object) -> str:
     """A name that a person can recognise and that no text can turn into a path or an option."""
-    hint = re.sub(r"[^a-z0-9]+", "-", text.lower())[-40:].strip("-")
+    hint = re.sub(r"[^a-z0-9]+", "-", redacted(text).lower())[-40:].strip("-")
     return f"{hint}-{key_of(text, *identity)}".lstrip("-")

@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from earmark.known_models import MODELS, ModelName, takes_encoder
+from earmark.workspace.folding import visible
 from earmark.workspace.rows.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
 
@@ -82,6 +83,7 @@ class Crawl(Section):
     @field_validator("labels")
     @classmethod
     def _none_is_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        labels = tuple(map(visible, labels))
         if not all(label.strip("_ \t\n") for label in labels):
             raise ValueError("should hold no blank label")
         return labels

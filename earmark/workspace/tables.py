@@ -50,6 +50,7 @@ def _schema(*kinds: type) -> pa.Schema:
 SCHEMAS = {
     "datasets": _schema(datasets.OfDataset, datasets.Provenance),
     "clips": _schema(datasets.OfDataset, datasets.Clip),
+    "query_labelled": _schema(datasets.OfDataset),  # Imports of a crawl's export.
     "label_moves": _schema(datasets.OfDataset, datasets.LabelMove),
     "mixed_in": _schema(datasets.OfDataset, mixes.MixedIn),
     "audits": _schema(datasets.OfDataset, curation.Audit),

@@ -184,9 +184,11 @@ def test_each_dataset_keeps_the_channel_that_it_was_imported_with(
     [first], [second] = (exported(earmark, name, tmp_path / name) for name in ("c1", "derived"))
     assert (first[:44_100].std(), second[:44_100].std()) == pytest.approx((0.085, 0.002), rel=0.1)
 
+    earmark("export", "c2", tmp_path / "paths", "--as", "paths")
+    earmark("import", "csv", tmp_path / "paths" / "clips.csv", "--name", "back")
     local_files.check_now(workspace, catalog.find(workspace, "mixed"))
     ids = dict(rows("SELECT dataset, recording FROM clip_versions"))
-    assert ids["derived"] == ids["c2"]
+    assert ids["derived"] == ids["back"] == ids["c2"]
     assert len({ids["c1"], ids["c2"], ids["mixed"]}) == 3  # So no cached feature is shared.
     assert rows("SELECT dataset, reason FROM clips WHERE status = 'unusable'") == [
         ("c3", "the recording has no channel 3")

@@ -1,10 +1,11 @@
 import pytest
 from kit import files_in
+from stock import Stock, clip
 
 from earmark import sql
 from earmark.workspace import database
 from earmark.workspace.jobs import Job
-from earmark.workspace.keys import file_name
+from earmark.workspace.keys import file_name, key_of
 
 
 def put(workspace, *paths):
@@ -92,6 +93,16 @@ def test_downloads_go_only_when_asked_and_unused(earmark, workspace, crawl, rows
     assert set(files_in(workspace.recordings)) == ready
     crawl("big")
     assert sorted(site.downloads.values()) == [1, 1, 2, 2]
+
+
+def test_a_used_download_is_kept_under_the_name_that_an_earlier_release_gave_it(earmark, workspace):
+    link = "https://files.example/a.wav?jwt=abc"
+    Stock(workspace).dataset("d", [clip(link, "dog")])
+    old = workspace.recordings / key_of(link)[-2:] / f"a-wav-jwt-abc-{key_of(link)}.wav"
+    old.parent.mkdir(parents=True)
+    old.touch()
+    earmark("gc", "--downloads")
+    assert old.exists()
 
 
 def test_a_download_that_a_kill_left_unrecorded_is_kept_and_adopted(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from earmark.datasets.splits import SHARES
 from earmark.errors import InputError
+from earmark.workspace import Workspace
 from earmark.workspace.rows.datasets import Clip, Split
 from earmark.workspace.tables import Rows
 
@@ -27,6 +28,7 @@ class Options:
     audio: Path | None = None
     channel: int | None = None  # Counted from 1.
     no_group: bool | None = None
+    workspace: Workspace | None = None  # No option: it holds the clips that a list names by id.
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Listing:
     folds: Mapping[str, int] = field(default_factory=dict)  # By clip id, where there are any.
     notes: Sequence[str] = ()  # What the user should hear about.
     shares: Mapping[Split, float] = field(default_factory=SHARES.copy)  # For clips with no split.
+    labelled_by_query: bool = False  # As an export of a crawl says of itself.
 
 
 def absolute(path: Path) -> str:
