@@ -14,10 +14,10 @@ from kit import tiny_design, write_tone
 from earmark.workspace import database
 from earmark.workspace.rows.votes import Vote
 
-PITCHES = {"dishes": 6000, "siren": 3000, "dog bark": 500}
+PITCHES = {"dishes": 6000, "siren": 3000, "dog bark": 500, "cutlery": 1400}
 TAKES = [(label, take) for label in PITCHES for take in range(5)]
 NAMES = {"web", "web-mixed", "mine", "rooms", "streets", "tagger"}
-CRAWLED = ["home: dishes", "siren", "dog bark"]  # The first is a label of TUT's.
+CRAWLED = ["home: dishes", "home: cutlery", "siren", "dog bark"]  # Two are labels of TUT's.
 AUDIOSET = {"balanced_train": 12, "eval": 3, "unbalanced_train": 120}
 
 SETTINGS = """
@@ -60,7 +60,7 @@ def write_files():
     _write_published_datasets()
     _write_audioset()
     sounds = Path("esc10").resolve()
-    return tiny_design(sounds=sounds, labels=3, videos_per_label=6, dead=0.15, density=0.9)
+    return tiny_design(sounds=sounds, labels=4, videos_per_label=6, dead=0.15, density=0.9)
 
 
 def fill(workspace, earmark, site):

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from statistics import mean
 
-from earmark.workspace.rows.datasets import Clip, Provenance
+from earmark.workspace.rows.datasets import Clip, Decoding, Provenance
 from earmark.workspace.rows.runs import Epoch, Evaluation, Metric, RunClip, Score, Training
 from earmark.workspace.rows.sources import Fetch, Hit, Search
 
@@ -52,7 +52,10 @@ class Stock:
             )
             for item in items
         ]
-        self.store.append("fetches", {"fetches": attempts})
+        decoded = [
+            Decoding(path, item, False, 1800.0, None, 1) for item in items if outcome == "ok"
+        ]
+        self.store.append("fetches", {"fetches": attempts, "decodings": decoded})
 
     def download(self, items):
         """Fetched, and with a file for those who look for one."""

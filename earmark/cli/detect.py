@@ -68,10 +68,10 @@ def detect(
         raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
 
     if dataset and version:
-        for caveat in card.read(run_folder).caveats:
-            say(f"{run} {caveat}")
         names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
     else:
+        for caveat in card.read(run_folder).caveats:
+            say(f"{run} {caveat}")
         names, events = _in_files(workspace, run_folder, inputs, threshold, channel)
     if len(events) or format != "table":
         _print(events, names, format, out, "clip_id" if dataset else "file")

@@ -40,8 +40,8 @@ def notes(rows: Sequence[Row]) -> list[str]:
 
 def omissions(row: Row) -> list[str]:
     counts = {
-        "left_out": "Test clips left out, because one of the runs was trained on their audio, or "
-        "validated on it: {}.",
+        "left_out": "Test clips left out, because one of the runs was validated or trained on "
+        "their audio: {}.",
         "overlap": "Test clips that share audio with training clips, in official folds: {}.",
         "not_ready": "Test clips left out, with no usable audio: {}.",
     }

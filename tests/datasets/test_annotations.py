@@ -191,7 +191,7 @@ def test_a_label_keeps_its_own_commas_and_brackets(imported):
         "Boat, Water vehicle,Speech": ("Boat, Water vehicle", "Speech"),
         '["Speech, slow", "\\ud83d\\udc15"]': ("Speech, slow", "🐕"),
         """["Dog's bark", 'Rain']""": ("Dog's bark", "Rain"),
-        **{label: (label,) for label in ("Crying,_sobbing", "1,000 Hz", "[noise]")},
+        **{label: (label,) for label in ("Crying,_sobbing", "1,000 Hz", "[noise]", "<b>a;b")},
         "a,b|": ("a,b",),
         "[]": (),
     }

@@ -12,6 +12,8 @@ from kit import files_in, write_tone
 import earmark as api
 from earmark.workspace import store
 
+# Of the 10 videos that the run scored, 8 are those that it was trained and validated on.
+NOW_WITHOUT_LEAKS = {"top_segments": 18, "judgements": 36, "precision_at_k": 74}
 STAGES = "SELECT job, stage FROM stages"
 VERSIONS = "SELECT run, run_version FROM runs UNION SELECT dataset, version FROM datasets"
 
@@ -37,7 +39,7 @@ def test_every_view_has_its_rows_and_columns_and_reading_changes_nothing(
     before = files_in(workspace.root)
     for name, was in expected["views"].items():
         table = api.open(workspace.root).sql(f"FROM {name}")
-        assert (name, len(table)) == (name, was["rows"])
+        assert (name, len(table)) == (name, NOW_WITHOUT_LEAKS.get(name, was["rows"]))
         assert set(was["columns"]) <= set(table.column_names)
     assert "Next: earmark retry" in earmark("status").out
     assert files_in(workspace.root) == before

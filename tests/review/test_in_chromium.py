@@ -31,6 +31,7 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
     assert page.evaluate("audio.played.end(0)") > 0.65  # Of 0.7 s. Its clock ticks coarsely.
     assert page.locator("#label").inner_text() == "dog"
     assert len({url for url in tab.requests if "/audio/" in url}) == 2  # The next is preloaded.
+    page.wait_for_function("() => audio.ended")  # The time that is shown gets there first.
     page.evaluate("audio.onplay = () => desk.title = 'replayed'; 0")
     page.keyboard.press("r")
     expect(page.locator("#desk")).to_have_attribute("title", "replayed")

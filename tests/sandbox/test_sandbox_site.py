@@ -8,7 +8,7 @@ from yt_dlp import YoutubeDL
 from yt_dlp.utils import DownloadError
 
 from earmark.audio.decode import NoAudioTrack, UnreadableAudio
-from earmark.audio.verify import Silent, verify
+from earmark.audio.verify import Silent, verify, verify_download
 from earmark.errors import InputError
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.media import encode
@@ -165,7 +165,7 @@ def test_some_faults_pass_for_a_download(ydl, site, tmp_path, kind):
     site.faults = Faults(rate=1, kinds=(kind,))
     download(ydl, site, a_video())
     with pytest.raises(UnreadableAudio):
-        verify(tmp_path / "download")
+        verify_download(tmp_path / "download", None, 100)
     assert not site.downloads
 
 

@@ -37,7 +37,7 @@ def test_it_asks_first(earmark, trained, rows, monkeypatch, answer, status, runs
 def test_no_view_keeps_a_trace_but_the_history(earmark, family, workspace, rows):
     earmark("remove", "tones", "--yes")
     filled = {view for view in sql.views() if rows(f"FROM {view}")}
-    assert filled == {"jobs", "stages", "files", "review_rules"}
+    assert filled == {"jobs", "stages", "files", "recordings", "review_rules"}
     assert list(workspace.runs.iterdir()) == []
 
 

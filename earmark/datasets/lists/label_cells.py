@@ -20,7 +20,8 @@ _LIST = re.compile(rf"c?[\[({{]\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[\s,
 _BROKEN_LIST = re.compile(r"""\[\s*['"‘“].*|\[[^]]*,[^]]*]""")  # noqa: RUF001
 # Not the comma of "Boat, Water vehicle", "Boat,_Water_vehicle" or "1,000 Hz".
 _SEPARATOR = re.compile(r"[,;](?![\s_]|(?<=\d,)\d{3}\b)")
-_MAY_SEPARATE = re.compile(r"[,;][\s_]+")
+_MAY_SEPARATE = re.compile(r"[,;][\s_]*")
+_NO_NAME = re.compile(r"""[=<>"{}$#*\\\x00-\x1f]""")  # In such text, a comma may be anything.
 
 
 class LabelCells:
@@ -86,7 +87,7 @@ def _split(cell: str) -> tuple[list[str], bool]:
         return _tidy(cell.split("|")), True
     if _BROKEN_LIST.fullmatch(cell):
         raise BadRow(f'{cell} is no list of quoted labels. Write them as "dog|rain"')
-    return _tidy(_SEPARATOR.split(cell)), False
+    return _tidy([cell] if _NO_NAME.search(cell) else _SEPARATOR.split(cell)), False
 
 
 def _unquoted(quoted: str) -> str:
