@@ -13,7 +13,7 @@ _AUDIO = (
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_AUDIO} {_VIDEO}".split())
-_URBANSOUND_NAME = re.compile(r"(?P<recording>\d{3,})-\d-\d+-\d+")
+FREESOUND = "freesound-"
 ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
 
 
@@ -64,14 +64,14 @@ def label_of(folder: str) -> str:
 
 
 def recording_of(path: Path) -> str | None:
-    """The recording that a file was cut from, if it is named as ESC or UrbanSound8K do."""
-    match = ESC_NAME.fullmatch(path.stem) or _URBANSOUND_NAME.fullmatch(path.stem)
+    """The source recording that a file is a take of, where its name says so, as ESC's do."""
+    match = ESC_NAME.fullmatch(path.stem)
     return freesound_group(int(match["recording"])) if match else None
 
 
 def freesound_group(sound_id: int) -> str:
     """ESC and UrbanSound8K were both cut from Freesound, in part from the same recordings."""
-    return f"freesound-{sound_id}"
+    return f"{FREESOUND}{sound_id}"
 
 
 def require_folder(path: Path) -> None:

@@ -19,6 +19,8 @@ _WORD = r"(?:chunk|part|seg|segment|slice|split|piece|cut|frame|window)"
 _NUMBER = r"(\d+(?:\.\d+)?)(?:m?s)?"
 _ONE_NUMBER = re.compile(rf"(?i)(.*?)(?:(?:^|[-_ .]+)({_WORD})[-_ .]*|^|[-_ .(]+){_NUMBER}\)?")
 _TWO_NUMBERS = re.compile(rf"(?i)(.+?)()[-_ ]+{_NUMBER}(?:[-_ ]|to)+{_NUMBER}")
+# UrbanSound8K's: recording, class, occurrence and slice. A date starts with no such recording.
+_URBANSOUND = re.compile(r"(?!(?:19|20)\d\d-)(\d{3,})(-\d-)(\d+)-\d+")
 _FEWEST_RECORDINGS = 3
 
 # Correlations of two signatures' spectra, chosen on UrbanSound8K's fold 2 and ESC-10.
@@ -79,7 +81,7 @@ def group(
 
 
 def _by_name(files: Mapping[str, Sequence[str]]) -> Iterator[Link]:
-    for numbering in (_ONE_NUMBER, _TWO_NUMBERS):
+    for numbering in (_URBANSOUND, _ONE_NUMBER, _TWO_NUMBERS):
         named: dict[str, set[str]] = defaultdict(set)
         for label, paths in files.items():
             for recording, its in _recordings(label, paths, numbering):

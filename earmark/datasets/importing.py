@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from earmark.datasets import catalog, clip_table, dealing, grouping, readers, signatures, splits
 from earmark.datasets.catalog import Draft
+from earmark.datasets.files import FREESOUND
 from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.readers.listing import Options
 from earmark.errors import InputError
@@ -74,6 +75,8 @@ def import_dataset(
     if twice := clip_table.repeated(clips["clip_id"]):
         raise InputError(f'{path} holds the clip "{twice[0]}" more than once. Keep one.')
 
+    if not folds and (takes := _freesound_files(clips)):
+        notes.append(counted(takes, "file[s] [is|are] grouped by [its|their] Freesound recording."))
     lone = _lone_files(clips)
     known, unstored = signatures.of_files(workspace, [p for its in lone.values() for p in its])
     clips = _grouped(clips, lone, known, options, notes)
@@ -95,6 +98,12 @@ def import_dataset(
         tables: dict[str, Rows] = {"signatures": unstored, "audio_splits": dealt.audio_splits}
         workspace.store.append("signatures", tables)
     return catalog.save(workspace, asked, dealt.clips), notes + dealt.notes
+
+
+def _freesound_files(clips: pa.Table) -> int:
+    local = clips.filter(clips["path"].is_valid())
+    named = local.filter(pc.starts_with(local["group_id"], FREESOUND))
+    return len(clip_table.distinct(named["path"]))
 
 
 def _lone_files(clips: pa.Table) -> dict[str, list[str]]:
