@@ -24,7 +24,7 @@ from made_up_year import LABELS, Year
 from earmark import sql
 from earmark.workspace import Workspace
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import Clip, Event, Provenance
+from earmark.workspace.rows.datasets import Clip, Decoding, Event, Provenance
 from earmark.workspace.rows.detections import Scan, ScanShard
 from earmark.workspace.rows.runs import Training
 from earmark.workspace.rows.sources import Fetch
@@ -49,7 +49,8 @@ def write_segments(workspace):
     store.commit("dataset/web@1", {"datasets": [made], "clips": clips}, owner)
     arrived = ("youtube", 1, now.date(), now, "ok", None, False, "", "no-such.webm")
     fetches = [Fetch(item, *arrived, sha256=key_of(item), duration_s=VIDEO_S) for item in items]
-    store.append("fetches", {"fetches": fetches})
+    decoded = [Decoding(f.path, f.sha256, False, VIDEO_S, None, 1) for f in fetches]
+    store.append("fetches", {"fetches": fetches, "decodings": decoded})
     run = Training("piczak", 0, "{}", "web", 1, 1, 0, "", None, False, None, None, now)
     store.commit("run/tagger@1", {"runs": [run]}, owner)
     rows = np.arange(SHARD_VIDEOS * SEGMENTS_EACH)

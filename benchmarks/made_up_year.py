@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from earmark.workspace.keys import canonical, file_name, key_of
 from earmark.workspace.rows.comparisons import Comparison, Standing
 from earmark.workspace.rows.curation import Audit, Copy, Decision, Finding, Fingerprint, Sighting
-from earmark.workspace.rows.datasets import Clip, Provenance
+from earmark.workspace.rows.datasets import Clip, Decoding, Provenance
 from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
 from earmark.workspace.rows.mixes import MixedIn
 from earmark.workspace.rows.runs import (
@@ -109,7 +109,8 @@ class Year:
         self.touch(f"cache/audio/{recording[:32]}-0-{seconds:.0f}.flac")
         file = ("", path, int(17_000 * seconds), recording, seconds)
         arrived = Fetch(item, "youtube", attempt, *when, "ok", None, False, *file)
-        self.append("fetches", fetches=[arrived])
+        decoded = Decoding(path, recording, False, seconds, None, 1)
+        self.append("fetches", fetches=[arrived], decodings=[decoded])
         return recording
 
     def add(self, name, label, item, url, recording, seconds):

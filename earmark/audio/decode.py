@@ -74,7 +74,8 @@ class Audio:
     channels: int
     blocks: Iterator[Samples]
     """Finite (samples, channels). Float audio may go beyond full scale."""
-    tracks: int = 1
+    track: int = 0
+    """Which of the file's audio tracks it is."""
     damage: Damage | None = None
     """Known once the blocks have ended."""
 
@@ -88,7 +89,8 @@ def open_audio(path: Path) -> Iterator[Audio]:
         elif header.links:
             audio = _link_by_link(path, header.links, stack)
         else:
-            audio = stack.enter_context(_through_ffmpeg(path, header.ffmpeg_options))
+            clock = _KEEP_THE_CLOCK if header.has_timestamps else "anull"
+            audio = stack.enter_context(_default_track(path, header.ffmpeg_options, af=clock))
         if header.is_cut_off:
             audio.damage = "is cut off"
         yield audio
@@ -146,7 +148,7 @@ def lasts_beyond(path: Path, seconds: float) -> bool:
     there = f"atrim=start={seconds}:duration=0.1"
     options = headers.inspect(path).ffmpeg_options
     source = _input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
-    command = _command(source.output("pipe:", format="u8", af=there))
+    command = _command(source["a:0"].output("pipe:", format="u8", af=there))
     try:
         return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
     except subprocess.TimeoutExpired:
@@ -175,7 +177,7 @@ def _through_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack)
                 position += len(block)
                 yield block
         except soundfile.LibsndfileError:  # It stops at a bad frame, and ffmpeg reads on.
-            rest = stack.enter_context(_through_ffmpeg(path, {}))
+            rest = stack.enter_context(_default_track(path, {}))
             given, position = position, 0
             for block in rest.blocks:
                 if len(unseen := block[max(0, given - position) :]):
@@ -193,7 +195,7 @@ def _link_by_link(path: Path, links: Sequence[range], stack: ExitStack) -> Audio
     """Newer ffmpegs stop at the first link that has another rate or other channels."""
 
     def opened(link: range, **form: int) -> AbstractContextManager[Audio]:
-        return _through_ffmpeg(path, {"start": link.start, "end": link.stop}, **form)
+        return _default_track(path, {"start": link.start, "end": link.stop}, **form)
 
     def blocks() -> Generator[Samples]:
         yield from first.blocks
@@ -211,12 +213,28 @@ def _link_by_link(path: Path, links: Sequence[range], stack: ExitStack) -> Audio
     return audio
 
 
+class _OtherTrack(Exception):
+    """The track that was opened is not the default one, whose number this carries."""
+
+
 @contextmanager
-def _through_ffmpeg(path: Path, options: Mapping[str, object], **form: int) -> Iterator[Audio]:
-    source = _input(path, **options)
-    # With no stream named, ffmpeg takes the default track. AU is the simplest format that states
-    # its rate and channels and still works in a pipe.
-    sound = source.output("pipe:", format="au", acodec="pcm_f32be", af=_KEEP_THE_CLOCK, **form)
+def _default_track(path: Path, options: Mapping[str, object], **form: object) -> Iterator[Audio]:
+    """The first that is marked so, or else the first. ffmpeg's own choice goes by channels too."""
+    with ExitStack() as stack:
+        try:
+            audio = stack.enter_context(_through_ffmpeg(path, options, 0, **form))
+        except _OtherTrack as default:
+            audio = stack.enter_context(_through_ffmpeg(path, options, default.args[0], **form))
+        yield audio
+
+
+@contextmanager
+def _through_ffmpeg(
+    path: Path, options: Mapping[str, object], track: int, **form: object
+) -> Iterator[Audio]:
+    source, form = _input(path, **options), {"af": _KEEP_THE_CLOCK} | form
+    # AU is the simplest format that states its rate and channels and still works in a pipe.
+    sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **form)
     # An MPEG stream's clock starts with the first of the streams in use.
     picture = source["V?"].output("-", format="null", codec="copy")
     command = _command(ffmpeg.merge_outputs(sound, picture))
@@ -231,7 +249,12 @@ def _through_ffmpeg(path: Path, options: Mapping[str, object], **form: int) -> I
             file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
         except soundfile.LibsndfileError:
             process.wait()
-            raise _failure(_text_of(log)) from None
+            file = None
+        opening = _text_of(log)
+        if (default := _default_among(opening)) != track:
+            raise _OtherTrack(default)
+        if not file:
+            raise _failure(opening)
 
         def blocks() -> Iterator[Samples]:
             for done in range(0, late, size):
@@ -245,9 +268,9 @@ def _through_ffmpeg(path: Path, options: Mapping[str, object], **form: int) -> I
             elif _CORRUPT.search(complaints):
                 audio.damage = audio.damage or "is damaged in places"
 
-        opening, size = _text_of(log), _block_size(file)
+        size = _block_size(file)
         late = round(_start_s(opening) * file.samplerate)
-        audio = Audio(file.samplerate, file.channels, blocks(), _tracks(opening))
+        audio = Audio(file.samplerate, file.channels, blocks(), track)
         with file:
             yield audio
 
@@ -293,14 +316,16 @@ def _start_s(log: str) -> float:
     return float(found[1]) if found and float(found[1]) > _SYNC_S else 0.0
 
 
-def _tracks(log: str) -> int:
+def _default_among(log: str) -> int:
     inputs = log.partition("\n[info] Stream mapping:")[0]
-    return len(set(re.findall(r"(?m)^\[info\] +Stream #0:(\d+)\S*: Audio:", inputs)))
+    tracks = dict(re.findall(r"(?m)^\[info\] +Stream #0:(\d+)\S*: Audio:(.*)", inputs))
+    marked = (n for n, index in enumerate(sorted(tracks, key=int)) if "(default)" in tracks[index])
+    return next(marked, 0)
 
 
 def _failure(log: str) -> UnreadableAudio:
     """Why ffmpeg gave no audio at all."""
-    if re.search(rf"{_COMPLAINT}.*does not contain any stream", log):
+    if re.search(rf"{_COMPLAINT}.*matches no streams", log):
         return NoAudioTrack("has no audio track")
     if _CUT_OFF.search(log):
         return CutOff("is cut off")

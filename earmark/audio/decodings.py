@@ -28,5 +28,5 @@ class Decodings:
         """Format 1 lost audio, took the first track and clipped at full scale."""
         durations_s = self._format_1.get(sound.sha256)
         return durations_s is not None and (
-            durations_s != [sound.duration_s] or sound.tracks > 1 or sound.peak > 1
+            durations_s != [sound.duration_s] or sound.track > 0 or sound.peak > 1
         )

@@ -16,6 +16,10 @@ from pathlib import Path
 _PLACEHOLDER_BYTES = 0x7FFF_0000  # A program that writes to a pipe states this size, or more.
 _SLACK_BYTES = 256  # Many programs miscount a header by a few bytes.
 _CHUNK_ID = re.compile(rb"[ -~]{4}")
+_NO_MORE_AUDIO = re.compile(rb"\0?(ID3[\2-\4]|APETAGEX)|\0*\Z")  # A tag, or only padding.
+_BARE_STREAM = re.compile(rb"ID3|\xff[\xe0-\xff]|\x0b\x77")
+_FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+_AIFC_SAMPLES = {b"NONE": "s{}be", b"twos": "s{}be", b"sowt": "s{}le", b"fl32": "f32be"}
 _OGG_PAGE = struct.Struct("<5xB12xIIB")  # Its flags, number, checksum and count of segments.
 _OGG_FIRST_PAGE = 2
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -29,8 +33,10 @@ class Header:
     """Whether the file stops before the header says it should."""
     ffmpeg_options: dict[str, object] = field(default_factory=dict)
     """What ffmpeg must be told to read past a header that states too little."""
+    has_timestamps: bool = True
+    """Bare AAC and MP3 have none. Those that ffmpeg makes up go wrong where the rate changes."""
     links: tuple[range, ...] = ()
-    """The bytes of each link of a chained Ogg, which is several files joined end to end."""
+    """The bytes of each link of a chained Ogg or FLAC, which is several files joined end to end."""
 
 
 def inspect(path: Path) -> Header:
@@ -44,9 +50,19 @@ def inspect(path: Path) -> Header:
                 return _aiff(data)
             case b"OggS", _:
                 return _ogg(data)
-            case b"fLaC", _:  # The number of samples is 36 bits of the first block. 0 is unknown.
-                return Header(is_plain=int.from_bytes(data[21:26]) % 2**36 > 0)
-    return Header()
+            case b"fLaC", _:
+                return _flac(data)
+        return Header(has_timestamps=not _BARE_STREAM.match(data[:4]))
+
+
+def _flac(data: mmap.mmap) -> Header:
+    starts = [found.start() for found in _FLAC_START.finditer(data)]
+    is_of_known_length = int.from_bytes(data[21:26]) % 2**36 > 0  # 36 bits count its samples.
+    return Header(is_of_known_length and len(starts) == 1, links=_links(starts, len(data)))
+
+
+def _links(starts: list[int], end: int) -> tuple[range, ...]:
+    return tuple(starmap(range, pairwise([*starts, end]))) if len(starts) > 1 else ()
 
 
 def _wav(data: mmap.mmap) -> Header:
@@ -70,12 +86,17 @@ def _aiff(data: mmap.mmap) -> Header:
     start, size = chunks[b"SSND"]
     if not _goes_on(data, start, size, ">"):
         return Header(is_plain=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
-    if data[8:12] == b"AIFC" or b"COMM" not in chunks:
-        return Header()
+    at, _ = chunks.get(b"COMM", (0, 0))
+    kind = data[at + 18 : at + 22].replace(b"FL", b"fl") if data[8:12] == b"AIFC" else b"NONE"
+    if not at or kind not in _AIFC_SAMPLES:
+        return Header(is_plain=True)
     # ffmpeg cannot be told to ignore an AIFF's length, so it is given the bare samples.
-    at = chunks[b"COMM"][0]
     channels, _, bits, exponent, mantissa = struct.unpack(">HIHHQ", data[at : at + 18])
-    samples = {"format": f"s{bits}be", "ac": channels, "ar": mantissa >> max(0, 16_446 - exponent)}
+    samples = {
+        "format": _AIFC_SAMPLES[kind].format(bits),
+        "ac": channels,
+        "ar": mantissa >> max(0, 16_446 - exponent),
+    }
     return Header(ffmpeg_options={**samples, "skip_initial_bytes": start + 8})
 
 
@@ -90,9 +111,9 @@ def _chunks(data: mmap.mmap, at: int, order: str) -> Iterator[tuple[bytes, tuple
 
 
 def _goes_on(data: mmap.mmap, start: int, size: int, order: str) -> bool:
-    """Whether what follows the stated audio is more audio, and not a chunk or an ID3 tag."""
+    """Whether what follows the stated audio is more audio, and not a chunk, a tag or padding."""
     end = start + size
-    if len(data) - end <= _SLACK_BYTES or re.match(rb"\0?ID3[\2-\4]", data[end : end + 5]):
+    if len(data) - end <= _SLACK_BYTES or _NO_MORE_AUDIO.match(data, end):
         return False
     # Not every program pads a chunk to an even size.
     after = (chunk for at in (end, end + size % 2) for _, chunk in _chunks(data, at, order))
@@ -114,8 +135,7 @@ def _ogg(data: mmap.mmap) -> Header:
         if _ogg_checksum(data[start:at]) != checksum:
             is_plain, at = False, start + 1
         is_plain, was_first, pages = is_plain and number == pages, is_first, pages + 1
-    links = tuple(starmap(range, pairwise([*starts, len(data)]))) if len(starts) > 1 else ()
-    return Header(is_plain, is_cut_off, links=links)
+    return Header(is_plain, is_cut_off, links=_links(starts, len(data)))
 
 
 def _ogg_checksum(page: bytes) -> int:

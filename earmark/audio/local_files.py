@@ -64,8 +64,9 @@ def check(
         if not file.is_download:
             found = (sound.sha256, sound.duration_s, sound.channel) if sound else ()
             checks.append(FileCheck(file.path, clock.now(), size, modified_ns, reason, *found))
-        elif not (sound and decodings.is_from_format_1(sound)):
-            ledger.record_loss(workspace, file.path, clock.now().date(), reason or "has changed")
+        elif not sound or sound.damage == "is cut off" or not decodings.is_from_format_1(sound):
+            fault = reason or (sound and sound.damage) or "has changed"
+            ledger.record_loss(workspace, file.path, clock.now().date(), fault)
             sound = None
         decoded.append(decodings.row(file.path, sound))
         advance(1)

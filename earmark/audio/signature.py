@@ -27,17 +27,17 @@ _LEVELS = 127
 Spectrum = NDArray[np.int8]
 
 
-def signature(path: Path) -> tuple[str | None, Spectrum | None]:
-    """A file that holds no sound has neither. A long one is known by its start and its size."""
+def signature(path: Path, channel: int | None) -> tuple[str | None, Spectrum | None]:
+    """A file that holds no sound has neither. A long one is known by its start alone."""
     with suppress(UnreadableAudio), open_audio(path) as audio:
         digest, mono, is_silent = hashlib.sha256(), [], True
+        has_it = channel is not None and channel < audio.channels
         left = LONGEST_SLICE_S * audio.rate
         for block in audio.blocks:
             digest.update(block[:left].tobytes())
-            mono.append(block.mean(axis=1))
+            mono.append(block[:, channel] if has_it else block.mean(axis=1))
             is_silent = is_silent and not block.any()
             if (left := left - len(block)) < 0:
-                digest.update(str(path.stat().st_size).encode())
                 return None if is_silent else digest.hexdigest()[:32], None
         if not is_silent:
             samples = soxr.resample(np.concatenate(mono), audio.rate, _RATE, "MQ")

@@ -29,7 +29,7 @@ class Verified:
     channel: int | None
     """The one channel to use, where the mean of them all would cancel out."""
     channels: int
-    tracks: int
+    track: int
     peak: float
     damage: Damage | None
 
@@ -60,7 +60,7 @@ def verify(path: Path, longest_s: float = LONGEST_S) -> Verified:
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     return Verified(
-        sha256, samples / rate, channel, audio.channels, audio.tracks, peak, audio.damage
+        sha256, samples / rate, channel, audio.channels, audio.track, peak, audio.damage
     )
 
 

@@ -52,7 +52,7 @@ def import_(
     ] = None,
     channel: Channel = None,
     no_group: Annotated[
-        bool, typer.Option("--no-group", help="Take each file for a recording of its own.")
+        bool, typer.Option("--no-group", help="Do not look for slices of one recording.")
     ] = False,
     seed: Seed = None,
     replace: Replace = False,

@@ -3,24 +3,16 @@
 A needless group costs a little balance between the splits. A missed one is a leak.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
+from itertools import pairwise
 
 import numpy as np
 
-from earmark.datasets.files import label_of
-from earmark.datasets.labels import label_key
+from earmark.datasets import slice_names
 from earmark.progress import counted
 from earmark.workspace.rows.datasets import Signature
 
-_WORD = r"(?:chunk|part|seg|segment|slice|split|piece|cut|frame|window)"
-_NUMBER = r"(\d+(?:\.\d+)?)(?:m?s)?"
-_ONE_NUMBER = re.compile(rf"(?i)(.*?)(?:(?:^|[-_ .]+)({_WORD})[-_ .]*|^|[-_ .(]+){_NUMBER}\)?")
-_TWO_NUMBERS = re.compile(rf"(?i)(.+?)()[-_ ]+{_NUMBER}(?:[-_ ]|to)+{_NUMBER}")
-# UrbanSound8K's: recording, class, occurrence and slice. A date starts with no such recording.
-_URBANSOUND = re.compile(r"(?!(?:19|20)\d\d-)(\d{3,})(-\d-)(\d+)-\d+")
 _FEWEST_RECORDINGS = 3
 
 # Correlations of two signatures' spectra, chosen on UrbanSound8K's fold 2 and ESC-10.
@@ -65,7 +57,7 @@ def group(
     groups = Groups(paths)
     links: dict[str, list[Link]] = defaultdict(list)
     if find_slices:
-        for link in _by_name(files):
+        for link in (link for slices in slice_names.recordings(files) for link in pairwise(slices)):
             links["name"] += [link] * groups.join(*link)
     first: dict[str, str] = {}
     for path in paths:
@@ -78,50 +70,6 @@ def group(
             most = np.inf if correlation >= _SURE else _MOST_LIKELY_FILES
             links["audio"] += [link] * groups.join(*link, most)
     return {path: groups.of(path) for path in paths}, links
-
-
-def _by_name(files: Mapping[str, Sequence[str]]) -> Iterator[Link]:
-    for numbering in (_URBANSOUND, _ONE_NUMBER, _TWO_NUMBERS):
-        named: dict[str, set[str]] = defaultdict(set)
-        for label, paths in files.items():
-            for recording, its in _recordings(label, paths, numbering):
-                named[recording].update(its)
-        for slices in named.values():
-            # A name that repeats in two folders shows that each folder counts for itself.
-            repeats = len({PurePosixPath(path).name for path in slices}) < len(slices)
-            first: dict[str, str] = {}
-            for path in sorted(slices):
-                yield first.setdefault(path.rpartition("/")[0] * repeats, path), path
-
-
-def _recordings(
-    label: str, paths: Sequence[str], numbering: re.Pattern[str]
-) -> Iterator[tuple[str, list[str]]]:
-    """The names before a number that stand for a recording, as in `yard2_007`.
-
-    In `dog_007` and `IMG_0042`, the number only counts the files.
-    """
-    series: dict[str, list[tuple[str, re.Match[str]]]] = defaultdict(list)
-    others = 0
-    for path in paths:
-        file = PurePosixPath(path)
-        if found := numbering.fullmatch(file.stem):
-            series[found[1] or f"{file.parent.name}/"].append((path, found))
-        else:
-            others += 1
-    names = len(series) + others
-    for name, members in series.items():
-        is_explicit = all(found[1] and found[2] for _, found in members)
-        is_one_of_several = names >= _FEWEST_RECORDINGS and 2 * len(members) <= len(paths)
-        is_counted_anew = (
-            numbering is _ONE_NUMBER
-            and len(series) > 1
-            and re.search(r"\d", name)
-            and min(float(found[3]) for _, found in members) <= 1
-        )
-        is_the_label = label_key(label_of(name.removesuffix("/"))) == label_key(label)
-        if (is_explicit or is_one_of_several or is_counted_anew) and not is_the_label:
-            yield name, [path for path, _ in members]
 
 
 def _by_spectrum(

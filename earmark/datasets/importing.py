@@ -69,8 +69,9 @@ def import_dataset(
         clips = _in_folds(clips, folds, options.folds, notes)
     if options.split:
         clips = clip_table.replaced(clips, split=options.split)
-    if options.channel:
-        clips = clip_table.replaced(clips, channel=options.channel - 1)
+    channel = options.channel - 1 if options.channel else None
+    if channel is not None:
+        clips = clip_table.replaced(clips, channel=channel)
     clips = _with_stored_paths(workspace, _in_one_spelling(clips)).sort_by("clip_id")
     if twice := clip_table.repeated(clips["clip_id"]):
         raise InputError(f'{path} holds the clip "{twice[0]}" more than once. Keep one.')
@@ -78,7 +79,7 @@ def import_dataset(
     if not folds and (takes := _freesound_files(clips)):
         notes.append(counted(takes, "file[s] [is|are] grouped by [its|their] Freesound recording."))
     lone = _lone_files(clips)
-    known, unstored = signatures.of_files(workspace, [p for its in lone.values() for p in its])
+    known, unstored = signatures.of_files(workspace, _to_sign(clips, bool(folds)), channel)
     clips = _grouped(clips, lone, known, options, notes)
     if straddling := _straddling(clips):
         groups = counted(len(straddling), "group[s] [has|have]")
@@ -91,8 +92,7 @@ def import_dataset(
     if absent:
         notes.append(_missing(clips, absent, folds))
     pa.default_memory_pool().release_unused()  # The unsorted copy, to make room for the deal.
-    digests = {path: each.digest for path, each in known.items() if each.digest}
-    dealt = dealing.dealt(workspace, asked, clips, digests, absent, shares)
+    dealt = dealing.dealt(workspace, asked, clips, known, absent, shares)
     if unstored or dealt.audio_splits:  # First, so that no version is without them.
         workspace.create()
         tables: dict[str, Rows] = {"signatures": unstored, "audio_splits": dealt.audio_splits}
@@ -104,6 +104,15 @@ def _freesound_files(clips: pa.Table) -> int:
     local = clips.filter(clips["path"].is_valid())
     named = local.filter(pc.starts_with(local["group_id"], FREESOUND))
     return len(clip_table.distinct(named["path"]))
+
+
+def _to_sign(clips: pa.Table, is_published: bool) -> list[str]:
+    """The files that still need a group or a split. A published dataset's groups have names."""
+    needs_a_split = (
+        pc.field("split").is_null() & pc.field("url").is_null() & pc.scalar(not is_published)
+    )
+    wanted = clips.filter(needs_a_split | (pc.field("path") == pc.field("group_id")))
+    return clip_table.distinct(wanted["path"])
 
 
 def _lone_files(clips: pa.Table) -> dict[str, list[str]]:

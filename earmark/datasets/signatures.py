@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from earmark import sql
 from earmark.progress import counted, progress
-from earmark.workspace import Workspace, database
+from earmark.workspace import Workspace, clock, database
 from earmark.workspace.rows.datasets import Signature
 from earmark.workspace.tables import from_arrow
 
 
 def of_files(
-    workspace: Workspace, paths: Sequence[str]
+    workspace: Workspace, paths: Sequence[str], channel: int | None
 ) -> tuple[dict[str, Signature], list[Signature]]:
     """Those of the files that are there, by path, and which of them are not stored yet."""
     if not paths:
@@ -27,13 +27,18 @@ def of_files(
     known = {
         each.path: each
         for each in from_arrow(Signature, stored)
-        if stamps[each.path] == (each.bytes, each.modified_ns)
+        if stamps[each.path] == (each.bytes, each.modified_ns) and each.channel == channel
     }
 
     def signed(path: str) -> Signature:
-        digest, spectrum = signature(workspace.root / path)
+        digest, spectrum = signature(workspace.root / path, channel)
         return Signature(
-            path, *stamps[path], digest, None if spectrum is None else spectrum.tobytes()
+            path,
+            *stamps[path],
+            channel,
+            clock.now(),
+            digest,
+            None if spectrum is None else spectrum.tobytes(),
         )
 
     new = []

@@ -41,6 +41,9 @@ def write_tracks(
     index, paths = track_index.read(folder), []
     for name, stem in zip(names, _stems(names), strict=True):
         track, path = "".join(tracks[name]), folder / f"{stem}.labels.txt"
+        entry = track_index.entry(folder, name, are_files, track)
+        if (its := index.get(path.name, entry)).file != entry.file or its.clip != entry.clip:
+            path = folder / f"{file_name(name, entry.file)}.labels.txt"  # Other audio has its name.
         while path.exists() and (old := path.read_text("utf-8", "replace")) != track:
             if path.name in index and index[path.name].written == track_index.digest(old):
                 break
@@ -48,7 +51,7 @@ def write_tracks(
             path = path.with_suffix(track_index.NEW)
         with durable.replacing(path) as draft:
             draft.write_text(track, encoding="utf-8")
-        index[path.name] = track_index.entry(folder, name, are_files, track)
+        index[path.name] = entry
         paths.append(path)
     track_index.write(folder, index)
     return paths

@@ -63,6 +63,7 @@ def distortion_db(samples):
         f"{GAP} -c:a aac a.ts",
         f"-f lavfi -i anullsrc=d={SECONDS} -i beep.wav -map 0 -map 1 -c:a flac "
         "-disposition:a:0 0 -disposition:a:1 default a.mkv",
+        f"-i beep.wav -f lavfi -i anullsrc=d={SECONDS}:cl=5.1 -map 0 -map 1 -c:a ac3 a.ts",
     ],
 )
 def test_a_video_keeps_its_clock_and_plays_its_default_track(ffmpeg, tmp_path, arguments):
@@ -76,6 +77,9 @@ def test_a_video_keeps_its_clock_and_plays_its_default_track(ffmpeg, tmp_path, a
         ("a.ogg", ["-t 7 -f ogg -c:a libvorbis", "-ss 7 -f ogg -c:a libvorbis"]),
         ("a.ogg", ["-t 7 -f ogg -c:a libvorbis", "-ss 7 -ac 2 -ar 22050 -f ogg -c:a libvorbis"]),
         ("a.ts", ["-t 7 -f mpegts -c:a ac3", "-ss 7 -ac 2 -f mpegts -c:a ac3"]),
+        ("a.aac", ["-t 7 -f adts", "-ss 7 -ar 44100 -f adts"]),
+        ("a.flac", ["-t 7 -f flac", "-ss 7 -f flac"]),
+        ("little-endian.aiff", ["-c:a pcm_s16le -f aiff"]),
         ("mp3.wav", ["-q:a 4 -write_xing 0 -f mp3"]),
         ("no length.flac", ["-f flac"]),
         ("no length.wav", ["-f wav"]),
@@ -103,10 +107,10 @@ def test_a_header_that_states_too_little_is_not_believed(
     assert_whole(path)
 
 
-@pytest.mark.parametrize("tag", [b"iXML" + struct.pack("<I", 9000), b"ID3\3\0\0\0\0"])
-def test_a_tag_after_the_audio_is_not_played(tmp_path, tag):
+@pytest.mark.parametrize("tag", [b"iXML" + struct.pack("<I", 9000), b"ID3\3", b"APETAGEX", b""])
+def test_a_tag_or_padding_after_the_audio_is_not_played(tmp_path, tag):
     soundfile.write(path := tmp_path / "a.wav", beep(), RATE)
-    path.write_bytes(path.read_bytes() + tag + b"x" * 9000)
+    path.write_bytes(path.read_bytes() + tag + (b"x" if tag else b"\0") * 9000)
     assert verify(path).duration_s == SECONDS
 
 

@@ -12,9 +12,9 @@ from kit import write_label_folders, write_tone
 from earmark.datasets import grouping
 
 
-def groups_by_name(names):
-    paths = [f"/d/dog/{name}.wav" for name in names]
-    group_of, _ = grouping.group({"dog": paths}, {}, find_slices=True)
+def groups_by_name(names, label="dog"):
+    paths = [f"/d/{label}/{name}.wav" for name in names]
+    group_of, _ = grouping.group({label: paths}, {}, find_slices=True)
     return len(set(group_of.values()))
 
 
@@ -28,6 +28,15 @@ def groups_by_name(names):
         ("{word}_{s}.5_{e}.5", 4),
         ("{word} ({s})", 3),
         ("rec_{r}_{s}", 4),
+        ("{word}_{s:03}", 2),
+        ("{word}{s:03}", 3),
+        ("{word}_chunk{s}_16k", 3),
+        ("{word}_{s:03}_dog", 3),
+        ("{word}_start{s}_end{e}", 3),
+        ("{word}@{s}-{e}", 2),
+        ("{word}_00m{s:02}s", 3),
+        ("{s:03}_{word}", 3),
+        ("{word}_1{e}", 3),
         ("706{r}-6-{s}-0", 1),
         ("{word}/{s:04}", 4),
         ("{word}/chunk_{s}", 4),
@@ -46,11 +55,19 @@ def test_slices_are_grouped_by_their_names(pattern, recordings):
 
 @pytest.mark.parametrize(
     "patterns",
-    [["{}"], ["dog_{:03}"], ["IMG_{:04}"], ["bark_{}", "growl_{}"], ["Dog part {}"], ["chunk{}"]],
+    [
+        *(["{}"], ["dog_{:03}"], ["Dog part {}"], ["chunk{}"], ["bark_{}", "growl_{}"]),
+        *(["dog_2023_{:02}", "dog_2024_{:02}"], ["2024-05-{:02}", "2024-06-{:02}"]),
+        ["IMG_{:04}", "freesound_{}", "youtube_{}", "dog{}"],
+    ],
 )
 def test_a_number_that_only_counts_the_files_makes_no_group(patterns):
-    names = [pattern.format(number) for pattern in patterns for number in range(10)]
-    assert groups_by_name(names) == len(names)
+    names = [pattern.format(number) for pattern in patterns for number in range(1, 11)]
+    assert groups_by_name([*names, "mine"]) == len(names) + 1
+
+
+def test_a_labels_own_word_does_not_name_a_slice():
+    assert groups_by_name([f"wood_cut_{n}" for n in range(9)], "Wood cut") == 9
 
 
 @pytest.fixture
@@ -72,6 +89,36 @@ def test_slices_that_overlap_are_grouped_by_their_audio(earmark, clips, slices):
 
     earmark("import", "folder", slices, "--name", "apart", "--no-group")
     assert len({clip.group_id for clip in clips("apart")}) == 20
+
+
+def test_no_group_undoes_a_grouping_and_its_splits(earmark, clips, tmp_path):
+    for take in range(10):
+        write_tone(tmp_path / f"d/dog/yard_part{take}.wav", seconds=0.2, seed=take)
+    for options, tested in [((), 0), (("--no-group", "--replace"), 2)]:
+        earmark("import", "folder", tmp_path / "d", "--name", "ds", *options)
+        assert sum(clip.split == "test" for clip in clips()) == tested
+
+
+def test_slices_are_grouped_by_the_chosen_channel(earmark, clips, slices):
+    for file in list(slices.rglob("*.ogg")):
+        samples, rate = soundfile.read(file)
+        hiss = np.random.default_rng(99 + int(file.stem)).normal(0, 0.3, len(samples))
+        soundfile.write(file.with_suffix(".wav"), np.stack([hiss, samples], axis=1), rate, "FLOAT")
+        file.unlink()
+    earmark("import", "folder", slices, "--name", "ds", "--channel", 2)
+    assert len({clip.group_id for clip in clips()}) == 5
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("1-10{}-A.wav", 1), ("{}.wav", 62)])
+def test_escs_takes_and_long_files_keep_their_splits_too(earmark, clips, tmp_path, name, seconds):
+    for take in range(10):
+        write_tone(tmp_path / "a/dog" / name.format(take), 50, seconds, rate=800, seed=take)
+        earmark("import", "folder", tmp_path / "a", "--name", "ds")
+    (tmp_path / "b/dog").mkdir(parents=True)
+    for number, clip in enumerate(clips()):
+        soundfile.write(tmp_path / f"b/dog/{9 - number}.flac", *soundfile.read(clip.path))
+    earmark("import", "folder", tmp_path / "b", "--name", "other")
+    assert [clip.split for clip in clips("other")] == [clip.split for clip in clips()][::-1]
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])

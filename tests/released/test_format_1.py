@@ -10,6 +10,7 @@ import pytest
 from kit import files_in, write_tone
 
 import earmark as api
+from earmark.datasets import catalog
 from earmark.workspace import store
 
 # Of the 10 videos that the run scored, 8 are those that it was trained and validated on.
@@ -75,14 +76,19 @@ def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, prefect, w
     earmark("doctor")
 
 
-def test_its_files_keep_their_splits_when_they_grow_and_move(earmark, workspace, rows, tmp_path):
-    splits = "SELECT clip_id[-6:], labels[1] = 'whistle', split FROM clips WHERE dataset = 'tones'"
-    before, copy = rows(splits), shutil.copytree(workspace.root / "tones", tmp_path / "copy")
-    (copy / "hum").rename(copy / "drone")
-    write_tone(copy / "drone" / "new.wav", seconds=0.2)
-    earmark("import", "folder", copy, "--name", "tones", "--replace")
-    assert set(before) < set(rows(splits))
-    assert rows("SELECT count(*) FROM clip_versions WHERE dataset = 'tones'") == [(10 + 11,)]
+@pytest.mark.parametrize("name", ["tones", "other"])
+def test_its_files_keep_their_splits_under_new_names(earmark, workspace, tmp_path, name):
+    def splits(dataset):
+        clips = catalog.listed_clips(workspace, catalog.find(workspace, dataset))
+        return {(workspace.root / clip.path).read_bytes(): clip.split for clip in clips}
+
+    before, moved = splits("tones"), (workspace.root / "tones").rename(tmp_path / "moved")
+    (moved / "hum").rename(moved / "drone")
+    for file in list(moved.glob("*/*")):
+        file.rename(file.with_stem(f"{9 - int(file.stem)}"))
+    write_tone(moved / "drone" / "new.wav", seconds=0.2)
+    earmark("import", "folder", moved, "--name", name, "--replace")
+    assert before.items() < splits(name).items()
 
 
 def test_what_it_cached_from_a_wrong_decoding_is_not_used(earmark, prefect, workspace, rows):

@@ -36,3 +36,11 @@ def test_a_track_is_replaced_only_while_it_is_as_earmark_wrote_it(tmp_path, capl
         "a.wav.labels.txt": "1\t2\tmine\n",
         "a.wav.labels.new.txt": "1.500\t62.250\then\n",
     }
+
+
+def test_a_later_file_of_the_same_name_gets_another_track(tmp_path):
+    [first], [second] = (
+        event_formats.write_tracks(heard(name, label=name), [name], tmp_path)
+        for name in ("a/yard.wav", "b/yard.wav")
+    )
+    assert [first.read_text()[-11:], second.read_text()[-11:]] == ["a/yard.wav\n", "b/yard.wav\n"]

@@ -13,6 +13,7 @@ from earmark.progress import counted
 from earmark.workspace.rows.datasets import Split
 
 _WRAPPERS = {"audio", "audios", "wav", "wavs", "data", "dataset"}
+"""Never a label. The others below are one only if they hold files themselves."""
 _FILLERS = _WRAPPERS | {"set", "split", "files", "clips", "sounds", "samples", "recordings"}
 _SPLITS: dict[str, Split] = SPLIT_NAMES | {"holdout": "test", "heldout": "test", "tests": "test"}
 _NOT_AUDIO = re.compile(r"(?i)\.(txt|md|[ct]sv|json|xml|pdf|png|jpe?g|np[yz]|parquet|zip|m3u8?)")
@@ -73,7 +74,9 @@ def _unwrapped(folder: Path, files: Sequence[Path], any_name: bool = True) -> tu
         raise InputError(f"{stray} is in no label's folder. Move it into one, or out of {folder}.")
     [name, *others] = tree
     inner = _tree(folder / name, files) if not others else {"": []}
-    is_anonymous = any_name and "" not in inner and not _split_of(name)
+    is_anonymous = (
+        (any_name or name.lower() in _FILLERS) and "" not in inner and not _split_of(name)
+    )
     # One label's own `train/` and `test/` hold files, and a wrapper's hold folders.
     is_one_label = all(
         _split_of(each) and "" in _tree(folder / name / each, its) for each, its in inner.items()
@@ -85,39 +88,55 @@ def _unwrapped(folder: Path, files: Sequence[Path], any_name: bool = True) -> tu
 
 def _labelled(top: Path, tree: Tree) -> Iterator[tuple[Path, str, Split | None]]:
     inner = {name: _tree(top / name, files) for name, files in tree.items()}
-    if _are_splits(top, inner):
+    if splits := _splits_among(top, inner):
         for name, files in tree.items():
             _, labels = _unwrapped(top / name, files, any_name=False)
             for label, paths in labels.items():
-                yield from ((path, label_of(label), _split_of(name)) for path in paths)
+                yield from ((path, label_of(label), splits[name]) for path in paths)
         return
     for name, subfolders in inner.items():
         _refuse_if_no_label(top, name, subfolders)
         named = [each for each in subfolders if _split_of(each)]
-        if named and (strays := [each for each in subfolders if each not in named]):
+        strays = [each for each in subfolders if each not in named]
+        if named and strays and not _is_only_train(named):
             raise _stray(top / name / strays[0] if strays[0] else subfolders[""][0], named)
         for each, paths in subfolders.items():
-            yield from ((path, label_of(name), _split_of(each)) for path in paths)
+            yield from (
+                (path, label_of(name), None if strays else _split_of(each)) for path in paths
+            )
 
 
-def _are_splits(top: Path, inner: dict[str, Tree]) -> bool:
-    """Whether all of these folders are splits. If only some are, that is an error."""
-    named = [name for name in inner if _split_of(name)]
+def _splits_among(top: Path, inner: dict[str, Tree]) -> dict[str, Split]:
+    """The split of each of these folders, or nothing if they are labels. A mix is an error."""
+    named = {name: split for name in inner if (split := _split_of(name))}
+    # `train_curated` and `test_public` are splits as a pair, and `train horn` alone is a label.
+    loose = {
+        name: split
+        for name, subfolders in inner.items()
+        if "" not in subfolders
+        and (split := next(filter(None, map(_split_of, _words(name))), None))
+    }
+    named = loose | named if len({*loose.values(), *named.values()}) > 1 else named
     strays = [name for name in inner if name not in named]
-    if named and not strays:
-        return True
-    if [name.lower() for name in map(label_of, named)] == ["train"]:  # It is also a sound.
+    if not (named and strays):
+        return named
+    if _is_only_train(list(named)):
+        [its_folders] = (inner[name] for name in named)
         elsewhere = {*strays, *(each for name in strays for each in inner[name])}
-        if "" in inner[named[0]] or elsewhere.isdisjoint(inner[named[0]]):
-            return False
-    if named:
-        raise _stray(top / strays[0], named)
-    return False
+        is_laid_out_alike = any("" not in inner[name] for name in strays)
+        if "" in its_folders or (is_laid_out_alike and elsewhere.isdisjoint(its_folders)):
+            return {}
+    raise _stray(top / strays[0], list(named))
+
+
+def _is_only_train(folders: Sequence[str]) -> bool:
+    """That is also a sound."""
+    return [label_of(name).lower() for name in folders] == ["train"]
 
 
 def _refuse_if_no_label(top: Path, name: str, subfolders: Tree) -> None:
     is_part = re.fullmatch(r"(?i)(fold|split|part|batch)[-_ ]?\d+", name)
-    if is_part or (name.lower() in _WRAPPERS and "" not in subfolders):
+    if is_part or (name.lower() in _FILLERS and "" not in subfolders):
         raise InputError(
             f'{top / name} would become the label "{name}". Give the folder that holds one folder '
             "per label, or list the files for `import csv`."
@@ -134,8 +153,11 @@ def _stray(path: Path, splits: Sequence[str]) -> InputError:
 
 def _split_of(folder: str) -> Split | None:
     """`train`, `Test set`, `02_validation` and `val2017` name splits. `train horn` does not."""
-    words = [word for word in re.findall(r"[^\W\d_]+", folder.lower()) if word not in _FILLERS]
-    return _SPLITS.get("".join(words).removesuffix("set").removesuffix("data"))
+    return _SPLITS.get("".join(_words(folder)).removesuffix("set").removesuffix("data"))
+
+
+def _words(folder: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W\d_]+", folder.lower()) if word not in _FILLERS]
 
 
 def _skipped(top: Path, tree: Tree, skipped: Sequence[Path]) -> Iterator[str]:

@@ -96,6 +96,8 @@ class Signature:
     path: str
     bytes: int
     modified_ns: int
+    channel: int | None  # The one whose spectrum it is. None is their mean.
+    signed_at: datetime
     digest: str | None  # None when it holds no sound that can be read.
     spectrum: builtins.bytes | None  # None for a long file.
 
@@ -105,5 +107,7 @@ class AudioSplit:
     """The split that `import` gave to the file with this digest."""
 
     seed: int
+    turn: int  # Orders the rows of one seed, and does not trust the clock.
     digest: str
     split: Split
+    as_slice: bool  # Whether it was in a group with other audio.
