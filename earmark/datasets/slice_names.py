@@ -75,6 +75,9 @@ def _numbered(path: str, label: str, count: int) -> _Numbered | None:
         return bool(words) and label_key("".join(words)) != label_key(label)
 
     name, words = f"{before}#{after}", _WORD.findall(before)
+    is_glued = before[-1:].isalpha() and not _GENERIC_WORD.fullmatch(words[-1])
+    if count == 1 and is_glued and len(numbers[0][0]) < 3:  # `v2` is a name, unlike `yard002`.
+        return None
     says_slice = bool(words and re.fullmatch(_SLICE_WORD, words[-1])) and words[-1] not in own_words
     if not names_something(name):
         folder, says_slice = label_of(file.parent.name).casefold(), False

@@ -66,6 +66,10 @@ def test_a_number_that_only_counts_the_files_makes_no_group(patterns):
     assert groups_by_name([*names, "mine"]) == len(names) + 1
 
 
+def test_a_short_number_that_is_part_of_a_word_makes_no_group():
+    assert groups_by_name([f"{word}{n}" for word in ("v", "re", "pos") for n in range(4)]) == 12
+
+
 def test_a_labels_own_word_does_not_name_a_slice():
     assert groups_by_name([f"wood_cut_{n}" for n in range(9)], "Wood cut") == 9
 
