@@ -248,6 +248,7 @@ def _through_ffmpeg(
         try:
             file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
         except soundfile.LibsndfileError:
+            process.stdout.close()  # Or an ffmpeg that is still writing would never end.
             process.wait()
             file = None
         opening = _text_of(log)
