@@ -103,6 +103,8 @@ def test_a_header_that_states_too_little_is_not_believed(
     soundfile.write(path := tmp_path / "a", beep(), RATE, "PCM_16", format=format)
     content = bytearray(path.read_bytes())
     struct.pack_into(number, content, content.index(chunk) + offset, stated)
+    if format == "WAV":  # As a recorder leaves it, with the whole file's size out of date too.
+        struct.pack_into(number, content, 4, 36 + stated)
     path.write_bytes(content)
     assert_whole(path)
 
