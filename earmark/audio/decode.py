@@ -239,7 +239,7 @@ def _through_ffmpeg(
     picture = source["V?"].output("-", format="null", codec="copy")
     command = _command(ffmpeg.merge_outputs(sound, picture))
     with (
-        tempfile.TemporaryFile("a+b") as log,
+        tempfile.TemporaryFile() as log,
         # Out of the reach of Ctrl-C, or a good file would be noted as one that cannot be decoded.
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
         _killed_after(_timeout_s(path), process),
@@ -308,8 +308,8 @@ def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[
 
 
 def _text_of(log: IO[bytes]) -> str:
-    log.seek(0)
-    return log.read().decode(errors="replace")
+    """Without seeking: ffmpeg shares the file offset, and would overwrite its earlier lines."""
+    return os.pread(log.fileno(), os.fstat(log.fileno()).st_size, 0).decode(errors="replace")
 
 
 def _start_s(log: str) -> float:

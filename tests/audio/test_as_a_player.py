@@ -3,13 +3,14 @@
 import shutil
 import struct
 import subprocess
+import tempfile
 
 import numpy as np
 import pytest
 import soundfile
 
 from earmark.audio import local_files
-from earmark.audio.decode import CutOff, load
+from earmark.audio.decode import CutOff, _text_of, load
 from earmark.audio.resample import Excerpt, Recording, Resampled, resample
 from earmark.audio.verify import verify, verify_download
 from earmark.datasets import catalog
@@ -69,6 +70,17 @@ def distortion_db(samples):
 def test_a_video_keeps_its_clock_and_plays_its_default_track(ffmpeg, tmp_path, arguments):
     ffmpeg(arguments)
     assert_whole(tmp_path / arguments.split()[-1])
+
+
+def test_a_log_stays_whole_if_it_is_read_while_the_process_writes():
+    """The default track and the start time are read from the log of a running ffmpeg."""
+    lines = 100_000
+    write = f"n=0; while [ $n -lt {lines} ]; do echo $n; n=$((n + 1)); done"
+    with tempfile.TemporaryFile() as log:
+        with subprocess.Popen(write, shell=True, stdout=log) as process:
+            while process.poll() is None:
+                _text_of(log)
+        assert _text_of(log).split() == list(map(str, range(lines)))
 
 
 @pytest.mark.parametrize(
