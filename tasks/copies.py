@@ -23,11 +23,15 @@ _SHARD_S = 4 * 3600
 
 def find_copies(job: Job, dataset: Version) -> dict[str, list[SettledClip]]:
     """Bring a dataset's copies up to date, and return them as `copies_in` does."""
+    fingerprint_dataset(job, dataset)
+    return copies_in(job.workspace, dataset)
+
+
+def fingerprint_dataset(job: Job, dataset: Version) -> None:
     check_files(job, dataset)
     known = passages(job.workspace, dataset, catalog.settled_clips(job.workspace, dataset))
     if fingerprint(job, dataset.name, list(known.values())):
-        return find_copies(job, dataset)
-    return copies_in(job.workspace, dataset)
+        fingerprint_dataset(job, dataset)
 
 
 def fingerprint(job: Job, dataset: str, wanted: Sequence[Passage]) -> bool:

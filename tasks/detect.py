@@ -12,7 +12,7 @@ from earmark.runs import detection
 from earmark.runs.detection import Survey
 from earmark.runs.events import Choice
 from earmark.runs.segments import floor_for
-from earmark.tasks.copies import find_copies
+from earmark.tasks.copies import fingerprint_dataset
 from earmark.tasks.features import cache_features
 from earmark.tasks.pools import Shard, pool_for
 from earmark.tasks.resources import device
@@ -25,7 +25,7 @@ _BYTES_PER_S = 200  # Of audio, at about ten kept scores a segment.
 def detect(job: Job, choice: Choice) -> None:
     workspace, dataset = job.workspace, choice.dataset
     run = runs.find(workspace, str(choice.run))
-    find_copies(job, dataset)  # Precision@K leaves out copies of the run's own clips.
+    fingerprint_dataset(job, dataset)  # Precision@K leaves out copies of the run's own clips.
     asked = detection.survey(workspace, run, dataset, choice.split, floor_for(choice.threshold))
     clips = asked.unscored(workspace)
     if not clips:

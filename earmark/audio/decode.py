@@ -34,12 +34,12 @@ _SYNC_S = 0.05  # A smaller gap in the timestamps is a codec's delay, or roundin
 
 # Logs when the audio starts, and fills later gaps with silence. aresample's own `first_pts` would
 # fill the start too, but again from 0 each time that the rate or the channels change.
-_KEEP_THE_CLOCK = (
+_SYNC_FILTER = (
     "ametadata=add:start:1:enable='eq(n,0)',ametadata=print:start,"
     f"aresample=async=1:min_hard_comp={_SYNC_S}"
 )
 # In MPEG streams, ffmpeg would miss audio that starts after 5 s, and close a gap of over 10 s.
-_PATIENCE = {"analyzeduration": "120M", "probesize": "200M", "dts_delta_threshold": 120}
+_MPEG_OPTIONS = {"analyzeduration": "120M", "probesize": "200M", "dts_delta_threshold": 120}
 
 # ffmpeg exits 0 on a damaged file, so its log is the only sign.
 _COMPLAINT = r"(?m)^(?:\[[^]\n]*\] )*\[(?:warning|error|fatal)\] "
@@ -89,8 +89,8 @@ def open_audio(path: Path) -> Iterator[Audio]:
         elif header.links:
             audio = _link_by_link(path, header.links, stack)
         else:
-            clock = _KEEP_THE_CLOCK if header.has_timestamps else "anull"
-            audio = stack.enter_context(_default_track(path, header.ffmpeg_options, af=clock))
+            sync = _SYNC_FILTER if header.has_timestamps else "anull"
+            audio = stack.enter_context(_default_track(path, header.ffmpeg_options, af=sync))
         if header.is_cut_off:
             audio.damage = "is cut off"
         yield audio
@@ -232,7 +232,7 @@ def _default_track(path: Path, options: Mapping[str, object], **form: object) ->
 def _through_ffmpeg(
     path: Path, options: Mapping[str, object], track: int, **form: object
 ) -> Iterator[Audio]:
-    source, form = _input(path, **options), {"af": _KEEP_THE_CLOCK} | form
+    source, form = _input(path, **options), {"af": _SYNC_FILTER} | form
     # AU is the simplest format that states its rate and channels and still works in a pipe.
     sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **form)
     # An MPEG stream's clock starts with the first of the streams in use.
@@ -279,7 +279,7 @@ def _through_ffmpeg(
 def _input(path: Path, **options: object) -> ffmpeg.Stream:
     protocols = ["subfile", "file"] if "start" in options else ["file"]
     # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
-    options |= {"protocol_whitelist": ",".join(protocols), **_PATIENCE}
+    options |= {"protocol_whitelist": ",".join(protocols), **_MPEG_OPTIONS}
     return ffmpeg.input(":".join([*protocols, str(path.absolute())]), **options)
 
 
@@ -296,7 +296,7 @@ def _timeout_s(path: Path) -> float:
 
 @contextmanager
 def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """Or at the end of the block, where the reader needed no more."""
+    """Kill the process after so many seconds, or at the end of the block if that comes first."""
     watchdog = threading.Timer(seconds, process.kill)
     watchdog.daemon = True
     watchdog.start()

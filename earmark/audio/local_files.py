@@ -46,7 +46,7 @@ def are_as_recorded(workspace: Workspace, clips: Sequence[SettledClip]) -> bool:
         return True
     decodings, recorded = Decodings(workspace), {c.recording_path: c.recording for c in clips}
     for file in files:
-        sound, _ = _verified(workspace, file.path, os.access(workspace.root / file.path, os.R_OK))
+        sound, _ = _verified(workspace, file.path)
         found = decodings.row(file.path, sound)
         if found.was_misread or found.sha256 != recorded.get(file.path):
             return False
@@ -60,7 +60,7 @@ def check(
     checks, decoded = [], []
     for file in files:
         size, modified_ns = _stamp(workspace, file.path)
-        sound, reason = _verified(workspace, file.path, is_there=size is not None)
+        sound, reason = _verified(workspace, file.path)
         if not file.is_download:
             found = (sound.sha256, sound.duration_s, sound.channel) if sound else ()
             checks.append(FileCheck(file.path, clock.now(), size, modified_ns, reason, *found))
@@ -128,11 +128,9 @@ def changes_since(workspace: Workspace, before: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _verified(
-    workspace: Workspace, path: str, is_there: bool
-) -> tuple[Verified | None, str | None]:
+def _verified(workspace: Workspace, path: str) -> tuple[Verified | None, str | None]:
     """What the file holds, or else why it is unusable."""
-    if not is_there:
+    if not os.access(workspace.root / path, os.R_OK):
         return None, "is missing, or may not be read"
     try:
         return verify(workspace.root / path), None

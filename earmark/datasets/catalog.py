@@ -1,7 +1,7 @@
 """Reading and committing versions of datasets."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -97,18 +97,22 @@ def settled_clips(workspace: Workspace, dataset: Version) -> list[SettledClip]:
     """Every stage asks, so they are read again only after a commit that may change them."""
     with workspace.store.snapshot() as contents:
         part = contents.parts.get(dataset.part_id)
-        files = [file for table in _AUDIO_TABLES for file in contents.own_files(table)]
-    return list(
-        _settled_clips(workspace, dataset, (*(part.files.values() if part else ()), *files))
-    )
+        files = tuple(file for table in _AUDIO_TABLES for file in contents.own_files(table))
+    return list(_reader(workspace, files)(dataset, part and part.files["clips"]))
 
 
-@lru_cache(maxsize=8)
-def _settled_clips(
-    workspace: Workspace, dataset: Version, _files: tuple[str, ...]
-) -> list[SettledClip]:
-    table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
-    return from_arrow(SettledClip, table)
+@lru_cache(maxsize=1)
+def _reader(
+    workspace: Workspace, _audio_files: tuple[str, ...]
+) -> Callable[..., list[SettledClip]]:
+    """Caches clips for one state of the audio, so that none stays in memory once it is stale."""
+
+    @lru_cache(maxsize=8)
+    def read(dataset: Version, _clips_file: str | None) -> list[SettledClip]:
+        table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
+        return from_arrow(SettledClip, table)
+
+    return read
 
 
 def provenance(workspace: Workspace, dataset: Version) -> Provenance:

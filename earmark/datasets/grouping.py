@@ -30,6 +30,8 @@ class Groups:
     def __init__(self, paths: Iterable[str]) -> None:
         self._parents = {path: path for path in paths}
         self._sizes = dict.fromkeys(self._parents, 1)
+        self.links: dict[str, list[Link]] = defaultdict(list)
+        """The pairs that joined two groups, by their evidence."""
 
     def of(self, path: str) -> str:
         while (parent := self._parents[path]) != path:
@@ -37,13 +39,12 @@ class Groups:
             path = parent
         return path
 
-    def join(self, one: str, other: str, most: float = np.inf) -> bool:
+    def join(self, one: str, other: str, by: str, most: float = np.inf) -> None:
         first, second = sorted((self.of(one), self.of(other)))
-        if first == second or self._sizes[first] + self._sizes[second] > most:
-            return False
-        self._parents[second] = first
-        self._sizes[first] += self._sizes[second]
-        return True
+        if first != second and self._sizes[first] + self._sizes[second] <= most:
+            self._parents[second] = first
+            self._sizes[first] += self._sizes[second]
+            self.links[by].append((one, other))
 
 
 def group(
@@ -55,21 +56,20 @@ def group(
     """
     paths = sorted({path for its in files.values() for path in its})
     groups = Groups(paths)
-    links: dict[str, list[Link]] = defaultdict(list)
     if find_slices:
-        for link in (link for slices in slice_names.recordings(files) for link in pairwise(slices)):
-            links["name"] += [link] * groups.join(*link)
+        for slices in slice_names.recordings(files):
+            for link in pairwise(slices):
+                groups.join(*link, by="name")
     first: dict[str, str] = {}
     for path in paths:
         if (signature := signatures.get(path)) and signature.digest:
-            link = first.setdefault(signature.digest, path), path
-            links["audio"] += [link] * groups.join(*link)
+            groups.join(first.setdefault(signature.digest, path), path, by="audio")
     if find_slices:
         alike = (each for its in files.values() for each in _by_spectrum(its, signatures))
         for correlation, link in sorted(alike, reverse=True):
             most = np.inf if correlation >= _SURE else _MOST_LIKELY_FILES
-            links["audio"] += [link] * groups.join(*link, most)
-    return {path: groups.of(path) for path in paths}, links
+            groups.join(*link, by="audio", most=most)
+    return {path: groups.of(path) for path in paths}, groups.links
 
 
 def _by_spectrum(
@@ -106,9 +106,8 @@ def notes(
     recordings = counted(len(joined), "recording[s]")
     yield f"{sum(joined)} files are slices or copies of {recordings}. Each is kept in one split."
     for by, found in links.items():
-        if found:
-            one, other = ("/".join(path.split("/")[-2:]) for path in found[0])
-            yield f"  Joined by {by}: {len(found)}, such as {other} with {one}."
+        one, other = ("/".join(path.split("/")[-2:]) for path in found[0])
+        yield f"  Joined by {by}: {len(found)}, such as {other} with {one}."
     few = [
         label
         for label, paths in files.items()
