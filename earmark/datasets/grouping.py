@@ -104,7 +104,7 @@ def notes(
     if not (joined := [size for size in sizes.values() if size > 1]):
         return
     recordings = counted(len(joined), "recording[s]")
-    yield f"{sum(joined)} files are slices or copies of {recordings}. Each is kept in one split."
+    yield f"{sum(joined)} files are slices or copies of {recordings}. Each is one group."
     for by, found in links.items():
         one, other = ("/".join(path.split("/")[-2:]) for path in found[0])
         yield f"  Joined by {by}: {len(found)}, such as {other} with {one}."
