@@ -8,7 +8,7 @@ name: earmark
 
 # This step fills the placeholders below from the workspace's earmark.toml.
 build:
-  - earmark.flows.deployments.placeholders:
+  - earmark.orchestration.deployments.placeholders:
       id: workspace
 
 # The worker runs the installed package, so there is no code to pull.
@@ -22,7 +22,7 @@ deployments:
         cron: "{{ workspace.cron }}"
         timezone: "{{ workspace.timezone }}"
         active: "{{ workspace.runs_crawl }}"
-    <<: &either
+    <<: &shared
       # With a name and a queue of its own, a workspace can share a server with others.
       name: "{{ workspace.key }}"
       parameters:
@@ -46,4 +46,4 @@ deployments:
     schedules:
       - <<: *schedule
         active: "{{ workspace.runs_pipeline }}"
-    <<: *either
+    <<: *shared

@@ -1,4 +1,4 @@
-"""Prefect's server, as uvicorn loads it."""
+"""The ASGI application of Prefect's server, which uvicorn loads in a child process."""
 
 from prefect.server.api import collections, server
 

@@ -16,7 +16,7 @@ from kit import tiny_design
 from prefect.client.orchestration import get_client
 
 from earmark.errors import EarmarkError
-from earmark.flows import server
+from earmark.orchestration import server
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
@@ -35,7 +35,7 @@ def site():
         yield site
 
 
-class Session:
+class ScheduleProcess:
     def __init__(self, workspace, site, folder):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -86,19 +86,19 @@ class Session:
             time.sleep(1)
         return found
 
-    def until_it_says(self, text):
+    def wait_for_output(self, text):
         self.until(lambda: text in self.log.read_text())
 
-    def ended(self, run):
+    def wait_for_end(self, run):
         states = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
         [run] = self.until(lambda: self.runs(*states, id={"any_": [run["id"]]}))
-        self.until_it_says(f"{run['name']}: {run['state_name']}.")
+        self.wait_for_output(f"{run['name']}: {run['state_name']}.")
         return run
 
 
 @pytest.fixture
 def session(workspace, site, tmp_path):
-    session = Session(workspace, site, tmp_path)
+    session = ScheduleProcess(workspace, site, tmp_path)
     with session.process:
         yield session
         session.process.kill()
@@ -108,7 +108,7 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     session, site, workspace, rows, monkeypatch
 ):
     ready = "SELECT count(*) FROM clips WHERE status = 'ready'"
-    session.until_it_says("The next crawl is at")
+    session.wait_for_output("The next crawl is at")
     assert f"Prefect's UI is at http://127.0.0.1:{session.port}\n" in session.log.read_text()
     assert "will stop growing at its limit" in session.log.read_text()
     page = httpx.get(f"http://127.0.0.1:{session.port}/v2/", timeout=120)
@@ -133,7 +133,7 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     )
     deployment = f"deployments/{first['deployment_id']}"
     session.post(f"{deployment}/pause_deployment")
-    first = session.ended(first)
+    first = session.wait_for_end(first)
     assert (first["auto_scheduled"], first["state_type"]) == (True, "COMPLETED")
     assert rows(ready) == [(2,)]
     [summary] = session.summaries(first)
@@ -148,7 +148,7 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     # The next run reads the settings afresh, and is blocked.
     session.set_limit(4)
     site.faults = Faults(block_after=0)
-    blocked = session.ended(session.post(f"{deployment}/create_flow_run"))
+    blocked = session.wait_for_end(session.post(f"{deployment}/create_flow_run"))
     assert blocked["state_type"] == "FAILED"
     assert "is blocking us" in blocked["state"]["message"]
     assert "is blocking us" in session.log.read_text()
@@ -162,7 +162,7 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     site.faults = Faults()
     retry = {"type": "SCHEDULED", "name": "AwaitingRetry", "message": "Retry from the UI"}
     session.post(f"flow_runs/{blocked['id']}/set_state", state=retry, force=True)
-    assert session.ended(blocked)["state_type"] == "COMPLETED"
+    assert session.wait_for_end(blocked)["state_type"] == "COMPLETED"
     assert rows(ready) == [(6,)]
     assert rows(jobs) == [done, (job, "crawl", "done")]
     logs = session.post("logs/filter", logs={"flow_run_id": {"any_": [blocked["id"]]}})

@@ -15,28 +15,28 @@ from prefect.settings import get_current_settings
 
 import earmark
 from earmark.errors import EarmarkError
-from earmark.flows.tether import tethered
+from earmark.orchestration.supervisor import supervised
 from earmark.workspace import Workspace
 from earmark.workspace.keys import file_name
 from earmark.workspace.settings_file import read_settings
 
-POOL = "earmark"
+WORK_POOL = "earmark"
 _PACKAGE = Path(earmark.__file__).parent
 
 
-def key(workspace: Workspace) -> str:
+def deployment_name(workspace: Workspace) -> str:
     """The name of a workspace's deployments and work queue. No other workspace has it."""
     return file_name(workspace.root.name, socket.gethostname(), workspace.root)
 
 
 def placeholders() -> dict[str, object]:
-    """The build step of `prefect.yaml`."""
+    """The build step of `prefect.yaml`: the values of its `{{ workspace.* }}` placeholders."""
     workspace = Workspace.at(os.environ.get("EARMARK_WORKSPACE") or "workspace")
     if not workspace.settings_file.exists():
         raise EarmarkError(f"There is no {workspace.settings_file}. Set EARMARK_WORKSPACE.")
     schedule = read_settings(workspace).schedule
     return {
-        "key": key(workspace),
+        "key": deployment_name(workspace),
         "path": str(workspace.root),
         "python": shlex.quote(sys.executable),
         "cron": schedule.cron,
@@ -51,7 +51,7 @@ def deploy(workspace: Workspace) -> None:
 
     # `prefect work-pool create` would ask GitHub for this template.
     template = ProcessWorker.get_default_base_job_template()
-    pool = WorkPoolCreate(name=POOL, type="process", base_job_template=template)
+    pool = WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
     with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
         client.create_work_pool(pool)
 
@@ -60,27 +60,34 @@ def deploy(workspace: Workspace) -> None:
     file = in_wheel if in_wheel.exists() else _PACKAGE.parent / "prefect.yaml"
     log = workspace.prefect_home / "deploy.log"
     log.unlink(missing_ok=True)
-    with _prefect(workspace, log, "deploy", "--all", "--prefect-file", str(file)) as process:
+    with _run_prefect_cli(
+        workspace, log, "deploy", "--all", "--prefect-file", str(file)
+    ) as process:
         if process.wait():
             raise EarmarkError(f"Prefect could not deploy {file}. See {log}.")
 
 
-def forget_other_places(workspace: Workspace) -> None:
-    """A workspace that was moved or copied brings along the deployments of its old place."""
+def delete_stale_deployments(workspace: Workspace) -> None:
+    """Delete the deployments that a moved or copied workspace still has for its old path."""
     with get_client(sync_client=True) as client:
         for deployment in client.read_deployments():
-            if deployment.work_pool_name == POOL and deployment.name != key(workspace):
+            if deployment.work_pool_name == WORK_POOL and deployment.name != deployment_name(
+                workspace
+            ):
                 client.delete_deployment(deployment.id)
 
 
-def working(workspace: Workspace, log: Path) -> AbstractContextManager[subprocess.Popen[bytes]]:
+def start_worker(
+    workspace: Workspace, log: Path
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
     """Run a worker that takes this workspace's runs, and no other's."""
-    options = ["--pool", POOL, "--work-queue", key(workspace), "--name", key(workspace)]
+    name = deployment_name(workspace)
+    options = ["--pool", WORK_POOL, "--work-queue", name, "--name", name]
     options += ["--type", "process", "--install-policy", "never"]
-    return _prefect(workspace, log, "worker", "start", *options)
+    return _run_prefect_cli(workspace, log, "worker", "start", *options)
 
 
-def _prefect(
+def _run_prefect_cli(
     workspace: Workspace, log: Path, *arguments: str
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
     env = {
@@ -89,4 +96,4 @@ def _prefect(
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO",
         "EARMARK_WORKSPACE": str(workspace.root),
     }
-    return tethered([sys.executable, "-m", "prefect", "--no-prompt", *arguments], env, log)
+    return supervised([sys.executable, "-m", "prefect", "--no-prompt", *arguments], env, log)

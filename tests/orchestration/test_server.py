@@ -11,8 +11,8 @@ import psutil
 from kit import write_label_folders
 from prefect.settings import get_current_settings
 
-from earmark.flows import server
-from earmark.flows.dead_runs import mark_dead_runs
+from earmark.orchestration import server
+from earmark.orchestration.flow_runs import mark_dead_runs
 from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
@@ -29,14 +29,14 @@ def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     command = [sys.executable, "-c", "from earmark.cli import main; main()", "features", "tones"]
     with subprocess.Popen(
         command, env=env | {"HOME": str(home)}, stderr=subprocess.PIPE, text=True
-    ) as ran:
-        without_password = first_answer_from_the_server_of(ran)
-        said = ran.communicate(timeout=1200)[1]
+    ) as process:
+        without_password = first_status_from_child_server(process)
+        stderr = process.communicate(timeout=1200)[1]
 
-    assert ran.returncode == 0, said
+    assert process.returncode == 0, stderr
     assert without_password == 401
-    assert "Starting Prefect" in said
-    assert not [sign for sign in (" | ", "Flow run", "Task run", "Warning") if sign in said]
+    assert "Starting Prefect" in stderr
+    assert not [sign for sign in (" | ", "Flow run", "Task run", "Warning") if sign in stderr]
     assert not (home / ".prefect").exists()
     with closing(sqlite3.connect(workspace.prefect_home / "prefect.db")) as history:
         assert history.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
@@ -47,7 +47,7 @@ def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     assert str(workspace.prefect_home) not in folders
 
 
-def first_answer_from_the_server_of(command):
+def first_status_from_child_server(command):
     while command.poll() is None:
         with suppress(psutil.Error, httpx.TransportError):
             for child in psutil.Process(command.pid).children(recursive=True):
@@ -58,9 +58,26 @@ def first_answer_from_the_server_of(command):
     return None
 
 
+def test_a_server_is_available_if_the_user_names_one_or_the_workspaces_is_up(
+    workspace, monkeypatch
+):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    assert not server.is_available(workspace)
+    assert not workspace.root.exists()
+
+    with server.publish_api_url(
+        workspace, server.ServerLogin("http://127.0.0.1:1/api", "earmark:secret")
+    ):
+        assert server.is_available(workspace)
+    assert not server.is_available(workspace)
+
+    monkeypatch.setenv("PREFECT_API_URL", "http://127.0.0.1:1/api")
+    assert server.is_available(workspace)
+
+
 def test_a_server_that_the_user_names_never_gets_the_schedules_password(prefect, workspace):
-    schedule = server.Login("http://127.0.0.1:1/api", "earmark:secret")
-    with server.offered(workspace, schedule), server.connected(workspace):
+    schedule = server.ServerLogin("http://127.0.0.1:1/api", "earmark:secret")
+    with server.publish_api_url(workspace, schedule), server.connected(workspace):
         api = get_current_settings().api
     assert (api.url, api.auth_string) == (prefect, None)
 

@@ -8,8 +8,8 @@ from kit import files_in
 from prefect.client.orchestration import get_client
 from prefect.states import Pending, Running, Scheduled
 
-from earmark.flows import deployments, server
-from earmark.flows.queue_runs import Runs
+from earmark.orchestration import deployments, server
+from earmark.orchestration.flow_runs import FlowRunMonitor
 from earmark.workspace import Workspace, locks
 from earmark.workspace.settings_file import write_settings
 
@@ -17,7 +17,7 @@ CRAWL = {"labels": ["siren"], "source": "http://127.0.0.1:1", "nightly": 2}
 
 
 @pytest.mark.parametrize(
-    ("settings", "complaint"),
+    ("settings", "message"),
     [
         ({"schedule": {"cron": "every night"}}, 'schedule.cron "every night"'),
         ({"schedule": {"cron": "0 25 * * *"}}, 'schedule.cron "0 25 * * *"'),
@@ -27,10 +27,10 @@ CRAWL = {"labels": ["siren"], "source": "http://127.0.0.1:1", "nightly": 2}
         ({"crawl": CRAWL | {"source": "nowhere"}}, "nowhere"),
     ],
 )
-def test_a_mistake_is_named_before_anything_starts(earmark, workspace, settings, complaint):
+def test_a_mistake_is_named_before_anything_starts(earmark, workspace, settings, message):
     write_settings(workspace, {"crawl": CRAWL} | settings)
     before = files_in(workspace.root)
-    assert complaint in earmark("schedule", status=2).err
+    assert message in earmark("schedule", status=2).err
     assert files_in(workspace.root) == before
 
 
@@ -74,7 +74,9 @@ def client(prefect, workspace):
 
 
 def deployed(client, workspace, flow):
-    return client.read_deployment_by_name(f"nightly-{flow}/{deployments.key(workspace)}")
+    return client.read_deployment_by_name(
+        f"nightly-{flow}/{deployments.deployment_name(workspace)}"
+    )
 
 
 def test_each_workspace_keeps_its_own_deployments_with_one_active(two_workspaces, client):
@@ -102,7 +104,7 @@ def test_a_dead_run_gives_up_its_slot_and_other_workspaces_runs_live_on(two_work
 
     ours, theirs = two_workspaces
     runs = [start(ours), start(ours), start(theirs)]
-    Runs(deployments.key(ours)).mark_dead()
+    FlowRunMonitor(deployments.deployment_name(ours)).mark_dead()
     runs.append(start(ours))
 
     states = [client.read_flow_run(run).state_name for run in runs]
@@ -118,6 +120,6 @@ def test_missed_nights_are_skipped_but_not_a_users_request(two_workspaces, clien
     ours, theirs = two_workspaces
     runs = [due(ours, -2), due(ours, -1), due(ours, 1), due(ours, -1, tags=()), due(theirs, -1)]
 
-    assert Runs(deployments.key(ours)).skip_missed() == 2
+    assert FlowRunMonitor(deployments.deployment_name(ours)).skip_missed() == 2
     cancelled = [client.read_flow_run(run).state.is_cancelled() for run in runs]
     assert cancelled == [True, True, False, False, False]
