@@ -1,11 +1,11 @@
-"""The failures that earmark explains in a line or two, each with its exit status."""
+"""Errors that are shown to the user without a traceback, each with its exit status."""
 
 import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-MAKE_ROOM = "Free some space, for instance with `earmark gc`, then run `earmark retry`."
-INSTALL_DASK = (
+FREE_SPACE_HINT = "Free some space, for instance with `earmark gc`, then run `earmark retry`."
+INSTALL_DASK_HINT = (
     "machine.dask needs prefect-dask. Install earmark's extra, with `pip install '.[dask]'` in its "
     "folder, or remove the setting."
 )
@@ -24,7 +24,7 @@ class InputError(EarmarkError):
 
 
 class AccessError(InputError):
-    """A mistake in the cookies or the proxy. Once it is mended, `retry` finishes the job."""
+    """A mistake in the cookies or the proxy. Once it is fixed, `retry` finishes the job."""
 
 
 class BlockedError(EarmarkError):
@@ -33,16 +33,16 @@ class BlockedError(EarmarkError):
     exit_status = 75
 
 
-class PassingError(EarmarkError):
-    """A fault that may be over in a moment, so that another try is worth it."""
+class TransientError(EarmarkError):
+    """A temporary failure, which is worth retrying."""
 
 
 class BusyError(EarmarkError):
-    """Another process holds what this one needs."""
+    """Another process holds a lock that this one needs."""
 
 
 class CacheDeletedError(EarmarkError):
-    """A file in the cache was deleted between its making and its use."""
+    """A file in the cache was deleted after it was written and before it was read."""
 
     def __init__(self, message: str = "The cache was deleted while it was in use.") -> None:
         super().__init__(message)
@@ -52,10 +52,10 @@ class DiskFullError(EarmarkError):
     """There is no room for the next step, on the disk or in its budget."""
 
 
-def explained(error: BaseException) -> EarmarkError | None:
-    """The error as one that needs no traceback, if it is one."""
+def as_user_error(error: BaseException) -> EarmarkError | None:
+    """The user-facing form of an error, or None if it is unexpected and needs a traceback."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DiskFullError(f"The disk is full. Nothing was lost. {MAKE_ROOM}")
+        return DiskFullError(f"The disk is full. Nothing was lost. {FREE_SPACE_HINT}")
     if isinstance(error, PermissionError):
         return EarmarkError(f"No permission to use {error.filename}.")
     if isinstance(error, OSError) and error.errno == errno.EROFS:
@@ -67,3 +67,9 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
     close = get_close_matches(typed, list(known), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""
+
+
+PassingError = TransientError  # SHIM
+explained = as_user_error  # SHIM
+MAKE_ROOM = FREE_SPACE_HINT  # SHIM
+INSTALL_DASK = INSTALL_DASK_HINT  # SHIM

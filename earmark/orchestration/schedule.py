@@ -22,7 +22,7 @@ from earmark.errors import BusyError, EarmarkError, InputError
 from earmark.flows.nightly import tonights_job
 from earmark.orchestration import deployments, server
 from earmark.orchestration.flow_runs import FlowRunMonitor, mark_dead_runs, mark_killed_jobs
-from earmark.progress import say
+from earmark.progress import print_err
 from earmark.sources.crawling import Crawl
 from earmark.workspace import Workspace, locks
 from earmark.workspace.settings_file import read_settings
@@ -51,7 +51,7 @@ class Scheduler:
         if not server.user_api_url():
             self._check_port()
         if job.plan.crawl.labels and not job.plan.crawl.nightly:
-            say(
+            print_err(
                 "crawl.nightly is not set, so the crawl will stop growing at its limit. "
                 "Set it to add new videos every night."
             )
@@ -63,7 +63,9 @@ class Scheduler:
         with locks.exclusive(self._lock, if_busy=self._busy_message), self._connect() as ui:
             self._flow_runs.mark_dead()
             if missed := self._flow_runs.skip_missed():
-                say(f"Runs skipped because they fell due while the schedule was stopped: {missed}.")
+                print_err(
+                    f"Runs skipped because they fell due while the schedule was stopped: {missed}."
+                )
             deployments.deploy(workspace)
             try:
                 with deployments.start_worker(workspace, log) as worker:
@@ -71,7 +73,7 @@ class Scheduler:
                     if not server.user_api_url():
                         self._print_out(f"Its password is in {server.password_file(workspace)}")
                     self._print_next_run()
-                    say("Ctrl-C stops the schedule.")
+                    print_err("Ctrl-C stops the schedule.")
                     self._monitor(worker, log)
             finally:
                 with suppress(httpx.HTTPError), _few_retries():  # Otherwise the next start does it.
@@ -89,7 +91,7 @@ class Scheduler:
                 yield get_current_settings().ui_url
             return
         with ExitStack() as stack:
-            say("Starting Prefect")
+            print_err("Starting Prefect")
             login = stack.enter_context(
                 server.serving_with_password(workspace, port, server.ui_settings(workspace))
             )
@@ -114,7 +116,7 @@ class Scheduler:
                     log = log.with_name("server.log")
                     raise EarmarkError(f"Prefect's server died. See {log}.") from None
                 if was_reachable:
-                    say("Prefect's server does not answer. Still trying.")
+                    print_err("Prefect's server does not answer. Still trying.")
                 was_reachable = False
             time.sleep(_POLL_S)
         raise EarmarkError(f"Prefect's worker died. See {log}.")

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from earmark.errors import EarmarkError
 from earmark.orchestration.supervisor import supervised
-from earmark.progress import say
+from earmark.progress import print_err
 from earmark.workspace import Workspace, durable, locks
 
 _START_TIMEOUT_S = 600  # A first start on a busy machine can take minutes. A crash shows at once.
@@ -90,7 +90,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
     with ExitStack() as stack:
         api, login = user_api_url(), _published_login(workspace)
         if is_temporary := not (api or login):
-            say("Starting Prefect")
+            print_err("Starting Prefect")
             login = stack.enter_context(
                 serving_with_password(workspace, _free_port(), TEMPORARY_SETTINGS)
             )

@@ -24,12 +24,12 @@ def trained_once(tones, prefect_api, tmp_path_factory):
     workspace = Workspace.at(tmp_path_factory.mktemp("trained"))
     draft = importing.draft(workspace, "tones", "folder", tones, Options())
     importing.import_dataset(workspace, draft, tones, Options())
-    plan, asked = Plan(train=Train(epochs=1)), {"dataset": "tones@1", "run": "tagger"}
+    plan, arguments = Plan(train=Train(epochs=1)), {"dataset": "tones@1", "run": "tagger"}
     with pytest.MonkeyPatch.context() as patch, Launcher() as launcher:
         patch.setenv("PREFECT_API_URL", prefect_api)
-        launcher.launch(Job.new(workspace, "train", plan, val="tones@1", **asked))
-        launcher.launch(Job.new(workspace, "evaluate", **asked))
-        launcher.launch(Job.new(workspace, "detect", **asked))
+        launcher.launch(Job.new(workspace, "train", plan, val="tones@1", **arguments))
+        launcher.launch(Job.new(workspace, "evaluate", **arguments))
+        launcher.launch(Job.new(workspace, "detect", **arguments))
     return workspace
 
 
@@ -48,8 +48,8 @@ def site():
 @pytest.fixture
 def crawl(earmark, site, prefect):
     def run(name="web", *options, status=0):
-        asked = ["--name", name, "--source", site.url, "--limit", 2, *options]
-        return earmark("crawl", *site.world.labels, *asked, status=status)
+        arguments = ["--name", name, "--source", site.url, "--limit", 2, *options]
+        return earmark("crawl", *site.world.labels, *arguments, status=status)
 
     return run
 

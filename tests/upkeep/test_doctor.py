@@ -9,11 +9,11 @@ from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 
 
-def test_a_sound_workspace_has_no_problem(earmark, trained):
+def test_a_healthy_workspace_has_no_problem(earmark, trained):
     assert "is consistent" in earmark("doctor").out
 
 
-def test_it_makes_no_workspace(earmark, workspace):
+def test_doctor_makes_no_workspace(earmark, workspace):
     earmark("doctor")
     assert not workspace.root.exists()
 
@@ -34,9 +34,9 @@ def test_a_setting_that_would_stop_work_is_named(earmark, workspace, settings, f
 
 def test_a_blocked_night_is_a_warning_until_a_night_is_done(earmark, workspace, stopped):
     night = stopped("pipeline", "crawl", error=BlockedError("youtube is blocking us")).night
-    found = earmark("doctor").out
-    assert f"warning jobs        pipeline tagger, of {night}, was blocked. Run `earmark r" in found
-    assert "youtube is blocking us" in found
+    output = earmark("doctor").out
+    assert f"warning jobs        pipeline tagger, of {night}, was blocked. Run `earmark r" in output
+    assert "youtube is blocking us" in output
     with Job.new(workspace, "pipeline").running():
         pass
     assert "warning jobs" not in earmark("doctor").out
@@ -45,9 +45,9 @@ def test_a_blocked_night_is_a_warning_until_a_night_is_done(earmark, workspace, 
 def test_missing_programs_are_named_with_how_to_install_them(earmark, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path))
-    found = earmark("doctor", status=1).out
-    assert "apt-get install ffmpeg" in found
-    assert "problem JavaScript" in found
+    output = earmark("doctor", status=1).out
+    assert "apt-get install ffmpeg" in output
+    assert "problem JavaScript" in output
 
 
 def test_a_cluster_without_prefect_dask_is_a_problem(earmark, workspace, monkeypatch):
@@ -62,10 +62,10 @@ def test_an_old_yt_dlp_and_expired_cookies_are_warnings(earmark, workspace, monk
     (workspace.root / "jar").write_text("example.org\tFALSE\t/\tTRUE\t1000\tid\tsecret-value\n")
     later = clock.now() + timedelta(days=91)
     monkeypatch.setattr(clock, "now", lambda: later)
-    found = earmark("doctor").out
-    assert "warning yt-dlp" in found
-    assert "warning cookies" in found
-    assert "secret-value" not in found
+    output = earmark("doctor").out
+    assert "warning yt-dlp" in output
+    assert "warning cookies" in output
+    assert "secret-value" not in output
 
 
 def test_a_run_whose_dataset_is_lost_is_found_and_can_be_removed(earmark, trained, workspace):

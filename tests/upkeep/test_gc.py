@@ -8,7 +8,7 @@ from earmark.workspace.jobs import Job
 from earmark.workspace.keys import file_name, key_of
 
 
-def put(workspace, *paths):
+def write_files(workspace, *paths):
     files = [workspace.root / path for path in paths]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -17,8 +17,8 @@ def put(workspace, *paths):
 
 
 @pytest.fixture
-def litter(trained, workspace):
-    return put(
+def garbage(trained, workspace):
+    return write_files(
         workspace,
         f"tables/clips/{'a' * 32}.parquet",
         f"tables/clips/{'b' * 32}.unfinished",
@@ -29,41 +29,41 @@ def litter(trained, workspace):
     )
 
 
-def test_it_frees_litter_and_the_cache_and_changes_no_view(earmark, workspace, litter, rows):
+def test_gc_frees_garbage_and_the_cache_and_changes_no_view(earmark, workspace, garbage, rows):
     before = {view: sorted(map(str, rows(f"FROM {view}"))) for view in sql.views()}
     runs = files_in(workspace.runs)
     earmark("gc")
-    assert [file for file in litter if file.exists()] == []
+    assert [file for file in garbage if file.exists()] == []
     assert files_in(workspace.cache) == {}
-    assert set(runs) - set(files_in(workspace.runs)) == {litter[2]}
+    assert set(runs) - set(files_in(workspace.runs)) == {garbage[2]}
     assert {view: sorted(map(str, rows(f"FROM {view}"))) for view in sql.views()} == before
 
 
-def test_a_dry_run_deletes_nothing_and_foretells_the_real_one(earmark, workspace, litter):
+def test_a_dry_run_deletes_nothing_and_predicts_the_real_one(earmark, workspace, garbage):
     before = files_in(workspace.root)
-    foretold = earmark("gc", "--dry-run", "--downloads").out
+    predicted = earmark("gc", "--dry-run", "--downloads").out
     assert files_in(workspace.root) == before
-    assert earmark("gc", "--downloads").out == foretold.replace("Would free", "Freed")
+    assert earmark("gc", "--downloads").out == predicted.replace("Would free", "Freed")
 
 
 def test_a_users_files_stay(earmark, trained, workspace):
     mine = ["tables/clips/mine.parquet", "runs/notes/run.json", "recordings/ab/mine.wav.part"]
-    files = put(workspace, *mine, f"runs/{file_name('lost')}/notes.txt", "draft.unfinished")
+    files = write_files(workspace, *mine, f"runs/{file_name('lost')}/notes.txt", "draft.unfinished")
     earmark("gc", "--downloads")
     assert all(file.exists() for file in files)
 
 
-def test_it_takes_nothing_from_a_running_job_or_a_reader(earmark, workspace, litter):
+def test_gc_takes_nothing_from_a_running_job_or_a_reader(earmark, workspace, garbage):
     job = Job.new(workspace, "features", dataset="tones")
     with job.running(), database.connect(workspace):
         assert "A job is running" in earmark("gc").err
-    assert all(file.exists() for file in litter)
+    assert all(file.exists() for file in garbage)
 
 
-def test_it_keeps_only_the_checkpoint_that_retry_would_resume(earmark, trained, workspace, stopped):
+def test_gc_keeps_only_the_checkpoint_that_retry_would_resume(earmark, trained, workspace, stopped):
     stopped("train", "train", dataset="tones@1", val="tones@1", run="next")
     names = (f"cache/checkpoints/{file_name(run, 'key')}" for run in ("next", "other"))
-    resumable, abandoned = put(workspace, *names)
+    resumable, abandoned = write_files(workspace, *names)
     earmark("gc")
     assert (resumable.exists(), abandoned.exists()) == (True, False)
 
@@ -74,7 +74,7 @@ def test_weights_stay_while_their_table_is_missing(earmark, trained, workspace):
     assert len(files_in(workspace.runs)) == 2
 
 
-def test_it_works_with_broken_settings_and_says_so(earmark, trained, workspace):
+def test_gc_works_with_broken_settings_and_says_so(earmark, trained, workspace):
     workspace.settings_file.write_text("nonsense")
     assert "earmark.toml is broken" in earmark("gc").err
     assert files_in(workspace.cache) == {}

@@ -34,13 +34,13 @@ def datasets(earmark):
 
 
 def mix(stock, *backgrounds):
-    made = Provenance("mix", "{}", "web", 1, None, False, at(0))
+    provenance = Provenance("mix", "{}", "web", 1, None, False, at(0))
     clips = [*WEB, clip("x"), clip("y", split="val")]
-    tables = {"datasets": [made], "clips": clips, "mixed_in": backgrounds}
+    tables = {"datasets": [provenance], "clips": clips, "mixed_in": backgrounds}
     stock.store.commit("dataset/mixed@1", tables, {"dataset": "mixed", "version": 1})
 
 
-def test_a_mix_is_behind_once_its_background_has_moved_on(stock, datasets):
+def test_a_mix_is_stale_once_its_background_has_a_new_version(stock, datasets):
     assert datasets()["noise"]["next"] == "earmark train noise --name noise-tagger"
     mix(stock, MixedIn("noise", 1))
     stock.dataset("noise", NOISE, "crawl", version=2)

@@ -13,35 +13,37 @@ class Terminal(io.StringIO):
 
 
 @pytest.fixture
-def family(earmark, trained):
+def derived_datasets(earmark, trained):
     earmark("expand", "tones", "--pad", 1, "--name", "wide")
     earmark("corrupt", "wide", "--rate", 20, "--name", "noisy")
 
 
-def test_it_lists_dependants_and_refuses_when_it_cannot_ask(earmark, family, workspace):
+def test_remove_lists_dependants_and_refuses_when_it_cannot_ask(
+    earmark, derived_datasets, workspace
+):
     before = files_in(workspace.root)
-    ran = earmark("remove", "tones", status=2)
+    result = earmark("remove", "tones", status=2)
     for dependant in ("dataset wide@1", "dataset noisy@1", "run tagger@1", "evaluation tagger@1"):
-        assert dependant in ran.out
-    assert "--yes" in ran.err
+        assert dependant in result.out
+    assert "--yes" in result.err
     assert files_in(workspace.root) == before
 
 
 @pytest.mark.parametrize(("answer", "status", "runs"), [("n", 1, 1), ("", 1, 1), ("y", 0, 0)])
-def test_it_asks_first(earmark, trained, rows, monkeypatch, answer, status, runs):
+def test_remove_asks_first(earmark, trained, rows, monkeypatch, answer, status, runs):
     monkeypatch.setattr("sys.stdin", Terminal(f"{answer}\n"))
     earmark("remove", "tagger", status=status)
     assert len(rows("FROM runs")) == runs
 
 
-def test_no_view_keeps_a_trace_but_the_history(earmark, family, workspace, rows):
+def test_no_view_keeps_a_trace_but_the_history(earmark, derived_datasets, workspace, rows):
     earmark("remove", "tones", "--yes")
     filled = {view for view in sql.views() if rows(f"FROM {view}")}
     assert filled == {"jobs", "stages", "files", "recordings", "review_rules"}
     assert list(workspace.runs.iterdir()) == []
 
 
-def test_removing_a_child_leaves_its_parent_and_their_run(earmark, family, rows):
+def test_removing_a_child_leaves_its_parent_and_their_run(earmark, derived_datasets, rows):
     earmark("remove", "wide", "--yes")
     assert rows("SELECT dataset FROM datasets") == [("tones",)]
     assert rows("SELECT DISTINCT run FROM metrics") == [("tagger",)]
@@ -76,7 +78,7 @@ def test_a_shared_name_needs_its_kind(earmark, trained, tones, rows):
     assert 'Did you mean "tones"?' in earmark("remove", "tone", status=2).err
 
 
-def test_it_refuses_beside_a_running_job(earmark, trained, workspace, rows):
+def test_remove_refuses_beside_a_running_job(earmark, trained, workspace, rows):
     with Job.new(workspace, "features", dataset="tones").running():
         assert "A job is running" in earmark("remove", "tones", "--yes", status=1).err
     assert rows("SELECT dataset FROM datasets") == [("tones",)]

@@ -1,0 +1,1 @@
+"""Maintenance of a workspace: health checks, garbage collection and deletion."""

@@ -1,0 +1,166 @@
+"""`earmark doctor`: health checks of the machine, the settings, the jobs and the workspace."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Literal
+
+import duckdb
+from rich.filesize import decimal
+
+from earmark import sql
+from earmark.audio.decode import require_ffmpeg
+from earmark.errors import INSTALL_DASK_HINT, EarmarkError
+from earmark.maintenance.missing_files import find_missing
+from earmark.nn import devices
+from earmark.progress import pluralise
+from earmark.redaction import redact
+from earmark.sources import health
+from earmark.sources.access import Access
+from earmark.upkeep import history
+from earmark.workspace import Workspace, clock, database
+from earmark.workspace.disk import Room, free_bytes
+from earmark.workspace.settings import Settings
+from earmark.workspace.settings_file import read_settings
+from earmark.workspace.store import DamagedFile
+
+_STALE_DAYS = 90  # When yt-dlp itself starts to warn.
+_UPGRADE_HINT = "Run `pip install --upgrade 'yt-dlp[default,deno]'`."
+_MIN_FREE_BYTES = 200e6  # About what training needs.
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """The result of one check. Unless it is "ok", `detail` also says how to fix it."""
+
+    subject: str
+    verdict: Literal["ok", "warning", "problem"]  # Only a problem would stop work.
+    detail: str
+
+
+def run_checks(workspace: Workspace) -> Iterator[Diagnostic]:
+    try:
+        settings = read_settings(workspace)
+        path = workspace.settings_file
+        yield Diagnostic("settings", "ok", str(path) if path.exists() else "the defaults")
+    except EarmarkError as error:
+        settings = Settings()
+        yield Diagnostic("settings", "problem", f"{error}\nMend that line, or delete it.")
+    yield _check_ffmpeg()
+    yield _check_yt_dlp()
+    yield _check_javascript(settings)
+    yield _check_cookies(workspace, settings)
+    yield _check_disk(workspace, settings)
+    yield _check_device(settings)
+    if settings.machine.dask:
+        yield _check_dask()
+    try:
+        workspace.store.check_files()
+        yield from _check_jobs(workspace)
+        problems = list(_check_consistency(workspace))
+    except DamagedFile as error:
+        problems = [Diagnostic("workspace", "problem", str(error))]
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        problems = [
+            Diagnostic("workspace", "problem", f"{cause}\nRestore that file from a backup.")
+        ]
+    state = "consistent" if workspace.exists else "not made yet"
+    yield from problems or [Diagnostic("workspace", "ok", f"{workspace.root} is {state}")]
+
+
+def _check_ffmpeg() -> Diagnostic:
+    try:
+        require_ffmpeg()
+    except EarmarkError as error:
+        return Diagnostic("ffmpeg", "problem", str(error))
+    return Diagnostic("ffmpeg", "ok", str(shutil.which("ffmpeg")))
+
+
+def _check_yt_dlp() -> Diagnostic:
+    version, released = health.release()
+    days = (clock.now().date() - released).days
+    age = pluralise(days, "day[s] old")
+    if days > _STALE_DAYS:
+        detail = f"{version} is {age}, and YouTube breaks old releases. {_UPGRADE_HINT}"
+        return Diagnostic("yt-dlp", "warning", detail)
+    return Diagnostic("yt-dlp", "ok", f"{version}, {age}")
+
+
+def _check_javascript(settings: Settings) -> Diagnostic:
+    if runtime := health.javascript_runtime():
+        return Diagnostic("JavaScript", "ok", runtime)
+    detail = f"yt-dlp finds no recent Deno, which it needs for YouTube. {_UPGRADE_HINT}"
+    is_needed = settings.crawl.source == "youtube"
+    return Diagnostic("JavaScript", "problem" if is_needed else "warning", detail)
+
+
+def _check_cookies(workspace: Workspace, settings: Settings) -> Diagnostic:
+    try:
+        access = Access.of(workspace, settings.fetch)
+    except EarmarkError as error:
+        return Diagnostic("cookies", "problem", f"{error}\nMend it, or unset it in earmark.toml.")
+    if settings.fetch.cookies is None:
+        return Diagnostic("cookies", "ok", "none are set")
+    expiries = [float(cookie.split("\t")[4] or 0) for cookie in access.cookies]
+    if n_valid := sum(not expiry or expiry > clock.now().timestamp() for expiry in expiries):
+        return Diagnostic("cookies", "ok", f"{n_valid} in {settings.fetch.cookies}")
+    detail = f"{settings.fetch.cookies} holds no current cookie. Export them again."
+    return Diagnostic("cookies", "warning", detail)
+
+
+def _check_disk(workspace: Workspace, settings: Settings) -> Diagnostic:
+    nearest = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
+    if not os.access(nearest, os.W_OK):
+        return Diagnostic("disk", "problem", f"{nearest} is not writable. Choose another with -w.")
+    budget = Room(workspace, settings.machine)
+    if budget.bytes < _MIN_FREE_BYTES:
+        left = f"Only {decimal(int(max(budget.bytes, 0)))} are left before {budget.limit}."
+        fix = "Run `earmark gc`, or change that setting."
+        return Diagnostic("disk", "warning" if budget.bytes > 0 else "problem", f"{left} {fix}")
+    free = decimal(free_bytes(workspace))
+    return Diagnostic(
+        "disk", "ok", f"{free} free, of which earmark may use {decimal(int(budget.bytes))}"
+    )
+
+
+def _check_device(settings: Settings) -> Diagnostic:
+    try:
+        return Diagnostic("device", "ok", devices.choose(settings.machine.device).type)
+    except devices.DeviceUnavailable as error:
+        return Diagnostic("device", "problem", f"machine.device: {error}")
+
+
+def _check_dask() -> Diagnostic:
+    if not find_spec("prefect_dask"):
+        return Diagnostic("Dask", "problem", INSTALL_DASK_HINT)
+    return Diagnostic("Dask", "ok", "prefect-dask is installed. The scheduler was not contacted")
+
+
+def _check_jobs(workspace: Workspace) -> Iterator[Diagnostic]:
+    with database.lookups(workspace, history.LOOKUPS) as lookup:
+        stopped = [
+            record for record in history.standing_by(workspace, lookup) if record.is_unfinished
+        ]
+        invalid = history.refused_pipeline(workspace, lookup)
+    for record in filter(None, [*stopped, invalid]):
+        outcome = "failed" if record.status == "failed" else f"was {record.status}"
+        cause = redact(record.error or "").splitlines()[:1]
+        fix = "Run `earmark retry`." if record.is_unfinished else "Mend this, and run it again:"
+        lines = [f"{record}, of {record.job.night}, {outcome}. {fix}", *cause]
+        yield Diagnostic("jobs", "warning", "\n".join(lines))
+
+
+def _check_consistency(workspace: Workspace) -> Iterator[Diagnostic]:
+    for missing in find_missing(workspace):
+        detail = f"{missing} {missing.fix}"
+        yield Diagnostic("workspace", "problem" if missing.is_fatal else "warning", detail)
+    # Each check names, in its column `name`, the version that is at fault.
+    for check in sql.folder("checks").values():
+        if names := sorted({row["name"] for row in database.rows(workspace, check)}):
+            fix = f"Run `earmark remove {shlex.quote(names[0])}`, and make it again."
+            detail = f"{sql.summary(check).rstrip('.')}: {', '.join(names)}. {fix}"
+            yield Diagnostic("workspace", "problem", detail)
