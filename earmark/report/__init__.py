@@ -1,1 +1,1 @@
-"""The HTML report and its figures."""
+"""The HTML report, the tables and figures of studies, and text formats for tables."""

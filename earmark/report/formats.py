@@ -1,4 +1,4 @@
-"""A table as CSV, JSON, Markdown or LaTeX. In each, whatever a cell holds stays text."""
+"""Formatting values, and writing tables as CSV, JSON, Markdown or LaTeX with every cell escaped."""
 
 import csv
 import json
@@ -15,8 +15,8 @@ import pyarrow as pa
 from earmark.datasets.lists import guarded
 from earmark.progress import printable
 
-_FEW_CLIPS = 30  # On fewer, even an interval is too narrow.
-_LATEX = {
+_MIN_TEST_CLIPS = 30  # With fewer, even a bootstrap confidence interval is too narrow.
+_LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\, they would be options.
     "\\": r"\textbackslash{}",
@@ -31,7 +31,7 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class _UnixLines:
-    """Told to end rows with a bare newline, `csv` would not quote a cell's carriage return."""
+    """Turns CRLF row endings into LF. With `lineterminator="\\n"`, `csv` leaves a CR unquoted."""
 
     file: TextIO
 
@@ -42,7 +42,7 @@ class _UnixLines:
 def write_csv(table: pa.Table, file: TextIO) -> None:
     writer = csv.writer(_UnixLines(file))
     writer.writerow(map(guarded, table.column_names))
-    for row in rows_of(table):
+    for row in iter_rows(table):
         cells = ("|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row)
         writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
 
@@ -51,25 +51,27 @@ def write_json(table: pa.Table, file: TextIO) -> None:
     names: list[str] = []
     for name in table.column_names:  # A join can give two columns one name.
         names.append(f"{name}_{len(names)}" if name in names else name)
-    objects = [dict(zip(names, map(_for_json, row), strict=True)) for row in rows_of(table)]
+    objects = [dict(zip(names, map(_to_json_value, row), strict=True)) for row in iter_rows(table)]
     print(json.dumps(objects, ensure_ascii=False, indent=1, default=str), file=file)
 
 
 def write_markdown(table: pa.Table, file: TextIO) -> None:
-    header, *body = _lines(table, _escaped_for_markdown)
+    header, *body = _escaped_rows(table, _escape_markdown_syntax)
     rule = ["--:" if is_number(field) else "---" for field in table.schema]
     file.writelines(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *body))
 
 
-def as_markdown(value: object) -> str:
-    """A user's words, which Markdown must show and not obey."""
-    return _escaped_for_markdown(_on_one_line(value))
+def escape_markdown(value: object) -> str:
+    """A value on one line, escaped so that Markdown shows it literally."""
+    return _escape_markdown_syntax(_on_one_line(value))
 
 
 def write_latex(table: pa.Table, file: TextIO) -> None:
     """A `tabular`, with the rules of the booktabs package."""
-    escapes = str.maketrans(_LATEX)
-    header, *body = (" & ".join(c) + r" \\" for c in _lines(table, lambda t: t.translate(escapes)))
+    escapes = str.maketrans(_LATEX_ESCAPES)
+    header, *body = (
+        " & ".join(c) + r" \\" for c in _escaped_rows(table, lambda t: t.translate(escapes))
+    )
     columns = "".join("r" if is_number(field) else "l" for field in table.schema)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
     print(*lines, r"\bottomrule", r"\end{tabular}", sep="\n", file=file)
@@ -78,7 +80,7 @@ def write_latex(table: pa.Table, file: TextIO) -> None:
 WRITERS = {"csv": write_csv, "json": write_json, "markdown": write_markdown, "latex": write_latex}
 
 
-def rows_of(table: pa.Table) -> Iterator[tuple[object, ...]]:
+def iter_rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
     for batch in table.to_batches(max_chunksize=10_000):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
@@ -88,7 +90,7 @@ def is_number(field: pa.Field) -> bool:
     return any(is_kind(field.type) for is_kind in kinds)
 
 
-def for_reading(value: object) -> str:
+def format_value(value: object) -> str:
     match value:
         case None:
             return ""
@@ -97,39 +99,39 @@ def for_reading(value: object) -> str:
         case datetime():
             return f"{value:%Y-%m-%d %H:%M:%S}"
         case list():
-            return " | ".join(map(for_reading, value))
+            return " | ".join(map(format_value, value))
     return str(value)
 
 
-def length(hours: float) -> str:
+def format_hours(hours: float) -> str:
     return f"{hours:.2f} hours" if hours >= 0.1 else f"{hours:.2g} hours ({hours * 3600:.0f} s)"
 
 
-def caution(test_clips: int) -> str:
-    """A sentence to set beside figures that rest on few clips, or else nothing."""
-    few = f"On fewer than {_FEW_CLIPS} test clips, these figures mean little."
-    return few if test_clips < _FEW_CLIPS else ""
+def small_sample_warning(test_clips: int) -> str:
+    """A warning to show beside metrics from a small test set, or else an empty string."""
+    warning = f"On fewer than {_MIN_TEST_CLIPS} test clips, these figures mean little."
+    return warning if test_clips < _MIN_TEST_CLIPS else ""
 
 
-def span(low: float | None, high: float | None, sign: str = "") -> str | None:
-    """An interval, if there is one. A `sign` of "+" suits a difference."""
+def format_interval(low: float | None, high: float | None, sign: str = "") -> str | None:
+    """A confidence interval, if there is one. Pass `sign="+"` for a difference."""
     return None if low is None else f"{low:{sign}z.3f} to {high:{sign}z.3f}"
 
 
-def _lines(table: pa.Table, escape: Callable[[str], str]) -> Iterator[list[str]]:
-    for row in (table.column_names, *rows_of(table)):
+def _escaped_rows(table: pa.Table, escape: Callable[[str], str]) -> Iterator[list[str]]:
+    for row in (table.column_names, *iter_rows(table)):
         yield [escape(_on_one_line(cell)) for cell in row]
 
 
 def _on_one_line(value: object) -> str:
-    return printable(" ".join(for_reading(value).split()))
+    return printable(" ".join(format_value(value).split()))
 
 
-def _escaped_for_markdown(text: str) -> str:
+def _escape_markdown_syntax(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
 
 
-def _for_json(value: object) -> object:
+def _to_json_value(value: object) -> object:
     match value:
         case Decimal():
             return int(value) if value == int(value) else float(value)
@@ -138,3 +140,10 @@ def _for_json(value: object) -> object:
         case datetime() if value.tzinfo is None:
             return f"{value.isoformat()}Z"
     return value
+
+
+rows_of = iter_rows  # SHIM
+for_reading = format_value  # SHIM
+as_markdown = escape_markdown  # SHIM
+length = format_hours  # SHIM
+caution = small_sample_warning  # SHIM

@@ -8,8 +8,8 @@ import pytest
 from stock import NIGHT, Stock, at, clip
 
 from earmark import sql
-from earmark.report import layout
-from earmark.report.page import is_current, write_report
+from earmark.report import page
+from earmark.report.page import is_done, write_report
 from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
 
 
@@ -47,7 +47,7 @@ def test_only_the_sandboxs_row_is_marked_in_a_mixed_table(stock, workspace):
     assert {name: "simulated" in rest for name, rest in table} == {"mine": False, "practice": True}
 
 
-def test_many_labels_are_summed_up_and_a_studys_runs_are_left_out(stock, workspace):
+def test_many_labels_are_summarised_and_a_studys_runs_are_left_out(stock, workspace):
     for run, study in (("plain", None), ("one-of-a-grid", "density")):
         stock.run(run, "mine", study=study)
         stock.evaluation(run, "mine", {f"sound {n}": n / 527 for n in range(527)})
@@ -62,20 +62,20 @@ def test_many_labels_are_summed_up_and_a_studys_runs_are_left_out(stock, workspa
     assert "Kept epoch 2 of 3" in shown["training"]
 
 
-def test_a_report_is_current_until_the_data_changes(stock, workspace):
-    assert not is_current(workspace)
+def test_a_report_is_up_to_date_until_the_data_changes(stock, workspace):
+    assert not is_done(workspace)
     for change in (
         lambda: stock.fetch(["a"]),
         lambda: stock.dataset("mine", [clip("a", "cat")]),
         lambda: workspace.store.drop(["dataset/mine@1"]),
     ):
         write_report(workspace)
-        assert is_current(workspace)
+        assert is_done(workspace)
         change()
-        assert not is_current(workspace)
+        assert not is_done(workspace)
 
 
-def test_jobs_and_merged_ledgers_leave_a_report_current(stock, workspace):
+def test_jobs_and_merged_ledgers_leave_a_report_up_to_date(stock, workspace):
     for n in range(32):
         stock.fetch([f"{n}"])
     write_report(workspace)
@@ -87,34 +87,35 @@ def test_jobs_and_merged_ledgers_leave_a_report_current(stock, workspace):
     workspace.store.append("file_plans", {"file_plans": [FilePlan("j", "{}")]})
     stock.fetch([])
     assert len(workspace.store.parts("fetches")) == 1
-    assert is_current(workspace)
+    assert is_done(workspace)
 
 
 def test_an_upgrade_that_changes_a_query_outdates_the_report(stock, workspace, monkeypatch):
     write_report(workspace)
     monkeypatch.setitem(sql.folder("reports"), "growth", "SELECT 1")
-    assert not is_current(workspace)
+    assert not is_done(workspace)
 
 
 def test_a_commit_during_drawing_outdates_the_report(stock, workspace, monkeypatch):
-    def render_then_commit(*arguments, render=layout.render):
+    def render_then_commit(*arguments, render=page.render):
         html = render(*arguments)
         stock.fetch(["a"])
         return html
 
-    monkeypatch.setattr(layout, "render", render_then_commit)
+    monkeypatch.setattr(page, "render", render_then_commit)
     write_report(workspace)
-    assert not is_current(workspace)
+    assert not is_done(workspace)
 
 
-def test_asking_whether_it_is_current_does_not_load_matplotlib(stock, workspace):
+def test_the_up_to_date_check_does_not_load_matplotlib(stock, workspace):
     write_report(workspace)
     code = """if True:
         import sys
-        from earmark.report.page import Workspace, is_current
-        print(is_current(Workspace.at(sys.argv[1])), "matplotlib" in sys.modules)"""
-    said = subprocess.check_output([sys.executable, "-c", code, workspace.root], text=True)
-    assert said.split() == ["True", "False"]
+        from earmark.report import query_truth_study, weak_label_study
+        from earmark.report.page import Workspace, is_done
+        print(is_done(Workspace.at(sys.argv[1])), "matplotlib" in sys.modules)"""
+    output = subprocess.check_output([sys.executable, "-c", code, workspace.root], text=True)
+    assert output.split() == ["True", "False"]
 
 
 def test_threads_can_write_at_once_and_leave_matplotlibs_settings_alone(stock, workspace):

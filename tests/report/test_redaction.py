@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 from stock import Stock, clip
 
-from earmark.redaction import may_hold_a_secret, redacted
+from earmark.redaction import may_hold_a_secret, redact
 from earmark.report import night
 from earmark.report.page import write_report
 from earmark.runs import event_formats
@@ -43,9 +43,9 @@ from earmark.workspace.jobs import Job
     ],
 )
 def test_an_address_loses_its_secret_and_nothing_else(text, shown):
-    assert redacted(text) == (shown or text)
+    assert redact(text) == (shown or text)
     assert may_hold_a_secret(text) == bool(shown)
-    assert redacted(shown or text) == (shown or text)
+    assert redact(shown or text) == (shown or text)
 
 
 def test_neither_the_report_nor_a_nights_summary_shows_a_password(workspace):

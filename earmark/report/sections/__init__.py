@@ -1,53 +1,38 @@
 """The report's sections, top to bottom.
 
-A section is a module here, the template `templates/sections/NAME.html` and a line in `SECTIONS`.
-Its `gather` returns the template's variables, or None when the workspace has nothing to show.
+A section is a `gather` function, the template `templates/sections/NAME.html` and a line in
+`SECTIONS`. The function returns the template's variables, or None when there is nothing to show.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from earmark.report.reports import Context, Reports
-from earmark.report.sections import (
-    accuracy,
-    audit,
-    crawl,
-    datasets,
-    detections,
-    history,
-    labels,
-    listeners,
-    nights,
-    precision,
-    runs,
-    studies,
-    training,
-    trend,
-    truth,
-)
+from earmark.report import query_truth_study, weak_label_study
+from earmark.report.queries import Context, ReportReader
+from earmark.report.sections import data, detections, evaluation, training
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     name: str
     title: str
-    gather: Callable[[Reports], Context | None]
+    gather: Callable[[ReportReader], Context | None]
 
 
 SECTIONS = (
-    Section("trend", "Is it getting better?", trend.gather),
-    Section("runs", "Runs", runs.gather),
-    Section("studies", "Studies", studies.gather),
-    Section("training", "Training", training.gather),
-    Section("labels", "AP per label", labels.gather),
-    Section("accuracy", "Accuracy", accuracy.gather),
-    Section("precision", "Precision@K", precision.gather),
-    Section("truth", "Query or listeners", truth.gather),
-    Section("detections", "Detections", detections.gather),
-    Section("listeners", "Listeners", listeners.gather),
-    Section("audit", "Suspect labels", audit.gather),
-    Section("history", "Runs over time", history.gather),
-    Section("crawl", "Fetched and lost", crawl.gather),
-    Section("nights", "Night by night", nights.gather),
-    Section("datasets", "Datasets", datasets.gather),
+    ReportSection("trend", "Is it getting better?", training.gather_trend),
+    ReportSection("runs", "Runs", evaluation.gather_runs),
+    ReportSection("studies", "Studies", weak_label_study.gather_section),
+    ReportSection("training", "Training", training.gather_training),
+    ReportSection("labels", "AP per label", evaluation.gather_labels),
+    ReportSection("accuracy", "Accuracy", evaluation.gather_accuracy),
+    ReportSection("precision", "Precision@K", evaluation.gather_precision),
+    ReportSection("truth", "Query or listeners", query_truth_study.gather_section),
+    ReportSection("detections", "Detections", detections.gather_detections),
+    ReportSection("listeners", "Listeners", data.gather_listeners),
+    ReportSection("audit", "Suspect labels", data.gather_audit),
+    ReportSection("history", "Runs over time", training.gather_history),
+    ReportSection("crawl", "Fetched and lost", data.gather_crawl),
+    ReportSection("nights", "Night by night", data.gather_nights),
+    ReportSection("datasets", "Datasets", data.gather_datasets),
 )
