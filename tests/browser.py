@@ -22,7 +22,7 @@ FLAGS = (
     "--disable-component-update",
     "--disable-sync",
 )
-PATIENCE_MS = 120_000
+TIMEOUT_MS = 120_000
 
 
 @dataclass
@@ -49,9 +49,11 @@ def chromium():
 @pytest.fixture
 def tab(chromium):
     with chromium.new_context() as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         tab = Tab(context.new_page())
         tab.page.on("request", lambda request: tab.requests.append(request.url))
         tab.page.on("pageerror", lambda error: tab.errors.append(str(error)))
-        tab.page.on("console", lambda said: said.type == "error" and tab.errors.append(said.text))
+        tab.page.on(
+            "console", lambda message: message.type == "error" and tab.errors.append(message.text)
+        )
         yield tab

@@ -1,4 +1,4 @@
-"""A task for a cluster's workers, which ends only when it is told to."""
+"""A task for a cluster's workers that runs until it is cancelled, then touches a file."""
 
 import time
 
@@ -6,10 +6,10 @@ from earmark.tasks.retrying import retrying
 
 
 @retrying
-def endless(job, farewell, advance):
+def endless(job, exit_marker, advance):
     try:
         while True:
             advance(1)
             time.sleep(0.02)
     finally:
-        farewell.touch()
+        exit_marker.touch()

@@ -1,1 +1,1 @@
-"""The listening site: people hear a span of audio, and say whether its label is right."""
+"""The annotation UI: raters listen to a span of audio, and vote on whether it has a label."""

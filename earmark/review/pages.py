@@ -1,10 +1,37 @@
-"""Templates as responses. The site borrows the report's style sheet, macros and sections."""
+"""The annotation UI's routes. Its templates reuse the report's styles, macros and sections."""
 
-from fastapi import Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+import logging
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel
 
+from earmark import sql
+from earmark.audio.decode import UnreadableAudio
+from earmark.errors import EarmarkError
+from earmark.redaction import redacted, shareable
+from earmark.report import charts
 from earmark.report.layout import cell
+from earmark.report.reports import Context, Reports, Row
+from earmark.report.sections import listeners
+from earmark.report.truth_figures import precision_curves
+from earmark.report.truth_tables import by_run, labels_left_out
+from earmark.review.assignment import MAX_NAME_LENGTH, Answer, Assignment
+from earmark.review.questions import Question
+from earmark.review.queues import ReviewQueue
+from earmark.review.state import ReviewState
+from earmark.workspace import database
+
+log = logging.getLogger(__name__)
+
+# The file's own date would reveal when another rater was given it.
+_UNDATED = {"Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT"}
+_REPORTS = ("query_truth", "labels_left_out", "crawl_precision", "agreement")
 
 
 def clock_time(seconds: float) -> str:
@@ -12,24 +39,198 @@ def clock_time(seconds: float) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
-_templates = Environment(
+_TEMPLATES = Environment(
     loader=ChoiceLoader([PackageLoader("earmark.review"), PackageLoader("earmark.report")]),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(cell=cell, clock_time=clock_time)
+_TEMPLATES.filters.update(cell=cell, clock_time=clock_time)
 
 
-def page(request: Request, name: str, status: int = 200, /, **context: object) -> Response:
+def render_page(request: Request, name: str, status: int = 200, /, **context: object) -> Response:
     is_owner = getattr(request.state, "is_owner", False)
-    html = _templates.get_template(f"{name}.html").render(context, here=name, is_owner=is_owner)
+    html = _TEMPLATES.get_template(f"{name}.html").render(context, here=name, is_owner=is_owner)
     return HTMLResponse(html, status)
 
 
-def refusal(request: Request, status: int, reason: str) -> Response:
-    """A page for a person, and just the sentence for the listening page's script."""
+def error_response(request: Request, status: int, reason: str) -> Response:
+    """An HTML page for a GET, and plain text for the posts that `listen.js` makes."""
     if request.method == "GET":
-        return page(request, "refusal", status, reason=reason)
+        return render_page(request, "refusal", status, reason=reason)
     return PlainTextResponse(reason, status)
+
+
+class RaterSession(BaseModel):
+    rater: str
+    queue: str
+
+
+class PostedAnswer(RaterSession):
+    question: str
+    answer: Answer
+
+
+def rater_routes(state: ReviewState) -> APIRouter:
+    """The raters' pages. They are blind: only an opaque id, a label, a duration and the audio."""
+    router, assigner = APIRouter(), state.dealer
+
+    @router.get("/")
+    def welcome(request: Request, rater: str = "") -> Response:
+        queues = [(queue, *counts) for queue, counts in state.progress().items()]
+        return render_page(
+            request, "welcome", queues=queues, rater=rater, longest_name=MAX_NAME_LENGTH
+        )
+
+    @router.get("/listen/{queue}")
+    def listen(request: Request, queue: str, rater: str = "") -> Response:
+        return render_page(
+            request, "listen", queue=_queue(state, queue), rater=assigner.canonical_name(rater)
+        )
+
+    @router.post("/deal")
+    def assign(session: RaterSession) -> dict[str, Any]:
+        return _blinded(
+            assigner.assign(
+                assigner.canonical_name(session.rater), _queue(state, session.queue).name
+            )
+        )
+
+    @router.post("/answer")
+    def answer(post: PostedAnswer) -> dict[str, Any]:
+        rater, queue = assigner.canonical_name(post.rater), _queue(state, post.queue)
+        question = _question(state, post.question)
+        try:
+            return _blinded(assigner.answer(rater, queue.name, question, post.answer))
+        except (OSError, EarmarkError) as error:
+            log.warning("A vote could not be saved: %s", error)
+            raise HTTPException(503, "The server could not write to its disk.") from error
+
+    @router.get("/audio/{question}")
+    def audio(question: str) -> Response:
+        asked = _question(state, question)
+        try:
+            path = state.excerpts.get(asked)
+        except UnreadableAudio as reason:
+            assigner.mark_unplayable(asked.recording, str(reason))
+            raise HTTPException(410, "This recording cannot be played.") from reason
+        except (OSError, EarmarkError) as error:
+            log.warning("Audio could not be cut: %s", error)
+            raise HTTPException(503, "The server could not prepare this audio.") from error
+        tag = state.secret.sign("audio", path.name)
+        return FileResponse(path, media_type="audio/wav", headers={**_UNDATED, "ETag": f'"{tag}"'})
+
+    return router
+
+
+def _queue(state: ReviewState, name: str) -> ReviewQueue:
+    if name not in state.queues:
+        raise HTTPException(404, "This queue is not being reviewed now.")
+    return state.queues[name]
+
+
+def _question(state: ReviewState, question: str) -> Question:
+    if question not in state.dealer.questions:
+        raise HTTPException(410, "That question is no longer being asked.")
+    return state.dealer.questions[question]
+
+
+def _blinded(assignment: Assignment) -> dict[str, Any]:
+    return {
+        "questions": [
+            {"id": each.id, "label": each.label, "seconds": round(each.end_s - each.start_s, 1)}
+            for each in assignment.questions
+        ],
+        "answered": assignment.answered,
+        "left": assignment.left,
+        "skipped": assignment.skipped,
+        "last": assignment.last,
+    }
+
+
+def owner_routes(state: ReviewState) -> APIRouter:
+    """The results and each label's top detections, which would bias a rater who saw them."""
+    router = APIRouter(dependencies=[Depends(_owner_only)])
+
+    @router.get("/results")
+    def results(request: Request, ranking: Literal["segment", "stretch"] | None = None) -> Response:
+        return render_page(
+            request, "results", **_results_context(state, ranking or state.scope.ranking)
+        )
+
+    @router.get("/browse")
+    def browse(request: Request, run: str = "", dataset: str = "", label: str = "") -> Response:
+        return render_page(request, "browse", **_browse_context(state, (run, dataset, label)))
+
+    return router
+
+
+def _owner_only(request: Request) -> None:
+    if not request.state.is_owner:
+        raise HTTPException(403, "This page is the owner's, and has a link of its own.")
+
+
+def _results_context(state: ReviewState, ranking: str) -> Context:
+    with database.connect(state.workspace, "\n;".join(map(sql.report, _REPORTS))) as connection:
+        reports = Reports(state.workspace, connection)
+        curves = [row for row in reports.rows("query_truth") if row["level"] == ranking]
+        left_out = labels_left_out(reports.rows("labels_left_out"))
+        ratings = listeners.gather(reports)
+    with charts.style():
+        crawls = groupby(curves, itemgetter("crawl", "study"))
+        runs = [rows for _, of_crawl in crawls for rows in by_run(of_crawl).values()]
+        figures = [(rows, charts.finish(precision_curves(rows))) for rows in runs]
+    return {
+        "ranking": ranking,
+        "figures": figures,
+        "left_out": left_out,
+        "ratings": ratings,
+        "progress": {queue.title: counts for queue, counts in state.progress().items()},
+        "votes_needed": state.rule.votes,
+    }
+
+
+def _browse_context(state: ReviewState, picked: tuple[str, str, str]) -> Context:
+    lists: dict[tuple[str, str, str], list[Row]] = {}
+    for row in sorted(state.rows.get("top", []), key=itemgetter("run", "dataset", "label", "rank")):
+        lists.setdefault((row["run"], row["dataset"], row["label"]), []).append(row)
+    if not any(picked):
+        picked = next(iter(lists), picked)
+    elif picked not in lists:
+        raise HTTPException(404, "That label has no top detections here.")
+    labels: dict[tuple[str, str], list[str]] = {}
+    for run, dataset, label in lists:
+        labels.setdefault((run, dataset), []).append(label)
+    segments = [
+        row
+        | {
+            "name": redacted(row["title"] or row["clip_id"]),
+            "link": source_link(row["source"], row["url"], row["start_s"]),
+            "tally": state.dealer.tally(row["question"]),
+            "verdict": state.dealer.consensus(row["question"]),
+        }
+        for row in lists.get(picked, [])
+    ]
+    return {"labels": labels, "picked": picked, "segments": segments}
+
+
+def source_link(source: str, url: str | None, start_s: float) -> str | None:
+    """A link to the segment at its source, or None unless the URL is a public web page's.
+
+    The URL is untrusted: it comes from an imported list or a search result.
+    """
+    if not (url and url.isprintable() and url.lower().startswith(("http://", "https://"))):
+        return None
+    if not (url := shareable(url)):
+        return None
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    second = int(start_s)
+    if source == "youtube":
+        parts = parts._replace(query=f"{parts.query}&t={second}s".lstrip("&"))
+    elif source == "soundcloud":
+        parts = parts._replace(fragment=f"t={second // 60}:{second % 60:02}")
+    return parts.geturl()

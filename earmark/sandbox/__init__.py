@@ -1,1 +1,1 @@
-"""A small video site on loopback that knows what it put where, for practice and for tests."""
+"""A mock video site on loopback, with known ground truth, for demos, studies and tests."""

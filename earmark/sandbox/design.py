@@ -1,4 +1,4 @@
-"""What a sandbox should hold."""
+"""The parameters from which a sandbox's videos are generated."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +10,11 @@ LISTED_CLIP_S = 10
 
 @dataclass(frozen=True)
 class Design:
+    """Its repr is hashed into the video ids, so renaming it or a field changes them all."""
+
     seed: int = 0
     sounds: Path | None = None
-    """A folder per label. Here and in the next two, None means synthesised."""
+    """A folder per label. For this and the next two, None means synthesised sounds."""
     backgrounds: Path | None = None
     distractors: Path | None = None
     """Sounds from outside the label set."""
@@ -21,17 +23,20 @@ class Design:
     videos_per_label: int = 20
     video_s: tuple[float, float] = (12, 24)
     density: float = 0.4
-    """The share of a right hit that its events fill."""
+    """The fraction of a relevant video's duration that its label's events fill."""
     wrong_hits: float = 0.2
+    """The label noise: the share of ordinary results that lack the sound searched for."""
     dead: float = 0.1
+    """The share of videos that are private, removed or otherwise gone."""
     oddities: float = 0.1
     """The share of results that are muted, restricted, playlists, re-uploads and the like."""
     listed_per_label: int = 8
+    """Clips in the AudioSet-style list: 10 s each, inside a longer video."""
     listed_video_s: tuple[float, float] = (70, 90)
     clean_per_label: int = 10
     """The most clips of each label in the validation set, and again in the test set."""
     videos_per_background: int = field(default=0, repr=False)
-    """Results of each search for talking, music, a room or a street."""
+    """Results for each background query: talking, music, room and street."""
 
     def __post_init__(self) -> None:
         for name in ("wrong_hits", "dead", "oddities"):

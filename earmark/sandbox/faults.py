@@ -1,14 +1,14 @@
-"""The ways in which the site can misbehave, and which request gets which."""
+"""Fault injection: the ways in which the sandbox's requests can be made to fail."""
 
 from dataclasses import dataclass
 from random import Random
 
 from earmark.errors import InputError, did_you_mean
 
-_EVERYWHERE = ("429", "5xx", "stall")
+_ON_ANY_ROUTE = ("429", "5xx", "stall")
 _KINDS_BY_ROUTE = {
-    "watch": (*_EVERYWHERE, "bot", "later", "unavailable"),
-    "media": (*_EVERYWHERE, "403", "cut", "short", "html"),
+    "watch": (*_ON_ANY_ROUTE, "bot", "later", "unavailable"),
+    "media": (*_ON_ANY_ROUTE, "403", "cut", "short", "html"),
 }
 KINDS = tuple(dict.fromkeys(kind for kinds in _KINDS_BY_ROUTE.values() for kind in kinds))
 
@@ -36,5 +36,7 @@ class Faults:
 
     def draw(self, route: str, rng: Random) -> str | None:
         """The fault for one request, if it gets one."""
-        possible = [kind for kind in _KINDS_BY_ROUTE.get(route, _EVERYWHERE) if kind in self.kinds]
+        possible = [
+            kind for kind in _KINDS_BY_ROUTE.get(route, _ON_ANY_ROUTE) if kind in self.kinds
+        ]
         return rng.choice(possible) if possible and rng.random() < self.rate else None

@@ -1,4 +1,4 @@
-"""Turn a planned video into the bytes of a media file, the same every time."""
+"""Render a video's soundscape and encode it as a media file, deterministically."""
 
 import io
 import subprocess
@@ -15,7 +15,7 @@ import soundfile
 
 from earmark.audio.decode import SAMPLE_RATE, Samples
 from earmark.sandbox import synth
-from earmark.sandbox.sounds import Synthesised, faded, samples_of
+from earmark.sandbox.library import Synthesised, cached_samples, faded
 from earmark.sandbox.video import Codec, Kind, Video
 
 _BLOCK_SAMPLES = 30 * SAMPLE_RATE
@@ -23,7 +23,7 @@ _FFMPEG_TIMEOUT_S = 120
 
 
 class Track(StrEnum):
-    """The versions of a video's sound. Only the original is true to its events."""
+    """A video's audio tracks: original, dynamic-range compressed, and dubbed with no events."""
 
     ORIGINAL = auto()
     DRC = auto()
@@ -60,33 +60,37 @@ def container_of(video: Video) -> Container:
 def mix(video: Video) -> Iterator[Samples]:
     """The video's sound, as blocks of mono samples at 44.1 kHz."""
     scene = video.scene
-    background = faded(samples_of(scene.background)) * _amplitude(scene.background_db)
+    background = faded(cached_samples(scene.background)) * _amplitude(scene.background_db)
     phase = round(scene.background_phase * len(background))
     gain = 0 if video.kind is Kind.MUTED else _amplitude(video.gain_db)
     end = _sample(scene.duration_s)
     for start in range(_sample(video.trim_s), end, _BLOCK_SAMPLES):
         stop = min(start + _BLOCK_SAMPLES, end)
         block = np.resize(np.roll(background, -(start + phase)), stop - start)
-        for cue in scene.cues:
-            onset, offset = _sample(cue.start_s), _sample(cue.end_s)
+        for placed in scene.sounds:
+            onset, offset = _sample(placed.start_s), _sample(placed.end_s)
             if onset < stop and offset > start:
-                sound = faded(samples_of(cue.sound)[: offset - onset])
-                heard = sound[max(0, start - onset) : stop - onset]
-                block[max(0, onset - start) :][: len(heard)] += heard * _amplitude(cue.level_db)
-        yield np.tanh(block * gain)  # Rounds off the rare peak that would clip.
+                sound = faded(cached_samples(placed.sound)[: offset - onset])
+                overlap = sound[max(0, start - onset) : stop - onset]
+                block[max(0, onset - start) :][: len(overlap)] += overlap * _amplitude(
+                    placed.level_db
+                )
+        yield np.tanh(block * gain)  # Soft clipping, for the rare peak above full scale.
 
 
 @lru_cache(maxsize=16)
 def encode(video: Video, track: Track = Track.ORIGINAL) -> bytes:
     if video.codec is not Codec.FLAC:
-        return _through_ffmpeg(video, track)
+        return _encode_with_ffmpeg(video, track)
     # Clean clips are many and short, and starting ffmpeg would take longer than making one.
     file = io.BytesIO()
-    soundfile.write(file, np.concatenate([*_track(video, track)]), SAMPLE_RATE, format="FLAC")
+    soundfile.write(
+        file, np.concatenate([*_track_samples(video, track)]), SAMPLE_RATE, format="FLAC"
+    )
     return file.getvalue()
 
 
-def _through_ffmpeg(video: Video, track: Track) -> bytes:
+def _encode_with_ffmpeg(video: Video, track: Track) -> bytes:
     container = container_of(video)
     with tempfile.TemporaryDirectory(prefix="earmark-sandbox-") as folder:
         raw, encoded = Path(folder, "mix.raw"), Path(folder, f"video.{container.ext}")
@@ -94,7 +98,9 @@ def _through_ffmpeg(video: Video, track: Track) -> bytes:
             source = ffmpeg.input("color=size=32x32:rate=1", format="lavfi", t=video.duration_s)
         else:
             with raw.open("wb") as file:
-                file.writelines(block.astype("<f4").tobytes() for block in _track(video, track))
+                file.writelines(
+                    block.astype("<f4").tobytes() for block in _track_samples(video, track)
+                )
             source = ffmpeg.input(str(raw), format="f32le", ar=SAMPLE_RATE, ac=1)
         command = (
             source.output(
@@ -107,10 +113,10 @@ def _through_ffmpeg(video: Video, track: Track) -> bytes:
         return encoded.read_bytes()
 
 
-def _track(video: Video, track: Track) -> Iterator[Samples]:
+def _track_samples(video: Video, track: Track) -> Iterator[Samples]:
     if track is Track.DUBBED:
-        talk = Synthesised(synth.babble, seed=0, duration_s=8)
-        scene = replace(video.scene, cues=(), background=talk, background_db=-26)
+        speech = Synthesised(synth.babble, seed=0, duration_s=8)
+        scene = replace(video.scene, sounds=(), background=speech, background_db=-26)
         return mix(replace(video, scene=scene))
     if track is Track.DRC:
         return (np.tanh(block * 8, dtype=np.float32) for block in mix(video))

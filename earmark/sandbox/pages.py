@@ -1,12 +1,17 @@
-"""What the site says about its videos: JSON for the extractors, and a front page for people."""
+"""What the sandbox serves besides media: JSON for yt-dlp, CSV lists, and a front page."""
 
+import csv
+import io
 import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
 from earmark.sandbox.media import Track, container_of
-from earmark.sandbox.video import Codec, Kind, State, Video
+from earmark.sandbox.video import Codec, Kind, ListedClip, State, Video
 from earmark.sandbox.world import World
 
 Json = dict[str, Any]
@@ -27,6 +32,7 @@ _REFUSALS = {
 }
 _WITHOUT_DURATION = (Kind.PLAYLIST, Kind.LIVE, Kind.UNKNOWN_DURATION)
 _templates = Environment(loader=PackageLoader("earmark.sandbox"), autoescape=True)
+_NO_EVENTS: Sequence[tuple[object, ...]] = [("", "", "")]
 
 
 def front_page(world: World, site_url: str) -> str:
@@ -34,13 +40,13 @@ def front_page(world: World, site_url: str) -> str:
     return template.render(world=world, site_url=site_url, crawl_labels=shlex.join(world.labels))
 
 
-def refusal(cause: str) -> Json:
-    """Why a video will not play: its state, or the fault of that name."""
+def refusal_json(cause: str) -> Json:
+    """Why a video will not play. `cause` is its state, or an injected fault."""
     return {"refusal": _REFUSALS[cause]}
 
 
-def entry(video: Video) -> Json:
-    """A video as a search shows it."""
+def search_entry_json(video: Video) -> Json:
+    """A video's entry in search results."""
     return {
         "id": video.id,
         "path": video.path,
@@ -51,9 +57,9 @@ def entry(video: Video) -> Json:
     }
 
 
-def player(video: Video) -> Json:
-    """A video as its own page shows it."""
-    return entry(video) | {
+def watch_json(video: Video) -> Json:
+    """A video's own page, with its media formats."""
+    return search_entry_json(video) | {
         "live_status": "is_live" if video.kind is Kind.LIVE else "not_live",
         "license": video.license,
         "formats": _formats(video),
@@ -61,19 +67,75 @@ def player(video: Video) -> Json:
 
 
 def _formats(video: Video) -> list[Json]:
-    def offer(track: Track, format_id: str, **details: object) -> Json:
+    def media_format(track: Track, format_id: str, **details: object) -> Json:
         path = f"/sandbox/media/{video.id}/{track}"
         codecs = {"ext": container_of(video).ext, "acodec": video.codec, "vcodec": "none"}
         return {"format_id": format_id, "path": path} | codecs | details
 
     if video.kind is Kind.NO_AUDIO:
-        return [offer(Track.ORIGINAL, "160", acodec="none", vcodec="mp4v")]
+        return [media_format(Track.ORIGINAL, "160", acodec="none", vcodec="mp4v")]
     if video.codec is Codec.FLAC:
-        return [offer(Track.ORIGINAL, "flac")]
+        return [media_format(Track.ORIGINAL, "flac")]
     itag = "251" if video.codec is Codec.OPUS else "140"
     # The wrong tracks claim higher bit rates, to catch a crawler that just takes the best.
     return [
-        offer(Track.ORIGINAL, f"{itag}-1", abr=64, language="en", language_preference=10),
-        offer(Track.DRC, f"{itag}-drc", abr=66, language="en", language_preference=10),
-        offer(Track.DUBBED, f"{itag}-0", abr=68, language="de", language_preference=-1),
+        media_format(Track.ORIGINAL, f"{itag}-1", abr=64, language="en", language_preference=10),
+        media_format(Track.DRC, f"{itag}-drc", abr=66, language="en", language_preference=10),
+        media_format(Track.DUBBED, f"{itag}-0", abr=68, language="de", language_preference=-1),
     ]
+
+
+@dataclass(frozen=True)
+class CsvPaths:
+    """Two clip lists to import, and the ground-truth events to evaluate against."""
+
+    listed: Path
+    clean: Path
+    events: Path
+
+
+def csv_texts(world: World, site_url: str) -> dict[str, str]:
+    """The text of each CSV file, by file name."""
+    events = (
+        (site_url + video.path, *times)
+        for video in world.videos.values()
+        if video.kind not in (Kind.CLEAN, Kind.PLAYLIST)
+        # A row with no label says that the video is known to hold none of the sounds.
+        for times in [(e.start_s, e.end_s, e.label) for e in video.events] or _NO_EVENTS
+    )
+    return {
+        "listed.csv": _clips_csv(world.listed, site_url),
+        "clean.csv": _clips_csv(world.clean, site_url),
+        "events.csv": _csv(("source", "start", "end", "label"), events),
+    }
+
+
+def write_lists(world: World, site_url: str, folder: Path) -> CsvPaths:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in csv_texts(world, site_url).items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return CsvPaths(folder / "listed.csv", folder / "clean.csv", folder / "events.csv")
+
+
+def _clips_csv(clips: list[ListedClip], site_url: str) -> str:
+    header = ("source", "labels", "id", "start", "end", "duration", "split", "group")
+    rows = (
+        (
+            site_url + clip.video.path,
+            clip.label,
+            clip.video.id,
+            clip.start_s,
+            clip.end_s,
+            clip.video.duration_s,
+            clip.split,
+            clip.group,
+        )
+        for clip in clips
+    )
+    return _csv(header, rows)
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()

@@ -1,7 +1,8 @@
-"""Sounds made from sines and noise, so that the sandbox needs no download.
+"""Sounds synthesised from sines and noise, so that the sandbox needs no download.
 
-A voice turns a random generator and a time axis in seconds into one instance of its sound, at any
-level. Pitch ranges overlap between voices: it takes timbre and rhythm to tell them apart.
+A synthesiser maps a random generator and a time axis in seconds, shape (samples,), to one instance
+of its sound, at an arbitrary level. Pitch ranges overlap between classes, so a model needs timbre
+and rhythm to tell them apart.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from earmark.audio.decode import SAMPLE_RATE
 
 Signal = NDArray[np.float64]
-Voice = Callable[[Generator, Signal], Signal]
+Synthesiser = Callable[[Generator, Signal], Signal]
 
 
 def siren(rng: Generator, t: Signal) -> Signal:
@@ -29,16 +30,18 @@ def beep(rng: Generator, t: Signal) -> Signal:
 
 
 def knock(rng: Generator, t: Signal) -> Signal:
-    age = _since_strike(rng, t, rng.uniform(0.16, 0.35))
-    body = _partials(rng.uniform(120, 420) * np.array([1, 1.6, 2.7]), age)
+    elapsed_s = _time_since_onset(rng, t, rng.uniform(0.16, 0.35))
+    body = _partials(rng.uniform(120, 420) * np.array([1, 1.6, 2.7]), elapsed_s)
     rap = _noise(rng, t, rng.uniform(600, 1500), octaves=1)
-    return body * np.exp(-age / rng.uniform(0.02, 0.05)) + rap * np.exp(-age / 0.008)
+    return body * np.exp(-elapsed_s / rng.uniform(0.02, 0.05)) + rap * np.exp(-elapsed_s / 0.008)
 
 
 def bell(rng: Generator, t: Signal) -> Signal:
-    age = _since_strike(rng, t, rng.uniform(0.5, 1.1))
+    elapsed_s = _time_since_onset(rng, t, rng.uniform(0.5, 1.1))
     modes = np.array([1, 2.0, 2.76, 4.07, 5.4]) * rng.uniform(0.97, 1.03, 5)
-    return _partials(rng.uniform(450, 1500) * modes, t) * np.exp(-age / rng.uniform(0.25, 0.5))
+    return _partials(rng.uniform(450, 1500) * modes, t) * np.exp(
+        -elapsed_s / rng.uniform(0.25, 0.5)
+    )
 
 
 def engine(rng: Generator, t: Signal) -> Signal:
@@ -50,7 +53,7 @@ def engine(rng: Generator, t: Signal) -> Signal:
 def birdsong(rng: Generator, t: Signal) -> Signal:
     rate = rng.uniform(4, 10)
     glide = rng.choice([-1, 1]) * rng.uniform(0.3, 0.7) * (t * rate % 1)
-    pitch = rng.uniform(2200, 4500) * 2 ** (glide + 0.15 * _wander(rng, t, 3))
+    pitch = rng.uniform(2200, 4500) * 2 ** (glide + 0.15 * _random_curve(rng, t, 3))
     return _tone(pitch, harmonics=2, rolloff=3) * _gate(t, rate, duty=rng.uniform(0.4, 0.7))
 
 
@@ -65,12 +68,12 @@ def tune(rng: Generator, t: Signal) -> Signal:
 
 
 def applause(rng: Generator, t: Signal) -> Signal:
-    age = _since_strike(rng, t, rng.uniform(0.05, 0.2))
-    return _noise(rng, t, rng.uniform(1200, 3000), octaves=1) * np.exp(-age / 0.02)
+    elapsed_s = _time_since_onset(rng, t, rng.uniform(0.05, 0.2))
+    return _noise(rng, t, rng.uniform(1200, 3000), octaves=1) * np.exp(-elapsed_s / 0.02)
 
 
 def buzz(rng: Generator, t: Signal) -> Signal:
-    pitch = rng.uniform(170, 420) * (1 + 0.06 * _wander(rng, t, 8))
+    pitch = rng.uniform(170, 420) * (1 + 0.06 * _random_curve(rng, t, 8))
     return _tone(pitch, harmonics=10, rolloff=rng.uniform(0.4, 1))
 
 
@@ -88,15 +91,18 @@ def hum(rng: Generator, t: Signal) -> Signal:
 
 def babble(rng: Generator, t: Signal) -> Signal:
     formants = (
-        _noise(rng, t, hz * rng.uniform(0.8, 1.2), octaves=0.3) * (1 + _wander(rng, t, 7)) ** 2
+        _noise(rng, t, hz * rng.uniform(0.8, 1.2), octaves=0.3)
+        * (1 + _random_curve(rng, t, 7)) ** 2
         for hz in (450, 1400)
     )
     return sum(formants, start=room(rng, t))
 
 
-SOUNDS: dict[str, Voice] = {v.__name__: v for v in (siren, beep, knock, bell, engine, birdsong)}
-DISTRACTORS: tuple[Voice, ...] = (spray, tune, applause, buzz, gust)
-BACKGROUNDS: tuple[Voice, ...] = (room, hum, babble)
+SOUNDS: dict[str, Synthesiser] = {
+    v.__name__: v for v in (siren, beep, knock, bell, engine, birdsong)
+}
+DISTRACTORS: tuple[Synthesiser, ...] = (spray, tune, applause, buzz, gust)
+BACKGROUNDS: tuple[Synthesiser, ...] = (room, hum, babble)
 
 
 def _sine(hz: float, t: Signal) -> Signal:
@@ -115,7 +121,7 @@ def _tone(pitch_hz: Signal, harmonics: int = 1, rolloff: float = 1) -> Signal:
 
 
 def _noise(rng: Generator, t: Signal, centre_hz: float, octaves: float) -> Signal:
-    """Unit-power noise in a bell-shaped band, on a faint white floor."""
+    """Unit-power noise with a Gaussian band-pass in log frequency, over a faint white floor."""
     size = -(-len(t) // SAMPLE_RATE) * SAMPLE_RATE  # Whole seconds make a fast FFT.
     hz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE) + 1
     shape = np.exp(-0.5 * (np.log2(hz / centre_hz) / octaves) ** 2) + 0.005
@@ -125,20 +131,20 @@ def _noise(rng: Generator, t: Signal, centre_hz: float, octaves: float) -> Signa
 
 
 def _gate(t: Signal, rate_hz: float, duty: float) -> Signal:
-    """On for a share of each cycle, with 5 ms ramps."""
+    """A square-wave envelope with the given duty cycle, and 5 ms ramps."""
     phase = t * rate_hz % 1
     return np.clip(np.minimum(phase, duty - phase) / (0.005 * rate_hz), 0, 1)
 
 
-def _wander(rng: Generator, t: Signal, rate_hz: float) -> Signal:
-    """A random curve within ±1 that turns about `rate_hz` times a second."""
+def _random_curve(rng: Generator, t: Signal, rate_hz: float) -> Signal:
+    """A piecewise-linear random curve within ±1, with `rate_hz` knots a second."""
     turns = int(t[-1] * rate_hz) + 2
     return np.interp(t * rate_hz, np.arange(turns), rng.uniform(-1, 1, turns))
 
 
-def _since_strike(rng: Generator, t: Signal, interval_s: float) -> Signal:
-    """The time since the latest of some unevenly spaced strikes, the first at zero."""
+def _time_since_onset(rng: Generator, t: Signal, interval_s: float) -> Signal:
+    """Seconds since the latest of a train of jittered onsets, the first at zero."""
     gaps = interval_s * rng.uniform(0.75, 1.25, int(t[-1] / interval_s / 0.75) + 1)
-    strikes: Signal = np.concatenate([[0], np.cumsum(gaps)])
-    latest: Signal = strikes[np.searchsorted(strikes, t, side="right") - 1]
+    onsets: Signal = np.concatenate([[0], np.cumsum(gaps)])
+    latest: Signal = onsets[np.searchsorted(onsets, t, side="right") - 1]
     return t - latest

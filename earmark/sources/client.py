@@ -1,4 +1,4 @@
-"""Searching and downloading with yt-dlp. Whatever goes wrong leaves here as a `Failure`."""
+"""Search and download with yt-dlp. Its errors are classified, and raised as `Failure`."""
 
 import io
 import os
@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,44 +18,44 @@ from yt_dlp.version import __version__
 
 from earmark.errors import explained
 from earmark.redaction import redacted
-from earmark.sources.access import Access
-from earmark.sources.addresses import SOURCES
+from earmark.sources.credentials import Credentials
 from earmark.sources.failures import Failure, classify
-from earmark.sources.sandbox import EXTRACTORS
+from earmark.sources.sandbox_extractors import EXTRACTORS
 from earmark.sources.source import Item, Source
+from earmark.sources.urls import SOURCES
 from earmark.workspace.settings import Fetch
 
 YT_DLP_VERSION: str = __version__
 _LIVE = ("is_live", "is_upcoming", "post_live")
-_DISK_FAULT = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)
-# Without this, a page of results that arrives incomplete passes for the end of the search.
-_WHOLE_PAGES = {"youtube": {"raise_incomplete_data": ["true"]}}
+_DISK_ERROR = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)
+# Without this, a page of results that arrives incomplete looks like the end of the search.
+_RAISE_ON_INCOMPLETE_PAGE = {"youtube": {"raise_incomplete_data": ["true"]}}
 
 
 @dataclass(frozen=True)
-class Result:
+class SearchResult:
     item: Item
     title: str | None
     uploader: str | None
     licence: str | None
     duration_s: float | None
-    unfit: str | None  # Why it is not one finished video.
+    unfit: str | None  # Why it cannot be used (a playlist, a live stream), or None if it can.
 
 
 @dataclass(frozen=True)
-class Download:
+class DownloadedFile:
     path: Path
     expected_s: float | None
     licence: str | None
 
 
-class Client:
-    """One per thread, as yt-dlp requires."""
+class YtDlpClient:
+    """A configured `YoutubeDL`. It is not thread-safe, so each thread needs its own."""
 
-    def __init__(self, settings: Fetch, access: Access, cache: Path) -> None:
-        self._settings, self._access = settings, access
+    def __init__(self, settings: Fetch, credentials: Credentials, cache: Path) -> None:
+        self._settings, self._credentials = settings, credentials
         self._deadline = 0.0
-        self._log = _Log()
+        self._log = _SilentLogger()
         self._ydl = YoutubeDL(
             {
                 # The original track: not a dubbed one, nor one with compressed dynamics.
@@ -63,23 +64,23 @@ class Client:
                 "extract_flat": "in_playlist",
                 "noplaylist": True,
                 "playlistend": 1,
-                # Not ffmpeg, which would heed neither the timeout nor the limits.
+                # Not ffmpeg, which would ignore the timeout and the size and time limits.
                 "external_downloader": "native",
-                # A piece that is missing or stitched from two tries would shift every label.
+                # A missing fragment or a resumed download would shift the labels' times.
                 "skip_unavailable_fragments": False,
                 "continuedl": False,
                 "extractor_retries": 0,
                 "socket_timeout": settings.timeout_s,
                 "progress_hooks": [self._enforce_limits],
                 "updatetime": False,
-                "proxy": access.proxy,
+                "proxy": credentials.proxy,
                 # A copy, because yt-dlp would write over the user's file from every thread.
-                "cookiefile": io.StringIO(access.cookie_file),
+                "cookiefile": io.StringIO(credentials.cookie_file),
                 "cachedir": str(cache / "yt-dlp"),
                 "logger": self._log,
                 "quiet": True,
                 "noprogress": True,
-                "progress_delta": 3600,  # Or it words a line for every block, and then drops it.
+                "progress_delta": 3600,  # Otherwise it formats an unused log line for every block.
                 "color": "never",
             },
             auto_init=False,
@@ -87,7 +88,7 @@ class Client:
         for extractor in chain(EXTRACTORS, *(source.extractors for source in SOURCES.values())):
             self._ydl.add_info_extractor(extractor())
         self._ydl.add_default_info_extractors()
-        if not access.proxy:  # One from the environment could not reach a sandbox.
+        if not credentials.proxy:  # A proxy from the environment could not reach a sandbox.
             exempt = self._ydl.proxies.get("no")
             self._ydl.proxies["no"] = ",".join(filter(None, [exempt, "localhost", "127.0.0.1"]))
 
@@ -98,22 +99,22 @@ class Client:
         """End the download in progress, from another thread."""
         self._deadline = 0.0
 
-    def search(self, source: Source, query: str) -> Iterator[Result]:
-        """The results by rank. A page of them is asked for only when it is reached."""
-        self._ydl.params["extractor_args"] = _WHOLE_PAGES
-        with self._classified():
-            found = self._ydl.extract_info(source.search_for(query), download=False, process=False)
+    def search(self, source: Source, query: str) -> Iterator[SearchResult]:
+        """Yield results in rank order. Each page is requested only when iteration reaches it."""
+        self._ydl.params["extractor_args"] = _RAISE_ON_INCOMPLETE_PAGE
+        with self._classify_errors():
+            found = self._ydl.extract_info(source.search_url(query), download=False, process=False)
             for entry in found["entries"]:
-                yield _result(source, entry)
+                yield _search_result(source, entry)
 
-    def download(self, item: Item, stem: Path) -> Download:
-        """Fetch the whole audio to `stem` plus a suffix. A file already there is not fetched."""
+    def download(self, item: Item, stem: Path) -> DownloadedFile:
+        """Download the whole audio to `stem` plus an extension, unless that file exists."""
         self._deadline = time.monotonic() + self._settings.deadline_s
         self._ydl.params["extractor_args"] = {}
-        with self._classified():
+        with self._classify_errors():
             info = self._ydl.extract_info(item.url, download=False)
-        if unfit := _unfit(info):
-            raise Failure("rejected", unfit, final=info.get("live_status") not in _LIVE)
+        if reason := _reject_reason(info):
+            raise Failure("rejected", reason, final=info.get("live_status") not in _LIVE)
         if (info.get("duration") or 0) > self._settings.max_s:
             raise Failure("rejected", "longer than fetch.max_s", final=True)
         if info["format_id"].endswith("_preview"):  # SoundCloud's 30 s of a track that is for sale.
@@ -122,15 +123,15 @@ class Client:
         path = stem.with_name(f"{stem.name}.{re.sub('[^a-z0-9]', '', info['ext'].lower())[:8]}")
         if not path.exists():
             self._transfer(info, path)
-        return Download(path, info.get("duration"), info.get("license"))
+        return DownloadedFile(path, info.get("duration"), info.get("license"))
 
     def _transfer(self, info: dict[str, Any], path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with self._classified():
+            with self._classify_errors():
                 self._ydl.dl(str(path), info)
         except Failure as failure:
-            # The page has just answered, so a 404 or 401 on its media is a link gone stale.
+            # The page has just answered, so a 404 or 401 on its media means that the link expired.
             if failure.outcome in ("gone", "restricted") and "HTTP Error" in failure.reason:
                 raise Failure("transient", failure.reason) from None
             raise
@@ -150,7 +151,7 @@ class Client:
             raise Failure("transient", "took longer than fetch.deadline_s")
 
     @contextmanager
-    def _classified(self) -> Iterator[None]:
+    def _classify_errors(self) -> Iterator[None]:
         self._log.warnings.clear()
         try:
             yield
@@ -159,15 +160,19 @@ class Client:
         except Exception as error:  # An extractor that meets an odd page can raise anything.
             if explained(error):
                 raise
-            # Trouble with our own disk is no fault of the item.
-            if ours := _DISK_FAULT.search(str(error)):
-                raise OSError(int(ours[1]), os.strerror(int(ours[1])), "recordings/") from None
-            failure = classify(_complaint(error), self._log.warnings)
-            raise Failure(failure.outcome, self._access.redact(redacted(failure.reason))) from None
+            # A local disk error must not be recorded as a failure of the item.
+            if disk_error := _DISK_ERROR.search(str(error)):
+                raise OSError(
+                    int(disk_error[1]), os.strerror(int(disk_error[1])), "recordings/"
+                ) from None
+            failure = classify(_error_message(error), self._log.warnings)
+            raise Failure(
+                failure.outcome, self._credentials.redact(redacted(failure.reason))
+            ) from None
 
 
-class _Log:
-    """Shows nothing: yt-dlp raises its errors too, and its log could quote a secret."""
+class _SilentLogger:
+    """Collects warnings and prints nothing: yt-dlp raises its errors, and may log secrets."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
@@ -179,32 +184,50 @@ class _Log:
         self.warnings.append(str(message))
 
 
-def _complaint(error: Exception) -> str:
-    """Without the item's name, which for a file can be any words, such as "private video"."""
+def _error_message(error: Exception) -> str:
+    """The message without the item's name, which could hold words such as "private video"."""
     cause = error.exc_info[1] if isinstance(error, DownloadError) and error.exc_info else error
     return str(cause.orig_msg if isinstance(cause, ExtractorError) else error)
 
 
-def _result(source: Source, entry: dict[str, Any]) -> Result:
+def _search_result(source: Source, entry: dict[str, Any]) -> SearchResult:
     url = entry.get("webpage_url") or entry["url"]
-    item = Item(source.name, str(entry.get("id") or url), url)  # A shelf of results has no id.
+    item = Item(
+        source.name, str(entry.get("id") or url), url
+    )  # YouTube's result groups have no id.
     is_video = entry.get("ie_key") == source.video_extractor
-    return Result(
+    return SearchResult(
         item,
-        _text(entry.get("title")),
-        _text(entry.get("uploader") or entry.get("channel")),
+        _valid_unicode(entry.get("title")),
+        _valid_unicode(entry.get("uploader") or entry.get("channel")),
         entry.get("license"),
         entry.get("duration"),
-        _unfit(entry) if is_video else "a playlist or channel",
+        _reject_reason(entry) if is_video else "a playlist or channel",
     )
 
 
-def _unfit(info: dict[str, Any]) -> str | None:
+def _reject_reason(info: dict[str, Any]) -> str | None:
     if "entries" in info:
         return "a playlist or channel"
     return "a live stream" if info.get("live_status") in _LIVE else None
 
 
-def _text(value: str | None) -> str | None:
-    """Sites cut titles in the middle of an emoji, and Parquet takes only whole characters."""
+def _valid_unicode(value: str | None) -> str | None:
+    """Replace lone surrogates, from titles cut in mid-emoji, which Parquet cannot store."""
     return value and value.encode(errors="replace").decode()
+
+
+def yt_dlp_release() -> tuple[str, date]:
+    """The installed yt-dlp's version, and the release date that it encodes."""
+    year, month, day = map(int, __version__.split(".")[:3])
+    return __version__, date(year, month, day)
+
+
+def javascript_runtime() -> str | None:
+    """The name and version of the JavaScript runtime that yt-dlp would use, if it has one."""
+    with YoutubeDL({"quiet": True}, auto_init=False) as ydl:
+        found = [runtime.info for runtime in ydl._js_runtimes.values() if runtime]
+    return next((f"{info.name} {info.version}" for info in found if info and info.supported), None)
+
+
+Client = YtDlpClient  # SHIM

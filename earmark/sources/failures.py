@@ -1,15 +1,15 @@
-"""What a failed request means. yt-dlp's failures differ only in their text."""
+"""Classify a failed request by its message, which is all that yt-dlp's errors differ in."""
 
 import re
 from collections.abc import Iterable
 
 from earmark.workspace.rows.sources import Outcome
 
-UNEXPLAINED = "Video unavailable"
-"""YouTube says this of dead videos, and now and then of live ones."""
+BARE_UNAVAILABLE = "Video unavailable"
+"""YouTube's message with no reason given. Usually the video is gone, but sometimes it is not."""
 
-# In order: a rate limit and a country ban both begin with "Video unavailable".
-_SIGNS: tuple[tuple[Outcome, str], ...] = (
+# The first match wins: a rate limit and a country ban both begin with "Video unavailable".
+_PATTERNS: tuple[tuple[Outcome, str], ...] = (
     ("blocked", r"try again later|not a bot|captcha|HTTP Error 429|API rate limit|IP is likely"),
     ("transient", r"HTTP Error (403|5\d\d)|timed out|did not get any data|more expected"),
     (
@@ -29,6 +29,8 @@ _SIGNS: tuple[tuple[Outcome, str], ...] = (
 
 
 class Failure(Exception):
+    """A failed request. If it is `final`, the item is not tried again by default."""
+
     def __init__(self, outcome: Outcome, reason: str, *, final: bool | None = None) -> None:
         super().__init__(reason)
         self.outcome, self.reason = outcome, reason
@@ -36,22 +38,22 @@ class Failure(Exception):
 
 
 def classify(message: str, warnings: Iterable[str] = ()) -> Failure:
-    """Text that matches nothing is transient: a live video must never be taken for dead."""
-    failure = _read(message)
+    """An unrecognised message is transient, so that a working video is never marked gone."""
+    failure = _classify_message(message)
     if failure.outcome != "transient":
         return failure
-    # Of an HTTP 429 from YouTube, yt-dlp only warns. Its error is that it found no player.
-    return next((f for f in map(_read, warnings) if f.outcome == "blocked"), failure)
+    # yt-dlp reports YouTube's HTTP 429 only as a warning, then fails for lack of a player.
+    return next((f for f in map(_classify_message, warnings) if f.outcome == "blocked"), failure)
 
 
-def _read(message: str) -> Failure:
+def _classify_message(message: str) -> Failure:
     reason = " ".join(re.sub(r"^(ERROR: *)*(\[[\w:]+\] (\S*: )?)?", "", message).split())
-    reason = re.sub(r"^.*: (?=Unable to download)", "", reason)  # A file's name, in any words.
+    reason = re.sub(r"^.*: (?=Unable to download)", "", reason)  # Drop the file's name.
     reason = re.split(r" \(caused by |;? please report this| Use --", reason)[0]
     without_links = re.sub(r"\w+://\S+", "", reason)
-    for outcome, signs in _SIGNS:
-        if re.search(signs, without_links.replace("’", "'"), re.IGNORECASE):
+    for outcome, pattern in _PATTERNS:
+        if re.search(pattern, without_links.replace("’", "'"), re.IGNORECASE):
             return Failure(outcome, reason)
     if re.fullmatch(r"((video unavailable|this video is (un|not )available)\.* ?)+", reason, re.I):
-        return Failure("transient", UNEXPLAINED)
+        return Failure("transient", BARE_UNAVAILABLE)
     return Failure("transient", reason)

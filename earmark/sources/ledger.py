@@ -1,4 +1,4 @@
-"""The fetch ledger: which items are due another attempt, and how an attempt is written down."""
+"""The append-only log of download attempts, and the retry policy that is based on it."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from datetime import date
 
 from earmark import sql
 from earmark.progress import counted
-from earmark.sources.addresses import Item
-from earmark.sources.failures import UNEXPLAINED, Failure
+from earmark.sources.failures import BARE_UNAVAILABLE, Failure
+from earmark.sources.source import Item
 from earmark.workspace import Workspace, clock, database
 from earmark.workspace.rows.datasets import Decoding
 from earmark.workspace.rows.sources import Fetch, Outcome
@@ -15,62 +15,66 @@ from earmark.workspace.tables import Rows, from_arrow
 
 
 @dataclass(frozen=True)
-class History:
-    """An item's attempts so far. The plain fields describe the last one."""
+class FetchHistory:
+    """An item's download attempts. The scalar fields describe the latest."""
 
     item_id: str
     attempt: int = 0
     outcome: Outcome | None = None
     final: bool = False
-    access: str = ""
+    access: str = ""  # `Credentials.digest` at the time.
     path: str | None = None
     failed_nights: tuple[date, ...] = ()
-    unexplained_nights: tuple[date, ...] = ()
+    unexplained_nights: tuple[date, ...] = ()  # Those that ended in `BARE_UNAVAILABLE`.
 
 
 @dataclass(frozen=True)
-class Due:
+class PendingDownload:
     item: Item
-    history: History
+    history: FetchHistory
     duration_s: float | None
 
 
-def histories(workspace: Workspace) -> dict[str, History]:
-    table = database.query(workspace, sql.lookup("fetch_histories"), unexplained=UNEXPLAINED)
-    return {history.item_id: history for history in from_arrow(History, table)}
+def histories(workspace: Workspace) -> dict[str, FetchHistory]:
+    table = database.query(workspace, sql.lookup("fetch_histories"), unexplained=BARE_UNAVAILABLE)
+    return {history.item_id: history for history in from_arrow(FetchHistory, table)}
 
 
-def due(
+def pending_downloads(
     workspace: Workspace,
     items: Iterable[tuple[Item, float | None]],
     night: date,
-    access: str,
+    credentials_digest: str,
     again: Collection[str] = (),
-) -> list[Due]:
-    """The items to try now, each once. Those that keep failing go last, so they hold none up."""
+) -> list[PendingDownload]:
+    """The distinct items to try now. Those with the most failed nights come last.
 
-    def is_due(history: History) -> bool:
+    `items` pairs each with its duration in seconds, if known. `again` names outcomes to retry even
+    if final. A restricted item is retried only with other credentials.
+    """
+
+    def is_pending(history: FetchHistory) -> bool:
         if history.path:
             return not (workspace.root / history.path).exists()
         if history.outcome in again:
             return True
         if history.outcome == "restricted":
-            return history.access != access
+            return history.access != credentials_digest
         return not history.final and night not in history.unexplained_nights
 
     known = histories(workspace)
     unique = {
-        item.id: Due(item, known.get(item.id, History(item.id)), duration_s)
+        item.id: PendingDownload(item, known.get(item.id, FetchHistory(item.id)), duration_s)
         for item, duration_s in items
     }
-    found = [each for each in unique.values() if is_due(each.history)]
+    found = [each for each in unique.values() if is_pending(each.history)]
     return sorted(found, key=lambda each: len(each.history.failed_nights))
 
 
-def verdict(failure: Failure, history: History, night: date, patience: int) -> Failure:
-    """What a failure means, given those before it."""
-    if failure.reason == UNEXPLAINED and set(history.unexplained_nights) - {night}:
-        return Failure("gone", f"{UNEXPLAINED}, on two different days")
+def escalate(failure: Failure, history: FetchHistory, night: date, patience: int) -> Failure:
+    """Make a failure final after `patience` failed days, or two of `BARE_UNAVAILABLE`."""
+    if failure.reason == BARE_UNAVAILABLE and set(history.unexplained_nights) - {night}:
+        return Failure("gone", f"{BARE_UNAVAILABLE}, on two different days")
     nights = len({*history.failed_nights, night})
     if failure.outcome != "blocked" and not failure.final and nights >= patience:
         reason = f"{failure.reason} (gave up after {counted(nights, 'day[s]')})"
@@ -84,9 +88,16 @@ def record(workspace: Workspace, attempt: Fetch, decoded: Sequence[Decoding] = (
 
 
 def record_loss(workspace: Workspace, path: str, night: date, fault: str) -> bool:
-    """Make a download pending again, because its file is missing or no longer decodes."""
+    """Mark a download as pending again, because its file is missing or no longer decodes.
+
+    Returns False if no download has this path.
+    """
     lost = database.rows(workspace, sql.lookup("download_at"), path=path)
     for item in lost:
         attempt = (item["item_id"], item["source"], item["attempt"] + 1, night, clock.now())
         record(workspace, Fetch(*attempt, "transient", f"the downloaded file {fault}", final=False))
     return bool(lost)
+
+
+Due = PendingDownload  # SHIM
+History = FetchHistory  # SHIM

@@ -1,18 +1,20 @@
-"""What earmark needs to know of a site, and of the items that it offers."""
+"""The interface for a source: a site that can be searched, and the items that it offers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-_DEEPEST = 20_000  # Pages of results are asked for only as they are read.
+_MAX_RESULTS = 20_000  # Costs nothing: result pages are requested lazily.
 
 
 class BadAddress(Exception):
-    """A link that leads to no single item."""
+    """A link to something other than a single item, such as a playlist."""
 
 
 @dataclass(frozen=True)
 class Item:
+    """One video, track or file at a source."""
+
     source: str
     id: str  # Opaque: it may start with "-", and letter case matters.
     url: str
@@ -21,15 +23,15 @@ class Item:
 @dataclass(frozen=True)
 class Source:
     name: str
-    search: str  # What yt-dlp is given, with {query} or {form}, and {depth}.
-    video_extractor: str  # A result from any other is a playlist or a channel.
-    per_hour: float
-    domains: Sequence[str] = ()  # A list's links to these, or below them, are this source's.
-    item_at: Callable[[str], Item] | None = None  # Otherwise such a link is its own id.
-    extractors: Sequence[type] = ()  # Where yt-dlp has none for the site.
+    search: str  # A template of yt-dlp's search URL, with {query} or {form}, and {depth}.
+    video_extractor: str  # yt-dlp's key for one item. Other results are playlists or channels.
+    per_hour: float  # The default rate limit, in items.
+    domains: Sequence[str] = ()  # Imported links to these domains and subdomains belong here.
+    item_at: Callable[[str], Item] | None = None  # Parses a link. By default it is its own id.
+    extractors: Sequence[type] = ()  # Extra yt-dlp extractors, if it has none for the site.
 
-    def search_for(self, query: str) -> str:
-        return self.search.format(query=query, form=urlencode({"q": query}), depth=_DEEPEST)
+    def search_url(self, query: str) -> str:
+        return self.search.format(query=query, form=urlencode({"q": query}), depth=_MAX_RESULTS)
 
-    def serves(self, host: str) -> bool:
+    def owns_host(self, host: str) -> bool:
         return any(f".{host.lower()}".endswith(f".{domain}") for domain in self.domains)

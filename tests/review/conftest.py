@@ -10,10 +10,9 @@ from fastapi.testclient import TestClient
 from kit import write_tone
 from stock import NIGHT, Stock, at, clip
 
-from earmark.review.guards import Guard
-from earmark.review.hearing import Hearing
-from earmark.review.queues import Scope
-from earmark.review.site import application
+from earmark.review.queues import ReviewScope
+from earmark.review.server import AccessGuard, create_app
+from earmark.review.state import ReviewState
 from earmark.workspace.rows.detections import Detection, Scan, ScanShard
 from earmark.workspace.rows.sources import Fetch
 
@@ -22,7 +21,7 @@ from earmark.workspace.rows.sources import Fetch
 def crawl(workspace):
     """Every name that a rater must not see holds the word `secret`."""
 
-    def stock_up(labels=("dog", "rain"), items=2, segments=2, seconds=3.0, url=None, detected=None):
+    def populate(labels=("dog", "rain"), items=2, segments=2, seconds=3.0, url=None, detected=None):
         stock, clips, fetches, detections = Stock(workspace), [], [], []
         for number, label in enumerate(labels):
             names = [f"secret-item-{number}-{each}" for each in range(items)]
@@ -53,27 +52,27 @@ def crawl(workspace):
         stock.store.commit("detection/secret-run@1/secret-web#0", scanned, owner, key="key")
         return clips
 
-    return stock_up
+    return populate
 
 
 @dataclass
-class Site:
-    hearing: Hearing
-    guard: Guard
+class ReviewClient:
+    state: ReviewState
+    guard: AccessGuard
     client: TestClient
 
-    def deal(self, rater, queue="top"):
+    def assign(self, rater, queue="top"):
         return self._post("/deal", rater=rater, queue=queue)
 
     def answer(self, rater, question, answer="correct", queue="top"):
         return self._post("/answer", rater=rater, queue=queue, question=question, answer=answer)
 
-    def work(self, rater, answer="correct", queue="top", at_most=1000):
+    def answer_all(self, rater, answer="correct", queue="top", at_most=1000):
         """Answer until nothing is left, and return the ids that were asked."""
-        asked, hand = [], self.deal(rater, queue)
-        while hand["questions"] and len(asked) < at_most:
-            asked.append(hand["questions"][0]["id"])
-            hand = self.answer(rater, asked[-1], answer, queue)
+        asked, assignment = [], self.assign(rater, queue)
+        while assignment["questions"] and len(asked) < at_most:
+            asked.append(assignment["questions"][0]["id"])
+            assignment = self.answer(rater, asked[-1], answer, queue)
         return asked
 
     def _post(self, address, **fields):
@@ -86,10 +85,10 @@ def site(workspace):
     with ExitStack() as stack:
 
         def start(needs_token=False, scope=None, **rule):
-            hearing = Hearing.start(workspace, scope or Scope(), **rule)
-            guard = Guard(hearing.secret, needs_token)
-            client = TestClient(application(hearing, guard), "http://127.0.0.1:8440")
-            return Site(hearing, guard, stack.enter_context(client))
+            state = ReviewState.start(workspace, scope or ReviewScope(), **rule)
+            guard = AccessGuard(state.secret, needs_token)
+            client = TestClient(create_app(state, guard), "http://127.0.0.1:8440")
+            return ReviewClient(state, guard, stack.enter_context(client))
 
         yield start
 

@@ -8,7 +8,7 @@ from kit import write_tone
 
 from earmark.audio.decode import load
 from earmark.audio.resample import Recording
-from earmark.review.cuts import Cuts
+from earmark.review.excerpts import ExcerptCache
 from earmark.review.questions import Question
 
 
@@ -18,11 +18,13 @@ def question(path, start_s, end_s, offset_s=0.0, channel=None):
     )
 
 
-def test_the_cut_is_those_very_samples_of_the_chosen_channel(tmp_path):
+def test_an_excerpt_is_the_exact_samples_of_the_chosen_channel(tmp_path):
     stereo = np.random.default_rng(0).integers(-9000, 9000, (8 * 44_100, 2), np.int16)
     soundfile.write(tmp_path / "cut.wav", stereo, 44_100)
-    cut = Cuts(tmp_path / "cuts").of(question(tmp_path / "cut.wav", 35.5, 37, 30, channel=1))
-    samples, rate = soundfile.read(cut, dtype="int16")
+    excerpt = ExcerptCache(tmp_path / "excerpts").get(
+        question(tmp_path / "cut.wav", 35.5, 37, 30, channel=1)
+    )
+    samples, rate = soundfile.read(excerpt, dtype="int16")
     assert rate == 44_100
     assert np.array_equal(samples, stereo[242_550:308_700, 1])
 
@@ -30,22 +32,25 @@ def test_the_cut_is_those_very_samples_of_the_chosen_channel(tmp_path):
 def test_a_tagged_download_becomes_bare_samples(tmp_path):
     tone, tagged = write_tone(tmp_path / "tone.wav", seconds=2), tmp_path / "video.m4a"
     subprocess.run(["ffmpeg", "-v", "error", "-i", tone, "-metadata", "title=secret", tagged])
-    cut = Cuts(tmp_path / "cuts").of(question(tagged, 0.5, 1.5))
-    assert cut.stat().st_size == 44 + 2 * 44_100
-    assert soundfile.read(cut)[0] == pytest.approx(load(tagged)[22_050:66_150], abs=1e-4)
+    excerpt = ExcerptCache(tmp_path / "excerpts").get(question(tagged, 0.5, 1.5))
+    assert excerpt.stat().st_size == 44 + 2 * 44_100
+    assert soundfile.read(excerpt)[0] == pytest.approx(load(tagged)[22_050:66_150], abs=1e-4)
 
 
 def test_the_cache_keeps_to_its_size(tmp_path):
-    tone, cuts = write_tone(tmp_path / "tone.wav", seconds=6), Cuts(tmp_path / "cuts", 200_000)
-    made = [cuts.of(question(tone, second, second + 1)) for second in range(6)]
+    tone, excerpts = (
+        write_tone(tmp_path / "tone.wav", seconds=6),
+        ExcerptCache(tmp_path / "excerpts", 200_000),
+    )
+    made = [excerpts.get(question(tone, second, second + 1)) for second in range(6)]
     assert made[-1].exists()
     assert sum(path.exists() for path in made) == 3  # Two of 88 kB fit, beside the newest.
 
 
-def test_a_clip_can_be_had_in_ranges(crawl, site):
+def test_a_clip_supports_range_requests(crawl, site):
     crawl()
     review = site()
-    address = f"/audio/{review.deal('a', 'sample')['questions'][0]['id']}"
+    address = f"/audio/{review.assign('a', 'sample')['questions'][0]['id']}"
     whole = review.client.get(address).content
     part = review.client.get(address, headers={"Range": "bytes=1000-1999"})
     assert soundfile.info(io.BytesIO(whole)).duration == 3
@@ -53,13 +58,13 @@ def test_a_clip_can_be_had_in_ranges(crawl, site):
     assert part.headers["Content-Range"] == f"bytes 1000-1999/{len(whole)}"
 
 
-def test_recordings_that_are_missing_or_broken_are_passed_over(crawl, site, workspace):
+def test_recordings_that_are_missing_or_broken_are_skipped(crawl, site, workspace):
     crawl()
     review = site()
     (workspace.recordings / "secret-item-0-0.wav").unlink()
     (workspace.recordings / "secret-item-0-1.wav").write_bytes(b"not audio")
-    [broken, _] = (row for row in review.hearing.rows["top"] if row["item_id"].endswith("0-1"))
+    [broken, _] = (row for row in review.state.rows["top"] if row["item_id"].endswith("0-1"))
     refused = review.client.get(f"/audio/{broken['question']}")
     assert (refused.status_code, "secret" in refused.text) == (410, False)
-    assert len(review.work("a")) == 4
-    assert review.deal("a")["left"] == 0
+    assert len(review.answer_all("a")) == 4
+    assert review.assign("a")["left"] == 0

@@ -10,7 +10,7 @@ import httpx
 from kit import files_in
 from stock import Stock, clip
 
-from earmark.review.queues import Scope
+from earmark.review.queues import ReviewScope
 
 
 def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, server, site, rows):
@@ -19,15 +19,15 @@ def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, 
     acknowledged, enough = [], threading.Event()
 
     def rate(rater):
-        seat = {"rater": rater, "queue": "top"}
+        session = {"rater": rater, "queue": "top"}
         with httpx.Client(base_url=link, timeout=120, trust_env=False) as client:
-            hand = client.post("/deal", json=seat).json()
+            assignment = client.post("/deal", json=session).json()
             with suppress(httpx.TransportError):
-                while hand["questions"]:
-                    question = hand["questions"][0]["id"]
+                while assignment["questions"]:
+                    question = assignment["questions"][0]["id"]
                     answer = "correct" if question < "8" else "incorrect"
-                    post = seat | {"question": question, "answer": answer}
-                    hand = client.post("/answer", json=post).raise_for_status().json()
+                    post = session | {"question": question, "answer": answer}
+                    assignment = client.post("/answer", json=post).raise_for_status().json()
                     acknowledged.append((rater, question, answer == "correct"))
                     if len(acknowledged) >= 70:  # By then the ledger has been merged twice.
                         enough.set()
@@ -40,7 +40,7 @@ def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, 
         process.send_signal(signal.SIGKILL)
     assert [each.result() for each in raters] == [None] * 5
 
-    questions = site().hearing.dealer.questions
+    questions = site().state.dealer.questions
     expected = {
         (rater, questions[each].item_id, questions[each].start_s, present)
         for rater, each, present in acknowledged
@@ -57,16 +57,16 @@ def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, 
 def test_a_rule_stays_in_force_until_it_is_changed(crawl, site, rows):
     crawl()
     site(votes=1)
-    assert site(sample=1).deal("a", "sample")["left"] == 2
-    assert site().hearing.rule.votes == 1
+    assert site(sample=1).assign("a", "sample")["left"] == 2
+    assert site().state.rule.votes == 1
     assert rows("FROM stored.review_rules") == [(1, 1)]
 
 
 def test_an_imported_dataset_is_sampled_only_when_it_is_named(crawl, site, workspace):
     Stock(workspace).dataset("mine", crawl()[:1])
-    assert {row["dataset"] for row in site().hearing.rows["sample"]} == {"secret-web"}
-    named = site(scope=Scope(datasets=["mine"]))
-    assert (list(named.hearing.queues), named.deal("a", "sample")["left"]) == (["sample"], 1)
+    assert {row["dataset"] for row in site().state.rows["sample"]} == {"secret-web"}
+    named = site(scope=ReviewScope(datasets=["mine"]))
+    assert (list(named.state.queues), named.assign("a", "sample")["left"]) == (["sample"], 1)
     assert "Nothing to browse" in named.client.get("/browse").text
 
 
@@ -98,6 +98,6 @@ def test_a_mistake_is_explained_and_changes_nothing(crawl, earmark, workspace):
 
 
 def test_the_site_loads_neither_prefect_nor_torch():
-    code = "import sys, earmark.cli, earmark.review.site, earmark.review.server"
+    code = "import sys, earmark.cli, earmark.review.server"
     code += "; sys.exit(bool({'torch', 'prefect'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

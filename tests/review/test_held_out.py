@@ -16,15 +16,15 @@ from earmark.workspace.rows.votes import Vote, VoteQueue
 
 @pytest.fixture
 def held_out(crawl, workspace):
-    def stock_up(split="test", **options):
+    def populate(split="test", **options):
         clips = [replace(each, split=split) for each in crawl(**options)]
         Stock(workspace).dataset("secret-web", clips, "crawl")
         return clips
 
-    return stock_up
+    return populate
 
 
-def labels_by_ear(workspace):
+def verified_labels(workspace):
     dataset = catalog.find(workspace, "secret-web")
     clips = corrected(workspace, dataset, catalog.settled_clips(workspace, dataset))
     return [each.labels for each in clips]
@@ -32,16 +32,16 @@ def labels_by_ear(workspace):
 
 def test_a_long_clip_is_asked_part_by_part_until_its_sound_is_heard(held_out, site, rows):
     held_out(labels=["dog"], items=1, seconds=61.5)
-    up = site(votes=2)
-    [first] = up.work("a", "incorrect", "held_out", at_most=1)
-    [second] = up.work("a", "correct", "held_out")
-    spans = [(q.start_s, q.end_s) for q in map(up.hearing.dealer.questions.get, (first, second))]
+    review = site(votes=2)
+    [first] = review.answer_all("a", "incorrect", "held_out", at_most=1)
+    [second] = review.answer_all("a", "correct", "held_out")
+    spans = [(q.start_s, q.end_s) for q in map(review.state.dealer.questions.get, (first, second))]
     assert spans == [(0, 20.5), (20.5, 41)]
-    assert up.work("b", "incorrect", "held_out", at_most=1) == [first]
+    assert review.answer_all("b", "incorrect", "held_out", at_most=1) == [first]
     assert rows("FROM clip_verdicts") == []
-    assert up.work("b", "correct", "held_out") == [second]
-    assert up.deal("c", "held_out")["left"] == 0
-    assert up.hearing.dealer.settled("held_out") == 3
+    assert review.answer_all("b", "correct", "held_out") == [second]
+    assert review.assign("c", "held_out")["left"] == 0
+    assert review.state.dealer.n_settled("held_out") == 3
     assert rows("SELECT heard FROM judged_clips") == [(["dog"],)]
 
 
@@ -61,7 +61,7 @@ def test_a_yes_on_a_part_settles_a_clip_and_a_no_must_cover_it(held_out, workspa
     item = held_out("val", items=1)[0].item_id
     votes = [Vote(item, *s[:3], rater, s[3], False, 1, at(0)) for s in said for rater in "abc"]
     workspace.store.append("votes", {"votes": votes})
-    assert labels_by_ear(workspace) == [labels, ("rain",)]
+    assert verified_labels(workspace) == [labels, ("rain",)]
 
 
 def evaluated(workspace, **tables):
@@ -91,23 +91,23 @@ def test_background_is_asked_about_only_where_a_run_raised_an_alarm(
     Stock(workspace).dataset("secret-web", [replace(noise, labels=())], "crawl")
     alarms = [Alarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (5, 45, 50)]
     evaluated(workspace, alarms=alarms, background=[Background(noise.clip_id, 61.5)])
-    up = site(votes=1)
-    asked = up.work("a", "correct", "held_out", at_most=1)
+    review = site(votes=1)
+    asked = review.answer_all("a", "correct", "held_out", at_most=1)
     # Hearing one alarm says nothing of the others, nor may it make the clip a test of the run.
     counts = "SELECT truth, alarms FROM false_alarm_rates WHERE label IS NULL ORDER BY truth"
     assert rows(counts) == [("human", 2), ("label", 3)]
-    asked += up.work("a", "incorrect", "held_out")
-    spans = [(q.start_s, q.end_s, q.label) for q in map(up.hearing.dealer.questions.get, asked)]
+    asked += review.answer_all("a", "incorrect", "held_out")
+    spans = [(q.start_s, q.end_s, q.label) for q in map(review.state.dealer.questions.get, asked)]
     assert spans == [(0, 20.5, "dog"), (41, 61.5, "dog")]
     assert rows("SELECT start_s FROM false_alarms WHERE confirmed") == [(5,)]
-    assert (labels_by_ear(workspace), rows("FROM judged_clips")) == ([()], [])
+    assert (verified_labels(workspace), rows("FROM judged_clips")) == ([()], [])
 
 
 def test_short_segments_count_only_once_the_test_clips_come_to_them(
     held_out, site, workspace, rows
 ):
     clips = held_out(labels=["dog"], items=6)
-    order = sorted(site().hearing.rows["held_out"], key=lambda row: row["tier"])
+    order = sorted(site().state.rows["held_out"], key=lambda row: row["tier"])
     items = [row["item_id"] for row in order]
     # The run is sure of three true hits, fooled by one of two wrong hits, and misses a true one.
     heard, scores = [1, 0, 1, 1, 0, 1], [0.9, 0.5, 0.8, 0.1, 0.2, 0.7]
@@ -138,9 +138,9 @@ def test_a_clip_that_a_model_chose_corrects_no_validation_label(held_out, worksp
     dog, rain = (each.item_id for each in held_out("val", items=1))
     cast(workspace, queue, [dog], "dog", False)  # Every clip of its label, but not of the dataset.
     cast(workspace, queue, [dog], "rain", True)
-    assert labels_by_ear(workspace) == [("dog",), ("rain",)]
+    assert verified_labels(workspace) == [("dog",), ("rain",)]
     cast(workspace, "sample", [rain], "rain", False)
-    assert labels_by_ear(workspace) == [(), ()]  # No queue asks blindly about the rain in `dog`.
+    assert verified_labels(workspace) == [(), ()]  # No queue asks blindly about the rain in `dog`.
 
 
 def test_an_unsettled_vote_on_the_sample_lets_no_suspect_clip_in(held_out, workspace, rows):
@@ -154,16 +154,16 @@ def test_an_unsettled_vote_on_the_sample_lets_no_suspect_clip_in(held_out, works
 
 def test_another_queues_verdict_counts_once_the_sample_comes_to_it(held_out, site, workspace):
     held_out(labels=["dog"], items=6)
-    up = site(votes=1)
-    in_order = sorted(up.hearing.rows["sample"], key=lambda row: row["tier"])
+    review = site(votes=1)
+    in_order = sorted(review.state.rows["sample"], key=lambda row: row["tier"])
 
     def counts():
         [row] = database.rows(workspace, sql.report("crawl_precision"))
         return row["correct"], row["judged"]
 
     for rank in (2, 6):
-        up.answer("a", in_order[rank - 1]["question"], "incorrect", "held_out")
+        review.answer("a", in_order[rank - 1]["question"], "incorrect", "held_out")
     assert counts() == (0, 0)
     for expected in [(1, 1), (2, 3), (3, 4), (4, 6)]:
-        up.work("a", "correct", "sample", at_most=1)
+        review.answer_all("a", "correct", "sample", at_most=1)
         assert counts() == expected

@@ -32,9 +32,9 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
     assert page.locator("#label").inner_text() == "dog"
     assert len({url for url in tab.requests if "/audio/" in url}) == 2  # The next is preloaded.
     page.wait_for_function("() => audio.ended")  # The time that is shown gets there first.
-    page.evaluate("audio.onplay = () => desk.title = 'replayed'; 0")
+    page.evaluate("audio.onplay = () => task.title = 'replayed'; 0")
     page.keyboard.press("r")
-    expect(page.locator("#desk")).to_have_attribute("title", "replayed")
+    expect(page.locator("#task")).to_have_attribute("title", "replayed")
 
     press(page, "c", then="1 answered · 1 to go")
     assert rows("SELECT rater, present FROM votes") == [("me", True)]

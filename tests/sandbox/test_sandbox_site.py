@@ -15,7 +15,7 @@ from earmark.sandbox.media import encode
 from earmark.sandbox.server import serve
 from earmark.sandbox.video import RESTRICTED, Kind, State
 from earmark.sandbox.world import Design, World
-from earmark.sources.sandbox import EXTRACTORS
+from earmark.sources.sandbox_extractors import EXTRACTORS
 
 WORLD = World(Design(labels=3, videos_per_label=30, video_s=(3, 4), dead=0.2, oddities=0.4))
 
@@ -161,7 +161,7 @@ def test_faults_fail_the_download(ydl, site, kind, text):
 
 
 @pytest.mark.parametrize("kind", ["short", "html"])
-def test_some_faults_pass_for_a_download(ydl, site, tmp_path, kind):
+def test_some_faults_look_like_a_successful_download(ydl, site, tmp_path, kind):
     site.faults = Faults(rate=1, kinds=(kind,))
     download(ydl, site, a_video())
     with pytest.raises(UnreadableAudio):

@@ -58,7 +58,7 @@ def test_dead_videos_and_wrong_hits_have_their_shares():
     assert live[Kind.OFF_TOPIC] > 2 * live[Kind.OTHER_LABEL] > 0
 
 
-def test_a_world_without_mishaps_is_exact():
+def test_a_world_without_noise_has_only_right_hits():
     world = World(replace(TINY, dead=0, wrong_hits=0, oddities=0))
     assert world.fetchable == set(world.videos)
     assert [video.kind for video in searched(world)] == [Kind.RIGHT] * 8
@@ -87,10 +87,10 @@ def test_a_video_that_answers_two_queries_holds_both_sounds(world):
 def test_a_reupload_is_its_original_trimmed_and_in_another_codec(world):
     copy = next(video for video in searched(world) if video.kind is Kind.REUPLOAD)
     original = world.videos[copy.copy_of]
-    heard, whole = np.concatenate([*mix(copy)]), np.concatenate([*mix(original)])
+    trimmed, whole = np.concatenate([*mix(copy)]), np.concatenate([*mix(original)])
     assert copy.codec != original.codec
-    assert len(heard) < len(whole)
-    assert np.corrcoef(heard, whole[-len(heard) :])[0, 1] > 0.99
+    assert len(trimmed) < len(whole)
+    assert np.corrcoef(trimmed, whole[-len(trimmed) :])[0, 1] > 0.99
     assert copy.events[-1].end_s == pytest.approx(original.events[-1].end_s - copy.trim_s, abs=0.01)
 
 
@@ -112,7 +112,7 @@ def test_worlds_that_sound_different_share_no_ids(change):
     assert World(TINY).videos.keys().isdisjoint(World(replace(TINY, **change)).videos)
 
 
-def test_a_listed_label_is_heard_only_in_its_clip(world):
+def test_a_listed_label_occurs_only_in_its_clip(world):
     for clip in world.listed:
         inside = seconds_of(clip.video, clip.label, clip.start_s, clip.end_s)
         assert 0 <= clip.start_s == clip.end_s - 10 <= clip.video.duration_s - 10
@@ -122,7 +122,7 @@ def test_a_listed_label_is_heard_only_in_its_clip(world):
 
 
 @pytest.mark.parametrize("codec", Codec)
-def test_events_are_heard_where_the_truth_says(world, codec, tmp_path):
+def test_events_are_audible_at_their_ground_truth_times(world, codec, tmp_path):
     video = replace(next(v for v in world.results("siren") if v.kind is Kind.RIGHT), codec=codec)
     (tmp_path / "video").write_bytes(encode(video))
     samples = load(tmp_path / "video")
@@ -130,7 +130,7 @@ def test_events_are_heard_where_the_truth_says(world, codec, tmp_path):
     for event in video.events:
         assert level_db(samples, event.start_s, event.start_s + 0.1) > -32
         assert level_db(samples, event.end_s - 0.1, event.end_s) > -32
-    assert level_db(samples, 0, video.scene.cues[0].start_s) < -35
+    assert level_db(samples, 0, video.scene.sounds[0].start_s) < -35
 
 
 def test_another_process_makes_the_same_bytes():
@@ -203,7 +203,7 @@ def test_videos_validation_and_test_share_no_esc10_recording(shared_data):
     world = World(Design(sounds=shared_data / "esc10", labels=2))
     val, test = ({c.group for c in world.clean if c.split == split} for split in ("val", "test"))
     videos = [video for video in world.videos.values() if video.kind is not Kind.CLEAN]
-    used = {cue.sound.recording for video in videos for cue in video.scene.cues}
+    used = {placed.sound.recording for video in videos for placed in video.scene.sounds}
     assert world.labels == ["Dog bark", "Rain"]
     assert min(len(val), len(test)) >= 10
     assert len(val | test | used) == len(val) + len(test) + len(used)

@@ -10,8 +10,8 @@ from socketserver import ThreadingTCPServer
 import pytest
 
 from earmark.progress import progress
-from earmark.sources.addresses import item_at
 from earmark.sources.fetcher import Fetcher
+from earmark.sources.urls import item_at
 from earmark.workspace import clock
 from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
@@ -57,8 +57,8 @@ def fetch(workspace, configure, rows):
         ledger = "SELECT outcome FROM fetches ORDER BY attempted_at, attempt"
         before = len(rows(ledger))
         fetcher = Fetcher(Job.new(workspace, "fetch"))
-        with fetcher.alone(), progress("Fetching", len(urls)) as advance:
-            fetcher.fetch(fetcher.due([(item_at(url), None) for url in urls], again), advance)
+        with fetcher.lock(), progress("Fetching", len(urls)) as advance:
+            fetcher.fetch(fetcher.pending([(item_at(url), None) for url in urls], again), advance)
         return [outcome for (outcome,) in rows(ledger)[before:]]
 
     return run

@@ -12,8 +12,7 @@ from earmark.errors import InputError
 from earmark.flows import launch, registry
 from earmark.flows.nightly import tonights_job
 from earmark.sandbox.faults import Faults
-from earmark.sandbox.server import serve
-from earmark.sandbox.site import Reply
+from earmark.sandbox.server import HttpResponse, serve
 from earmark.sandbox.video import Kind
 from earmark.sandbox.world import World
 from earmark.tasks import crawl as crawl_tasks
@@ -57,14 +56,14 @@ def ready(rows):
     return lambda: Counter(label for label, _ in rows(READY))
 
 
-def spoil_searches(site, monkeypatch, replies):
+def override_searches(site, monkeypatch, replies):
     """Give these replies to the next searches for sirens."""
-    answer, replies = site.answer, list(replies)
+    respond, replies = site.respond, list(replies)
 
-    def spoiled(target, cookies):
-        return replies.pop() if "q=siren" in target and replies else answer(target, cookies)
+    def overridden(target, cookies):
+        return replies.pop() if "q=siren" in target and replies else respond(target, cookies)
 
-    monkeypatch.setattr(site, "answer", spoiled)
+    monkeypatch.setattr(site, "respond", overridden)
 
 
 def test_a_limit_takes_the_first_by_rank_and_can_be_raised(crawl, site, rows):
@@ -183,13 +182,13 @@ def test_labels_come_from_a_file_or_a_dataset_in_one_spelling(crawl, rows, tmp_p
 @pytest.fixture
 def searches(site, monkeypatch):
     """The queries that the site is asked. It answers "people walking" as it does "siren"."""
-    answer, asked = site.answer, []
+    respond, asked = site.respond, []
 
     def noted(target, cookies):
         asked.extend(parse_qs(urlsplit(target).query).get("q", []))
-        return answer(re.sub(r"people(\+|%20)walking", "siren", target), cookies)
+        return respond(re.sub(r"people(\+|%20)walking", "siren", target), cookies)
 
-    monkeypatch.setattr(site, "answer", noted)
+    monkeypatch.setattr(site, "respond", noted)
     return asked
 
 
@@ -277,7 +276,7 @@ def test_a_typo_saved_during_a_job_does_not_stop_it(crawl, site, workspace, read
     assert ready() == {"siren": 2}
 
 
-def test_retry_finishes_a_job_whose_cookies_were_spoiled_meanwhile(
+def test_retry_finishes_a_job_whose_cookies_were_corrupted_meanwhile(
     crawl, earmark, site, workspace, ready, monkeypatch
 ):
     rules = {"labels": ["siren"], "source": site.url, "limit": 1}
@@ -293,14 +292,14 @@ def test_retry_finishes_a_job_whose_cookies_were_spoiled_meanwhile(
 
 
 def write_during_the_first_request(site, monkeypatch, file, text):
-    answer, unwritten = site.answer, [text]
+    respond, unwritten = site.respond, [text]
 
     def after_writing(*request):
         if unwritten:
             file.write_text(unwritten.pop())
-        return answer(*request)
+        return respond(*request)
 
-    monkeypatch.setattr(site, "answer", after_writing)
+    monkeypatch.setattr(site, "respond", after_writing)
 
 
 def test_only_tuts_labels_lose_their_scene(crawl, earmark, searches, tmp_path):
@@ -311,7 +310,7 @@ def test_only_tuts_labels_lose_their_scene(crawl, earmark, searches, tmp_path):
 
 
 def test_a_search_that_keeps_failing_costs_only_its_label(crawl, site, ready, monkeypatch):
-    spoil_searches(site, monkeypatch, [Reply(status=503)] * 6)
+    override_searches(site, monkeypatch, [HttpResponse(status=503)] * 6)
     assert '"siren sound" on sandbox failed' in crawl("siren", "beep", "--limit", 1).err
     assert ready() == {"beep": 1}
     crawl("siren", "beep", "--limit", 1)
@@ -319,10 +318,12 @@ def test_a_search_that_keeps_failing_costs_only_its_label(crawl, site, ready, mo
 
 
 @pytest.mark.parametrize(
-    "replies", [[Reply(status=503)] * 4, [Reply(b'{"entries": []}')]], ids=["fails", "ends early"]
+    "replies",
+    [[HttpResponse(status=503)] * 4, [HttpResponse(b'{"entries": []}')]],
+    ids=["fails", "ends early"],
 )
 def test_a_flaky_search_loses_nothing(crawl, site, ready, monkeypatch, replies):
-    spoil_searches(site, monkeypatch, replies)
+    override_searches(site, monkeypatch, replies)
     said = crawl("siren", "--limit", 1).err
     assert ready() == {"siren": 1}
     assert "ran out" not in said
@@ -365,7 +366,7 @@ def test_direct_links_in_a_list_are_fetched_once_for_all_their_clips(
         (["--labels-file", "nowhere.txt"], "nowhere.txt"),
     ],
 )
-def test_a_mistake_is_named_and_changes_nothing(crawl, workspace, mistake, complaint):
+def test_a_mistake_is_named_and_changes_nothing(crawl, workspace, mistake, message):
     before = files_in(workspace.root)
-    assert complaint in crawl(*mistake, status=2).err
+    assert message in crawl(*mistake, status=2).err
     assert files_in(workspace.root) == before

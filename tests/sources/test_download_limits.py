@@ -3,12 +3,12 @@ from kit import files_in, write_tone
 
 FETCH = """
 import sys
-from earmark.sources.addresses import item_at
+from earmark.sources.urls import item_at
 from earmark.sources.fetcher import Fetcher
 from earmark.workspace import Workspace
 from earmark.workspace.jobs import Job
 fetcher = Fetcher(Job.new(Workspace.at(sys.argv[1]), "fetch"))
-fetcher.fetch(fetcher.due([(item_at(url), None) for url in sys.argv[2:]]), lambda _: None)
+fetcher.fetch(fetcher.pending([(item_at(url), None) for url in sys.argv[2:]]), lambda _: None)
 """
 
 

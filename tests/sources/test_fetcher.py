@@ -14,7 +14,7 @@ from earmark.sandbox.media import Track, encode
 from earmark.sandbox.server import serve
 from earmark.sandbox.video import RESTRICTED, Codec, Kind, State
 from earmark.sandbox.world import World
-from earmark.sources import gate
+from earmark.sources import rate_limiter
 
 WORLD = World(tiny_design(labels=3, videos_per_label=30, dead=0.2, oddities=0.4))
 MEMBER = "127.0.0.1\tFALSE\t/\tFALSE\t0\tsandbox\tmember\n"
@@ -65,7 +65,7 @@ def test_a_block_stops_every_request_and_costs_no_video(site, fetch, configure, 
     ("fault", "outcome"),
     [*((kind, "transient") for kind in ("403", "5xx", "cut", "short")), ("html", "rejected")],
 )
-def test_a_passing_fault_is_retried_and_leaves_no_file(site, fetch, workspace, fault, outcome):
+def test_a_transient_fault_is_retried_and_leaves_no_file(site, fetch, workspace, fault, outcome):
     site.faults = Faults(rate=1, kinds=(fault,))
     assert fetch(link(site)) == [outcome] * 3
     assert files_in(workspace.recordings) == {}
@@ -109,7 +109,7 @@ def test_a_dead_video_is_asked_for_again_only_on_request(site, fetch, next_night
     assert fetch(*dead, again=["gone"]) == ["gone"] * 3
 
 
-def test_a_bare_unavailable_is_believed_on_the_second_day(site, fetch, next_night):
+def test_a_bare_unavailable_means_gone_on_the_second_day(site, fetch, next_night):
     site.faults = Faults(rate=1, kinds=("unavailable",))
     dead, alive = link(site, state=State.UNAVAILABLE), link(site)
     assert fetch(dead, alive) == ["transient"] * 2
@@ -118,10 +118,10 @@ def test_a_bare_unavailable_is_believed_on_the_second_day(site, fetch, next_nigh
     assert (fetch(dead), fetch(alive)) == (["gone"], ["ok"])
 
 
-def test_a_site_that_calls_everything_unavailable_is_left_alone(
+def test_a_site_that_calls_everything_unavailable_trips_the_breaker(
     site, fetch, configure, monkeypatch
 ):
-    monkeypatch.setattr(gate, "_FAILURES_IN_A_ROW", 3)
+    monkeypatch.setattr(rate_limiter, "_MAX_CONSECUTIVE_FAILURES", 3)
     configure(workers=1)
     site.faults = Faults(rate=1, kinds=("unavailable",))
     assert fetch(*(site.url + video.path for video in videos()[:8])) == ["transient"] * 3
@@ -194,7 +194,7 @@ def test_a_deleted_download_is_fetched_again(site, fetch, workspace):
     assert path.read_bytes() == content
 
 
-def test_the_disk_budget_counts_what_arrived_and_not_the_guess(site, fetch, configure):
+def test_the_disk_budget_counts_what_arrived_and_not_the_estimate(site, fetch, configure):
     links = [site.url + video.path for video in videos()[:4]]
     configure(machine={"disk_budget_gb": 0.006}, workers=1)  # Each is guessed at 4 MB.
     assert fetch(*links[:3]) == ["ok"] * 3

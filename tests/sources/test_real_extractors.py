@@ -14,10 +14,11 @@ from yt_dlp import YoutubeDL
 from yt_dlp.networking import Response
 from yt_dlp.networking.exceptions import HTTPError
 
-from earmark.sources.access import Access
-from earmark.sources.addresses import SOURCES, item_at, youtube_item
-from earmark.sources.client import Client
-from earmark.sources.failures import UNEXPLAINED, Failure
+from earmark.sources.client import YtDlpClient
+from earmark.sources.credentials import Credentials
+from earmark.sources.failures import BARE_UNAVAILABLE, Failure
+from earmark.sources.sites.youtube import youtube_item
+from earmark.sources.urls import SOURCES, item_at
 from earmark.workspace.settings import Fetch
 
 VIDEO = youtube_item("-bcdefghi_k")
@@ -55,7 +56,7 @@ def answers(monkeypatch):
 
 @pytest.fixture
 def client(answers, tmp_path):
-    client = Client(Fetch(), Access(), tmp_path)
+    client = YtDlpClient(Fetch(), Credentials(), tmp_path)
     yield client
     client.close()
 
@@ -82,19 +83,19 @@ def refusal(reason, subreason=None, **screen):
 @pytest.mark.parametrize(
     ("outcome", "reason", "subreason"),
     [
-        ("blocked", UNEXPLAINED, "This content isn't available, try again later."),
+        ("blocked", BARE_UNAVAILABLE, "This content isn't available, try again later."),
         ("blocked", "Sign in to confirm you’re not a bot", "This helps protect our community."),
         ("restricted", "Sign in to confirm your age", "This video may be inappropriate"),
         (
             "restricted",
-            UNEXPLAINED,
+            BARE_UNAVAILABLE,
             "The uploader has not made this video available in your country",
         ),
-        ("restricted", UNEXPLAINED, "It is blocked in your country on copyright grounds"),
+        ("restricted", BARE_UNAVAILABLE, "It is blocked in your country on copyright grounds"),
         ("restricted", "Join this channel to get access to members-only content", None),
         ("gone", "Private video", "Sign in if you've been granted access to this video"),
-        ("gone", UNEXPLAINED, "This video has been removed by the uploader"),
-        ("gone", UNEXPLAINED, "The account associated with this video has been terminated."),
+        ("gone", BARE_UNAVAILABLE, "This video has been removed by the uploader"),
+        ("gone", BARE_UNAVAILABLE, "The account associated with this video has been terminated."),
         ("rejected", "This live event will begin in 3 hours.", None),
         ("transient", "We're processing this video. Check back later.", None),
     ],
@@ -107,18 +108,18 @@ def test_a_refusal_keeps_its_class_through_yt_dlp(answers, failure, outcome, rea
     assert "--cookies" not in failed.reason  # An option of yt-dlp's, which earmark does not have.
 
 
-@pytest.mark.parametrize("subreason", [None, UNEXPLAINED, "This video is unavailable"])
+@pytest.mark.parametrize("subreason", [None, BARE_UNAVAILABLE, "This video is unavailable"])
 def test_a_bare_unavailable_is_not_gone(answers, failure, subreason):
-    answers["/player"] = refusal(UNEXPLAINED, subreason)
+    answers["/player"] = refusal(BARE_UNAVAILABLE, subreason)
     failed = failure()
-    assert (failed.outcome, failed.reason) == ("transient", UNEXPLAINED)
+    assert (failed.outcome, failed.reason) == ("transient", BARE_UNAVAILABLE)
 
 
 @pytest.mark.parametrize(
     ("answer", "outcome"),
     [
         (429, "blocked"),
-        (refusal(UNEXPLAINED, playerCaptchaViewModel={"key": 1}), "blocked"),
+        (refusal(BARE_UNAVAILABLE, playerCaptchaViewModel={"key": 1}), "blocked"),
         ({"videoDetails": {"videoId": "other_video"}}, "blocked"),
         (503, "transient"),
         (404, "transient"),

@@ -7,18 +7,18 @@ for (const button of document.querySelectorAll("[data-audio]")) {
     if (button.classList.contains("playing")) return audio.pause();
     chosen?.classList.remove("playing");
     chosen = button;
-    complain("");
+    showError("");
     audio.src = button.dataset.audio;
     audio.play().catch(() => {}); // The `error` event reports it.
   });
 }
 
-function complain(text) {
+function showError(text) {
   chosen.classList.remove("playing");
   chosen.parentElement.querySelector(".fault").textContent = text;
 }
 
 audio.addEventListener("play", () => chosen.classList.add("playing"));
 audio.addEventListener("pause", () => chosen.classList.remove("playing"));
-audio.addEventListener("error", () => complain(" · cannot be played"));
+audio.addEventListener("error", () => showError(" · cannot be played"));
 document.querySelector("#labels [aria-current]")?.scrollIntoView({ block: "nearest" });

@@ -1,94 +1,94 @@
 // The server decides what is asked. This page plays it, and moves on only once an answer is saved.
-const WHOLE_UP_TO_S = 30; // Shorter audio is fetched ahead. Longer audio is streamed.
+const PREFETCH_UP_TO_S = 30; // Shorter audio is fetched ahead. Longer audio is streamed.
 const HEARD_AFTER_S = 0.15; // So that a key pressed twice does not answer the next question unheard.
 const SLACK_S = 0.1; // A browser's record of what it has played is about this coarse.
 const STEP_S = 5;
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 const PRESS_PLAY = "Press play to listen.";
 const CANNOT_PLAY = "This audio cannot be played. Replay tries again, and Skip moves on.";
-const SAID = { correct: "Saved as correct", incorrect: "Saved as incorrect", skip: "Skipped" };
+const CONFIRMATIONS = { correct: "Saved as correct", incorrect: "Saved as incorrect", skip: "Skipped" };
 
 const $ = (id) => document.getElementById(id);
 const audio = $("audio"); // Only one: a phone lets an element play once it has been tapped.
 const sources = new Map(); // By question, the promise of an address to play.
-const heardWhole = new Set(); // Questions, so that an undo needs no second hearing.
-let hand = { questions: [], last: null };
+const heardWhole = new Set(); // Question ids, so that the audio need not be replayed after an undo.
+let assignment = { questions: [], last: null };
 let current, heard, busy;
 
 async function post(address, fields) {
   const response = await fetch(address, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ ...$("desk").dataset, ...fields }),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    body: JSON.stringify({ ...$("task").dataset, ...fields }),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => {
     throw new Error("The server does not answer.");
   });
-  if (!response.ok) throw await refusal(response);
+  if (!response.ok) throw await httpError(response);
   return response.json();
 }
 
-async function refusal(response) {
+async function httpError(response) {
   return Object.assign(new Error(await response.text()), { gone: response.status === 410 });
 }
 
-async function deal(message = "") {
+async function assign(message = "") {
   try {
     show(await post("/deal"));
-    say(message);
+    setStatus(message);
   } catch (error) {
-    say(`${error.message} Reload the page to try again.`, true);
+    setStatus(`${error.message} Reload the page to try again.`, true);
   }
 }
 
 async function answer(answer) {
-  const question = answer === "undo" ? hand.last : current.id;
-  const said = answer === "undo" ? "Taken back. Answer again." : `${SAID[answer]}: ${current.label}`;
+  const question = answer === "undo" ? assignment.last : current.id;
+  const said = answer === "undo" ? "Taken back. Answer again." : `${CONFIRMATIONS[answer]}: ${current.label}`;
   busy = true;
   refresh();
   try {
     show(await post("/answer", { question, answer }));
-    say(said);
+    setStatus(said);
   } catch (error) {
-    if (error.gone) await deal(`Not saved. ${error.message}`);
-    else say(`Not saved. ${error.message} Please try again.`, true);
+    if (error.gone) await assign(`Not saved. ${error.message}`);
+    else setStatus(`Not saved. ${error.message} Please try again.`, true);
   }
   busy = false;
   refresh();
 }
 
-function show(dealt) {
-  hand = dealt;
-  current = hand.questions[0];
+function show(next) {
+  assignment = next;
+  current = assignment.questions[0];
   heard = false;
   audio.pause();
   audio.removeAttribute("src");
   audio.load();
   for (const [id, source] of sources) {
-    if (hand.questions.some((question) => question.id === id)) continue;
+    if (assignment.questions.some((question) => question.id === id)) continue;
     source.then(URL.revokeObjectURL, () => {});
     sources.delete(id);
   }
-  const counts = { answered: hand.answered, ...(hand.skipped && { skipped: hand.skipped }), "to go": hand.left };
+  const counts = { answered: assignment.answered, ...(assignment.skipped && { skipped: assignment.skipped }), "to go": assignment.left };
   $("count").textContent = Object.entries(counts)
     .map(([what, count]) => `${count.toLocaleString("en")} ${what}`)
     .join(" · ");
-  $("progress").value = hand.left ? hand.answered / (hand.answered + hand.left) : 1;
+  $("progress").value = assignment.left ? assignment.answered / (assignment.answered + assignment.left) : 1;
   $("label").textContent = current?.label ?? "";
   $("asking").hidden = !current;
   $("finished").hidden = Boolean(current);
   if (current) play();
-  for (const question of hand.questions) sourceOf(question).catch(() => {});
+  for (const question of assignment.questions) sourceOf(question).catch(() => {});
   refresh();
 }
 
 function sourceOf({ id, seconds }) {
   if (!sources.has(id)) {
     const address = `/audio/${id}`;
-    const whole = seconds <= WHOLE_UP_TO_S;
+    const whole = seconds <= PREFETCH_UP_TO_S;
     // Asking for two bytes of a long clip has the server cut it, ready for when it is due.
     const source = fetch(address, { headers: whole ? {} : { Range: "bytes=0-1" } }).then(async (response) => {
-      if (!response.ok) throw await refusal(response);
+      if (!response.ok) throw await httpError(response);
       return whole ? URL.createObjectURL(await response.blob()) : address;
     });
     source.catch(() => sources.delete(id));
@@ -108,9 +108,9 @@ async function play() {
     await audio.play();
   } catch (error) {
     if (asked !== current || error.name === "AbortError") return;
-    if (error.name === "NotAllowedError") say(PRESS_PLAY);
-    else if (error.gone) deal("A recording is no longer there, and was passed over.");
-    else say(CANNOT_PLAY, true);
+    if (error.name === "NotAllowedError") setStatus(PRESS_PLAY);
+    else if (error.gone) assign("A recording is no longer there, and was passed over.");
+    else setStatus(CANNOT_PLAY, true);
   }
 }
 
@@ -147,9 +147,9 @@ function showUnheard() {
   $("unheard").classList.toggle("skipped", skipped);
 }
 
-function say(text, isFault = false) {
+function setStatus(text, isError = false) {
   $("status").textContent = text;
-  $("status").classList.toggle("fault", isFault);
+  $("status").classList.toggle("fault", isError);
   refresh();
 }
 
@@ -163,7 +163,7 @@ const BUTTONS = {
   correct: [() => current && heard && !busy, () => answer("correct")],
   incorrect: [() => current && heard && heardWhole.has(current.id) && !busy, () => answer("incorrect")],
   skip: [() => current && !busy, () => answer("skip")],
-  undo: [() => hand.last && !busy, () => answer("undo")],
+  undo: [() => assignment.last && !busy, () => answer("undo")],
   play: [() => current, () => (audio.paused || audio.error ? resume() : audio.pause())],
   replay: [() => current, () => { audio.currentTime = 0; play(); }],
 };
@@ -183,9 +183,9 @@ function refresh() {
 }
 
 // `timeupdate` comes four times a second, which is jerky on a segment of two.
-function glide() {
+function animate() {
   refresh();
-  if (!audio.paused) requestAnimationFrame(glide);
+  if (!audio.paused) requestAnimationFrame(animate);
 }
 
 for (const [id, [usable, act]] of Object.entries(BUTTONS)) {
@@ -194,9 +194,9 @@ for (const [id, [usable, act]] of Object.entries(BUTTONS)) {
 for (const event of ["loadedmetadata", "timeupdate", "pause", "ended"]) {
   audio.addEventListener(event, refresh);
 }
-audio.addEventListener("play", glide);
-audio.addEventListener("playing", () => [PRESS_PLAY, CANNOT_PLAY].includes($("status").textContent) && say(""));
-audio.addEventListener("error", () => say(CANNOT_PLAY, true));
+audio.addEventListener("play", animate);
+audio.addEventListener("playing", () => [PRESS_PLAY, CANNOT_PLAY].includes($("status").textContent) && setStatus(""));
+audio.addEventListener("error", () => setStatus(CANNOT_PLAY, true));
 $("seek").addEventListener("input", () => (audio.currentTime = $("seek").value));
 
 document.addEventListener("keydown", (event) => {
@@ -210,4 +210,4 @@ document.addEventListener("keydown", (event) => {
 });
 
 refresh();
-deal();
+assign();

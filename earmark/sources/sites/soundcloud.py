@@ -1,4 +1,4 @@
-"""SoundCloud. A search knows a track by a number that its link does not hold."""
+"""SoundCloud. Search results identify a track by a number that is not in its URL."""
 
 import re
 
@@ -6,7 +6,7 @@ from earmark.sources.source import Item, Source
 
 
 def link_with_id(url: str, item_id: str) -> str:
-    """A link that is read back as the same item. It still leads to the track's page."""
+    """Add the track's number to its URL, so that importing the link gives the same item."""
     return f"{url}{'&' if '?' in url else '?'}track_id={item_id}" if item_id.isdecimal() else url
 
 

@@ -9,7 +9,7 @@ from kit import files_in, tiny_design
 from earmark.errors import InputError
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
-from earmark.sources.access import Access
+from earmark.sources.credentials import Credentials
 from earmark.workspace.settings import Fetch
 
 SECRETS = ("mole-in-the-wall", "hunter2", "crumbs-0123456789")
@@ -71,19 +71,19 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
         *(("", f"http://user:hunter2{sign}x@host:1080", "percent-encoded") for sign in SIGNS),
     ],
 )
-def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, proxy, complaint):
+def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, proxy, message):
     (jar := tmp_path / "cookies.txt").write_text(cookies)
-    with pytest.raises(InputError, match=complaint) as raised:
-        Access.of(workspace, Fetch(cookies=jar, proxy=proxy))
+    with pytest.raises(InputError, match=message) as raised:
+        Credentials.load(workspace, Fetch(cookies=jar, proxy=proxy))
     assert "hunter2" not in str(raised.value)
 
 
 def test_a_password_that_is_percent_encoded_is_hidden_in_both_spellings(workspace):
-    access = Access.of(workspace, Fetch(proxy="socks5://user:hunter%232@[::1]:1080"))
-    assert access.redact("not hunter%232, nor hunter#2") == "not [hidden], nor [hidden]"
+    credentials = Credentials.load(workspace, Fetch(proxy="socks5://user:hunter%232@[::1]:1080"))
+    assert credentials.redact("not hunter%232, nor hunter#2") == "not [hidden], nor [hidden]"
 
 
 @pytest.mark.parametrize("proxy", ["http://mole:hunter2@host:1080", "mole:hunter2#x@host:1080"])
 def test_the_login_of_a_proxy_from_the_environment_is_hidden_too(monkeypatch, proxy):
     monkeypatch.setenv("https_proxy", proxy)
-    assert Access().redact("host refused mole:hunter2") == "host refused [hidden]:[hidden]"
+    assert Credentials().redact("host refused mole:hunter2") == "host refused [hidden]:[hidden]"

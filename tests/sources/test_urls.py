@@ -2,9 +2,9 @@ import pytest
 from yt_dlp.extractor import gen_extractor_classes
 
 from earmark.errors import InputError
-from earmark.sources.addresses import SOURCES, item_at, source_named
 from earmark.sources.sites.youtube import youtube_item
 from earmark.sources.source import BadAddress
+from earmark.sources.urls import SOURCES, item_at, source_named
 
 ID = "-bC_efghijk"
 
@@ -46,8 +46,8 @@ def test_a_link_to_many_videos_is_refused(path):
 @pytest.mark.parametrize(
     ("address", "extractor"),
     [
-        (SOURCES["youtube"].search_for("https://dog: bark"), "YoutubeSearch"),
-        (SOURCES["soundcloud"].search_for("dog bark"), "SoundcloudSearch"),
+        (SOURCES["youtube"].search_url("https://dog: bark"), "YoutubeSearch"),
+        (SOURCES["soundcloud"].search_url("dog bark"), "SoundcloudSearch"),
         (youtube_item(ID).url, SOURCES["youtube"].video_extractor),
         ("https://soundcloud.com/someone/rain", SOURCES["soundcloud"].video_extractor),
     ],

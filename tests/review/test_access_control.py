@@ -5,7 +5,7 @@ import pytest
 from kit import files_in
 
 from earmark.review import server
-from earmark.review.source_links import source_link
+from earmark.review.pages import source_link
 
 
 @pytest.fixture
@@ -15,23 +15,25 @@ def review(crawl, site):
 
 
 def vote(review):
-    question = review.hearing.rows["top"][0]["question"]
+    question = review.state.rows["top"][0]["question"]
     return {"rater": "a", "queue": "top", "question": question, "answer": "correct"}
 
 
 def test_nothing_that_reaches_a_rater_tells_more_than_the_label(review):
-    review.work("secret-rater", at_most=3)
+    review.answer_all("secret-rater", at_most=3)
     responses = [review.client.get("/"), review.client.get("/static/listen.js")]
     for queue in ("top", "sample"):
-        seat = {"rater": "b", "queue": queue}
-        dealt = review.client.post("/deal", json=seat)
-        [first, _] = dealt.json()["questions"]
+        session = {"rater": "b", "queue": queue}
+        assigned = review.client.post("/deal", json=session)
+        [first, _] = assigned.json()["questions"]
         assert first.keys() == {"id", "label", "seconds"}
         responses += [
-            dealt,
+            assigned,
             review.client.get(f"/listen/{queue}?rater=b"),
             review.client.get(f"/audio/{first['id']}"),
-            review.client.post("/answer", json=seat | {"question": first["id"], "answer": "skip"}),
+            review.client.post(
+                "/answer", json=session | {"question": first["id"], "answer": "skip"}
+            ),
         ]
     for response in responses:
         sent = str(response.raise_for_status().headers.raw).encode() + response.content
@@ -42,10 +44,10 @@ def test_nothing_that_reaches_a_rater_tells_more_than_the_label(review):
 def test_what_a_rater_is_sent_does_not_depend_on_how_others_voted(crawl, site):
     crawl(["dog"], items=1, segments=1)
     review = site()
-    [question] = review.work("a")
-    before = review.deal("b")
+    [question] = review.answer_all("a")
+    before = review.assign("b")
     review.answer("a", question, "incorrect")
-    assert review.deal("b") == before
+    assert review.assign("b") == before
 
 
 def test_beyond_loopback_each_link_opens_only_its_own_pages(crawl, site):
@@ -124,7 +126,7 @@ def test_a_post_that_is_foreign_large_or_malformed_changes_nothing(review, works
 
 
 def test_only_questions_audio_is_served(review):
-    addresses = ["/audio/secret-item-0-0", "/audio/..%2Freview.key", "/static/..%2Fsecret.py"]
+    addresses = ["/audio/secret-item-0-0", "/audio/..%2Freview.key", "/static/..%2Fquestions.py"]
     for address in [*addresses, "/recordings/secret-item-0-0.wav", "/docs", "/openapi.json"]:
         assert review.client.get(address).status_code in (404, 410), address
 
@@ -132,7 +134,7 @@ def test_only_questions_audio_is_served(review):
 def test_the_browse_page_shows_no_password(crawl, site):
     crawl(url="https://me:hunter2@example.org/a.mp3")
     started = site()
-    for row in started.hearing.rows["top"]:
+    for row in started.state.rows["top"]:
         row.update(title=None, clip_id=row["url"])
     shown = started.client.get("/browse").text
     assert ("example.org/a.mp3" in shown, "hunter2" in shown) == (True, False)

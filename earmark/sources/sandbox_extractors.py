@@ -1,4 +1,4 @@
-"""yt-dlp extractors for the sandbox. They return what YouTube's do, and fail in the same words."""
+"""yt-dlp extractors for the sandbox. Their results and error messages mimic YouTube's."""
 
 from typing import Any, NoReturn
 from urllib.parse import parse_qs, urljoin, urlsplit
@@ -28,11 +28,11 @@ class SandboxIE(InfoExtractor):  # type: ignore[misc]
     def _real_extract(self, url: str) -> Info:
         page = self._download_json(url, self._match_id(url))
         if "refusal" in page:
-            self._refuse(page["refusal"])
-        formats = [_located(offer, url) for offer in page["formats"]]
+            self._raise_refusal(page["refusal"])
+        formats = [_with_url(each, url) for each in page["formats"]]
         return {key: page[key] for key in page if key != "path"} | {"formats": formats}
 
-    def _refuse(self, reason: str) -> NoReturn:
+    def _raise_refusal(self, reason: str) -> NoReturn:
         """Raise the site's reason, with the advice that yt-dlp adds to YouTube's."""
         if "in your country" in reason:
             raise GeoRestrictedError(reason)
@@ -69,14 +69,14 @@ def _playlist(name: str, entries: list[Info]) -> Info:
 
 
 def _entries(page: Info, page_url: str) -> list[Info]:
-    entries = [_located(entry, page_url) for entry in page["entries"]]
+    entries = [_with_url(entry, page_url) for entry in page["entries"]]
     for entry in entries:
         extractor = SandboxIE if SandboxIE.suitable(entry["url"]) else SandboxPlaylistIE
         entry.update(_type="url", ie_key=extractor.ie_key())
     return entries
 
 
-def _located(info: Info, page_url: str) -> Info:
-    """With the site's `path` turned into the `url` that yt-dlp wants."""
+def _with_url(info: Info, page_url: str) -> Info:
+    """Replace the site's relative `path` with the absolute `url` that yt-dlp expects."""
     rest = {key: value for key, value in info.items() if key != "path"}
     return rest | {"url": urljoin(page_url, info["path"])}

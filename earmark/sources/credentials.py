@@ -1,0 +1,79 @@
+"""The user's cookies and proxy, which are passed to yt-dlp and kept out of logs and tables."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies
+
+from earmark.datasets.lists import read_text
+from earmark.errors import AccessError, InputError
+from earmark.sources.urls import has_valid_host
+from earmark.workspace import Workspace
+from earmark.workspace.keys import key_of
+from earmark.workspace.settings import Fetch
+
+_COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
+_PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s#?\[\]\\]*@)?[\w.\[\]:-]+/?")
+
+
+@dataclass(frozen=True)
+class Credentials:
+    cookies: tuple[str, ...] = field(default=(), repr=False)
+    proxy: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def load(cls, workspace: Workspace, settings: Fetch) -> "Credentials":
+        """Read and validate both, because yt-dlp's error would quote a malformed secret."""
+        try:
+            return cls._read(workspace, settings)
+        except InputError as error:
+            raise AccessError(str(error)) from None
+
+    of = load  # SHIM
+
+    @classmethod
+    def _read(cls, workspace: Workspace, settings: Fetch) -> "Credentials":
+        proxy = settings.proxy.get_secret_value() if settings.proxy else None
+        if proxy and not (_PROXY.fullmatch(proxy) and has_valid_host(proxy)):
+            raise InputError(
+                "fetch.proxy should look like socks5://user:password@host:1080, "
+                "with any @ / \\ # ? [ or ] in the password percent-encoded."
+            )
+        if settings.cookies is None:
+            return cls((), proxy)
+        path, cookies = workspace.root / settings.cookies.expanduser(), []
+        for number, line in enumerate(read_text(path).split("\n"), start=1):
+            cookie = line.removeprefix("#HttpOnly_")
+            if cookie.strip() and not cookie.startswith("#"):
+                parts = _COOKIE.fullmatch(cookie)
+                if not parts or cookie.startswith(".") != (parts[1] == "TRUE"):
+                    raise InputError(f"{path}, line {number}: not a cookie in Netscape format.")
+                cookies.append(cookie)
+        return cls(tuple(cookies), proxy)
+
+    @property
+    def cookie_file(self) -> str:
+        return "\n".join(["# Netscape HTTP Cookie File", *self.cookies, ""])
+
+    @property
+    def digest(self) -> str:
+        """A 16-bit hash: enough to notice a change, too short to confirm a guessed password."""
+        return key_of(self.cookies, self.proxy)[:4] if self.cookies or self.proxy else ""
+
+    def redact(self, text: str) -> str:
+        """Replace cookie values and proxy logins, the environment's too, with `[hidden]`."""
+        secrets = [value for c in self.cookies if len(value := c.rpartition("\t")[2]) > 7]
+        parts = [part for proxy in getproxies().values() for part in _login_parts(proxy)]
+        if self.proxy:
+            url = urlsplit(self.proxy)
+            parts += [self.proxy, url.netloc, url.hostname or "", *_login_parts(self.proxy)]
+        secrets += [spelling for part in parts if part for spelling in (part, unquote(part))]
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[hidden]", text)
+        return text
+
+
+def _login_parts(proxy: str) -> list[str]:
+    """A proxy's user name and password, and the pieces that a parser may split them into."""
+    login = proxy.split("://", 1)[-1].rpartition("@")[0]
+    return [*login.split(":", 1), *re.split(r"[:@/\\#?\[\]]", login)]
