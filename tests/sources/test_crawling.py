@@ -356,7 +356,7 @@ def test_direct_links_in_a_list_are_fetched_once_for_all_their_clips(
 
 
 @pytest.mark.parametrize(
-    ("mistake", "complaint"),
+    ("mistake", "message"),
     [
         ([], "nothing to crawl"),
         (["siren", "--limit", 0], "limit should be greater than 0"),

@@ -63,7 +63,7 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
 
 
 @pytest.mark.parametrize(
-    ("cookies", "proxy", "complaint"),
+    ("cookies", "proxy", "message"),
     [
         ('[{"name": "session", "value": "hunter2"}]', None, "line 1: not a cookie"),
         ("", "user:hunter2@host:1080", "fetch.proxy should look like"),
