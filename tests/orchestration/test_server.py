@@ -18,6 +18,15 @@ from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 
 
+def post_json(url, body):
+    for _ in range(30):
+        response = httpx.post(url, json=body, timeout=60)
+        if response.status_code != 503:  # Its database is busy. Prefect's own client retries too.
+            break
+        time.sleep(1)
+    return response.raise_for_status().json()
+
+
 def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     earmark, workspace, tmp_path
 ):
@@ -86,7 +95,7 @@ def test_a_killed_jobs_run_and_tasks_are_marked_but_no_live_or_foreign_one(
     earmark, prefect, workspace, tmp_path, rows
 ):
     def post(path, **body):
-        return httpx.post(f"{prefect}/{path}", json=body, timeout=60).raise_for_status().json()
+        return post_json(f"{prefect}/{path}", body)
 
     def start_task(run):
         task = {"task_key": "shard", "dynamic_key": str(time.time()), "state": {"type": "RUNNING"}}
@@ -118,7 +127,7 @@ def test_a_killed_jobs_run_and_tasks_are_marked_but_no_live_or_foreign_one(
 
 def test_runs_left_unfinished_are_marked_as_crashed(prefect, workspace):
     def post(path, **body):
-        return httpx.post(f"{prefect}/{path}/", json=body, timeout=60).raise_for_status().json()
+        return post_json(f"{prefect}/{path}/", body)
 
     flow = post("flows", name="killed")["id"]
     runs = [
