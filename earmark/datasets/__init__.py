@@ -1,1 +1,1 @@
-"""Datasets: reading them from lists and folders, and making one from another."""
+"""Datasets: importing them, splitting them, and deriving one from another."""

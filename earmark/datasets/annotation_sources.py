@@ -1,4 +1,4 @@
-"""The audio that a list names: a file, a link, a YouTube id, or a clip of the workspace."""
+"""Resolving the audio that an annotation names: a file, a URL, a YouTube id or a stored clip."""
 
 import os
 import re
@@ -12,9 +12,9 @@ from unicodedata import normalize
 
 from earmark import sql
 from earmark.datasets import track_index
-from earmark.datasets.files import AUDIO_SUFFIXES, recording_of
-from earmark.datasets.lists import BadRow
-from earmark.datasets.readers.listing import local_clip
+from earmark.datasets.csv_cells import BadRow
+from earmark.datasets.files import AUDIO_SUFFIXES, group_from_name
+from earmark.datasets.manifest import local_clip
 from earmark.errors import InputError
 from earmark.sources.addresses import item_at
 from earmark.sources.source import BadAddress
@@ -22,29 +22,30 @@ from earmark.workspace import Workspace, database
 from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.tables import from_arrow
 
-_FORMS: Final = ("NFC", "NFD")
-# Words and numbers, with a last character that no YouTube id has: its 11 hold only 64 bits.
+_UNICODE_FORMS: Final = ("NFC", "NFD")
+# A file's stem, not a YouTube id: words and numbers, with a last character that no id can have,
+# since its 11 characters encode only 64 bits.
 _FILE_STEM = re.compile(
     r"(?=.*((?i:[aeiou][^\W\daeiou]|[a-z]\d)|\d[_-]\d))"
     r"([A-Z]?[a-z]{3,}+|[A-Z]{2,}+|\d++|[_-])+(?<![AEIMQUYcgkosw048])"
 )
-_AFTER_THE_AUDIO = re.compile(
+_TRACK_SUFFIX = re.compile(
     r"(?i)([._ -]labels?|(\.Table\.\d+)?\.selections|\.BirdNET\.(selection\.table|results))?\.\w+$"
 )
 
 
-class Sources:
-    """Of the lists in one folder."""
+class AudioResolver:
+    """Resolves the source cells of the annotation files in one folder to unlabelled clips."""
 
     def __init__(
         self, folder: Path, workspace: Workspace | None, clip_ids: Callable[[], Iterable[str]]
     ) -> None:
         self._folder, self._workspace = folder, workspace
-        self._clip_ids = clip_ids  # Those that may be asked for, to look them up at once.
-        self._with_stem = cache(_audio_by_stem)
+        self._clip_ids = clip_ids  # The ids that may be asked for, to look up in one query.
+        self._files_by_stem = cache(_audio_by_stem)
 
     def item(self, source: str) -> Clip:
-        """All of a file, named from the list's folder, or of a link or a video."""
+        """A whole file, relative to the annotations' folder, or a whole URL or video."""
         if not source:
             raise BadRow("source is empty")
         if file := _file_in(self._folder, source):
@@ -54,7 +55,7 @@ class Sources:
         except BadAddress as error:
             raise BadRow(str(error)) from None
         if item is None or item.id == source != item.url:
-            if files := self._with_stem(self._folder).get(source):
+            if files := self._files_by_stem(self._folder).get(source):
                 video = f", or for a video https://youtu.be/{source}" if item else ""
                 raise BadRow(f'"{source}" lacks its suffix. Write {files[0]}{video}')
             if item is None or _FILE_STEM.fullmatch(source):
@@ -63,7 +64,7 @@ class Sources:
         return Clip(item.id, item.id, item.source, (), item.id, url=item.url)
 
     def file(self, name: str) -> Clip | None:
-        """`detect` names files from the working directory, wherever its output is saved."""
+        """A file relative to that folder or, as `detect` writes them, to the working directory."""
         beside, here = (_file_in(folder, name) for folder in (self._folder, Path()))
         if beside and here and not Path(beside.item_id).samefile(here.item_id):
             raise BadRow(
@@ -81,18 +82,18 @@ class Sources:
     def file_or_clip(self, name: str) -> Clip:
         return self.file(name) or self.clip_or_item(name)
 
-    def of_track(self, track: Path) -> Clip:
-        """The audio of a list that has no column for it."""
-        stem = _AFTER_THE_AUDIO.sub("", track.name)
-        noted = self._index.get(track.name, track_index.Entry())
+    def for_track(self, track: Path) -> Clip:
+        """The audio of a label track, which has no source column."""
+        stem = _TRACK_SUFFIX.sub("", track.name)
+        entry = self._index.get(track.name, track_index.TrackEntry())
         try:
             clip = (
-                (noted.clip and self._clip(noted.clip, stem))
-                or (noted.file and _file_in(self._folder, noted.file))
+                (entry.clip and self._clip(entry.clip, stem))
+                or (entry.file and _file_in(self._folder, entry.file))
                 or self._named_after(stem)
             )
-        except BadRow as fault:
-            raise InputError(f"{track}: {fault}.") from None
+        except BadRow as error:
+            raise InputError(f"{track}: {error}.") from None
         if not clip:
             raise InputError(
                 f'{track} names no audio, and no audio file "{stem}" is beside it or in the '
@@ -103,7 +104,7 @@ class Sources:
 
     def _named_after(self, stem: str) -> Clip | None:
         for folder in (self._folder, Path()):
-            names = self._with_stem(folder).get(stem, [stem])
+            names = self._files_by_stem(folder).get(stem, [stem])
             if names[1:]:
                 raise BadRow(
                     f"its audio may be {names[0]} or {names[1]}. "
@@ -114,7 +115,7 @@ class Sources:
         return None
 
     def _clip(self, digest: str, name: str) -> Clip | None:
-        clips = self._scored.get(digest, [])
+        clips = self._scored_clips.get(digest, [])
         if len({clip.item_id for clip in clips}) > 1:
             raise BadRow(
                 f'the clip "{name}" is other audio in each of several datasets. '
@@ -123,34 +124,38 @@ class Sources:
         return clips[0] if clips else None
 
     @cached_property
-    def _index(self) -> dict[str, track_index.Entry]:
+    def _index(self) -> dict[str, track_index.TrackEntry]:
         return track_index.read(self._folder)
 
     @cached_property
-    def _scored(self) -> dict[str, list[Clip]]:
+    def _scored_clips(self) -> dict[str, list[Clip]]:
         """The clips that `detect` has scored, by the digests of their ids."""
         found: dict[str, list[Clip]] = defaultdict(list)
         if self._workspace:
             digests = [*map(track_index.digest, set(self._clip_ids()))]
-            digests += [noted.clip for noted in self._index.values() if noted.clip]
+            digests += [entry.clip for entry in self._index.values() if entry.clip]
             table = database.query(self._workspace, sql.lookup("scored_clips"), digests=digests)
             for clip in from_arrow(Clip, table):
-                fresh = replace(clip, labels=(), split=None, pad_s=0.0, parent_clip_id=None)
+                unlabelled = replace(clip, labels=(), split=None, pad_s=0.0, parent_clip_id=None)
                 # A file that was cut for one span cannot stand for another.
-                its_item = (
-                    fresh if clip.is_cut is False else replace(fresh, path=None, is_cut=False)
+                resolved = (
+                    unlabelled
+                    if clip.is_cut is False
+                    else replace(unlabelled, path=None, is_cut=False)
                 )
-                found[track_index.digest(clip.clip_id)].append(its_item)
+                found[track_index.digest(clip.clip_id)].append(resolved)
         return found
 
 
 def _file_in(folder: Path, name: str) -> Clip | None:
-    # Windows writes backslashes, and macOS writes an accent apart from its letter.
+    # Windows writes backslashes, and macOS decomposes accented letters.
     slashed = name.replace("\\", "/")
-    for spelling in dict.fromkeys([name, slashed, *(normalize(f, slashed) for f in _FORMS)]):
+    for spelling in dict.fromkeys(
+        [name, slashed, *(normalize(f, slashed) for f in _UNICODE_FORMS)]
+    ):
         file = folder / os.path.expanduser(spelling)  # noqa: PTH111, which raises on "~draft.wav"
         if os.path.isfile(file):  # noqa: PTH113, which raises on a long URL
-            return local_clip(Path(spelling).as_posix(), file, (), recording_of(file))
+            return local_clip(Path(spelling).as_posix(), file, (), group_from_name(file))
     return None
 
 

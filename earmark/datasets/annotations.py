@@ -1,6 +1,6 @@
-"""Labelled spans from a table, a DCASE list, an Audacity track, a Raven table or a folder of them.
+"""Labelled spans from a CSV, a DCASE list, an Audacity track, a Raven table or a folder of them.
 
-`import csv` makes clips of them, and `events` known event times.
+`import csv` makes clips of them, and `events` stores them as ground-truth event times.
 """
 
 import re
@@ -11,28 +11,35 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from earmark.datasets import track_index
-from earmark.datasets.annotation_columns import NAMES, find_header, refuse_unread_times
-from earmark.datasets.annotation_sources import Sources
-from earmark.datasets.lists import (
+from earmark.datasets.annotation_columns import (
+    COLUMN_NAMES,
+    find_header,
+    reject_unmapped_time_columns,
+)
+from earmark.datasets.annotation_sources import AudioResolver
+from earmark.datasets.csv_cells import (
     BadLayout,
     BadRow,
     Cells,
+    LabelCodec,
+    parse_int,
+    parse_seconds,
+    parse_span,
+    unescape_formula,
+)
+from earmark.datasets.csv_io import (
     Columns,
-    Header,
-    plain,
+    CsvHeader,
+    normalise_title,
+    parse_rows,
     raw_rows,
     read_text,
-    rows_under,
-    seconds,
-    span,
-    unguarded,
-    whole_number,
 )
-from earmark.datasets.lists.label_cells import LabelCells
-from earmark.datasets.readers.listing import span_id
+from earmark.datasets.manifest import span_id
 from earmark.errors import InputError
 from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.keys import key_of
+from earmark.workspace.rows.datasets import Clip, Event
 
 Parsed = TypeVar("Parsed")
 
@@ -40,17 +47,17 @@ _FREQUENCIES = re.compile(r"(?m)^\\\t.*")  # Audacity's second line for a spectr
 
 
 @dataclass(frozen=True)
-class _List:
+class _AnnotationFile:
     path: Path
     text: str
-    header: Header
+    header: CsvHeader
     titles: list[str]
 
     @classmethod
-    def at(cls, path: Path, is_track: bool) -> "_List":
+    def read(cls, path: Path, is_track: bool) -> "_AnnotationFile":
         text = read_text(path)
         if is_track and not text.strip():
-            return cls(path, "", Header(0, "\t", []), [])
+            return cls(path, "", CsvHeader(0, "\t", []), [])
         header, titles = find_header(path, text)
         return cls(path, text if titles else _FREQUENCIES.sub("", text), header, titles)
 
@@ -61,63 +68,73 @@ class _List:
         if name not in self.header.names:
             return set()
         at = self.header.names.index(name)
-        return {unguarded(row[at]) for row in self.rows() if at < len(row)}
+        return {unescape_formula(row[at]) for row in self.rows() if at < len(row)}
 
     @cached_property
     def source_title(self) -> str:
         names = self.header.names
         return (
-            plain(self.titles[names.index("source")]) if self.titles and "source" in names else ""
+            normalise_title(self.titles[names.index("source")])
+            if self.titles and "source" in names
+            else ""
         )
 
 
 def read_annotations(
     path: Path, workspace: Workspace | None, parse: Callable[[Clip, Cells], Parsed]
 ) -> list[Parsed]:
-    """Parse each row, given as a clip with its span and labels, and as its cells."""
+    """Call `parse` for each row, with its clip (audio, span and labels) and its raw cells."""
     if is_folder := path.is_dir():
-        files = sorted(f for f in path.glob("[!.]*.txt") if not f.name.endswith(track_index.NEW))
+        files = sorted(
+            f for f in path.glob("[!.]*.txt") if not f.name.endswith(track_index.NEW_SUFFIX)
+        )
         if not files:
             raise InputError(f"{path} has no label tracks (*.txt). For audio, use `import folder`.")
-    lists = [
-        _List.at(file, is_track=is_folder or file.name.endswith(".labels.txt"))
+    tables = [
+        _AnnotationFile.read(file, is_track=is_folder or file.name.endswith(".labels.txt"))
         for file in (files if is_folder else [path])
     ]
 
     def column(name: str) -> set[str]:
-        return set().union(*(each.column(name) for each in lists))
+        return set().union(*(each.column(name) for each in tables))
 
-    sources = Sources(path if is_folder else path.parent, workspace, lambda: column("source"))
-    labels = LabelCells(lambda: column("labels"))
-    return [row for each in lists for row in _read(each, sources, labels, parse)]
+    resolver = AudioResolver(
+        path if is_folder else path.parent, workspace, lambda: column("source")
+    )
+    labels = LabelCodec(lambda: column("labels"))
+    return [row for each in tables for row in _parse_file(each, resolver, labels, parse)]
 
 
-def _read(
-    table: _List, sources: Sources, labels: LabelCells, parse: Callable[[Clip, Cells], Parsed]
+def _parse_file(
+    table: _AnnotationFile,
+    resolver: AudioResolver,
+    labels: LabelCodec,
+    parse: Callable[[Clip, Cells], Parsed],
 ) -> list[Parsed]:
     path, names = table.path, table.header.names
     if not table.text:  # `detect` found nothing.
-        return [parse(sources.of_track(path), dict.fromkeys(NAMES, ""))]
-    refuse_unread_times(path, table.header, table.titles, table.rows)
-    audio_of = _audio_finder(table, sources)
+        return [parse(resolver.for_track(path), dict.fromkeys(COLUMN_NAMES, ""))]
+    reject_unmapped_time_columns(path, table.header, table.titles, table.rows)
+    audio_of = _audio_finder(table, resolver)
     is_raven = "selection" in names and "start" in names
-    # People mark a sound first and name it later, so there an empty label is no background.
+    # Annotators mark a sound first and name it later, so here an empty label is not background.
     needs_labels = is_raven or not table.titles
     selections: set[tuple[str, Clip]] = set()
 
     def parse_row(cells: Cells) -> list[Parsed]:
-        clip, its_labels = audio_of(cells["source"]), labels.read(cells["labels"])
+        clip, row_labels = audio_of(cells["source"]), labels.read(cells["labels"])
         if cells["start"] or cells["end"]:
-            if needs_labels and not its_labels:
+            if needs_labels and not row_labels:
                 raise BadRow("has no label. Give it one, or delete it")
-            start_s, end_s = _span(cells)
+            start_s, end_s = _span_in_file(cells)
             clip_id = span_id(clip.clip_id, start_s, end_s)
-            clip = replace(clip, clip_id=clip_id, labels=its_labels, start_s=start_s, end_s=end_s)
+            clip = replace(clip, clip_id=clip_id, labels=row_labels, start_s=start_s, end_s=end_s)
         else:
-            clip = replace(clip, labels=its_labels)
-        if "marks" in names and cells["channel"]:  # Only an export is known to count from 0.
-            clip = replace(clip, channel=whole_number(cells, "channel"))
-        if is_raven:  # It lists a selection once for each view and channel.
+            clip = replace(clip, labels=row_labels)
+        # Only earmark's own exports are known to count channels from 0.
+        if "marks" in names and cells["channel"]:
+            clip = replace(clip, channel=parse_int(cells, "channel"))
+        if is_raven:  # Raven lists a selection once for each view and channel.
             if (cells["selection"], clip) in selections:
                 return []
             selections.add((cells["selection"], clip))
@@ -125,24 +142,25 @@ def _read(
 
     # Only DCASE's rows may end early: a name alone says that the file holds no event.
     required = [n for n in ("source", "labels") if n in names] if table.titles else names[:1]
-    columns = Columns(required, [name for name in NAMES if name not in required])
-    rows = rows_under(table.text, path, table.header, columns, parse_row)
+    columns = Columns(required, [name for name in COLUMN_NAMES if name not in required])
+    rows = parse_rows(table.text, path, table.header, columns, parse_row)
     return [each for row in rows for each in row]
 
 
-def _audio_finder(table: _List, sources: Sources) -> Callable[[str], Clip]:
+def _audio_finder(table: _AnnotationFile, resolver: AudioResolver) -> Callable[[str], Clip]:
+    """The function that resolves this file's source cells. It depends on the column's title."""
     if "source" not in table.header.names:
-        audio = sources.of_track(table.path)
+        audio = resolver.for_track(table.path)
         return lambda _: audio
     if table.source_title in ("beginpath", "beginfile"):
-        return _ravens_finder(table, sources)
-    finders = {"source": sources.item, "clipid": sources.clip_or_item, "": sources.file_or_clip}
-    return finders.get(table.source_title, sources.file_or_item)
+        return _raven_finder(table, resolver)
+    finders = {"source": resolver.item, "clipid": resolver.clip_or_item, "": resolver.file_or_clip}
+    return finders.get(table.source_title, resolver.file_or_item)
 
 
-def _ravens_finder(table: _List, sources: Sources) -> Callable[[str], Clip]:
+def _raven_finder(table: _AnnotationFile, resolver: AudioResolver) -> Callable[[str], Clip]:
     paths = table.column("source") - {""}
-    are_named_apart = len({PureWindowsPath(path).name for path in paths}) == len(paths)
+    has_unique_names = len({PureWindowsPath(path).name for path in paths}) == len(paths)
 
     def find(path: str) -> Clip:
         if len(paths) > 1 and "File Offset" not in table.header.names:
@@ -151,18 +169,43 @@ def _ravens_finder(table: _List, sources: Sources) -> Callable[[str], Clip]:
                 "first. Add the measurement File Offset in Raven or, if they count from each "
                 "file's own start, title the column of files source"
             )
-        # A whole path is usually that of the machine on which Raven ran.
-        is_moved = are_named_apart and not sources.file(path)
-        return sources.file_or_item(PureWindowsPath(path).name if is_moved else path)
+        # An absolute path is usually that of the machine on which Raven ran.
+        is_moved = has_unique_names and not resolver.file(path)
+        return resolver.file_or_item(PureWindowsPath(path).name if is_moved else path)
 
     return find
 
 
-def _span(cells: Cells) -> tuple[float, float | None]:
-    start_s, end_s = span(cells, "start", "end")
+def _span_in_file(cells: Cells) -> tuple[float, float | None]:
+    """Seconds within the row's own file. Raven's times may count across a sequence of files."""
+    start_s, end_s = parse_span(cells, "start", "end")
     last_file = cells["End File"]
     if last_file and last_file != PureWindowsPath(cells["source"] or last_file).name:
         raise BadRow(f"runs on into {last_file}. Divide it where the first file ends")
-    if end_s is None or (offset_s := seconds(cells, "File Offset")) is None:
+    if end_s is None or (offset_s := parse_seconds(cells, "File Offset")) is None:
         return start_s, end_s
     return offset_s, round(offset_s + end_s - start_s, 9)
+
+
+def import_events(workspace: Workspace, path: Path) -> list[Event]:
+    """Store ground-truth event times, replacing any from an earlier import of that file.
+
+    They are used to measure label density and localisation, and never for training.
+    """
+
+    def parse(clip: Clip, cells: Cells) -> list[Event]:
+        is_file = clip.item_id == clip.path
+        item_id = workspace.stored_path(Path(clip.item_id)) if is_file else clip.item_id
+        given = [cells["start"], cells["end"], clip.labels]
+        if not any(given):
+            return [Event(item_id, None, None, None)]
+        if not all(given):
+            raise BadRow("needs a start, an end and a label, or none of them for a silent item")
+        return [Event(item_id, clip.start_s, clip.end_s, label) for label in clip.labels]
+
+    events = [event for row in read_annotations(path, workspace, parse) for event in row]
+    part_id, key = f"events/{workspace.stored_path(path.resolve())}", key_of(events)
+    workspace.create()
+    if not workspace.store.has(part_id, key):
+        workspace.store.commit(part_id, {"events": events}, key=key)
+    return events

@@ -1,7 +1,8 @@
-"""Reading and committing versions of datasets."""
+"""The dataset catalog: loading and committing versions of datasets, and their provenance."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,8 +11,9 @@ import pyarrow.compute as pc
 
 from earmark import sql
 from earmark.datasets import clip_table
-from earmark.datasets.dropped_labels import warn_of_dropped_labels
+from earmark.datasets.labels import label_key
 from earmark.errors import InputError
+from earmark.progress import counted
 from earmark.workspace import Workspace, clock, database, versions
 from earmark.workspace.keys import canonical, key_of
 from earmark.workspace.rows.datasets import Clip, Provenance, Split
@@ -20,48 +22,71 @@ from earmark.workspace.versions import Recipe, Version
 
 _AUDIO_TABLES = ("fetches", "file_checks", "decodings")
 
+# Caveats that a dataset passes on to its derived datasets, runs and exports.
+SIMULATED, LABELLED_BY_QUERY = "simulated", "labelled by query"
+
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class Draft:
-    """A dataset that has been asked for. Its recipe names the command under `made_by`."""
+class DatasetSpec:
+    """What to build: a dataset's name, recipe and parent version.
+
+    The recipe holds the parameters, and under `made_by` the command that they belong to.
+    """
 
     name: str
     recipe: Recipe
     parent: Version | None = None
     folds: str | None = None
-    inputs: str | None = None  # The key of whatever shapes it besides its parent.
-    labelled_by_query: bool = False  # Though it has no crawl among its ancestors.
+    inputs: str | None = None  # A hash of any inputs besides the parent.
+    labelled_by_query: bool = False  # Set by an import of an exported crawl.
 
-    def claim(self, workspace: Workspace, replace: bool) -> None:
-        # Run twice, such a command would pad or corrupt its own result, and a nightly one for ever.
+    def check_name_available(self, workspace: Workspace, replace: bool) -> None:
+        """Raise `InputError` if the name is an ancestor's, or is taken and not to be replaced."""
+        # Otherwise each rerun would pad or corrupt its own output again.
         if self.parent and self.name in _lineage(workspace, self.parent):
             raise InputError(
                 f'"{self.name}" is what this dataset would be made from. Choose another name.'
             )
         versions.claim(workspace, "dataset", self.name, self.recipe, replace)
 
-    def made(self, workspace: Workspace, clips: Rows = ()) -> Version | None:
-        """The version that this draft has already become, if any.
+    claim = check_name_available  # SHIM
 
-        A derived dataset follows from its inputs, so its clips need not be known.
+    def is_done(self, workspace: Workspace, clips: Rows = ()) -> bool:
+        """Whether the name's latest version was built from this spec.
+
+        A derived dataset is determined by its inputs. One with no parent must also hold `clips`.
         """
-        same_inputs = versions.latest_if_made_from(workspace, "dataset", self.name, self.key)
+        if not versions.latest_if_made_from(workspace, "dataset", self.name, self.key):
+            return False
         if self.parent:
-            return same_inputs
-        stored = latest_like(workspace, self)
-        is_same = stored is not None and stored.equals(clip_table.of(clips))
-        return same_inputs if is_same else None
+            return True
+        stored = latest_clips_with_recipe(workspace, self)
+        return stored is not None and stored.equals(clip_table.from_rows(clips))
+
+    def version(self, workspace: Workspace) -> Version:
+        """The version that was built, once `is_done`."""
+        history, key = versions.history(workspace, "dataset", self.name), self.key
+        return max(version for version, part in history.items() if part.key == key)
+
+    def made(self, workspace: Workspace, clips: Rows = ()) -> Version | None:
+        return self.version(workspace) if self.is_done(workspace, clips) else None
 
     @property
     def key(self) -> str:
+        """The cache key: a hash of the recipe and of every input."""
         return key_of(
             self.recipe, self.parent, *filter(None, [self.inputs, self.labelled_by_query])
         )
 
 
 @dataclass(frozen=True, slots=True)
-class SettledClip:
-    """A clip with its window settled and, once it is ready, the recording that holds it."""
+class ResolvedClip:
+    """A clip joined to its recording, with padding applied to `start_s` and `end_s`.
+
+    The recording's fields are filled in only once `status` is "ready".
+    """
 
     clip_id: str
     item_id: str
@@ -85,32 +110,34 @@ class SettledClip:
 
 
 def find(workspace: Workspace, reference: str) -> Version:
+    """The version that `NAME` or `NAME@VERSION` refers to."""
     return versions.resolve(workspace, "dataset", reference)
 
 
-def listed_clips(workspace: Workspace, dataset: Version) -> list[Clip]:
+def stored_clips(workspace: Workspace, dataset: Version) -> list[Clip]:
+    """The clips as they were committed, without their recordings."""
     part = workspace.store.listed()[dataset.part_id]
     return from_arrow(Clip, workspace.store.read(part, "clips"))
 
 
-def settled_clips(workspace: Workspace, dataset: Version) -> list[SettledClip]:
-    """Every stage asks, so they are read again only after a commit that may change them."""
+def load_clips(workspace: Workspace, dataset: Version) -> list[ResolvedClip]:
+    """The clips joined to their recordings. Cached until a commit that may change them."""
     with workspace.store.snapshot() as contents:
         part = contents.parts.get(dataset.part_id)
         files = tuple(file for table in _AUDIO_TABLES for file in contents.own_files(table))
-    return list(_reader(workspace, files)(dataset, part and part.files["clips"]))
+    return list(_clip_loader(workspace, files)(dataset, part and part.files["clips"]))
 
 
 @lru_cache(maxsize=1)
-def _reader(
+def _clip_loader(
     workspace: Workspace, _audio_files: tuple[str, ...]
-) -> Callable[..., list[SettledClip]]:
-    """Caches clips for one state of the audio, so that none stays in memory once it is stale."""
+) -> Callable[..., list[ResolvedClip]]:
+    """A caching loader for one state of the audio tables. A new state evicts the stale clips."""
 
     @lru_cache(maxsize=8)
-    def read(dataset: Version, _clips_file: str | None) -> list[SettledClip]:
+    def read(dataset: Version, _clips_file: str | None) -> list[ResolvedClip]:
         table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
-        return from_arrow(SettledClip, table)
+        return from_arrow(ResolvedClip, table)
 
     return read
 
@@ -121,7 +148,7 @@ def provenance(workspace: Workspace, dataset: Version) -> Provenance:
 
 
 def _lineage(workspace: Workspace, dataset: Version) -> set[str]:
-    """The names of a dataset and of all that it was made from, as far as they still exist."""
+    """The names of a dataset and of its ancestors that still exist."""
     names, unvisited = set(), workspace.store.parts("dataset/")
     while unvisited.pop(dataset.part_id, None):
         names.add(dataset.name)
@@ -142,62 +169,90 @@ def labels_of(workspace: Workspace, dataset: Version) -> list[str]:
     return sorted(clip_table.distinct(pc.list_flatten(clips["labels"])))
 
 
-def latest_like(
-    workspace: Workspace, draft: Draft, apart_from: Collection[str] = ()
+def latest_clips_with_recipe(
+    workspace: Workspace, spec: DatasetSpec, ignoring: Collection[str] = ()
 ) -> pa.Table | None:
-    """The clips of the name's latest version, if that has the draft's recipe."""
-    if not (history := versions.history(workspace, "dataset", draft.name)):
+    """The clips of the name's latest version, if its recipe is the same but for `ignoring`."""
+    if not (history := versions.history(workspace, "dataset", spec.name)):
         return None
     latest = history[max(history)]
-    if not _is_like(latest.recipe, draft, apart_from):
+    if not _same_recipe(latest.recipe, spec, ignoring):
         return None
-    return clip_table.of(workspace.store.read(latest, "clips"))
+    return clip_table.from_rows(workspace.store.read(latest, "clips"))
 
 
-def dealt_before(
-    workspace: Workspace, draft: Draft, apart_from: Collection[str] = ()
+def previous_splits(
+    workspace: Workspace, spec: DatasetSpec, ignoring: Collection[str] = ()
 ) -> dict[str, Split]:
-    """The split of every group that an earlier version of this recipe held."""
-    history = versions.history(workspace, "dataset", draft.name).values()
-    recipes = sorted({each.recipe for each in history if _is_like(each.recipe, draft, apart_from)})
-    dealt = database.query(
-        workspace, sql.lookup("dealt_groups"), dataset=draft.name, recipes=recipes
+    """The split of every group in an earlier version with this name and recipe."""
+    history = versions.history(workspace, "dataset", spec.name).values()
+    recipes = sorted({each.recipe for each in history if _same_recipe(each.recipe, spec, ignoring)})
+    assigned = database.query(
+        workspace, sql.lookup("dealt_groups"), dataset=spec.name, recipes=recipes
     )
-    return dict(zip(dealt["group_id"].to_pylist(), clip_table.splits(dealt), strict=True))
+    return dict(zip(assigned["group_id"].to_pylist(), clip_table.splits(assigned), strict=True))
 
 
-def _is_like(recipe: str, draft: Draft, apart_from: Collection[str]) -> bool:
-    before, now = json.loads(recipe), json.loads(canonical(draft.recipe))
-    return all(before.get(key) == now.get(key) for key in {*before, *now}.difference(apart_from))
+def _same_recipe(recipe: str, spec: DatasetSpec, ignoring: Collection[str]) -> bool:
+    before, now = json.loads(recipe), json.loads(canonical(spec.recipe))
+    return all(before.get(key) == now.get(key) for key in {*before, *now}.difference(ignoring))
 
 
 def save(
     workspace: Workspace,
-    draft: Draft,
+    spec: DatasetSpec,
     clips: Rows,
     more_tables: Mapping[str, Rows] | None = None,
 ) -> Version:
-    """Commit the clips as the next version, unless the latest already is exactly this."""
-    table, recipe = clip_table.of(clips), canonical(draft.recipe)
+    """Commit the clips as the next version, or return the latest version if it is identical."""
+    table, recipe = clip_table.from_rows(clips), canonical(spec.recipe)
     workspace.create()
-    with workspace.lock(f"dataset {draft.name}"):
-        if same := draft.made(workspace, table):
-            return same
-        version = versions.next_version(workspace, "dataset", draft.name)
+    with workspace.lock(f"dataset {spec.name}"):
+        if spec.is_done(workspace, table):
+            return spec.version(workspace)
+        version = versions.next_version(workspace, "dataset", spec.name)
         origin = Provenance(
-            made_by=draft.recipe["made_by"],
+            made_by=spec.recipe["made_by"],
             recipe=recipe,
-            parent=draft.parent.name if draft.parent else None,
-            parent_version=draft.parent.number if draft.parent else None,
-            folds=provenance(workspace, draft.parent).folds if draft.parent else draft.folds,
+            parent=spec.parent.name if spec.parent else None,
+            parent_version=spec.parent.number if spec.parent else None,
+            folds=provenance(workspace, spec.parent).folds if spec.parent else spec.folds,
             simulated="sandbox" in clip_table.distinct(table["source"]),
             created_at=clock.now(),
         )
         tables = {"datasets": [origin], "clips": table, **(more_tables or {})}
-        if draft.labelled_by_query:
+        if spec.labelled_by_query:
             tables["query_labelled"] = [version]
         workspace.store.commit(
-            version.part_id, tables, version.columns, key=draft.key, recipe=recipe
+            version.part_id, tables, version.columns, key=spec.key, recipe=recipe
         )
         warn_of_dropped_labels(workspace, version, labels_of)
         return version
+
+
+def provenance_marks(workspace: Workspace, *datasets: Version) -> tuple[str, ...]:
+    """The caveats, `SIMULATED` and `LABELLED_BY_QUERY`, that apply to any of the datasets."""
+    [row] = database.rows(workspace, sql.lookup("dataset_marks"), datasets=list(map(str, datasets)))
+    marks = {SIMULATED: row["simulated"], LABELLED_BY_QUERY: row["labelled_by_query"]}
+    return tuple(mark for mark, applies in marks.items() if applies)
+
+
+def warn_of_dropped_labels(
+    workspace: Workspace, new: Version, labels_of: Callable[[Workspace, Version], Iterable[str]]
+) -> None:
+    """Log the labels that a new version of a dataset or a run lacks, and its previous one had."""
+    earlier = (old for old in versions.history(workspace, new.kind, new.name) if old < new)
+    if not (previous := max(earlier, default=None)):
+        return
+    kept = set(map(label_key, labels_of(workspace, new)))
+    dropped = [label for label in labels_of(workspace, previous) if label_key(label) not in kept]
+    if dropped:
+        count, names = counted(len(dropped), "label[s]"), ", ".join(f'"{x}"' for x in dropped)
+        log.warning("%s drops %s that %s has: %s.", new, count, previous, names)
+
+
+Draft = DatasetSpec  # SHIM
+SettledClip = ResolvedClip  # SHIM
+settled_clips = load_clips  # SHIM
+listed_clips = stored_clips  # SHIM
+dealt_before = previous_splits  # SHIM

@@ -14,36 +14,36 @@ from earmark.workspace.tables import SCHEMAS, Rows
 _SCHEMA = pa.schema(SCHEMAS["clips"].field(field.name) for field in fields(Clip))
 
 
-def of(clips: Rows) -> pa.Table:
+def from_rows(clips: Rows) -> pa.Table:
     if isinstance(clips, pa.Table):
         return clips.select(_SCHEMA.names)
     return pa.table({n: [getattr(clip, n) for clip in clips] for n in _SCHEMA.names}, _SCHEMA)
 
 
-def of_columns(count: int, **columns: object) -> pa.Table:
-    """A column is a list, an array or one value for all. Those not given are as in `Clip`."""
+def from_columns(count: int, **columns: object) -> pa.Table:
+    """A table of `count` clips. A scalar is broadcast, and other columns take `Clip`'s default."""
 
-    def filled(value: object, kind: pa.DataType) -> object:
+    def broadcast(value: object, kind: pa.DataType) -> object:
         is_column = isinstance(value, list | pa.Array | pa.ChunkedArray)
         return value if is_column else pa.repeat(pa.scalar(value, kind), count)
 
     given = {field.name: field.default for field in fields(Clip)} | columns
-    return pa.table({f.name: filled(given[f.name], f.type) for f in _SCHEMA}, _SCHEMA)
+    return pa.table({f.name: broadcast(given[f.name], f.type) for f in _SCHEMA}, _SCHEMA)
 
 
-def replaced(clips: pa.Table, **columns: object) -> pa.Table:
-    return of_columns(len(clips), **{name: clips[name] for name in _SCHEMA.names} | columns)
+def with_columns(clips: pa.Table, **columns: object) -> pa.Table:
+    return from_columns(len(clips), **{name: clips[name] for name in _SCHEMA.names} | columns)
 
 
 def label_sets(clips: pa.Table) -> tuple[list[tuple[str, ...]], NDArray[np.int32]]:
-    """The distinct sets of labels, in order of appearance, and which of them each clip has."""
-    coded = pc.binary_join(clips["labels"], "\0").combine_chunks().dictionary_encode()
-    sets = [tuple(filter(None, joined.split("\0"))) for joined in coded.dictionary.to_pylist()]
-    return sets, coded.indices.to_numpy()
+    """The distinct label sets in order of appearance, and each clip's index into them."""
+    encoded = pc.binary_join(clips["labels"], "\0").combine_chunks().dictionary_encode()
+    sets = [tuple(filter(None, joined.split("\0"))) for joined in encoded.dictionary.to_pylist()]
+    return sets, encoded.indices.to_numpy()
 
 
 def splits(clips: pa.Table) -> list[Any]:
-    """The column as a list that holds three strings, and not one for each clip."""
+    """The split column as a list whose strings are shared between clips, to save memory."""
     codes = pc.index_in(clips["split"], pa.array(SPLITS)).fill_null(len(SPLITS))
     return list(map((*SPLITS, None).__getitem__, codes.to_pylist()))
 
@@ -53,10 +53,10 @@ def distinct(column: pa.ChunkedArray) -> list[str]:
     return values
 
 
-def among(column: pa.ChunkedArray, values: list[str]) -> pa.ChunkedArray:
+def is_in(column: pa.ChunkedArray, values: list[str]) -> pa.ChunkedArray:
     return pc.is_in(column, pa.array(values, pa.string()))
 
 
-def repeated(column: pa.ChunkedArray) -> list[str]:
+def duplicates(column: pa.ChunkedArray) -> list[str]:
     """The values that a sorted column holds more than once."""
     return distinct(column[1:].filter(pc.equal(column[1:], column[:-1])))

@@ -1,7 +1,8 @@
-"""Stratified label corruption: every label keeps its count, and no clip is left without one.
+"""Stratified label corruption: synthetic label noise that keeps every label's count.
 
-The rate counts false positives and false negatives together. So at rate r, a label with n
-training clips is taken from n·r/200 of them, and given to as many that did not have it.
+The rate, in percent, counts false positives and false negatives together. So at rate r, a label
+with n training clips is removed from n·r/200 of them, and added to as many that did not have it. No
+labelled clip is left without a label.
 """
 
 from collections import defaultdict
@@ -11,7 +12,7 @@ from itertools import chain
 from random import Random
 
 from earmark.datasets import catalog
-from earmark.datasets.catalog import Draft
+from earmark.datasets.catalog import DatasetSpec
 from earmark.errors import InputError
 from earmark.progress import counted
 from earmark.workspace import Workspace
@@ -19,38 +20,39 @@ from earmark.workspace.rows.datasets import LabelMove
 from earmark.workspace.versions import Version
 
 Labels = tuple[str, ...]
-# In a small dataset one draw can be impossible where the next, rounded otherwise, is not.
-_DRAWS = 30
+# In a small dataset one draw can be infeasible where another, rounded differently, is not.
+_MAX_DRAWS = 30
 
 
-class _NoRoom(Exception):
+class _InfeasibleDraw(Exception):
     """Too few clips can take this label."""
 
 
-def draft(parent: Version, rate: float, seed: int, name: str) -> Draft:
+def corruption_spec(parent: Version, rate: float, seed: int, name: str) -> DatasetSpec:
     if not 0 <= rate <= 100:
         raise InputError(f"--rate is {rate:g}. It should be a percentage, from 0 to 100.")
     recipe = {"made_by": "corrupt", "parent": parent.name, "rate": float(rate), "seed": seed}
-    return Draft(name, recipe, parent)
+    return DatasetSpec(name, recipe, parent)
 
 
-def corrupt(workspace: Workspace, asked: Draft) -> Version:
-    assert asked.parent is not None
-    clips = catalog.listed_clips(workspace, asked.parent)
+def corrupt(workspace: Workspace, spec: DatasetSpec) -> Version:
+    """Corrupt the parent's training labels, and store every change in `label_moves`."""
+    assert spec.parent is not None
+    clips = catalog.stored_clips(workspace, spec.parent)
     training = [clip for clip in clips if clip.split == "train"]
     if not any(clip.labels for clip in training):
-        raise InputError(f"{asked.parent} has no labelled training clips to corrupt.")
+        raise InputError(f"{spec.parent} has no labelled training clips to corrupt.")
     moved = move_labels(
-        [clip.labels for clip in training], asked.recipe["rate"], Random(asked.recipe["seed"])
+        [clip.labels for clip in training], spec.recipe["rate"], Random(spec.recipe["seed"])
     )
-    now = {clip.clip_id: labels for clip, labels in zip(training, moved, strict=True)}
+    new_labels = {clip.clip_id: labels for clip, labels in zip(training, moved, strict=True)}
     moves = []
     for clip in training:
-        before, after = set(clip.labels), set(now[clip.clip_id])
+        before, after = set(clip.labels), set(new_labels[clip.clip_id])
         moves += [LabelMove(clip.clip_id, label, "removed") for label in sorted(before - after)]
         moves += [LabelMove(clip.clip_id, label, "added") for label in sorted(after - before)]
-    corrupted = [replace(clip, labels=now.get(clip.clip_id, clip.labels)) for clip in clips]
-    return catalog.save(workspace, asked, corrupted, {"label_moves": moves})
+    corrupted = [replace(clip, labels=new_labels.get(clip.clip_id, clip.labels)) for clip in clips]
+    return catalog.save(workspace, spec, corrupted, {"label_moves": moves})
 
 
 def move_labels(clips: Sequence[Labels], rate: float, random: Random) -> list[Labels]:
@@ -59,14 +61,14 @@ def move_labels(clips: Sequence[Labels], rate: float, random: Random) -> list[La
     for index, labels in enumerate(clips):
         for label in labels:
             positives[label].append(index)
-    crowded = set()
-    for attempt in range(2 * _DRAWS):
-        counts = _counts(positives, rate, random, carry=attempt < _DRAWS)
+    infeasible = set()
+    for attempt in range(2 * _MAX_DRAWS):
+        counts = _n_to_move(positives, rate, random, carry=attempt < _MAX_DRAWS)
         try:
             return _draw(clips, positives, counts, random)
-        except _NoRoom as error:
-            crowded.add(str(error))
-    label = max(sorted(crowded), key=lambda label: len(positives[label]))
+        except _InfeasibleDraw as error:
+            infeasible.add(str(error))
+    label = max(sorted(infeasible), key=lambda label: len(positives[label]))
     size = len(positives[label])
     cause = (
         "With one label per clip, the classes trade clips, so none may have more than half."
@@ -85,37 +87,39 @@ def _draw(
     counts: Mapping[str, int],
     random: Random,
 ) -> list[Labels]:
-    now = [set(labels) for labels in clips]
-    loose: list[str] = []
+    """Remove each label from `counts[label]` random clips, and add it to as many others."""
+    new_labels = [set(labels) for labels in clips]
+    removed: list[str] = []
     for label, count in counts.items():
         for index in random.sample(positives[label], count):
-            now[index].remove(label)
-        loose += [label] * count
-    random.shuffle(loose)
+            new_labels[index].remove(label)
+        removed += [label] * count
+    random.shuffle(removed)
 
     # Clips that lost their last label come first. In a single-label dataset, that is all of them.
-    bare = [index for index, labels in enumerate(clips) if labels and not now[index]]
-    _match(loose, [clips[index] for index in bare], random)
-    for index, label in zip(bare, loose, strict=False):
-        now[index].add(label)
+    emptied = [index for index, labels in enumerate(clips) if labels and not new_labels[index]]
+    _derange(removed, [clips[index] for index in emptied], random)
+    for index, label in zip(emptied, removed, strict=False):
+        new_labels[index].add(label)
 
-    for label in loose[len(bare) :]:
+    for label in removed[len(emptied) :]:
         guesses = (random.randrange(len(clips)) for _ in range(100))
         for index in chain(guesses, range(len(clips))):
-            if label not in clips[index] and label not in now[index]:
-                now[index].add(label)
+            if label not in clips[index] and label not in new_labels[index]:
+                new_labels[index].add(label)
                 break
         else:
-            raise _NoRoom(label)
-    return [tuple(sorted(labels)) for labels in now]
+            raise _InfeasibleDraw(label)
+    return [tuple(sorted(labels)) for labels in new_labels]
 
 
-def _counts(
+def _n_to_move(
     positives: Mapping[str, list[int]], rate: float, random: Random, carry: bool
 ) -> dict[str, int]:
-    """Round each label's share at random. Carrying the remainder makes the total right.
+    """How many clips each label is removed from, by stochastic rounding.
 
-    That total may be out of reach: two classes can only trade an even number of labels.
+    With `carry`, each remainder passes to the next label, so that the total is right. That total
+    may be infeasible: two classes can only trade an even number of labels.
     """
     counts, carried = {}, 200 * random.random()
     for label in random.sample(sorted(positives), len(positives)):
@@ -124,15 +128,18 @@ def _counts(
     return counts
 
 
-def _match(loose: list[str], had: Sequence[Labels], random: Random) -> None:
-    """Reorder `loose` until its i-th label is none of `had[i]`."""
-    for i, labels in enumerate(had):
-        if loose[i] not in labels:
+def _derange(removed: list[str], original: Sequence[Labels], random: Random) -> None:
+    """Permute `removed` in place until no `removed[i]` is in `original[i]`."""
+    for i, labels in enumerate(original):
+        if removed[i] not in labels:
             continue
-        start = random.randrange(len(loose))
-        for j in chain(range(start, len(loose)), range(start)):
-            if loose[j] not in labels and (j >= len(had) or loose[i] not in had[j]):
-                loose[i], loose[j] = loose[j], loose[i]
+        start = random.randrange(len(removed))
+        for j in chain(range(start, len(removed)), range(start)):
+            if removed[j] not in labels and (j >= len(original) or removed[i] not in original[j]):
+                removed[i], removed[j] = removed[j], removed[i]
                 break
         else:
-            raise _NoRoom(loose[i])
+            raise _InfeasibleDraw(removed[i])
+
+
+draft = corruption_spec  # SHIM

@@ -1,7 +1,8 @@
-"""Audio files on disk: which count, and what their names and folders say about them."""
+"""A dataset's files on disk: finding its audio and its metadata, and parsing their names."""
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,24 +14,26 @@ _AUDIO = (
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_AUDIO} {_VIDEO}".split())
-FREESOUND = "freesound-"
+FREESOUND_PREFIX = "freesound-"
 ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
+
+_METADATA_FOLDERS = ("meta", "metadata")
 
 
 def audio_files(root: Path) -> list[Path]:
-    """Every audio or video file under a folder, sorted, without what macOS and editors leave."""
+    """Every audio or video file under a folder, sorted, without hidden and system files."""
     return sorted((Path(*file) for file in walk_audio(root)), key=lambda path: path.parts)
 
 
 def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
-    """The same files as folder and name, which is light enough for millions of them."""
+    """The same files as (folder, name) strings, which are light enough for millions of them."""
     return (
         (f, name) for f, name in walk(root) if name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
     )
 
 
 def walk(root: Path) -> Iterator[tuple[str, str]]:
-    """The folder and name of every file, but for what macOS and editors leave."""
+    """(folder, name) of every file but hidden and system files. Follows symbolic links."""
     visited = set()
     for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
         visited.add(Path(folder).resolve())
@@ -43,35 +46,35 @@ def walk(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def label_folders(root: Path) -> dict[str, list[Path]]:
-    """The files of a folder per label."""
+    """The audio files by label, from a root that has one folder per label."""
     require_folder(root)
     by_label: dict[str, list[Path]] = {}
     for path in audio_files(root):
         if path.parent == root:
             raise InputError(f"{path} is in no label's folder. Move it into one, or out of {root}.")
-        label = label_of(path.relative_to(root).parts[0])
+        label = folder_label(path.relative_to(root).parts[0])
         by_label.setdefault(label, []).append(path)
     if not by_label:
         raise InputError(f"No audio files in {root}. It should hold one folder per label.")
     return by_label
 
 
-def label_of(folder: str) -> str:
-    """A numbered folder, `001 - Dog bark`, is `Dog bark`."""
+def folder_label(folder: str) -> str:
+    """The label that a folder stands for, without numbering: `001 - Dog bark` is `Dog bark`."""
     return re.sub(
         r"^[\s\ufeff\u200b\u2060\xad]*\d+[\s\u200b\u2060]+[-–—][\s\u200b\u2060]+(?=\S)", "", folder
     )
 
 
-def recording_of(path: Path) -> str | None:
-    """The source recording that a file is a take of, where its name says so, as ESC's do."""
+def group_from_name(path: Path) -> str | None:
+    """The group of a file that has an ESC name, which includes its Freesound recording."""
     match = ESC_NAME.fullmatch(path.stem)
     return freesound_group(int(match["recording"])) if match else None
 
 
 def freesound_group(sound_id: int) -> str:
     """ESC and UrbanSound8K were both cut from Freesound, in part from the same recordings."""
-    return f"{FREESOUND}{sound_id}"
+    return f"{FREESOUND_PREFIX}{sound_id}"
 
 
 def require_folder(path: Path) -> None:
@@ -87,3 +90,57 @@ def _raise(error: OSError) -> None:
     """`os.walk` would skip a folder that it may not read, and a label would vanish with it."""
     if isinstance(error, PermissionError):
         raise error
+
+
+def find_metadata_file(path: Path, name: str) -> Path | None:
+    """A dataset's metadata file, given that file, the dataset's folder, or the folder above."""
+    if path.is_file():
+        return path
+    require_folder(path)
+    for above in ("", "*/"):
+        patterns = (f"{above}{folder}/{name}" for folder in (".", *_METADATA_FOLDERS))
+        found = {file for pattern in patterns for file in path.glob(pattern) if file.is_file()}
+        if found:
+            return require_single(path, found)
+    return None
+
+
+def require_single(path: Path, found: set[Path]) -> Path:
+    first, *others = sorted(found)
+    if others:
+        raise InputError(f"{path} holds both {first} and {others[0]}. Give one of them.")
+    return first
+
+
+def dataset_root(listed: Path) -> Path:
+    """The dataset folder of a metadata file. Some mirrors keep that file beside the audio."""
+    folder = listed.parent.resolve()
+    return folder.parent if folder.name in _METADATA_FOLDERS else folder
+
+
+class AudioByStem:
+    """A dataset's audio files by stem, in any subfolder and with any suffix."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._files: dict[str, list[Path]] = defaultdict(list)
+        for file in audio_files(root):
+            self._files[file.stem].append(file)
+        self.stems = set(self._files)
+
+    def file(self, listed: Path) -> Path:
+        """The file that best matches a listed relative path or, if none does, its expected path."""
+        expected = self._root / listed
+
+        def mismatch(file: Path) -> tuple[bool, ...]:
+            return (
+                not file.exists(),  # A broken symbolic link.
+                file.parent != expected.parent,
+                file.parent.name != expected.parent.name,
+                file.suffix != expected.suffix,
+            )
+
+        return min(self._files.get(listed.stem, [expected]), key=mismatch)
+
+
+recording_of = group_from_name  # SHIM

@@ -1,4 +1,4 @@
-"""When two spellings are the same label."""
+"""Label normalisation: when two spellings are the same label."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from earmark.workspace.folding import INVISIBLE
 
 
 def label_key(label: str) -> str:
-    """What `dog_bark`, `Dog bark` and `DogBark` have in common."""
+    """The case-folded key under which `dog_bark`, `Dog bark` and `DogBark` are equal."""
     folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", label)).casefold()
     return re.sub(r"[\s_]+", "", folded)
 

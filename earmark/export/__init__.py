@@ -1,1 +1,1 @@
-"""Datasets and runs in the forms that other tools and other machines take."""
+"""Exporting datasets and runs, for other tools and other machines."""

@@ -1,23 +1,66 @@
-"""The clips that go into an export, and the count of those that cannot."""
+"""The clips that go into an export, with paths and secrets redacted, and those left out."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED, marks_of
+from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED, ResolvedClip, provenance_marks
 from earmark.errors import InputError
-from earmark.export.privacy import Privacy
 from earmark.progress import counted
+from earmark.redaction import may_hold_a_secret, shareable
 from earmark.workspace import Workspace, database
+from earmark.workspace.keys import key_of
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
+_LOCAL_NAME = re.compile(r"[^.]*|.*\.(local|localhost|lan|internal|home\.arpa)")
+_HOST = re.compile(r"\w://([\w.-]+)(:\d+)?(?=[/?#]|$)")  # Of a link with no login.
+
+
+class Redactor:
+    """Keeps local paths, and URLs that may hold a secret, out of an export.
+
+    `public_hosts` are those whose URLs the user has declared to hold no secret.
+    """
+
+    def __init__(self, public_hosts: Collection[str]) -> None:
+        self._public_hosts = {host.lower() for host in public_hosts}
+
+    def url(self, clip: ResolvedClip) -> str | None:
+        return clip.url if not clip.url or self._is_public(clip.url) else shareable(clip.url)
+
+    def name(self, name: str) -> str:
+        """A clip's or a group's id, hashed if it is a URL that may hold a secret."""
+        return key_of(name) if may_hold_a_secret(name) and not self._is_public(name) else name
+
+    def groups(self, clips: Sequence[ResolvedClip]) -> dict[str, str]:
+        """Each group's exported id. One that is a path, or a private item's id, is hashed."""
+        private = {clip.item_id for clip in clips if not self.url(clip)}
+        return {
+            group: key_of(group) if group in private or group.startswith("/") else self.name(group)
+            for group in {clip.group_id for clip in clips}
+        }
+
+    def _is_public(self, link: str) -> bool:
+        found = _HOST.match(link, max(0, link.find("://") - 1))
+        return bool(found and found[1].lower() in self._public_hosts)
+
+
+def is_private_address(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return bool(_LOCAL_NAME.fullmatch(host))
+
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ClipMetadata:
     """What is known of a clip besides its window and its recording."""
 
     clip_id: str
@@ -29,10 +72,10 @@ class Listed:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    clip: SettledClip
-    listed: Listed
-    # The clip's own, unless they would give away a path or a secret.
+class ExportedClip:
+    clip: ResolvedClip
+    metadata: ClipMetadata
+    # The clip's own id, group and URL, unless they would reveal a path or a secret.
     id: str
     group: str
     url: str | None
@@ -44,40 +87,44 @@ class Entry:
 
 
 @dataclass
-class Contents:
+class ExportContents:
     dataset: Version
     simulated: bool
     labelled_by_query: bool
-    privacy: Privacy
-    entries: list[Entry]
-    left_out: Counter[str] = field(default_factory=Counter)  # By reasons that name no file.
+    redactor: Redactor
+    entries: list[ExportedClip]
+    # Counts by reason. No reason names a file.
+    left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, workspace: Workspace, dataset: Version, privacy: Privacy) -> "Contents":
-        clips = catalog.settled_clips(workspace, dataset)
+    def load(cls, workspace: Workspace, dataset: Version, redactor: Redactor) -> "ExportContents":
+        clips = catalog.load_clips(workspace, dataset)
         table = database.query(workspace, sql.lookup("exported_clips"), **dataset.columns)
-        listed = {row.clip_id: row for row in from_arrow(Listed, table)}
-        groups = privacy.groups(clips)
+        metadata = {row.clip_id: row for row in from_arrow(ClipMetadata, table)}
+        groups = redactor.groups(clips)
         entries = [
-            Entry(
+            ExportedClip(
                 clip,
-                listed[clip.clip_id],
-                privacy.name(clip.clip_id),
+                metadata[clip.clip_id],
+                redactor.name(clip.clip_id),
                 groups[clip.group_id],
-                privacy.url(clip),
+                redactor.url(clip),
             )
             for clip in clips
         ]
-        marks = marks_of(workspace, dataset)
-        return cls(dataset, SIMULATED in marks, LABELLED_BY_QUERY in marks, privacy, entries)
+        marks = provenance_marks(workspace, dataset)
+        return cls(dataset, SIMULATED in marks, LABELLED_BY_QUERY in marks, redactor, entries)
 
     @property
-    def listed(self) -> int:
+    def n_total(self) -> int:
+        """The dataset's clips, including those left out."""
         return len(self.entries) + self.left_out.total()
 
-    def leave_out(self, reason_for: Callable[[SettledClip], str | None]) -> None:
-        """Having none left is an error."""
+    listed = n_total  # SHIM
+
+    def exclude(self, reason_for: Callable[[ResolvedClip], str | None]) -> None:
+        """Drop the clips for which there is a reason, and count them. Raises if none is left."""
         reasons = [reason_for(entry.clip) for entry in self.entries]
         self.left_out.update(filter(None, reasons))
         self.entries = [e for e, reason in zip(self.entries, reasons, strict=True) if not reason]
@@ -85,7 +132,7 @@ class Contents:
             why = (f"\n  {clips} left out: {reason}." for reason, clips in self.left_out.items())
             raise InputError(f"No clip of {self.dataset} can be exported so.{''.join(why)}")
 
-    def note(self, applies: Callable[[Entry], object], text: str) -> None:
-        """Say of how many clips it is true, if of any."""
+    def add_note(self, applies: Callable[[ExportedClip], object], text: str) -> None:
+        """Add a note with the number of clips that it applies to, unless that is zero."""
         if count := sum(bool(applies(entry)) for entry in self.entries):
             self.notes.append(f"{counted(count, 'clip[s]')}: {text}.")

@@ -1,4 +1,4 @@
-"""An export's README.md: what the clips are, where they came from, and how far to trust them."""
+"""The dataset card, an export's README.md: counts, provenance, label precision and licences."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import jinja2
 import pyarrow as pa
 
 from earmark import sql
-from earmark.export.contents import Contents, Entry
+from earmark.export.contents import ExportContents, ExportedClip
 from earmark.progress import counted
 from earmark.report.formats import as_markdown, write_markdown
 from earmark.workspace import Workspace, clock, database
@@ -24,7 +24,7 @@ _PUBLIC_SETTINGS = ("source", "format", "folds", "split", "pad_s", "rate", "seed
 _BACKGROUND = "(background)"
 
 
-def render(workspace: Workspace, contents: Contents, form: str) -> str:
+def render(workspace: Workspace, contents: ExportContents, form: str) -> str:
     entries = contents.entries
     lineage = database.rows(workspace, sql.lookup("lineage"), **contents.dataset.columns)
     items = sorted({entry.clip.item_id for entry in entries})
@@ -39,7 +39,7 @@ def render(workspace: Workspace, contents: Contents, form: str) -> str:
     )
     [fetched] = database.rows(workspace, sql.lookup("fetch_dates"), items=items)
     measured = database.rows(workspace, sql.report("crawl_precision"))
-    licences = Counter(entry.listed.licence or "not stated" for entry in entries)
+    licences = Counter(entry.metadata.licence or "not stated" for entry in entries)
 
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -53,9 +53,9 @@ def render(workspace: Workspace, contents: Contents, form: str) -> str:
         form=form,
         today=clock.now().date(),
         made_by=made_by,
-        splits=_splits(entries),
-        labels=_labels(entries),
-        steps=[_step(step) for step in reversed(lineage)],
+        splits=_split_rows(entries),
+        labels=_label_rows(entries),
+        steps=[_lineage_row(step) for step in reversed(lineage)],
         searches=[row | {"label": row["label"] or _BACKGROUND} for row in searches],
         fetched=fetched,
         licences=[{"licence": name, "clips": clips} for name, clips in licences.most_common()],
@@ -64,7 +64,7 @@ def render(workspace: Workspace, contents: Contents, form: str) -> str:
     )
 
 
-def _splits(entries: Sequence[Entry]) -> list[Row]:
+def _split_rows(entries: Sequence[ExportedClip]) -> list[Row]:
     rows = []
     for split in SPLITS:
         clips = [entry.clip for entry in entries if entry.clip.split == split]
@@ -81,7 +81,7 @@ def _splits(entries: Sequence[Entry]) -> list[Row]:
     return rows
 
 
-def _labels(entries: Sequence[Entry]) -> list[Row]:
+def _label_rows(entries: Sequence[ExportedClip]) -> list[Row]:
     counts = Counter((label, e.clip.split) for e in entries for label in e.clip.labels or [""])
     labels = sorted({label for label, _ in counts}, key=lambda label: (not label, label))
     return [
@@ -90,7 +90,7 @@ def _labels(entries: Sequence[Entry]) -> list[Row]:
     ]
 
 
-def _step(step: Row) -> Row:
+def _lineage_row(step: Row) -> Row:
     recipe = json.loads(step["recipe"])
     settings = (f"{key} = {recipe[key]}" for key in _PUBLIC_SETTINGS if recipe.get(key) is not None)
     return {
@@ -102,18 +102,21 @@ def _step(step: Row) -> Row:
 
 
 def _precision(measured: Sequence[Row], lineage: Sequence[Row], truth: str) -> Row | None:
-    """From the nearest dataset that has been judged. Votes sample a name's latest version."""
+    """Label precision of the nearest dataset in the lineage that has votes.
+
+    Votes always sample a name's latest version.
+    """
     for step in lineage:
         rows = [r for r in measured if (r["dataset"], r["truth"]) == (step["dataset"], truth)]
         if step["latest_version"] and any(row["judged"] for row in rows):
             return {
                 "on": f"{step['dataset']}@{step['latest_version']}",
-                "rows": [_judged(row) for row in sorted(rows, key=lambda row: row["label"])],
+                "rows": [_precision_row(row) for row in sorted(rows, key=lambda row: row["label"])],
             }
     return None
 
 
-def _judged(row: Row) -> Row:
+def _precision_row(row: Row) -> Row:
     judged = row["judged"]
     return {
         "label": row["label"],

@@ -1,23 +1,23 @@
-"""`export`, from a name to a finished folder."""
+"""The `export` command's work: write a dataset or a run into a new folder, atomically."""
 
-from collections.abc import Collection
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from earmark.audio import local_files
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.origin import SIMULATED, marks_of
-from earmark.errors import InputError
-from earmark.export import audio_folder, dataset_card, lists
-from earmark.export.contents import Contents
-from earmark.export.destination import new_folder
-from earmark.export.privacy import Privacy
+from earmark.datasets.catalog import SIMULATED, ResolvedClip, provenance_marks
+from earmark.errors import EarmarkError, InputError
+from earmark.export import audio_folder, clip_list, dataset_card
+from earmark.export.contents import ExportContents, Redactor
 from earmark.runs import card
 from earmark.runs import catalog as runs
-from earmark.workspace import Workspace, locks, versions
+from earmark.workspace import Workspace, durable, locks, versions
 from earmark.workspace.versions import Version
 
-FORMS = {"audio": audio_folder.write, "ids": lists.write_ids, "paths": lists.write_paths}
+WRITERS = {"audio": audio_folder.write, "ids": clip_list.write_ids, "paths": clip_list.write_paths}
 
 
 def export_dataset(
@@ -26,7 +26,8 @@ def export_dataset(
     folder: Path,
     form: str,
     public_hosts: Collection[str] = (),
-) -> Contents:
+) -> ExportContents:
+    """Write a dataset in one of the `WRITERS`' forms, with its card."""
     name = reference.partition("@")[0]
     if versions.history(workspace, "run", name) and not versions.history(
         workspace, "dataset", name
@@ -35,24 +36,24 @@ def export_dataset(
     # The lock keeps `gc` and `remove` away, as a job's does.
     with locks.shared(workspace.locks / "cache"):
         dataset = catalog.find(workspace, reference)
-        with new_folder(workspace, folder) as draft:
+        with _atomic_folder(workspace, folder) as tmp:
             if form != "ids":
                 local_files.check_now(workspace, dataset)
-            contents = Contents.of(workspace, dataset, Privacy(public_hosts))
+            contents = ExportContents.load(workspace, dataset, Redactor(public_hosts))
             if form != "ids":
-                contents.leave_out(lambda clip: _why_no_audio(workspace, clip))
-            FORMS[form](workspace, contents, draft)
-            contents.note(
+                contents.exclude(lambda clip: _why_no_audio(workspace, clip))
+            WRITERS[form](workspace, contents, tmp)
+            contents.add_note(
                 lambda e: e.id != e.clip.clip_id,
                 "given another id, because the id was an address that may hold a secret",
             )
             card_text = dataset_card.render(workspace, contents, form)
-            (draft / "README.md").write_text(card_text, encoding="utf-8")
+            (tmp / "README.md").write_text(card_text, encoding="utf-8")
     return contents
 
 
 def export_run(workspace: Workspace, reference: str, folder: Path) -> tuple[Version, list[str]]:
-    """The run, and what the user should know about it."""
+    """Copy a run's folder. Returns its version, and caveats for the user."""
     with locks.shared(workspace.locks / "cache"):
         run = runs.find(workspace, reference)
         # From the workspace, since an older run's folder has no marks.
@@ -61,18 +62,68 @@ def export_run(workspace: Workspace, reference: str, folder: Path) -> tuple[Vers
         ).to_pylist()
         trained_on = Version("dataset", row["dataset"], row["version"])
         validated_on = Version("dataset", row["val_dataset"], row["val_version"])
-        marks = {*run.card.marks, *marks_of(workspace, trained_on, validated_on)}
+        marks = {*run.card.marks, *provenance_marks(workspace, trained_on, validated_on)}
         marks |= {SIMULATED} if run.training.simulated else set()
-        with new_folder(workspace, folder) as draft:
-            card.copy(run.folder, draft, share=False, marks=tuple(sorted(marks, reverse=True)))
-            caveats = card.read(draft).caveats
+        with _atomic_folder(workspace, folder) as tmp:
+            card.copy(run.folder, tmp, share=False, marks=tuple(sorted(marks, reverse=True)))
+            caveats = card.read(tmp).caveats
     return run.version, caveats
 
 
-def _why_no_audio(workspace: Workspace, clip: SettledClip) -> str | None:
+def _why_no_audio(workspace: Workspace, clip: ResolvedClip) -> str | None:
     """Without the clip's own reason, which may name a path or a proxy."""
     if clip.status == "pending":
         return "not fetched yet. `earmark fetch` gets those"
     if clip.status == "unusable":
         return "gone or unusable. `earmark sql unusable` says why"
     return None if (workspace.root / clip.recording_path).exists() else "the download was deleted"
+
+
+@contextmanager
+def _atomic_folder(workspace: Workspace, folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder, and move it into place once it is complete and synced.
+
+    It never replaces a user's files.
+    """
+    try:
+        target = folder.resolve()
+        nearest = next(path for path in (target, *target.parents) if path.exists())
+        _validate_destination(workspace, folder, target, nearest)
+        tmp = nearest / f"export-{uuid4().hex[:8]}{durable.UNFINISHED}"
+        tmp.mkdir()
+        try:
+            yield tmp
+            for path in tmp.rglob("*"):
+                durable.sync(path)
+            _publish(tmp, folder, target)
+        finally:
+            shutil.rmtree(tmp, ignore_errors=True)
+    except OSError as error:
+        raise EarmarkError(f"Nothing was written to {folder}: {error.strerror or error}.") from None
+
+
+def _validate_destination(workspace: Workspace, folder: Path, target: Path, nearest: Path) -> None:
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Name a new or empty folder.")
+    for own in (workspace.cache, workspace.recordings, workspace.runs, workspace.root / "tables"):
+        if target.is_relative_to(own.resolve()):
+            raise InputError(f"`earmark gc` deletes files in {own}. Name a folder outside it.")
+    _require_empty(folder, target)
+
+
+def _require_empty(folder: Path, target: Path, ignoring: Path | None = None) -> None:
+    if existing := sorted(path.name for path in target.glob("*") if path != ignoring):
+        raise InputError(f"{folder} already holds {existing[0]}. Name a new or empty folder.")
+
+
+def _publish(tmp: Path, folder: Path, target: Path) -> None:
+    _require_empty(folder, target, ignoring=tmp)
+    if tmp.parent == target:
+        # It may be a mount point, or someone's working directory, so it cannot be replaced.
+        for entry in sorted(tmp.iterdir(), key=Path.is_file):
+            entry.rename(target / entry.name)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tmp.rename(target)
+    durable.sync(target)
+    durable.sync(target.parent)

@@ -9,45 +9,45 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from earmark.audio.specs import Embeddings, Spec
-from earmark.datasets.catalog import SettledClip
+from earmark.datasets.catalog import ResolvedClip
 from earmark.errors import CacheDeletedError, EarmarkError
 from earmark.nn.clips import SILENCE_DB
 from earmark.runs import selection
 from earmark.workspace import Workspace
 
 
-class Example(NamedTuple):
+class FeatureExample(NamedTuple):
     features: Tensor
-    """(frames, bands), float32. Log-mels are in dB."""
+    """(n_frames, n_features), float32. Log-mels are in dB."""
     targets: Tensor
-    """(labels,), float32: 1 for each label that the clip has. Background is all zeros."""
+    """(n_labels,), float32: 1 for each label that the clip has. Background is all zeros."""
     clip_id: str
 
 
-class Batch(NamedTuple):
+class FeatureBatch(NamedTuple):
     features: Tensor
-    """(clips, frames, bands), each clip padded at its end to the longest."""
+    """(n_clips, n_frames, n_features), each clip padded at its end to the longest."""
     lengths: Tensor
-    """(clips,): the frames of each that are not padding."""
+    """(n_clips,): each clip's number of frames before padding."""
     targets: Tensor
-    """(clips, labels)"""
+    """(n_clips, n_labels)"""
     clip_ids: list[str]
 
 
-class Features(Dataset[Example]):
+class FeatureDataset(Dataset[FeatureExample]):
     """Clips in the order of their ids, each read from the cache when it is asked for."""
 
     labels: tuple[str, ...]
-    """What each of the targets stands for."""
+    """The label of each column of the targets."""
     clip_ids: tuple[str, ...]
     lengths: Sequence[int]
-    """Each clip's frames, for a sampler that batches clips of like length."""
+    """Each clip's number of frames, for a sampler that buckets clips by length."""
     frames_per_s: float
 
     def __init__(
         self,
         workspace: Workspace,
-        clips: Sequence[SettledClip],
+        clips: Sequence[ResolvedClip],
         labels: Sequence[str],
         spec: Spec,
         command: str,
@@ -62,7 +62,7 @@ class Features(Dataset[Example]):
     def __len__(self) -> int:
         return len(self.clip_ids)
 
-    def __getitem__(self, index: int) -> Example:
+    def __getitem__(self, index: int) -> FeatureExample:
         try:
             frames = self._clips.read(index)
         except CacheDeletedError:
@@ -70,14 +70,17 @@ class Features(Dataset[Example]):
                 f"The cache was deleted. Run `{self._command}`, and ask for the features again."
             ) from None
         targets = torch.tensor(self._targets[index], dtype=torch.float32)
-        return Example(torch.from_numpy(frames).float(), targets, self.clip_ids[index])
+        return FeatureExample(torch.from_numpy(frames).float(), targets, self.clip_ids[index])
 
-    def collate(self, examples: Sequence[Example]) -> Batch:
+    def collate(self, examples: Sequence[FeatureExample]) -> FeatureBatch:
         """A DataLoader's `collate_fn`. Log-mels are padded with silence, embeddings with zeros."""
         features, targets, clip_ids = zip(*examples, strict=True)
-        return Batch(
+        return FeatureBatch(
             pad_sequence(list(features), batch_first=True, padding_value=self._padding),
             torch.tensor([len(clip) for clip in features]),
             torch.stack(targets),
             list(clip_ids),
         )
+
+
+Features = FeatureDataset  # SHIM

@@ -5,4 +5,4 @@ from earmark.datasets import catalog
 
 @pytest.fixture
 def clips(workspace):
-    return lambda name="ds": catalog.listed_clips(workspace, catalog.find(workspace, name))
+    return lambda name="ds": catalog.stored_clips(workspace, catalog.find(workspace, name))

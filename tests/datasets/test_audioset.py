@@ -5,8 +5,8 @@ from kit import write_tone
 
 from earmark.audio import local_files
 from earmark.datasets import catalog
+from earmark.datasets.manifest import ImportOptions
 from earmark.datasets.readers import audioset
-from earmark.datasets.readers.listing import Options
 from earmark.workspace.rows.datasets import SPLITS, Clip
 from earmark.workspace.tables import from_arrow
 
@@ -15,7 +15,7 @@ SIZES = "SELECT split, count(*) FROM clips GROUP BY split"
 
 
 def listed(path, **options):
-    return from_arrow(Clip, audioset.read(path, Options(**options)).clips)
+    return from_arrow(Clip, audioset.read(path, ImportOptions(**options)).clips)
 
 
 def row(video, mids="/m/dog", start=30):
@@ -238,9 +238,11 @@ def audio(tmp_path):
 
 
 def test_validation_is_drawn_from_the_users_audio_if_it_has_enough(unbalanced, lists, audio):
-    listing = audioset.read(lists, Options(audio=audio("Y_____train0.wav", "Y______both0.wav")))
-    assert Counter(listing.clips["split"].to_pylist()) == {None: 20, "test": 2}
-    assert "has too few clips" in listing.notes[0]
+    manifest = audioset.read(
+        lists, ImportOptions(audio=audio("Y_____train0.wav", "Y______both0.wav"))
+    )
+    assert Counter(manifest.clips["split"].to_pylist()) == {None: 20, "test": 2}
+    assert "has too few clips" in manifest.notes[0]
     folder = audio(*(f"Y{f'both{n}':_>11}.wav" for n in range(35)))
     assert [bool(clip.path) for clip in validation(lists, audio=folder)] == [True] * 30
 
@@ -290,7 +292,7 @@ def test_cut_and_whole_files_are_each_read_at_the_right_place(
     assert "3 training clips have files of unknown length" in said
 
     def settled(name):
-        clips = catalog.settled_clips(workspace, catalog.find(workspace, name))
+        clips = catalog.load_clips(workspace, catalog.find(workspace, name))
         by_video = {clip.item_id: clip for clip in clips}
         return [by_video[f"_____train{n}"] for n in range(5)]
 

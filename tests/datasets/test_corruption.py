@@ -46,7 +46,9 @@ rates, seeds = st.floats(0, 100).map(lambda rate: round(rate, 1)), st.integers(0
 
 
 @given(st.lists(st.integers(10, 19), min_size=3, max_size=6), st.integers(0, 5), rates, seeds)
-def test_single_label_stays_single_label_and_background_stays_bare(sizes, background, rate, seed):
+def test_single_label_stays_single_label_and_background_stays_unlabelled(
+    sizes, background, rate, seed
+):
     before = [(f"class {n}",) for n, size in enumerate(sizes) for _ in range(size)]
     before += [()] * background
     after = move_labels(before, rate, Random(seed))
@@ -108,7 +110,7 @@ def test_only_training_labels_move_and_the_moves_can_be_queried(imported, earmar
     ran = earmark("corrupt", "ds", "--rate", 40, "--name", "noisy")
     assert "r = 40 moved 18 of 90 training labels (20.0 %)" in ran.out
     before, after = (
-        catalog.listed_clips(workspace, catalog.find(workspace, name)) for name in ("ds", "noisy")
+        catalog.stored_clips(workspace, catalog.find(workspace, name)) for name in ("ds", "noisy")
     )
     moves = set()
     for old, new in zip(before, after, strict=True):

@@ -14,7 +14,7 @@ from earmark.datasets import grouping
 
 def groups_by_name(names, label="dog"):
     paths = [f"/d/{label}/{name}.wav" for name in names]
-    group_of, _ = grouping.group({label: paths}, {}, find_slices=True)
+    group_of, _ = grouping.group_files({label: paths}, {}, find_slices=True)
     return len(set(group_of.values()))
 
 

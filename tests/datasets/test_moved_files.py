@@ -9,7 +9,7 @@ from kit import write_label_folders, write_tone
 from earmark.audio import local_files
 from earmark.audio.decodings import Decodings
 from earmark.datasets import catalog, importing
-from earmark.datasets.readers.listing import Options
+from earmark.datasets.manifest import ImportOptions
 from earmark.workspace.rows.datasets import Clip
 
 
@@ -29,16 +29,18 @@ def imported(workspace):
         if format == "csv":
             rows = [f"{file},{file.parent.name}" for file in root.rglob("*.wav")]
             (root := root / "clips.csv").write_text("\n".join(["source,labels", *rows]))
-        draft = importing.draft(workspace, name, format, root, Options(seed=seed))
-        version, _ = importing.import_dataset(workspace, draft, root, Options(seed=seed))
-        clips = catalog.listed_clips(workspace, version)
+        spec = importing.import_spec(workspace, name, format, root, ImportOptions(seed=seed))
+        version, _ = importing.import_dataset(workspace, spec, root, ImportOptions(seed=seed))
+        clips = catalog.stored_clips(workspace, version)
         return {tuple(clip.path.split("/")[-2:]): clip.split for clip in clips}
 
     return run
 
 
 @pytest.mark.parametrize("format", ["folder", "csv"])
-def test_a_seed_deals_the_same_files_alike_wherever_they_lie(format, imported, tmp_path, workspace):
+def test_a_seed_splits_the_same_files_alike_wherever_they_lie(
+    format, imported, tmp_path, workspace
+):
     places = [tmp_path / "here", tmp_path / "far" / "away", workspace.root / "mine"]
     first, *others = [imported(empty_files(place), format, place.name) for place in places]
     assert others == [first, first]
@@ -53,7 +55,7 @@ def test_files_that_grew_and_then_moved_keep_their_splits(format, imported, tmp_
     assert imported(moved, format) == before != imported(moved, format, "all at once")
 
 
-def test_groups_that_an_earlier_earmark_dealt_stay_and_add_no_version(
+def test_groups_that_an_earlier_earmark_split_stay_and_add_no_version(
     imported, tmp_path, workspace
 ):
     root = empty_files(tmp_path / "sounds")
@@ -63,18 +65,18 @@ def test_groups_that_an_earlier_earmark_dealt_stay_and_add_no_version(
         for name, file in files.items()
     ]
     first = catalog.save(
-        workspace, importing.draft(workspace, "ds", "folder", root, Options()), clips
+        workspace, importing.import_spec(workspace, "ds", "folder", root, ImportOptions()), clips
     )
     assert set(imported(root).values()) == {"test"}
     assert catalog.find(workspace, "ds") == first
 
 
-def test_a_moved_or_edited_file_is_told_of_and_a_new_date_is_not(imported, tmp_path, workspace):
+def test_a_moved_or_edited_file_is_reported_and_a_new_date_is_not(imported, tmp_path, workspace):
     root = write_label_folders(tmp_path / "sounds", per_label=1, seconds=0.1)
     imported(root)
 
     def check():
-        clips = catalog.settled_clips(workspace, catalog.find(workspace, "ds"))
+        clips = catalog.load_clips(workspace, catalog.find(workspace, "ds"))
         before, paths = local_files.contents(workspace), local_files.unchecked(workspace, clips)
         local_files.check(workspace, paths, Decodings(workspace), lambda _: None)
         return len(paths), local_files.changes_since(workspace, before)
@@ -92,7 +94,7 @@ def test_a_moved_or_edited_file_is_told_of_and_a_new_date_is_not(imported, tmp_p
     assert check() == (1, [])
 
 
-def test_a_list_whose_files_are_all_yet_to_come_is_dealt_too(earmark, clips, tmp_path):
+def test_a_list_whose_files_are_all_yet_to_come_is_split_too(earmark, clips, tmp_path):
     rows = [f"1-{number}-A-0.wav,dog" for number in range(5)]
     (tmp_path / "esc50.csv").write_text("\n".join(["filename,category", *rows]))
     assert "5 of 5 clips have no audio" in earmark("import", "esc", tmp_path, "--name", "ds").err

@@ -13,7 +13,7 @@ import soundfile
 from kit import files_in, write_label_folders, write_tone
 from stock import Stock
 
-from earmark.export import cutting
+from earmark.export import audio_folder
 
 RATE = 44_100
 LOAD = """
@@ -168,27 +168,27 @@ def test_an_empty_working_directory_is_filled_in_place(earmark, tones, tmp_path,
     ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 1)]
 )
 def test_an_export_that_stops_leaves_nothing(earmark, tones, tmp_path, monkeypatch, fault, status):
-    cut, done = cutting.cut, []
+    cut, done = audio_folder.cut_spans, []
 
     def cut_a_few(*arguments):
         if len(done) > 3:
             raise fault
         done.append(cut(*arguments))
 
-    monkeypatch.setattr(cutting, "cut", cut_a_few)
+    monkeypatch.setattr(audio_folder, "cut_spans", cut_a_few)
     earmark("export", "tones", "new/out", status=status)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["tones", "workspace"]
 
 
 def test_a_file_that_appears_meanwhile_is_kept(earmark, tones, tmp_path, monkeypatch):
-    cut = cutting.cut
+    cut = audio_folder.cut_spans
 
     def cut_and_intrude(*arguments):
         cut(*arguments)
         (tmp_path / "out/README.md").write_text("mine")
 
     (tmp_path / "out").mkdir()
-    monkeypatch.setattr(cutting, "cut", cut_and_intrude)
+    monkeypatch.setattr(audio_folder, "cut_spans", cut_and_intrude)
     earmark("export", "tones", "out", status=2)
     assert files_in(tmp_path / "out") == {tmp_path / "out/README.md": b"mine"}
 

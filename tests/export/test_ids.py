@@ -37,7 +37,7 @@ def video(video_id, *labels, **changes):
 
 
 @pytest.fixture
-def there_and_back(earmark):
+def round_trip(earmark):
     def run(name, *options):
         ran = earmark("export", name, "out", "--as", "ids", *options)
         earmark("import", "csv", "out/clips.csv", "--name", "back")
@@ -57,7 +57,7 @@ def card(earmark, tmp_path):
 
 @pytest.mark.parametrize(("pad_s", "is_fetched"), [(0, False), (0.1, False), (10, True)])
 def test_the_list_imports_as_the_same_dataset(
-    earmark, workspace, there_and_back, rows, pad_s, is_fetched
+    earmark, workspace, round_trip, rows, pad_s, is_fetched
 ):
     clips = [
         video("-starts_odd", "cat", "dog", start_s=0.1 + 0.2, end_s=10.0),
@@ -77,24 +77,22 @@ def test_the_list_imports_as_the_same_dataset(
     if is_fetched:
         stock.fetch(sorted({each.item_id for each in clips}))
     earmark("expand", "web", "--pad", pad_s, "--name", "wide")
-    assert "9 of 9 clips" in there_and_back("wide", "--public-host", "Example.org").out
+    assert "9 of 9 clips" in round_trip("wide", "--public-host", "Example.org").out
     assert rows(SAME.format("back")) == rows(SAME.format("wide"))
 
 
-def test_odd_labels_come_back_and_no_spreadsheet_runs_them(
-    workspace, there_and_back, rows, tmp_path
-):
+def test_odd_labels_come_back_and_no_spreadsheet_runs_them(workspace, round_trip, rows, tmp_path):
     clips = [video(f"video{n:06}", label, clip_id=f"={n}") for n, label in enumerate(ODD)]
     Stock(workspace).dataset("web", clips)
-    there_and_back("web")
+    round_trip("web")
     assert rows(SAME.format("back")) == rows(SAME.format("web"))
     with (tmp_path / "out/clips.csv").open() as file:
         assert [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))] == []
 
 
-def test_a_label_with_a_bar_stays_one_label(workspace, there_and_back, rows):
+def test_a_label_with_a_bar_stays_one_label(workspace, round_trip, rows):
     Stock(workspace).dataset("web", [video("video000001", "cat|dog", "hen")])
-    there_and_back("web")
+    round_trip("web")
     [(labels,)] = rows("SELECT labels FROM clips WHERE dataset = 'back'")
     assert list(map(label_key, labels)) == ["cat|dog", "hen"]
 

@@ -1,6 +1,6 @@
 """One reader per format, named for it. To add a format, put its module here.
 
-A reader has `read(path, options) -> Listing`, and `OPTIONS` unless it takes the usual ones.
+A reader has `read(path, options) -> ClipManifest`, and `OPTIONS` unless it takes the defaults.
 It is imported only when it is used, so that `--help` stays quick.
 """
 
@@ -13,22 +13,22 @@ from typing import TYPE_CHECKING
 from earmark.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from earmark.datasets.readers.listing import Listing, Options
+    from earmark.datasets.manifest import ClipManifest, ImportOptions
 
-_USUAL_OPTIONS = ("seed", "split", "folds")
+_DEFAULT_OPTIONS = ("seed", "split", "folds")
 
 
 def formats() -> list[str]:
     return sorted(module.name for module in iter_modules(__path__) if module.name != "listing")
 
 
-def read(format: str, path: Path, options: "Options") -> "Listing":
-    listing: Listing = _reader(format).read(path, options)
-    return listing
+def read(format: str, path: Path, options: "ImportOptions") -> "ClipManifest":
+    manifest: ClipManifest = _reader(format).read(path, options)
+    return manifest
 
 
 def options_of(format: str) -> tuple[str, ...]:
-    return getattr(_reader(format), "OPTIONS", _USUAL_OPTIONS)
+    return getattr(_reader(format), "OPTIONS", _DEFAULT_OPTIONS)
 
 
 def _reader(format: str) -> ModuleType:

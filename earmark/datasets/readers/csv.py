@@ -1,20 +1,20 @@
-"""A list of clips: earmark's own CSV, or any other form that `annotations` reads."""
+"""An annotation table: earmark's own CSV, or any other form that `annotations` reads."""
 
 from dataclasses import replace
 from math import isclose
 from pathlib import Path
 
 from earmark.datasets.annotations import read_annotations
-from earmark.datasets.lists import BadRow, Cells, seconds
-from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED
-from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options
+from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
+from earmark.datasets.csv_cells import BadRow, Cells, parse_seconds
+from earmark.datasets.manifest import SPLIT_NAMES, ClipManifest, ImportOptions
 from earmark.progress import counted
 from earmark.workspace.rows.datasets import Clip
 
 _ROUNDING_S = 0.011  # Times are often written to two decimals.
 
 
-def read(path: Path, options: Options) -> Listing:
+def read(path: Path, options: ImportOptions) -> ClipManifest:
     clips: dict[str, Clip] = {}
 
     def add(listed: Clip, cells: Cells) -> bool:
@@ -29,7 +29,7 @@ def read(path: Path, options: Options) -> Listing:
     by_query = read_annotations(path, options.workspace, add)
     repeats = len(by_query) - len(clips)
     note = counted(repeats, "row[s] [repeats|repeat] a clip. [Its|Their] labels were added to it.")
-    return Listing(
+    return ClipManifest(
         _without_clip_lengths(list(clips.values())),
         notes=[note] if repeats else [],
         labelled_by_query=any(by_query),
@@ -39,7 +39,7 @@ def read(path: Path, options: Options) -> Listing:
 def _with_other_columns(clip: Clip, cells: Cells) -> Clip:
     if cells["split"] and cells["split"].lower() not in SPLIT_NAMES:
         raise BadRow(f'split is "{cells["split"]}". It should be train, val, test or empty')
-    # A link says by itself that it leads to the sandbox. A file that came from there does not.
+    # A sandbox URL is recognised by itself, but an exported file needs the mark.
     is_simulated = clip.path and SIMULATED in cells["marks"].lower()
     clip = replace(
         clip,
@@ -47,7 +47,7 @@ def _with_other_columns(clip: Clip, cells: Cells) -> Clip:
         source="sandbox" if is_simulated else clip.source,
         group_id=cells["group"] or clip.group_id,
         split=SPLIT_NAMES.get(cells["split"].lower()),
-        duration_s=seconds(cells, "duration"),
+        duration_s=parse_seconds(cells, "duration"),
     )
     if clip.duration_s is None:
         return clip
@@ -56,7 +56,7 @@ def _with_other_columns(clip: Clip, cells: Cells) -> Clip:
             f"duration ({cells['duration']}) may be the length of the clip or of the whole item. "
             "Give the clip's end too, in a column titled end"
         )
-    if clip.duration_s <= clip.start_s and not _is_its_own_length(clip):
+    if clip.duration_s <= clip.start_s and not _duration_is_clip_length(clip):
         raise BadRow(
             f"start ({cells['start'] or 0}) is not within duration ({cells['duration']}), "
             "which is the length of the whole item"
@@ -65,18 +65,20 @@ def _with_other_columns(clip: Clip, cells: Cells) -> Clip:
 
 
 def _without_clip_lengths(clips: list[Clip]) -> list[Clip]:
-    """Many lists give `duration` as the end less the start, which says nothing of the item."""
+    """Drop `duration` where it is just end minus start, and so is not the item's length."""
     timed = [clip for clip in clips if clip.duration_s is not None]
-    all_are = any(clip.start_s for clip in timed) and all(map(_is_its_own_length, timed))
+    all_are_clip_lengths = any(clip.start_s for clip in timed) and all(
+        map(_duration_is_clip_length, timed)
+    )
     return [
         replace(clip, duration_s=None)
-        if clip.duration_s and (all_are or clip.duration_s <= clip.start_s)
+        if clip.duration_s and (all_are_clip_lengths or clip.duration_s <= clip.start_s)
         else clip
         for clip in clips
     ]
 
 
-def _is_its_own_length(clip: Clip) -> bool:
+def _duration_is_clip_length(clip: Clip) -> bool:
     if not (clip.end_s and clip.duration_s):
         return False
     return isclose(clip.end_s - clip.start_s, clip.duration_s, abs_tol=_ROUNDING_S)

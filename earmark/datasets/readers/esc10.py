@@ -1,10 +1,10 @@
-"""ESC-10: the 400 clips that ESC-50's list marks, or a first edition with its ten classes."""
+"""ESC-10: the 400 clips that ESC-50's CSV flags, or a first edition with its ten classes."""
 
 from pathlib import Path
 
+from earmark.datasets.manifest import ClipManifest, ImportOptions
 from earmark.datasets.readers import esc
-from earmark.datasets.readers.listing import Listing, Options
 
 
-def read(path: Path, options: Options) -> Listing:
+def read(path: Path, options: ImportOptions) -> ClipManifest:
     return esc.read(path, options, only_esc10=True)

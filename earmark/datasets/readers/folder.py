@@ -6,55 +6,63 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.datasets.files import AUDIO_SUFFIXES, label_of, recording_of, require_folder, walk
-from earmark.datasets.readers.listing import SPLIT_NAMES, Listing, Options, local_clip
+from earmark.datasets.files import (
+    AUDIO_SUFFIXES,
+    folder_label,
+    group_from_name,
+    require_folder,
+    walk,
+)
+from earmark.datasets.manifest import SPLIT_NAMES, ClipManifest, ImportOptions, local_clip
 from earmark.errors import InputError
 from earmark.progress import counted
 from earmark.workspace.rows.datasets import Split
 
 _WRAPPERS = {"audio", "audios", "wav", "wavs", "data", "dataset"}
-"""Never a label. The others below are one only if they hold files themselves."""
-_FILLERS = _WRAPPERS | {"set", "split", "files", "clips", "sounds", "samples", "recordings"}
+"""Folder names that are never a label. The generic ones below are, if they hold files directly."""
+_GENERIC_NAMES = _WRAPPERS | {"set", "split", "files", "clips", "sounds", "samples", "recordings"}
 _SPLITS: dict[str, Split] = SPLIT_NAMES | {"holdout": "test", "heldout": "test", "tests": "test"}
 _NOT_AUDIO = re.compile(r"(?i)\.(txt|md|[ct]sv|json|xml|pdf|png|jpe?g|np[yz]|parquet|zip|m3u8?)")
-_TRIES = 5  # Files of an unknown suffix that are opened in vain, before the rest are skipped.
+_MAX_PROBES = 5  # After this many failed probes of one suffix, its other files are skipped.
 
 Tree = dict[str, list[Path]]
 """The audio files under each subfolder of a folder. Those in the folder itself are under ""."""
 
 
-def read(root: Path, options: Options) -> Listing:
+def read(root: Path, options: ImportOptions) -> ClipManifest:
     require_folder(root)
-    files, skipped = _files(root)
+    files, skipped = _find_audio(root)
     if not files:
         raise InputError(f"No audio files in {root}. It should hold one folder per label.")
-    top, tree = _unwrapped(root, files)
+    top, tree = _skip_wrappers(root, files)
     clips = [
         replace(
-            local_clip(path.relative_to(root).as_posix(), path, (label,), recording_of(path)),
+            local_clip(path.relative_to(root).as_posix(), path, (label,), group_from_name(path)),
             split=split,
         )
-        for path, label, split in _labelled(top, tree)
+        for path, label, split in _labelled_files(top, tree)
     ]
     notes = [f"{root} holds only {top.relative_to(root)}/, so that was read."] * (top != root)
-    return Listing(clips, notes=[*notes, *_skipped(top, tree, skipped)])
+    return ClipManifest(clips, notes=[*notes, *_skipped_notes(top, tree, skipped)])
 
 
-def _files(root: Path) -> tuple[list[Path], list[Path]]:
-    """The audio, and the other files. Where the suffix does not tell, the decoder does."""
+def _find_audio(root: Path) -> tuple[list[Path], list[Path]]:
+    """(audio files, other files). A file with an unknown suffix is probed with the decoder."""
     from earmark.audio.decode import holds_audio
 
-    files, skipped, in_vain, proved = [], [], Counter[str](), set[str]()
+    files, skipped, failed_probes, audio_suffixes = [], [], Counter[str](), set[str]()
     for path in sorted((Path(*file) for file in walk(root)), key=lambda path: path.parts):
         suffix = path.suffix.lower()
-        is_hopeless = suffix and in_vain[suffix] >= _TRIES and suffix not in proved
-        is_worth_a_try = not (is_hopeless or _NOT_AUDIO.fullmatch(suffix))
-        if suffix in AUDIO_SUFFIXES or (is_worth_a_try and holds_audio(path)):
+        is_ruled_out = (
+            suffix and failed_probes[suffix] >= _MAX_PROBES and suffix not in audio_suffixes
+        )
+        should_probe = not (is_ruled_out or _NOT_AUDIO.fullmatch(suffix))
+        if suffix in AUDIO_SUFFIXES or (should_probe and holds_audio(path)):
             files.append(path)
-            proved.add(suffix)
+            audio_suffixes.add(suffix)
         else:
             skipped.append(path)
-            in_vain[suffix] += 1
+            failed_probes[suffix] += 1
     return files, skipped
 
 
@@ -66,43 +74,44 @@ def _tree(folder: Path, files: Sequence[Path]) -> Tree:
     return dict(tree)
 
 
-def _unwrapped(folder: Path, files: Sequence[Path], any_name: bool = True) -> tuple[Path, Tree]:
-    """Below any folder that holds nothing but the next, such as `audio/` or an archive's own."""
+def _skip_wrappers(folder: Path, files: Sequence[Path], any_name: bool = True) -> tuple[Path, Tree]:
+    """Descend through folders that hold only one other, such as `audio/` or an archive's root."""
     tree = _tree(folder, files)
     if "" in tree:
         stray = tree[""][0]
         raise InputError(f"{stray} is in no label's folder. Move it into one, or out of {folder}.")
     [name, *others] = tree
     inner = _tree(folder / name, files) if not others else {"": []}
-    is_anonymous = (
-        (any_name or name.lower() in _FILLERS) and "" not in inner and not _split_of(name)
+    is_wrapper = (
+        (any_name or name.lower() in _GENERIC_NAMES) and "" not in inner and not _split_of(name)
     )
     # One label's own `train/` and `test/` hold files, and a wrapper's hold folders.
     is_one_label = all(
-        _split_of(each) and "" in _tree(folder / name / each, its) for each, its in inner.items()
+        _split_of(each) and "" in _tree(folder / name / each, paths)
+        for each, paths in inner.items()
     )
-    if not others and (name.lower() in _WRAPPERS or (is_anonymous and not is_one_label)):
-        return _unwrapped(folder / name, files, any_name)
+    if not others and (name.lower() in _WRAPPERS or (is_wrapper and not is_one_label)):
+        return _skip_wrappers(folder / name, files, any_name)
     return folder, tree
 
 
-def _labelled(top: Path, tree: Tree) -> Iterator[tuple[Path, str, Split | None]]:
+def _labelled_files(top: Path, tree: Tree) -> Iterator[tuple[Path, str, Split | None]]:
     inner = {name: _tree(top / name, files) for name, files in tree.items()}
     if splits := _splits_among(top, inner):
         for name, files in tree.items():
-            _, labels = _unwrapped(top / name, files, any_name=False)
+            _, labels = _skip_wrappers(top / name, files, any_name=False)
             for label, paths in labels.items():
-                yield from ((path, label_of(label), splits[name]) for path in paths)
+                yield from ((path, folder_label(label), splits[name]) for path in paths)
         return
     for name, subfolders in inner.items():
-        _refuse_if_no_label(top, name, subfolders)
+        _require_label_name(top, name, subfolders)
         named = [each for each in subfolders if _split_of(each)]
         strays = [each for each in subfolders if each not in named]
-        if named and strays and not _is_only_train(named):
-            raise _stray(top / name / strays[0] if strays[0] else subfolders[""][0], named)
+        if named and strays and not _may_be_train_label(named):
+            raise _stray_error(top / name / strays[0] if strays[0] else subfolders[""][0], named)
         for each, paths in subfolders.items():
             yield from (
-                (path, label_of(name), None if strays else _split_of(each)) for path in paths
+                (path, folder_label(name), None if strays else _split_of(each)) for path in paths
             )
 
 
@@ -120,30 +129,30 @@ def _splits_among(top: Path, inner: dict[str, Tree]) -> dict[str, Split]:
     strays = [name for name in inner if name not in named]
     if not (named and strays):
         return named
-    if _is_only_train(list(named)):
-        [its_folders] = (inner[name] for name in named)
+    if _may_be_train_label(list(named)):
+        [train_folders] = (inner[name] for name in named)
         elsewhere = {*strays, *(each for name in strays for each in inner[name])}
         is_laid_out_alike = any("" not in inner[name] for name in strays)
-        if "" in its_folders or (is_laid_out_alike and elsewhere.isdisjoint(its_folders)):
+        if "" in train_folders or (is_laid_out_alike and elsewhere.isdisjoint(train_folders)):
             return {}
-    raise _stray(top / strays[0], list(named))
+    raise _stray_error(top / strays[0], list(named))
 
 
-def _is_only_train(folders: Sequence[str]) -> bool:
-    """That is also a sound."""
-    return [label_of(name).lower() for name in folders] == ["train"]
+def _may_be_train_label(folders: Sequence[str]) -> bool:
+    """A folder `train` with no other split beside it may hold the sound of trains."""
+    return [folder_label(name).lower() for name in folders] == ["train"]
 
 
-def _refuse_if_no_label(top: Path, name: str, subfolders: Tree) -> None:
+def _require_label_name(top: Path, name: str, subfolders: Tree) -> None:
     is_part = re.fullmatch(r"(?i)(fold|split|part|batch)[-_ ]?\d+", name)
-    if is_part or (name.lower() in _FILLERS and "" not in subfolders):
+    if is_part or (name.lower() in _GENERIC_NAMES and "" not in subfolders):
         raise InputError(
             f'{top / name} would become the label "{name}". Give the folder that holds one folder '
             "per label, or list the files for `import csv`."
         )
 
 
-def _stray(path: Path, splits: Sequence[str]) -> InputError:
+def _stray_error(path: Path, splits: Sequence[str]) -> InputError:
     return InputError(
         f"{path} stands beside {', '.join(f'{name}/' for name in splits)}, and is not named for a "
         "split. Move it away or into a split's folder. If these are all labels, list the files "
@@ -157,10 +166,10 @@ def _split_of(folder: str) -> Split | None:
 
 
 def _words(folder: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W\d_]+", folder.lower()) if word not in _FILLERS]
+    return [word for word in re.findall(r"[^\W\d_]+", folder.lower()) if word not in _GENERIC_NAMES]
 
 
-def _skipped(top: Path, tree: Tree, skipped: Sequence[Path]) -> Iterator[str]:
+def _skipped_notes(top: Path, tree: Tree, skipped: Sequence[Path]) -> Iterator[str]:
     if not skipped:
         return
     suffixes = Counter(path.suffix.lower() or "with no suffix" for path in skipped)

@@ -9,31 +9,23 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from earmark.datasets.downloads import AudioByStem, find_list, only_one, root_of
-from earmark.datasets.lists import (
-    BadRow,
-    Cells,
-    Columns,
-    filled,
-    read_table,
-    read_text,
-    seconds,
-    span,
-)
-from earmark.datasets.readers.listing import Listing, Options, local_clip, span_id
+from earmark.datasets.csv_cells import BadRow, Cells, parse_seconds, parse_span, required_cell
+from earmark.datasets.csv_io import Columns, read_table, read_text
+from earmark.datasets.files import AudioByStem, dataset_root, find_metadata_file, require_single
+from earmark.datasets.manifest import ClipManifest, ImportOptions, local_clip, span_id
 from earmark.errors import InputError
 from earmark.progress import counted
 from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.web_video_labels import scene_label
 
 _ROW = ["file", "scene", "onset", "offset", "event", "event type", "recording"]
-_META = Columns(_ROW[:5], _ROW[5:], in_this_order=True)
-_ANNOTATION = Columns(_ROW[2:5], in_this_order=True)
-_FOLD = Columns(_ROW[:1], _ROW[1:], in_this_order=True)
+_META = Columns(_ROW[:5], _ROW[5:], positional=True)
+_ANNOTATION = Columns(_ROW[2:5], positional=True)
+_FOLD = Columns(_ROW[:1], _ROW[1:], positional=True)
 _FOLD_NAME = re.compile(r"[^.].*_fold(\d+)_(test|evaluate)\.txt")
 
 
-class _Event(NamedTuple):
+class _TutEvent(NamedTuple):
     recording: str
     scene: str
     name: str
@@ -41,16 +33,16 @@ class _Event(NamedTuple):
     end_s: float | None
 
 
-def read(path: Path, options: Options) -> Listing:
-    listed = find_list(path, "meta.txt")
+def read(path: Path, options: ImportOptions) -> ClipManifest:
+    listed = find_metadata_file(path, "meta.txt")
     if listed and listed.suffix != ".ann":
-        root, rows = root_of(listed), read_table(listed, _META, _parse)
+        root, rows = dataset_root(listed), read_table(listed, _META, _parse)
     else:
-        root, rows = _annotated(path)
-    lasting = [row for row in rows if row.end_s != row.start_s]
-    if not lasting:
+        root, rows = _read_ann_folder(path)
+    with_length = [row for row in rows if row.end_s != row.start_s]
+    if not with_length:
         raise InputError(f"Every event in {path} ends as it starts.")
-    audio, events = AudioByStem(root), list(dict.fromkeys(lasting))
+    audio, events = AudioByStem(root), list(dict.fromkeys(with_length))
     clips = [_clip(event, audio) for event in events]
 
     fold_of, recordings = _folds(root), {event.recording for event in events}
@@ -67,45 +59,45 @@ def read(path: Path, options: Options) -> Listing:
     }
 
     notes = []
-    if instants := len(rows) - len(lasting):
+    if instants := len(rows) - len(with_length):
         note = "event[s] [ends as it starts|end as they start], and [was|were] left out."
         notes.append(counted(instants, note))
-    if repeats := len(lasting) - len(events):
+    if repeats := len(with_length) - len(events):
         notes.append(counted(repeats, "row[s] [repeats|repeat] an event, and [was|were] left out."))
     if unlisted := sorted((audio.stems | fold_of.keys()) - recordings):
         recordings_have = counted(len(unlisted), "recording[s] [has|have]")
         notes.append(f"{recordings_have} no listed event, such as {unlisted[0]}.")
-    return Listing(clips, folds, notes)
+    return ClipManifest(clips, folds, notes)
 
 
-def _annotated(path: Path) -> tuple[Path, list[_Event]]:
-    """The download and its events, from `meta/<scene>/<recording>.ann`."""
+def _read_ann_folder(path: Path) -> tuple[Path, list[_TutEvent]]:
+    """The dataset's root and its events, from `meta/<scene>/<recording>.ann`."""
     patterns = ("meta/*/*.ann", "*/meta/*/*.ann", "*/*.ann" if path.name == "meta" else None)
     files = [path] if path.is_file() else [f for p in patterns if p for f in sorted(path.glob(p))]
     files = [file.absolute() for file in files if not file.name.startswith(".")]
-    events = [event for file in files for event in _annotations(file)]
+    events = [event for file in files for event in _read_ann_file(file)]
     if not events:
         raise InputError(f"{path} has no meta.txt, and no events in meta/<scene>/*.ann.")
-    return only_one(path, {file.parent.parent.parent for file in files}), events
+    return require_single(path, {file.parent.parent.parent for file in files}), events
 
 
-def _annotations(file: Path) -> list[_Event]:
+def _read_ann_file(file: Path) -> list[_TutEvent]:
     if not read_text(file).strip():
         return []
-    place = {"file": file.name, "scene": file.parent.name}
-    return read_table(file, _ANNOTATION, lambda cells: _parse({**cells, **place}))
+    location = {"file": file.name, "scene": file.parent.name}
+    return read_table(file, _ANNOTATION, lambda cells: _parse({**cells, **location}))
 
 
-def _parse(cells: Cells) -> _Event:
-    file, scene, _, _, name = (filled(cells, column) for column in _META.required)
-    onset_s = seconds(cells, "onset") or 0.0
+def _parse(cells: Cells) -> _TutEvent:
+    file, scene, _, _, name = (required_cell(cells, column) for column in _META.required)
+    onset_s = parse_seconds(cells, "onset") or 0.0
     # TUT's own lists have events of no length, which must not stop an import.
-    is_instant = onset_s == seconds(cells, "offset")
-    times = (onset_s, onset_s) if is_instant else span(cells, "onset", "offset")
-    return _Event(PureWindowsPath(file).stem, scene, " ".join(name.split()), *times)
+    is_instant = onset_s == parse_seconds(cells, "offset")
+    times = (onset_s, onset_s) if is_instant else parse_span(cells, "onset", "offset")
+    return _TutEvent(PureWindowsPath(file).stem, scene, " ".join(name.split()), *times)
 
 
-def _clip(event: _Event, audio: AudioByStem) -> Clip:
+def _clip(event: _TutEvent, audio: AudioByStem) -> Clip:
     recording, scene, name, start_s, end_s = event
     # Two sounds may have the same span.
     clip_id = f"{span_id(f'{scene}/{recording}', start_s, end_s)}/{name}"
@@ -121,7 +113,7 @@ def _folds(root: Path) -> dict[str, int]:
         if named := _FOLD_NAME.fullmatch(file.name):
 
             def add(cells: Cells, fold: int = int(named[1])) -> None:
-                recording = PureWindowsPath(filled(cells, "file")).stem
+                recording = PureWindowsPath(required_cell(cells, "file")).stem
                 if folds.setdefault(recording, fold) != fold:
                     raise BadRow(f"{recording} is tested in fold {folds[recording]} too")
 

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from earmark.datasets import lists
-from earmark.datasets.lists import BadRow, Columns
+from earmark.datasets.csv_cells import BadRow, escape_formula, parse_seconds
+from earmark.datasets.csv_io import Columns, read_table
+from earmark.datasets.name_lists import read_names
 from earmark.errors import InputError
 
 COLUMNS = Columns(["source", "labels"], ["start"])
@@ -28,10 +29,10 @@ def saved(tmp_path_factory):
 
 
 def read(path):
-    return lists.read_table(
+    return read_table(
         path,
         COLUMNS,
-        lambda cells: (cells["source"], cells["labels"], lists.seconds(cells, "start")),
+        lambda cells: (cells["source"], cells["labels"], parse_seconds(cells, "start")),
     )
 
 
@@ -101,7 +102,7 @@ def test_faults_are_reported_together_up_to_a_screenful(saved):
     ],
 )
 def test_names_come_from_a_plain_list_or_a_column(saved, text):
-    assert lists.read_names(saved(text), HEADERS) == ["Dog", "Boat, Water vehicle"]
+    assert read_names(saved(text), HEADERS) == ["Dog", "Boat, Water vehicle"]
 
 
 @pytest.mark.parametrize(
@@ -119,14 +120,14 @@ def test_a_table_with_no_known_header_is_not_taken_for_names(saved, text):
     with pytest.raises(
         InputError, match=r"line 1: has several cells\. Head the column of names label"
     ):
-        lists.read_names(saved(text), HEADERS)
+        read_names(saved(text), HEADERS)
 
 
 def test_names_that_all_have_commas_need_quotes_a_header_or_to_be_known(saved):
     names = ["Boat, Water vehicle", "Male speech, man speaking"]
-    assert lists.read_names(saved("\n".join(f'"{name}"' for name in names)), HEADERS) == names
-    assert lists.read_names(saved("\n".join(["label", *names])), HEADERS) == names
-    assert lists.read_names(saved("\n".join(names)), HEADERS, str) == names
+    assert read_names(saved("\n".join(f'"{name}"' for name in names)), HEADERS) == names
+    assert read_names(saved("\n".join(["label", *names])), HEADERS) == names
+    assert read_names(saved("\n".join(names)), HEADERS, str) == names
 
 
 def test_names_can_come_through_a_pipe():
@@ -134,7 +135,7 @@ def test_names_can_come_through_a_pipe():
     os.write(writing, b"id,label\n1,Dog\n")
     os.close(writing)
     with os.fdopen(reading):
-        assert lists.read_names(Path(f"/dev/fd/{reading}"), HEADERS) == ["Dog"]
+        assert read_names(Path(f"/dev/fd/{reading}"), HEADERS) == ["Dog"]
 
 
 def test_lines_keep_their_numbers_through_a_list_of_megabytes(saved):
@@ -150,7 +151,7 @@ def test_a_refused_name_is_reported_with_its_line(saved, text):
         return name
 
     with pytest.raises(InputError, match=r"line 3: cat is no dog\.$"):
-        lists.read_names(saved(text), HEADERS, only_dogs)
+        read_names(saved(text), HEADERS, only_dogs)
 
 
 cell = st.text("ab é犬,;\t\"'=+-@|", min_size=1, max_size=8).map(str.strip).filter(bool)
@@ -165,7 +166,7 @@ cell = st.text("ab é犬,;\t\"'=+-@|", min_size=1, max_size=8).map(str.strip).fi
 def test_whatever_a_csv_writer_saves_is_read_back(saved, table, delimiter, newline, quoting):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=quoting)
-    writer.writerows([("source", "labels"), *(map(lists.guarded, row) for row in table)])
+    writer.writerows([("source", "labels"), *(map(escape_formula, row) for row in table)])
     assert read(saved(text.getvalue())) == [(*row, None) for row in table]
 
 
@@ -186,7 +187,7 @@ def test_a_time_is_the_same_number_in_every_notation(centiseconds, point):
         f"{whole // 60}:{whole % 60:02}",
         f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}",
     ]
-    assert {lists.seconds({"t": each + fraction}, "t") for each in written} == {centiseconds / 100}
+    assert {parse_seconds({"t": each + fraction}, "t") for each in written} == {centiseconds / 100}
 
 
 @given(st.lists(st.tuples(cell, cell), min_size=1, max_size=5), st.data())
@@ -199,7 +200,7 @@ def test_order_case_titles_and_empty_rows_change_nothing(saved, table, data):
     text = io.StringIO()
     text.write(any_of("", "\ufeff") + any_of("", "Clips, May; 2\n", "sep=;\n", "\n\n"))
     writer = csv.writer(text, delimiter=any_of(*",;\t"), lineterminator=any_of("\n", "\r\n", "\r"))
-    for row in [header, *([*map(lists.guarded, row), any_of("", "a note")] for row in table)]:
+    for row in [header, *([*map(escape_formula, row), any_of("", "a note")] for row in table)]:
         writer.writerows([[row[n] for n in order], *any_of([], [[]], [["", " ", ""]])])
     # Above a header that is spaced as prose is, a title with a delimiter could be a sorted row.
     assume(not re.match(r".?Clips.*\n.*[,;] ", text.getvalue()))

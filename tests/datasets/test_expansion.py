@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earmark.datasets import catalog, expansion
+from earmark.datasets import catalog, transforms
 from earmark.workspace import Workspace, clock
 from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.rows.sources import Fetch
@@ -51,7 +51,7 @@ def test_only_training_clips_widen_and_padding_adds_up(imported, earmark, rows):
     assert rows(WINDOWS.format("at60")) == [(25, 85), (50, 60), (50, 60)]
 
 
-def test_a_window_is_settled_when_its_recording_arrives(imported, earmark, workspace, rows):
+def test_a_window_is_resolved_when_its_recording_arrives(imported, earmark, workspace, rows):
     imported(f"{n:011},x,30,40,,train" for n in range(4))
     earmark("expand", "ds", "--pad", 10, "--name", "wide")
     assert rows(WINDOWS.format("wide")) == [(20, 50)] * 4
@@ -87,10 +87,12 @@ def test_a_window_holds_its_clip_and_keeps_its_width_inside_the_item(tmp_path_fa
         for n, (start, length, _) in enumerate(spans)
     }
     durations = {str(n): start + rest for n, (start, _, rest) in enumerate(spans)}
-    parent = catalog.save(workspace, catalog.Draft("ds", {"made_by": "test"}), [*listed.values()])
-    wide = expansion.expand(workspace, expansion.draft(parent, pad, "wide"))
+    parent = catalog.save(
+        workspace, catalog.DatasetSpec("ds", {"made_by": "test"}), [*listed.values()]
+    )
+    wide = transforms.expand(workspace, transforms.expand_spec(parent, pad, "wide"))
     arrives(workspace, durations)
-    for window in catalog.settled_clips(workspace, wide):
+    for window in catalog.load_clips(workspace, wide):
         clip, duration = listed[window.clip_id], durations[window.clip_id]
         assert 0 <= window.start_s <= clip.start_s
         assert min(clip.end_s, duration) <= window.end_s <= duration

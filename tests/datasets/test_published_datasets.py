@@ -48,7 +48,7 @@ def worst_share(clips):
 def test_a_real_list_imports_whole_with_no_freesound_recording_in_two_splits(
     format, file, count, name, source, label, shared_data, earmark, clips, tmp_path
 ):
-    # The list alone. Where some of the audio is there, that part is dealt first.
+    # The list alone. Where some of the audio is there, that part is split first.
     root = write(tmp_path, {file: (shared_data / file).read_text()}) / Path(file).parts[0]
     ran = earmark("import", format, root, "--name", "ds")
     assert f"ds@1: {count} clips" in ran.out
@@ -61,7 +61,7 @@ def test_a_real_list_imports_whole_with_no_freesound_recording_in_two_splits(
     assert {row[label] for row in real} == set(BY_DATASET[format])
 
 
-def test_the_two_folds_of_urbansound8k_that_have_audio_are_dealt_evenly_by_each_seed(
+def test_the_two_folds_of_urbansound8k_that_have_audio_are_split_evenly_by_each_seed(
     shared_data, earmark, clips
 ):
     tested = []
@@ -69,11 +69,11 @@ def test_the_two_folds_of_urbansound8k_that_have_audio_are_dealt_evenly_by_each_
         root = shared_data / "urbansound8k"
         said = earmark("import", "urbansound8k", root, "--name", f"s{seed}", "--seed", seed).err
         assert "6971 of 8732 clips have no audio file (all of folds 3, 4, 5," in said
-        heard = [clip for clip in clips(f"s{seed}") if Path(clip.path).exists()]
-        assert len(heard) == 1761
-        assert worst_share([clip for clip in heard if clip.labels != ("jackhammer",)]) < 0.05
-        assert worst_share(heard) < 0.11  # Two recordings hold most of the jackhammers.
-        tested.append({clip.clip_id for clip in heard if clip.split == "test"})
+        with_audio = [clip for clip in clips(f"s{seed}") if Path(clip.path).exists()]
+        assert len(with_audio) == 1761
+        assert worst_share([clip for clip in with_audio if clip.labels != ("jackhammer",)]) < 0.05
+        assert worst_share(with_audio) < 0.11  # Two recordings hold most of the jackhammers.
+        tested.append({clip.clip_id for clip in with_audio if clip.split == "test"})
     assert all(len(one & other) < len(one) / 2 for one, other in combinations(tested, 2))
 
 
