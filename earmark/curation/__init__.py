@@ -1,1 +1,1 @@
-"""Finding what is wrong with a dataset, and making a better one."""
+"""Finding near-duplicate clips and label noise in a dataset, and cleaning it."""

@@ -1,4 +1,4 @@
-"""Judging every training label of a dataset, and committing what was found."""
+"""Label-noise detection: how likely each training label is to be wrong, and where its sound is."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from earmark.audio.features import window_of
 from earmark.audio.specs import Spec
-from earmark.curation import spans, suspicion
-from earmark.curation.fit import Claims, fits
-from earmark.curation.inquiry import Copies, Inquiry
-from earmark.curation.jury import Flags, Ints
-from earmark.curation.points import Floats, points_of
+from earmark.curation.audit_plan import AuditPlan, DuplicatesByClip
+from earmark.curation.embeddings import Bools, Floats, Ints, reduce_embeddings
+from earmark.curation.label_scores import GivenLabels, out_of_fold_scores
+from earmark.curation.noise_model import estimate_noise
 from earmark.datasets.catalog import SettledClip
 from earmark.progress import counted, progress
 from earmark.runs import selection
@@ -21,54 +20,95 @@ from earmark.workspace import Workspace, clock
 from earmark.workspace.rows.curation import Audit, Finding, Sighting
 from earmark.workspace.tables import Rows
 
-FEWEST_GROUPS = 4  # With fewer, a right clip has too few others to be like.
+MIN_GROUPS = 4  # With fewer, a correctly labelled clip has too few neighbours of its label.
+_HIGH_THRESHOLD, _LOW_THRESHOLD = 0.85, 0.4  # For hysteresis, as shares of the peak margin.
+_COMPETING_WEIGHT = 0.4
 
 
-def audit(workspace: Workspace, asked: Inquiry) -> None:
-    clips, labels = [*asked.clips, *asked.curated], selection.labels_on(asked.clips)
-    count, targets = len(asked.clips), selection.targets(clips, labels)
-    claims = Claims(targets, _groups(clips, asked.copies), np.arange(len(clips)) >= count)
-    peaks = np.empty((count, len(labels)), np.float32)
+def run_audit(workspace: Workspace, plan: AuditPlan) -> None:
+    clips, labels = [*plan.clips, *plan.curated], selection.unique_labels(plan.clips)
+    n_audited, targets = len(plan.clips), selection.targets(clips, labels)
+    is_curated = np.arange(len(clips)) >= n_audited
+    given = GivenLabels(targets, _connected_groups(clips, plan.duplicates), is_curated)
+    peaks = np.empty((n_audited, len(labels)), np.float32)
     margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
-    title = f"Auditing {counted(count, 'training clip[s]')} of {asked.dataset}"
-    with progress(title, len(clips) + count) as step:
-        points = points_of(selection.features(workspace, clips, asked.spec), step)
-        for row, fit in zip(range(count), fits(points, claims), strict=False):
-            peaks[row], own = fit.max(axis=0), np.flatnonzero(targets[row]).tolist()
-            for column, its in zip(own, spans.margins(fit, targets[row]).T, strict=True):
-                margins[column][row] = its
-            step(1)
+    title = f"Auditing {counted(n_audited, 'training clip[s]')} of {plan.dataset}"
+    with progress(title, len(clips) + n_audited) as advance:
+        embeddings = reduce_embeddings(selection.features(workspace, clips, plan.spec), advance)
+        frame_scores = out_of_fold_scores(embeddings, given)
+        for row, scores in zip(range(n_audited), frame_scores, strict=False):
+            peaks[row], columns = scores.max(axis=0), np.flatnonzero(targets[row]).tolist()
+            for column, margin in zip(columns, label_margins(scores, targets[row]).T, strict=True):
+                margins[column][row] = margin
+            advance(1)
 
-    given, can_judge = targets[:count], _can_judge(claims)
-    doubts = suspicion.doubts(peaks, given & can_judge, ~given & can_judge, claims.groups[:count])
-    findings: list[Finding] = []
-    sightings: list[Sighting] = []
+    audited, auditable = targets[:n_audited], _auditable_labels(given)
+    noise = estimate_noise(
+        peaks, audited & auditable, ~audited & auditable, given.groups[:n_audited]
+    )
+    issues: list[Finding] = []
+    events: list[Sighting] = []
     for column, by_clip in margins.items():
-        label, usual = labels[column], float(np.median([its.max() for its in by_clip.values()]))
-        for row, its in by_clip.items():
-            clip, rival = clips[row], doubts.better[row, column]
-            if not can_judge[column]:
-                findings.append(Finding(clip.clip_id, label, doubts.wrong_share, None, False))
+        label = labels[column]
+        median_peak = float(np.median([margin.max() for margin in by_clip.values()]))
+        for row, margin in by_clip.items():
+            clip, suggested = clips[row], noise.suggested_label[row, column]
+            if not auditable[column]:
+                issues.append(Finding(clip.clip_id, label, noise.noise_rate, None, False))
                 continue
-            better = labels[rival] if rival >= 0 else None
-            findings.append(Finding(clip.clip_id, label, doubts.chances[row, column], better, True))
-            if len(its) > 1:
-                sightings += _sightings(clip, label, its, usual, asked.spec)
+            suggestion = labels[suggested] if suggested >= 0 else None
+            p_wrong = noise.p_wrong[row, column]
+            issues.append(Finding(clip.clip_id, label, p_wrong, suggestion, True))
+            if len(margin) > 1:
+                events += _localise(clip, label, margin, median_peak, plan.spec)
 
-    summary = Audit(doubts.wrong_share, len(asked.curated), clock.now())
-    tables: dict[str, Rows] = {"audits": [summary], "findings": findings, "sightings": sightings}
-    workspace.store.commit(asked.part_id, tables, asked.dataset.columns, key=asked.key)
+    summary = Audit(noise.noise_rate, len(plan.curated), clock.now())
+    tables: dict[str, Rows] = {"audits": [summary], "findings": issues, "sightings": events}
+    workspace.store.commit(plan.part_id, tables, plan.dataset.columns, key=plan.key)
 
 
-def _groups(clips: Sequence[SettledClip], copies: Copies) -> Ints:
-    """A number for each clip, shared by any with a group, an item, a file or audio in common."""
+def label_margins(scores: Floats, has_label: Bools) -> Floats:
+    """(frames, the clip's labels): each one's score, minus a share of the best other label's."""
+    competing: Floats = scores[:, ~has_label].max(axis=1, keepdims=True, initial=0)
+    return scores[:, has_label] - np.float32(_COMPETING_WEIGHT) * competing
+
+
+def hysteresis(margin: Floats, median_peak: float) -> list[range]:
+    """The ranges of frames that stay above the low threshold and reach the high one.
+
+    Both are relative to the label's median peak, or to this clip's peak if that is lower.
+    """
+    if (peak := min(float(margin.max()), median_peak)) <= 0:
+        return []
+    edges = np.flatnonzero(np.diff(margin >= _LOW_THRESHOLD * peak, prepend=False, append=False))
+    above_low = (range(start, stop) for start, stop in edges.reshape(-1, 2).tolist())
+    return [r for r in above_low if margin[r.start : r.stop].max() >= _HIGH_THRESHOLD * peak]
+
+
+def _localise(
+    clip: SettledClip, label: str, margin: Floats, median_peak: float, spec: Spec
+) -> Iterator[Sighting]:
+    """Where the label's sound is in the clip, in seconds from the start of its item."""
+    frames = window_of(clip, spec).frames
+    for active in hysteresis(margin, median_peak):
+        start_s, end_s = (
+            clip.recording_offset_s + (frames.start + edge) / spec.frames_per_s
+            for edge in (active.start, active.stop)
+        )
+        start_s = clip.start_s if active.start == 0 else start_s
+        end_s = clip.end_s if active.stop == len(frames) else end_s
+        yield Sighting(clip.clip_id, label, start_s, end_s)
+
+
+def _connected_groups(clips: Sequence[SettledClip], duplicates: DuplicatesByClip) -> Ints:
+    """Number the connected components of clips that share a group, an item, a file or audio."""
     nodes: dict[object, int] = {row: row for row in range(len(clips))}
     edges = [
-        (row, nodes.setdefault(mark, len(nodes)))
+        (row, nodes.setdefault(identity, len(nodes)))
         for row, clip in enumerate(clips)
-        for mark in (
+        for identity in (
             *(("group", clip.group_id), ("item", clip.item_id), ("file", clip.recording)),
-            *(("item", twin.item_id) for twin in copies.get(clip.clip_id, ())),
+            *(("item", duplicate.item_id) for duplicate in duplicates.get(clip.clip_id, ())),
         )
     ]
     graph = coo_array((np.ones(len(edges)), np.transpose(edges)), (len(nodes), len(nodes)))
@@ -76,26 +116,14 @@ def _groups(clips: Sequence[SettledClip], copies: Copies) -> Ints:
     return groups
 
 
-def _can_judge(claims: Claims) -> Flags:
+def _auditable_labels(given: GivenLabels) -> Bools:
     """For each label, whether enough groups have it and enough do not."""
     return np.array(
         [
-            min(len(set(claims.groups[rows])) for rows in (given, ~given)) >= FEWEST_GROUPS
-            for given in claims.targets.T
+            min(len(set(given.groups[rows])) for rows in (positive, ~positive)) >= MIN_GROUPS
+            for positive in given.targets.T
         ]
     )
 
 
-def _sightings(
-    clip: SettledClip, label: str, margins: Floats, usual_peak: float, spec: Spec
-) -> Iterator[Sighting]:
-    frames = window_of(clip, spec).frames
-    for run in spans.heard_in(margins, usual_peak):
-        start_s, end_s = (
-            clip.recording_offset_s + (frames.start + edge) / spec.frames_per_s
-            for edge in (run.start, run.stop)
-        )
-        start_s = clip.start_s if run.start == 0 else start_s
-        yield Sighting(
-            clip.clip_id, label, start_s, clip.end_s if run.stop == len(frames) else end_s
-        )
+audit = run_audit  # SHIM

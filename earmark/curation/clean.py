@@ -1,15 +1,20 @@
-"""A better training set: wrong labels and copies dropped, and long clips cut to their sound."""
+"""Cleaning a training set: drop wrong labels and duplicates, and trim long clips to their sound."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from earmark import sql
-from earmark.curation import rulings, spans
-from earmark.curation.inquiry import Copies, Findings, Inquiry
-from earmark.curation.rulings import Ruling, Verdict
-from earmark.curation.spans import Span
+from earmark.curation.audit_plan import AuditPlan, AuditResults, DuplicatesByClip
+from earmark.curation.decisions import (
+    Consensus,
+    Interval,
+    LabelDecision,
+    apply_votes,
+    decide,
+    merge_intervals,
+)
 from earmark.datasets import catalog
 from earmark.datasets.catalog import Draft, SettledClip
 from earmark.datasets.labels import label_key
@@ -22,142 +27,159 @@ from earmark.workspace.rows.datasets import Clip
 from earmark.workspace.tables import from_arrow
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 1  # Raise it when the same findings start to give another dataset.
-_DROP_ABOVE = 0.4  # Under a half, because a wrong label costs a model more than a lost one.
-_CLEAN_BELOW = 0.05  # With so few labels wrong, the model's own mistakes would outnumber them.
-_SPARED_SHARE = 0.25
+_STAGE_VERSION = 1  # Raise it when the same audit starts to give another dataset.
+_MAX_P_WRONG = 0.4  # Under a half, because a wrong label costs a model more than a lost one.
+_MIN_NOISE_RATE = 0.05  # Below it, the audit's own mistakes would outnumber the wrong labels.
+_MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
 
-Rulings = dict[str, dict[str, Ruling]]
+# Cleaned datasets are keyed by this text, so it must not follow the names in the code.
+_VOTE_IN_KEY = "Verdict(item_id={!r}, label_key={!r}, start_s={!r}, end_s={!r}, present={!r})"
+
+_DecisionsByClip = dict[str, dict[str, LabelDecision]]
 """By clip id and label."""
 
 
-def draft(parent: Version, name: str, encoder: str, curated: Version | None) -> Draft:
+def dataset_spec(parent: Version, name: str, encoder: str, curated: Version | None) -> Draft:
+    """The name and the recipe of the cleaned dataset."""
     recipe = {"made_by": "clean", "parent": parent.name, "encoder": encoder}
     return Draft(name, recipe | {"curated": curated.name if curated else None}, parent)
 
 
 @dataclass(frozen=True)
-class Cleaning:
+class CleaningPlan:
     draft: Draft
-    inquiry: Inquiry
-    verdicts: Sequence[Verdict]
+    inquiry: AuditPlan
+    votes: Sequence[Consensus]
 
     @classmethod
-    def of(cls, workspace: Workspace, asked: Draft, inquiry: Inquiry) -> "Cleaning":
-        table = database.query(workspace, sql.lookup("peoples_verdicts"), **inquiry.dataset.columns)
-        verdicts = from_arrow(Verdict, table)
-        inputs = key_of(_STAGE_VERSION, inquiry.key, verdicts)
-        return cls(replace(asked, inputs=inputs), inquiry, verdicts)
+    def of(cls, workspace: Workspace, spec: Draft, audit: AuditPlan) -> "CleaningPlan":
+        """Load the annotators' votes, and key the new dataset by them and by the audit."""
+        table = database.query(workspace, sql.lookup("peoples_verdicts"), **audit.dataset.columns)
+        votes = from_arrow(Consensus, table)
+        key = key_of(_STAGE_VERSION, audit.key, [_VOTE_IN_KEY.format(*astuple(v)) for v in votes])
+        return cls(replace(spec, inputs=key), audit, votes)
 
 
-def clean(workspace: Workspace, asked: Cleaning) -> Version:
-    parent, findings = asked.inquiry.dataset, asked.inquiry.findings(workspace)
-    heard = {clip.clip_id: clip for clip in asked.inquiry.clips}
-    ruled = _rulings(heard, findings, asked.verdicts)
-    is_official = catalog.provenance(workspace, parent).folds is not None
-    _drop_copies(ruled, heard, asked.inquiry.copies, is_official)
+def clean(workspace: Workspace, plan: CleaningPlan) -> Version:
+    """Save the cleaned dataset, with the reason for each decision. The audit must be done."""
+    audit = plan.inquiry
+    parent, results = audit.dataset, audit.load_results(workspace)
+    audited = {clip.clip_id: clip for clip in audit.clips}
+    decisions = _decide_all(audited, results, plan.votes)
+    has_official_folds = catalog.provenance(workspace, parent).folds is not None
+    _drop_duplicates(decisions, audited, audit.duplicates, has_official_folds)
 
-    suspicions = {(each.clip_id, each.label): each.suspicion for each in findings.labels}
+    p_wrong = {(issue.clip_id, issue.label): issue.suspicion for issue in results.issues}
+    no_audio = LabelDecision("it has no usable audio to judge", "rule", [])
     clips: list[Clip] = []
-    decisions: list[Decision] = []
+    rows: list[Decision] = []
     for clip in catalog.listed_clips(workspace, parent):
-        its = ruled.get(clip.clip_id)
-        pieces = list(_pieces(clip, heard[clip.clip_id], its)) if its else [clip]
+        by_label = decisions.get(clip.clip_id)
+        pieces = list(_trim(clip, audited[clip.clip_id], by_label)) if by_label else [clip]
         clips += pieces
         for label in clip.labels if clip.split == "train" else ():
-            ruling = its[label] if its else Ruling("it has no usable audio to judge", "rule", [])
-            suspicion = suspicions.get((clip.clip_id, label))
-            decisions += _decisions(clip, label, pieces, ruling, suspicion)
+            decision = by_label[label] if by_label else no_audio
+            rows += _rows(clip, label, pieces, decision, p_wrong.get((clip.clip_id, label)))
     if not any(clip.labels and clip.split == "train" for clip in clips):
         raise InputError(f"Listeners or copies rule out every training label of {parent}.")
-    return catalog.save(workspace, asked.draft, clips, {"decisions": decisions})
+    return catalog.save(workspace, plan.draft, clips, {"decisions": rows})
 
 
-def _rulings(
-    clips: Mapping[str, SettledClip], findings: Findings, verdicts: Sequence[Verdict]
-) -> Rulings:
-    sightings, votes = defaultdict(list), defaultdict(list)
+def _decide_all(
+    clips: Mapping[str, SettledClip], results: AuditResults, votes: Sequence[Consensus]
+) -> _DecisionsByClip:
+    events_of, votes_on = defaultdict(list), defaultdict(list)
     by_label: dict[str, list[Finding]] = defaultdict(list)
-    for each in findings.sightings:
-        sightings[each.clip_id, each.label].append((each.start_s, each.end_s))
-    for verdict in verdicts:
-        votes[verdict.item_id, verdict.label_key].append(verdict)
-    for finding in sorted(findings.labels, key=lambda each: (each.suspicion, each.clip_id)):
-        by_label[finding.label].append(finding)
+    for event in results.events:
+        events_of[event.clip_id, event.label].append((event.start_s, event.end_s))
+    for vote in votes:
+        votes_on[vote.item_id, vote.label_key].append(vote)
+    for issue in sorted(results.issues, key=lambda issue: (issue.suspicion, issue.clip_id)):
+        by_label[issue.label].append(issue)
 
-    limit = _DROP_ABOVE if findings.summary.wrong_share >= _CLEAN_BELOW else math.inf
-    ruled: Rulings = defaultdict(dict)
+    limit = _MAX_P_WRONG if results.summary.wrong_share >= _MIN_NOISE_RATE else math.inf
+    decisions: _DecisionsByClip = defaultdict(dict)
     for label, best_first in by_label.items():
-        left_to_spare = math.ceil(_SPARED_SHARE * len(best_first))
-        for finding in best_first:
-            clip, is_suspect = clips[finding.clip_id], finding.suspicion > limit
-            seen = sightings[clip.clip_id, label]
-            ruling = rulings.by_the_model(clip, finding, seen, is_suspect and left_to_spare <= 0)
-            if is_suspect and left_to_spare > 0:
-                ruling = replace(
-                    ruling, reason="it is among the best that its label has", by="rule"
-                )
-            ruling = rulings.overruled(ruling, clip, votes[clip.item_id, label_key(label)])
-            ruled[clip.clip_id][label] = ruling
-            left_to_spare -= bool(ruling.kept)
-    return ruled
+        n_to_keep = math.ceil(_MIN_KEPT_SHARE * len(best_first))
+        for issue in best_first:
+            clip, is_suspect = clips[issue.clip_id], issue.suspicion > limit
+            events = events_of[clip.clip_id, label]
+            decision = decide(clip, issue, events, is_wrong=is_suspect and n_to_keep <= 0)
+            if is_suspect and n_to_keep > 0:
+                reason = "it is among the best that its label has"
+                decision = replace(decision, reason=reason, decided_by="rule")
+            decision = apply_votes(decision, clip, votes_on[clip.item_id, label_key(label)])
+            decisions[clip.clip_id][label] = decision
+            n_to_keep -= bool(decision.kept)
+    return decisions
 
 
-def _drop_copies(
-    ruled: Rulings, clips: Mapping[str, SettledClip], copies: Copies, is_official: bool
+def _drop_duplicates(
+    decisions: _DecisionsByClip,
+    clips: Mapping[str, SettledClip],
+    duplicates: DuplicatesByClip,
+    has_official_folds: bool,
 ) -> None:
-    """Of copies that still share a label, the longest keeps it. Official folds may overlap."""
-    done: set[str] = set()
-    for clip_id in sorted(copies.keys() & ruled.keys(), key=lambda i: (-_seconds(clips[i]), i)):
-        for label, ruling in ruled[clip_id].items():
-            for twin in copies[clip_id] if ruling.kept else ():
-                theirs = ruled[twin.clip_id].get(label) if twin.clip_id in done else None
-                if (theirs and theirs.kept) or not (twin.split == "train" or is_official):
-                    where = "" if twin.split == "train" else ", which is held out"
-                    reason = f"it is a copy of {twin.clip_id}{where}"
-                    ruled[clip_id][label] = Ruling(reason, "fingerprint", [])
+    """Among duplicates that still share a label, only the longest keeps it.
+
+    A duplicate of a held-out clip loses its labels, unless the folds are official.
+    """
+    visited: set[str] = set()
+    ids = duplicates.keys() & decisions.keys()
+    for clip_id in sorted(ids, key=lambda i: (clips[i].start_s - clips[i].end_s, i)):
+        for label, decision in decisions[clip_id].items():
+            for other in duplicates[clip_id] if decision.kept else ():
+                longer = decisions[other.clip_id].get(label) if other.clip_id in visited else None
+                if (longer and longer.kept) or not (other.split == "train" or has_official_folds):
+                    where = "" if other.split == "train" else ", which is held out"
+                    reason = f"it is a copy of {other.clip_id}{where}"
+                    decisions[clip_id][label] = LabelDecision(reason, "fingerprint", [])
                     break
-        done.add(clip_id)
+        visited.add(clip_id)
 
 
-def _pieces(listed: Clip, clip: SettledClip, ruled: Mapping[str, Ruling]) -> Iterator[Clip]:
-    """Where two labels' spans meet they make one piece, so that neither denies the other."""
-    for piece in spans.merged(span for ruling in ruled.values() for span in ruling.kept):
-        labels = tuple(label for label in listed.labels if _meets(piece, ruled[label].kept))
+def _trim(row: Clip, clip: SettledClip, decisions: Mapping[str, LabelDecision]) -> Iterator[Clip]:
+    """Cut a clip into the pieces that are kept.
+
+    Overlapping intervals of two labels make one piece, or each would be a negative for the other.
+    """
+    for piece in merge_intervals(span for each in decisions.values() for span in each.kept):
+        labels = tuple(label for label in row.labels if _contains_any(piece, decisions[label].kept))
         if piece == (clip.start_s, clip.end_s):
-            yield replace(listed, labels=labels)
+            yield replace(row, labels=labels)
         else:
             yield replace(
-                listed,
-                clip_id=span_id(listed.clip_id, *piece),
-                parent_clip_id=listed.clip_id,
+                row,
+                clip_id=span_id(row.clip_id, *piece),
+                parent_clip_id=row.clip_id,
                 labels=labels,
                 start_s=piece[0],
                 end_s=piece[1],
                 pad_s=0.0,
-                path=listed.path if listed.path == clip.recording_path else None,
+                path=row.path if row.path == clip.recording_path else None,
                 is_cut=False,
             )
 
 
-def _decisions(
-    clip: Clip, label: str, pieces: Sequence[Clip], ruling: Ruling, suspicion: float | None
+def _rows(
+    clip: Clip, label: str, pieces: Sequence[Clip], decision: LabelDecision, p_wrong: float | None
 ) -> list[Decision]:
-    said = ruling.reason, ruling.by, suspicion
+    """The rows of the `decisions` table for one label of one clip."""
+    why = decision.reason, decision.decided_by, p_wrong
     return [
-        Decision(clip.clip_id, label, "keep", *said)
+        Decision(clip.clip_id, label, "keep", *why)
         if piece.clip_id == clip.clip_id
         else Decision(
-            clip.clip_id, label, "narrow", *said, piece.clip_id, piece.start_s, piece.end_s
+            clip.clip_id, label, "narrow", *why, piece.clip_id, piece.start_s, piece.end_s
         )
         for piece in pieces
         if label in piece.labels
-    ] or [Decision(clip.clip_id, label, "drop", *said)]
+    ] or [Decision(clip.clip_id, label, "drop", *why)]
 
 
-def _meets(piece: Span, kept: Sequence[Span]) -> bool:
-    return any(piece[0] <= start_s and end_s <= piece[1] for start_s, end_s in kept)
+def _contains_any(piece: Interval, intervals: Sequence[Interval]) -> bool:
+    return any(piece[0] <= start_s and end_s <= piece[1] for start_s, end_s in intervals)
 
 
-def _seconds(clip: SettledClip) -> float:
-    return clip.end_s - clip.start_s
+Cleaning = CleaningPlan  # SHIM
+draft = dataset_spec  # SHIM

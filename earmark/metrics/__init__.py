@@ -1,1 +1,1 @@
-"""Measures of a tagger, as pure functions on arrays."""
+"""Metrics for audio tagging, as pure functions on arrays."""

@@ -1,4 +1,7 @@
-"""Paired intervals for MAP. Groups are resampled whole, since their clips share a recording."""
+"""Confidence intervals for mAP by the paired cluster bootstrap.
+
+Groups are resampled, not clips, because the clips of one recording are not independent.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,75 +12,81 @@ from scipy import sparse
 
 from earmark.workspace.rows.comparisons import Verdict
 
-RESAMPLES = 2000
+N_RESAMPLES = 2000
 SEED = 0
-FEWEST_GROUPS = 10  # Resampling fewer gives intervals that are far too narrow.
-_ROUNDING = 1e-9
+MIN_GROUPS = 10  # Resampling fewer gives intervals that are far too narrow.
+_TOLERANCE = 1e-9
 
 Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A figure, and what it came to in each resample. The difference of two is paired."""
+class BootstrapEstimate:
+    """A statistic, and its value in each resample. Subtracting two gives the paired difference."""
 
     value: float
     resampled: Floats
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.resampled - other.resampled)
+    def __sub__(self, other: "BootstrapEstimate") -> "BootstrapEstimate":
+        return BootstrapEstimate(self.value - other.value, self.resampled - other.resampled)
 
     @property
     def interval(self) -> tuple[float | None, float | None]:
-        """The middle 95 % of the resamples."""
+        """The 95 % percentile interval, or `None`s if there were too few groups to resample."""
         if not len(self.resampled):
             return None, None
         low, high = np.quantile(self.resampled, [0.025, 0.975])
         return float(low), float(high)
 
     @property
-    def verdict(self) -> Verdict:
-        """Of a difference: whether its interval lies to one side of zero."""
+    def outcome(self) -> Verdict:
+        """For a difference: whether its interval excludes zero, and on which side."""
         low, high = self.interval
-        if low is not None and low > _ROUNDING:
+        if low is not None and low > _TOLERANCE:
             return "better"
-        return "worse" if high is not None and high < -_ROUNDING else "cannot tell yet"
+        return "worse" if high is not None and high < -_TOLERANCE else "cannot tell yet"
 
 
-def paired_maps(
+def paired_bootstrap_map(
     targets: NDArray[np.bool_], scores: Sequence[Floats], groups: Sequence[str]
-) -> list[Estimate]:
-    """The MAP of each (clips, labels) array of scores, all over the same resamples."""
-    names, group_of = np.unique(groups, return_inverse=True)
+) -> list[BootstrapEstimate]:
+    """The mAP of each (clips, labels) array of scores, all over the same resamples."""
+    names, group_index = np.unique(groups, return_inverse=True)
     n = len(names)
-    has_a_positive = np.unique(group_of[targets.any(axis=1)])
-    resamples = RESAMPLES if len(has_a_positive) >= FEWEST_GROUPS else 0
-    draws = np.random.default_rng(SEED).multinomial(n, np.full(n, 1 / n), resamples)
-    counts = np.column_stack([np.ones(n), draws.T])
-    maps = [weighted_maps(targets, each, group_of, counts) for each in scores]
-    return [Estimate(float(each[0]), each[1:][~np.isnan(each[1:])]) for each in maps]
+    positive_groups = np.unique(group_index[targets.any(axis=1)])
+    n_resamples = N_RESAMPLES if len(positive_groups) >= MIN_GROUPS else 0
+    draws = np.random.default_rng(SEED).multinomial(n, np.full(n, 1 / n), n_resamples)
+    counts = np.column_stack([np.ones(n), draws.T])  # The first column is the original sample.
+    maps = [weighted_map(targets, of_model, group_index, counts) for of_model in scores]
+    return [BootstrapEstimate(float(each[0]), each[1:][~np.isnan(each[1:])]) for each in maps]
 
 
-def weighted_maps(
-    targets: NDArray[np.bool_], scores: Floats, group_of: NDArray[np.intp], counts: Floats
+def weighted_map(
+    targets: NDArray[np.bool_], scores: Floats, group_index: NDArray[np.intp], counts: Floats
 ) -> Floats:
-    """The MAP for each column of (groups, resamples) counts, over the labels with a positive."""
-    total, labels = np.zeros(counts.shape[1]), np.zeros(counts.shape[1])
+    """The mAP of each resample, over the labels that have a positive in it, or NaN if none has.
+
+    `counts` is (groups, resamples): how many times each group was drawn.
+    """
+    ap_sum, n_labels = np.zeros(counts.shape[1]), np.zeros(counts.shape[1])
     for column in np.flatnonzero(targets.any(axis=0)):
-        positive, falling = targets[:, column], -scores[:, column]
-        # Precision matters only at a positive clip's score, so clips are summed between those.
-        steps = np.unique(falling[positive])
-        step_of = np.searchsorted(steps, falling)
-        found, taken = (
+        positive, negated = targets[:, column], -scores[:, column]
+        # AP needs the precision only at the positives' scores, so clips are binned between those.
+        edges = np.unique(negated[positive])
+        bin_index = np.searchsorted(edges, negated)
+        hits, retrieved = (
             sparse.csr_array(
-                (np.ones(chosen.sum()), (step_of[chosen], group_of[chosen])),
-                (len(steps), len(counts)),
+                (np.ones(mask.sum()), (bin_index[mask], group_index[mask])),
+                (len(edges), len(counts)),
             )
             @ counts
-            for chosen in (positive, step_of < len(steps))
+            for mask in (positive, bin_index < len(edges))
         )
-        precision = found.cumsum(axis=0) / np.maximum(taken.cumsum(axis=0), 1)
-        positives = found.sum(axis=0)
-        total += (found * precision).sum(axis=0) / np.maximum(positives, 1)
-        labels += positives > 0
-    return total / np.where(labels > 0, labels, np.nan)
+        precision = hits.cumsum(axis=0) / np.maximum(retrieved.cumsum(axis=0), 1)
+        n_positives = hits.sum(axis=0)
+        ap_sum += (hits * precision).sum(axis=0) / np.maximum(n_positives, 1)
+        n_labels += n_positives > 0
+    return ap_sum / np.where(n_labels > 0, n_labels, np.nan)
+
+
+FEWEST_GROUPS = MIN_GROUPS  # SHIM

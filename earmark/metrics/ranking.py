@@ -1,4 +1,4 @@
-"""AP, AUC and accuracy, as scikit-learn defines them. Arrays are (clips, labels)."""
+"""AP, ROC-AUC and accuracy, as scikit-learn defines them. Arrays are (clips, labels)."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -20,7 +20,7 @@ def average_precisions(targets: Targets, scores: Scores) -> dict[int, float]:
     return {int(c): float(average_precision_score(targets[:, c], scores[:, c])) for c in columns}
 
 
-def areas_under_roc(targets: Targets, scores: Scores) -> dict[int, float]:
+def roc_aucs(targets: Targets, scores: Scores) -> dict[int, float]:
     """By column. A label needs a positive and a negative clip to have one."""
     columns = np.flatnonzero(targets.any(axis=0) & ~targets.all(axis=0))
     return {int(c): float(roc_auc_score(targets[:, c], scores[:, c])) for c in columns}
@@ -30,19 +30,22 @@ def mean_average_precision(targets: Targets, scores: Scores) -> float:
     return fmean(average_precisions(targets, scores).values())
 
 
-def measure(
+def compute_metrics(
     labels: Sequence[str], targets: Targets, scores: Scores, label_counts: Sequence[int]
 ) -> list[Metric]:
-    """Every figure of an evaluation. `label_counts` includes labels that the model lacks."""
+    """AP and ROC-AUC for each label, their means, and accuracy if no clip has two labels.
+
+    `label_counts` is each clip's number of labels, including any that the model does not know.
+    """
     n = len(targets)
-    aps, aucs = average_precisions(targets, scores), areas_under_roc(targets, scores)
-    figures = [Metric("ap", labels[column], ap, n) for column, ap in aps.items()]
-    figures += [Metric("auc", labels[column], auc, n) for column, auc in aucs.items()]
-    figures.append(Metric("map", None, fmean(aps.values()), n))
+    aps, aucs = average_precisions(targets, scores), roc_aucs(targets, scores)
+    metrics = [Metric("ap", labels[column], ap, n) for column, ap in aps.items()]
+    metrics += [Metric("auc", labels[column], auc, n) for column, auc in aucs.items()]
+    metrics.append(Metric("map", None, fmean(aps.values()), n))
     if aucs:
-        figures.append(Metric("mauc", None, fmean(aucs.values()), n))
+        metrics.append(Metric("mauc", None, fmean(aucs.values()), n))
     if max(label_counts) == 1 and len(labels) > 1:  # With one label, no answer could be wrong.
-        # Background clips have no right answer among the labels, so they are not asked.
-        right = targets[np.arange(n), scores.argmax(axis=1)].sum()
-        figures.append(Metric("accuracy", None, right / sum(label_counts), sum(label_counts)))
-    return figures
+        # Background clips have no correct label, so they are not counted.
+        n_correct = targets[np.arange(n), scores.argmax(axis=1)].sum()
+        metrics.append(Metric("accuracy", None, n_correct / sum(label_counts), sum(label_counts)))
+    return metrics

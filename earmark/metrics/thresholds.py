@@ -1,4 +1,4 @@
-"""Choosing the score above which a label counts as heard."""
+"""Choosing each label's detection threshold on validation clips."""
 
 import math
 from collections.abc import Sequence
@@ -7,64 +7,72 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-EVEN_ODDS = 0.5
-STRETCH_S = 5
-ALARMS_PER_HOUR = 1
-_PRIOR_CLIPS = 20
-_STRAY_SHARE = 0.1
+DEFAULT_THRESHOLD = 0.5
+WINDOW_S = 5  # At most one false alarm is counted in a window of this length.
+FALSE_ALARMS_PER_HOUR = 1
+_PRIOR_CLIPS = 20  # The weight of the mean threshold in shrinkage, as a number of clips.
+_OUTLIER_RATE = 0.1  # The share of background clips assumed to hold some label's sound.
 
 Floats = NDArray[np.float64]
 
 
-def choose(targets: NDArray[np.bool_], stretches: Sequence[Floats]) -> Floats:
-    """For each label. A clip is given as (stretches, labels): the best score of each `STRETCH_S`.
+def choose_thresholds(targets: NDArray[np.bool_], window_scores: Sequence[Floats]) -> Floats:
+    """Each label's best-F1 threshold, shrunk towards the mean and adjusted for false alarms.
 
-    A clip's best score overstates a single event's. So where there is background, that alone may
-    take a threshold above one half, and never past half of the clips that it had accepted.
+    `window_scores` has a (windows, labels) array for each clip: the maximum in every `WINDOW_S`.
+
+    A clip's maximum overstates the score of a single event. So if there are background clips, only
+    their false alarms can raise a threshold above 0.5, and never so far that it rejects more than
+    half of the positive clips that it had accepted.
     """
-    peaks = np.array([clip.max(axis=0) for clip in stretches])
-    chosen = _steadied(np.array([*map(best_threshold, targets.T, peaks.T)]), targets.sum(axis=0))
-    if background := [clip for clip, its in zip(stretches, targets, strict=True) if not its.any()]:
-        chosen = chosen.clip(max=EVEN_ODDS)
-        for label, quiet in enumerate(_quiet_levels(background)):
-            found = peaks[targets[:, label] & (peaks[:, label] >= chosen[label]), label]
-            chosen[label] = max(chosen[label], min(quiet, np.median(found) if len(found) else 1))
-    return chosen
+    peaks = np.array([clip.max(axis=0) for clip in window_scores])
+    best_f1 = np.array([*map(best_f1_threshold, targets.T, peaks.T)])
+    thresholds = _shrink(best_f1, targets.sum(axis=0))
+    background = [clip for clip, row in zip(window_scores, targets, strict=True) if not row.any()]
+    if background:
+        thresholds = thresholds.clip(max=DEFAULT_THRESHOLD)
+        for label, needed in enumerate(_thresholds_at_false_alarm_rate(background)):
+            accepted = peaks[targets[:, label] & (peaks[:, label] >= thresholds[label]), label]
+            ceiling = np.median(accepted) if len(accepted) else 1
+            thresholds[label] = max(thresholds[label], min(needed, ceiling))
+    return thresholds
 
 
-def best_threshold(positive: NDArray[np.bool_], peaks: Floats) -> float:
-    """The threshold with the best F1 on clips, each represented by its best segment.
+def best_f1_threshold(positive: NDArray[np.bool_], peaks: Floats) -> float:
+    """The threshold with the best clip-level F1, given each clip's highest segment score.
 
     It lies halfway between the lowest peak that it accepts and the next one down, since any
     value in that gap does equally well on these clips.
     """
     if positive.all() or not positive.any():
-        return EVEN_ODDS
+        return DEFAULT_THRESHOLD
     order = np.argsort(-peaks)
     ranked = np.append(peaks[order], 0.0)
     f1 = 2 * np.cumsum(positive[order]) / (np.arange(1, len(peaks) + 1) + positive.sum())
-    f1[ranked[:-1] == ranked[1:]] = -1  # No threshold parts equal scores.
+    f1[ranked[:-1] == ranked[1:]] = -1  # No threshold can separate tied scores.
     last = int(f1.argmax())
     return float(ranked[last] + ranked[last + 1]) / 2
 
 
-def _steadied(thresholds: Floats, clips: NDArray[np.int64]) -> Floats:
-    """A few clips place a threshold almost by chance, so it leans towards the other labels'."""
-    odds = logit(thresholds.clip(1e-12, 1 - 1e-12))
-    usual = np.average(odds, weights=clips > 0)
-    steadied: Floats = expit((clips * odds + _PRIOR_CLIPS * usual) / (clips + _PRIOR_CLIPS))
-    return steadied
+def _shrink(thresholds: Floats, n_positives: NDArray[np.int64]) -> Floats:
+    """Shrink towards the labels' mean, in logits. A threshold from few positives is very noisy."""
+    logits = logit(thresholds.clip(1e-12, 1 - 1e-12))
+    mean = np.average(logits, weights=n_positives > 0)
+    shrunk: Floats = expit(
+        (n_positives * logits + _PRIOR_CLIPS * mean) / (n_positives + _PRIOR_CLIPS)
+    )
+    return shrunk
 
 
-def _quiet_levels(background: Sequence[Floats]) -> Floats:
-    """For each label, the lowest threshold that keeps to `ALARMS_PER_HOUR`.
+def _thresholds_at_false_alarm_rate(background: Sequence[Floats]) -> Floats:
+    """For each label, the lowest threshold that gives at most `FALSE_ALARMS_PER_HOUR`.
 
-    Some background does hold a label's sound, so the clips that score highest are excused.
+    Some background clips do hold a label's sound, so the highest-scoring are ignored as outliers.
     """
     peaks, levels = np.array([clip.max(axis=0) for clip in background]), []
-    strays = min(math.ceil(_STRAY_SHARE * len(peaks) / peaks.shape[1]), len(peaks) // 5)
-    for label, its_peaks in enumerate(peaks.T):
-        counted = np.argsort(-its_peaks)[strays:]
-        scores = np.sort(np.concatenate([background[clip][:, label] for clip in counted]))
-        levels.append(scores[-1 - int(ALARMS_PER_HOUR * len(scores) * STRETCH_S / 3600)])
+    n_outliers = min(math.ceil(_OUTLIER_RATE * len(peaks) / peaks.shape[1]), len(peaks) // 5)
+    for label, label_peaks in enumerate(peaks.T):
+        inliers = np.argsort(-label_peaks)[n_outliers:]
+        scores = np.sort(np.concatenate([background[clip][:, label] for clip in inliers]))
+        levels.append(scores[-1 - int(FALSE_ALARMS_PER_HOUR * len(scores) * WINDOW_S / 3600)])
     return np.nextafter(levels, 1)

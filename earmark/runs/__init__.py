@@ -1,1 +1,1 @@
-"""Runs: what they are trained and tested on, and what is kept of them."""
+"""Training, evaluating and comparing runs, and detecting sound events with them."""

@@ -1,4 +1,4 @@
-"""Reading versions of runs."""
+"""Looking up stored runs, and what they were trained on."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,32 +19,35 @@ _SCORING_VERSION = 2  # Raise it when the same weights start to give other score
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainedRun:
+    """One version of a run whose weights are on disk."""
+
     version: Version
-    key: str  # Of all that it was made from.
+    key: str  # The hash of its settings and its training and validation clips.
     training: Training
     folder: Path
     card: Card
 
     @property
     def scoring_key(self) -> str:
-        """Of all that shapes its scores, apart from the audio."""
+        """The hash of everything that determines its scores, apart from the audio."""
         return key_of(_SCORING_VERSION, self.key, self.card.spec.key)
 
 
-def find(workspace: Workspace, reference: str) -> Run:
+def find(workspace: Workspace, reference: str) -> TrainedRun:
+    """Load `name` or `name@version`. A run that has no weights is an error."""
     version = versions.resolve(workspace, "run", reference)
     part = workspace.store.listed()[version.part_id]
-    [training] = from_arrow(Training, workspace.store.read(part, "runs"))
-    if training.model == EXTERNAL:
+    [info] = from_arrow(Training, workspace.store.read(part, "runs"))
+    if info.model == EXTERNAL:
         raise InputError(
             f"{version} is only scores from a file, with no model to run on audio. "
             "Use a trained run, or give more scores with `earmark evaluate NAME DS --scores FILE`."
         )
-    folder = workspace.root / training.folder
+    folder = workspace.root / info.folder
     if not card.is_whole(folder):
         raise InputError(f"The weights of {version} are no longer in {folder}. Train it again.")
-    return Run(version, part.key, training, folder, card.read(folder))
+    return TrainedRun(version, part.key, info, folder, card.read(folder))
 
 
 def is_external(workspace: Workspace, run: Version) -> bool:
@@ -53,7 +56,7 @@ def is_external(workspace: Workspace, run: Version) -> bool:
 
 
 def labels_of(workspace: Workspace, run: Version) -> list[str]:
-    """Those of its model or, if it has none, those that it was evaluated on."""
+    """The labels of the run's model or, if it has no model, those that it was evaluated on."""
     with suppress(InputError):
         return list(find(workspace, str(run)).card.labels)
     evaluations = workspace.store.parts(f"evaluation/{run}/").values()
@@ -62,7 +65,7 @@ def labels_of(workspace: Workspace, run: Version) -> list[str]:
 
 
 def without_weights(workspace: Workspace) -> set[Version]:
-    """The trained runs whose weights are gone."""
+    """The trained runs whose weights have been deleted."""
     return {
         Version("run", row["run"], row["run_version"])
         for row in database.rows(workspace, sql.lookup("run_folders"))
@@ -70,16 +73,22 @@ def without_weights(workspace: Workspace) -> set[Version]:
     }
 
 
-def run_clips(workspace: Workspace, run: Run) -> list[RunClip]:
-    """Those that it was trained or validated on."""
+def run_clips(workspace: Workspace, run: TrainedRun) -> list[RunClip]:
+    """The clips that the run was trained or validated on."""
     table = workspace.store.read(workspace.store.listed()[run.version.part_id], "run_clips")
     return from_arrow(RunClip, table)
 
 
-def training_passages(workspace: Workspace, run: Run) -> list[str]:
-    """Read from its own file: a view would open one for every night's version."""
+def training_span_ids(workspace: Workspace, run: TrainedRun) -> list[str]:
+    """The ids of the fingerprinted spans of the run's training clips.
+
+    They are read from the run's own file, because a view would open one file for every version.
+    """
     part = workspace.store.listed()[run.version.part_id]
     if "run_passages" not in part.files:
         return []
-    found: list[str] = workspace.store.read(part, "run_passages")["passage"].to_pylist()
-    return found
+    ids: list[str] = workspace.store.read(part, "run_passages")["passage"].to_pylist()
+    return ids
+
+
+Run = TrainedRun  # SHIM

@@ -1,131 +1,226 @@
-"""The figures of runs on the same test clips, and committing them."""
+"""Comparing runs on the same test clips: mAP with paired bootstrap intervals, and false alarms.
 
+Each run's predictions are cached by the clip's audio, so that no clip is scored twice.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from earmark import sql
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.labels import label_key
-from earmark.metrics.bootstrap import Estimate, Floats, paired_maps
-from earmark.runs import marks, selection, truth
-from earmark.runs.contest import Contest
-from earmark.runs.marks import Marks
-from earmark.workspace import Workspace, clock
-from earmark.workspace.rows.comparisons import Comparison, Standing, Truth, Verdict
-from earmark.workspace.tables import Rows
+from earmark.metrics.bootstrap import BootstrapEstimate, Floats, paired_bootstrap_map
+from earmark.runs import evaluation, selection
+from earmark.runs.comparison_plan import ComparisonPlan
+from earmark.runs.evaluation_plan import EvaluationPlan
+from earmark.runs.verified_labels import is_verified, relabel
+from earmark.workspace import Workspace, clock, database
+from earmark.workspace.keys import key_of
+from earmark.workspace.rows.comparisons import Comparison, Mark, MarkAlarm, Standing, Truth, Verdict
+from earmark.workspace.rows.runs import Alarm
+from earmark.workspace.tables import Rows, from_arrow
 from earmark.workspace.versions import Version
 
-Marked = Mapping[Version, Marks]
-"""Each trained run's marks."""
+
+@dataclass(frozen=True, slots=True)
+class TimedPrediction(Mark):
+    """A run's scores for one clip, with the time of each false alarm."""
+
+    times: Sequence[MarkAlarm]
 
 
-def settle(workspace: Workspace, contest: Contest) -> None:
-    """Work the figures out from scores that are all stored already, as after new votes."""
-    if not contest.is_settled(workspace):
-        commit(workspace, contest, {r: marks.kept(workspace, e) for r, e in contest.exams.items()})
+Predictions = dict[str, TimedPrediction]
+"""One run's, by clip id."""
+
+PredictionsByRun = Mapping[Version, Predictions]
 
 
-def commit(workspace: Workspace, contest: Contest, marked: Marked) -> None:
-    listed, verdicts = contest.clips, contest.verdicts
-    judged = [truth.with_verdicts(c, verdicts) for c in listed if truth.is_judged(c, verdicts)]
-    whole = Comparison(
-        is_series=contest.request.is_series,
-        is_trend=contest.is_trend,
-        labels=tuple(contest.labels),
-        labels_left_out=tuple(sorted(set(selection.labels_on(listed)) - set(contest.labels))),
-        **asdict(contest.omitted),
+def load_predictions(workspace: Workspace, plan: EvaluationPlan) -> Predictions:
+    """Cached ones: from the run's evaluation on these clips, or else from earlier comparisons."""
+    store = workspace.store
+    if plan.is_done(workspace):
+        part = store.listed()[plan.part_id]
+        scores = store.read(part, "scores")["score"].to_numpy().reshape(len(plan.clips), -1)
+        alarms = from_arrow(Alarm, store.read(part, "alarms")) if "alarms" in part.files else []
+        return _as_predictions(plan, plan.clips, scores, alarms)
+    run = plan.run.version.columns
+    times = defaultdict(list)
+    for alarm in from_arrow(MarkAlarm, database.query(workspace, sql.lookup("kept_alarms"), **run)):
+        times[alarm.key].append(alarm)
+    by_key = {
+        row.key: TimedPrediction(
+            row.run, row.run_version, row.key, row.scores, row.alarms, times[row.key]
+        )
+        for row in from_arrow(Mark, database.query(workspace, sql.lookup("kept_marks"), **run))
+        if times[row.key] or not any(row.alarms)  # Alarms stored without times are predicted again.
+    }
+    keys = zip(plan.clips, _cache_keys(plan, plan.clips), strict=True)
+    return {clip.clip_id: by_key[key] for clip, key in keys if key in by_key}
+
+
+def compute_predictions(
+    workspace: Workspace, plan: EvaluationPlan, clips: Sequence[SettledClip], device: str
+) -> Predictions:
+    return _as_predictions(plan, clips, *evaluation.predict(workspace, plan, clips, device))
+
+
+def _as_predictions(
+    plan: EvaluationPlan,
+    clips: Sequence[SettledClip],
+    scores: NDArray[Any],
+    false_alarms: Sequence[Alarm],
+) -> Predictions:
+    alarms_of = defaultdict(list)
+    for alarm in false_alarms:
+        alarms_of[alarm.clip_id, alarm.label].append(alarm)
+    predictions = {}
+    for clip, key, row in zip(clips, _cache_keys(plan, clips), scores, strict=True):
+        ids = plan.run.version.name, plan.run.version.number, key
+        by_label = [] if clip.labels else [alarms_of[clip.clip_id, label] for label in plan.labels]
+        times = [
+            MarkAlarm(*ids, index, alarm.start_s - clip.start_s, alarm.end_s - clip.start_s)
+            for index, alarms in enumerate(by_label)
+            for alarm in alarms
+        ]
+        predictions[clip.clip_id] = TimedPrediction(
+            *ids, tuple(row.tolist()), tuple(map(len, by_label)), times
+        )
+    return predictions
+
+
+def _cache_keys(plan: EvaluationPlan, clips: Sequence[SettledClip]) -> list[str]:
+    spec = plan.run.card.spec
+    run_key = key_of(plan.run.scoring_key, plan.run.card.thresholds)
+    return [key_of(run_key, selection.audio_identity(c, spec), bool(c.labels)) for c in clips]
+
+
+def recompute(workspace: Workspace, plan: ComparisonPlan) -> None:
+    """Bring a comparison up to date when every prediction is cached, as after new votes."""
+    if not plan.is_done(workspace):
+        cached = {run: load_predictions(workspace, each) for run, each in plan.exams.items()}
+        commit(workspace, plan, cached)
+
+
+def commit(workspace: Workspace, plan: ComparisonPlan, predictions: PredictionsByRun) -> None:
+    """Store the results against the dataset's labels and against the verified ones."""
+    verified = plan.verified_labels
+    verified_clips = [relabel(c, verified) for c in plan.clips if is_verified(c, verified)]
+    summary = Comparison(
+        is_series=plan.request.is_series,
+        is_trend=plan.is_trend,
+        labels=tuple(plan.labels),
+        labels_left_out=tuple(sorted(set(selection.unique_labels(plan.clips)) - set(plan.labels))),
+        left_out=plan.exclusions.n_leaked_dropped,
+        overlap=plan.exclusions.n_leaked_kept,
+        not_ready=plan.exclusions.n_not_ready,
         compared_at=clock.now(),
     )
-    every_mark = [mark for each in marked.values() for mark in each.values()]
+    to_cache = [prediction for of_run in predictions.values() for prediction in of_run.values()]
     tables: dict[str, Rows] = {
-        "comparisons": [whole],
+        "comparisons": [summary],
         "standings": [
-            *_standings(contest, marked, "label", listed),
-            *_standings(contest, marked, "human", judged),
+            *_result_rows(plan, predictions, "label", plan.clips),
+            *_result_rows(plan, predictions, "human", verified_clips),
         ],
-        "marks": every_mark,
-        "mark_alarms": [alarm for mark in every_mark for alarm in mark.times],
+        "marks": to_cache,
+        "mark_alarms": [alarm for prediction in to_cache for alarm in prediction.times],
     }
-    owner = {"comparison": contest.id, **contest.request.dataset.columns}
-    workspace.store.commit(contest.part_id, tables, owner, key=contest.key)
+    owner = {"comparison": plan.id, **plan.request.dataset.columns}
+    workspace.store.commit(plan.part_id, tables, owner, key=plan.key)
 
 
-def _standings(
-    contest: Contest, marked: Marked, by: Truth, clips: Sequence[SettledClip]
+def _result_rows(
+    plan: ComparisonPlan, predictions: PredictionsByRun, truth: Truth, clips: Sequence[SettledClip]
 ) -> Iterator[Standing]:
-    targets = selection.targets(clips, contest.labels)
+    """A row for each run. `change` is from its baseline, and `gain` is from the first run."""
+    targets = selection.targets(clips, plan.labels)
     if not targets.any():
         return
-    runs, groups = contest.request.runs, [clip.group_id for clip in clips]
-    maps = paired_maps(targets, [_scores(contest, marked, run, clips) for run in runs], groups)
-    for index, (run, its_map) in enumerate(zip(runs, maps, strict=True)):
-        baseline = maps[index - 1 if contest.request.is_series else 0]
-        change, low, high, verdict = _difference(its_map - baseline if index else None)
-        gain, gain_low, gain_high, gain_verdict = _difference(its_map - maps[0] if index else None)
-        map_low, map_high = its_map.interval
-        alarms, hours = _false_alarms(contest, marked, run, by)
+    runs, groups = plan.request.runs, [clip.group_id for clip in clips]
+    scores = [_score_matrix(plan, predictions, run, clips) for run in runs]
+    maps = paired_bootstrap_map(targets, scores, groups)
+    for index, (run, run_map) in enumerate(zip(runs, maps, strict=True)):
+        baseline = maps[index - 1 if plan.request.is_series else 0]
+        change, low, high, outcome = _summarise(run_map - baseline if index else None)
+        gain, gain_low, gain_high, gain_outcome = _summarise(run_map - maps[0] if index else None)
+        map_low, map_high = run_map.interval
+        n_false_alarms, hours = _false_alarms(plan, predictions, run, truth)
         yield Standing(
             run=run.name,
             run_version=run.number,
             position=index + 1,
-            truth=by,
+            truth=truth,
             n_clips=len(clips),
             n_groups=len(set(groups)),
-            map=its_map.value,
+            map=run_map.value,
             map_low=map_low,
             map_high=map_high,
             change=change,
             change_low=low,
             change_high=high,
-            verdict=verdict,
+            verdict=outcome,
             gain=gain,
             gain_low=gain_low,
             gain_high=gain_high,
-            gain_verdict=gain_verdict,
-            false_alarms=alarms,
+            gain_verdict=gain_outcome,
+            false_alarms=n_false_alarms,
             background_hours=hours,
         )
 
 
-def _difference(
-    change: Estimate | None,
+def _summarise(
+    difference: BootstrapEstimate | None,
 ) -> tuple[float | None, float | None, float | None, Verdict | None]:
-    return (change.value, *change.interval, change.verdict) if change else (None, None, None, None)
+    if difference is None:
+        return None, None, None, None
+    return difference.value, *difference.interval, difference.outcome
 
 
-def _scores(contest: Contest, marked: Marked, run: Version, clips: Sequence[SettledClip]) -> Floats:
-    if run in contest.given:
-        given, keys = contest.given[run], list(map(label_key, contest.labels))
-        return np.array([[given[clip.clip_id][key] for key in keys] for clip in clips])
-    scores = np.array([marked[run][clip.clip_id].scores for clip in clips])
-    return scores[:, _columns(contest, run)]
+def _score_matrix(
+    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, clips: Sequence[SettledClip]
+) -> Floats:
+    """One run's scores, (clips, the comparison's labels)."""
+    if run in plan.external_scores:
+        external, keys = plan.external_scores[run], list(map(label_key, plan.labels))
+        return np.array([[external[clip.clip_id][key] for key in keys] for clip in clips])
+    scores = np.array([predictions[run][clip.clip_id].scores for clip in clips])
+    return scores[:, _label_columns(plan, run)]
 
 
 def _false_alarms(
-    contest: Contest, marked: Marked, run: Version, by: Truth
+    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, truth: Truth
 ) -> tuple[int | None, float | None]:
     """Their number, and the hours of background. Scores from a file have no events."""
-    background = [clip for clip in contest.clips if not clip.labels]
-    if run in contest.given or not background:
+    background = [clip for clip in plan.clips if not clip.labels]
+    if run in plan.external_scores or not background:
         return None, None
-    sounds = dict(zip(_columns(contest, run), map(label_key, contest.labels), strict=True))
-    heard = contest.heard if by == "human" else {}
-    false = sum(
-        # As in the `false_alarms` view, people confirm an alarm by hearing its sound at its time.
+    label_keys = dict(zip(_label_columns(plan, run), map(label_key, plan.labels), strict=True))
+    events = plan.verified_events if truth == "human" else {}
+    count = sum(
+        # As in the `false_alarms` view, an alarm that overlaps a verified event is not false.
         not any(
-            sound == sounds[alarm.label_index]
+            key == label_keys[alarm.label_index]
             and start_s < clip.start_s + alarm.end_s
             and end_s > clip.start_s + alarm.start_s
-            for sound, start_s, end_s in heard.get(clip.clip_id, ())
+            for key, start_s, end_s in events.get(clip.clip_id, ())
         )
         for clip in background
-        for alarm in marked[run][clip.clip_id].times
-        if alarm.label_index in sounds
+        for alarm in predictions[run][clip.clip_id].times
+        if alarm.label_index in label_keys
     )
-    return false, sum(clip.end_s - clip.start_s for clip in background) / 3600
+    return count, sum(clip.end_s - clip.start_s for clip in background) / 3600
 
 
-def _columns(contest: Contest, run: Version) -> list[int]:
-    places = {label_key(label): at for at, label in enumerate(contest.exams[run].labels)}
-    return [places[label_key(label)] for label in contest.labels]
+def _label_columns(plan: ComparisonPlan, run: Version) -> list[int]:
+    """For each of the comparison's labels, its index among the run's outputs."""
+    index_of = {label_key(label): index for index, label in enumerate(plan.exams[run].labels)}
+    return [index_of[label_key(label)] for label in plan.labels]
+
+
+Marked = PredictionsByRun  # SHIM
+settle = recompute  # SHIM

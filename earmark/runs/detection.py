@@ -1,4 +1,4 @@
-"""Scoring every segment of a dataset: which clips are left, and committing a shard of them."""
+"""Running detection over a dataset: planning it, scoring and committing shards, reading events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +15,8 @@ from earmark.datasets.labels import label_key, spellings
 from earmark.errors import CacheDeletedError, InputError
 from earmark.progress import Advance
 from earmark.runs import selection
-from earmark.runs.catalog import Run
-from earmark.runs.segments import Detector, span_of
-from earmark.runs.sharding import by_seconds
+from earmark.runs.catalog import TrainedRun
+from earmark.runs.detector import Detector, clip_span, merge_into_events
 from earmark.workspace import Workspace, clock, database, durable
 from earmark.workspace.keys import key_of
 from earmark.workspace.rows.datasets import Split
@@ -30,17 +29,25 @@ _SHARD_S = 3600  # A shard's rows are in memory until it commits.
 
 
 @dataclass(frozen=True)
-class Survey:
-    """A run, and the ready clips that it was asked to listen to."""
+class DetectionInputs:
+    run: Version
+    dataset: Version
+    split: Split | None = None  # None is every split.
+    threshold: float | None = None  # None is each label's own.
 
-    run: Run
+
+@dataclass(frozen=True)
+class DetectionPlan:
+    """A run, and the clips with usable audio that it should score."""
+
+    run: TrainedRun
     dataset: Version
     detector: Detector
     clips: Sequence[SettledClip]
 
     @property
     def owner(self) -> dict[str, str | int]:
-        """Without the dataset's version: a clip's scores serve every version that has the clip."""
+        """Omits the dataset's version, since a clip's scores serve every version that has it."""
         return self.run.version.columns | {"dataset": self.dataset.name}
 
     @cached_property
@@ -48,74 +55,97 @@ class Survey:
         return key_of(self.run.scoring_key, self.run.card.thresholds, self.detector.labels)
 
     def unscored(self, workspace: Workspace) -> list[SettledClip]:
-        asked = self.owner | {"key": self.key, "floor": self.detector.floor}
-        scans = database.rows(workspace, sql.lookup("scanned_clips"), **asked)
-        done = {(s["clip_id"], s["recording"], s["start_s"], s["end_s"]) for s in scans}
+        """The clips with no stored scores for their present audio, down to this floor."""
+        params = self.owner | {"key": self.key, "floor": self.detector.floor}
+        scored = database.rows(workspace, sql.lookup("scanned_clips"), **params)
+        done = {(s["clip_id"], s["recording"], s["start_s"], s["end_s"]) for s in scored}
         return [c for c in self.clips if (c.clip_id, c.recording, c.start_s, c.end_s) not in done]
 
 
-def survey(
-    workspace: Workspace, run: Run, dataset: Version, split: Split | None, floor: float
-) -> Survey:
-    every = catalog.settled_clips(workspace, dataset)
-    listed = [clip for clip in every if split in (None, clip.split)]
-    if not listed:
+def plan_detection(
+    workspace: Workspace, run: TrainedRun, dataset: Version, split: Split | None, floor: float
+) -> DetectionPlan:
+    all_clips = catalog.settled_clips(workspace, dataset)
+    selected = [clip for clip in all_clips if split in (None, clip.split)]
+    if not selected:
         raise InputError(f"{dataset} has no {split or 'listed'} clips.")
-    ready = [clip for clip in listed if clip.status == "ready"]
+    ready = [clip for clip in selected if clip.status == "ready"]
     if not ready:
-        pending = any(clip.status == "pending" for clip in listed)
+        pending = any(clip.status == "pending" for clip in selected)
         fix = f"Run `earmark fetch {dataset.name}`." if pending else "See `earmark sql unusable`."
         raise InputError(f"{dataset} has no usable {split or 'listed'} clip. {fix}")
-    # Spelled as the dataset spells them, so that joins work. It need not have any of them.
-    theirs = spellings(selection.labels_on(every))
-    labels = [theirs.get(label_key(label), label) for label in run.card.labels]
+    # Use the dataset's spelling of any label that it has, so that joins work.
+    spelling = spellings(selection.unique_labels(all_clips))
+    labels = [spelling.get(label_key(label), label) for label in run.card.labels]
     detector = Detector(run.folder, run.card, labels, floor)
-    return Survey(run, dataset, detector, ready)
+    return DetectionPlan(run, dataset, detector, ready)
 
 
-def seconds(clips: Sequence[SettledClip]) -> float:
+def total_duration_s(clips: Sequence[SettledClip]) -> float:
     return sum(clip.end_s - clip.start_s for clip in clips)
 
 
 def shards(clips: Sequence[SettledClip]) -> list[list[SettledClip]]:
-    """The same however many machines there are, so that the batches and the scores are too."""
-    return by_seconds(clips, lambda clip: seconds([clip]), _SHARD_S, _SHARD_CLIPS)
+    """Independent of the number of workers, so that the batches and the scores are too."""
+    return selection.shard_by_duration(
+        clips, lambda clip: total_duration_s([clip]), _SHARD_S, _SHARD_CLIPS
+    )
 
 
 def score(
     workspace: Workspace,
-    asked: Survey,
+    plan: DetectionPlan,
     clips: Sequence[SettledClip],
     staged: Path,
     device: str,
     advance: Advance,
 ) -> None:
     """Write the clips' detections to the file `staged`, for `commit`."""
-    spec = asked.run.card.spec
-    spans = [span_of(clip, spec) for clip in clips]
-    scored = asked.detector.score(selection.features(workspace, clips, spec), spans, device)
-    found = []
-    for clip, rows in zip(clips, scored, strict=True):
-        found.append(rows)
-        advance(seconds([clip]))
-    with durable.replacing(staged) as draft, draft.open("wb") as file:
-        pq.write_table(pa.concat_tables(found), file)
+    spec = plan.run.card.spec
+    spans = [clip_span(clip, spec) for clip in clips]
+    tables = plan.detector.score(selection.features(workspace, clips, spec), spans, device)
+    detections = []
+    for clip, rows in zip(clips, tables, strict=True):
+        detections.append(rows)
+        advance(total_duration_s([clip]))
+    with durable.replacing(staged) as tmp, tmp.open("wb") as file:
+        pq.write_table(pa.concat_tables(detections), file)
 
 
-def commit(workspace: Workspace, asked: Survey, clips: Sequence[SettledClip], staged: Path) -> None:
-    detector = asked.detector
+def commit(
+    workspace: Workspace, plan: DetectionPlan, clips: Sequence[SettledClip], staged: Path
+) -> None:
+    """Store the detections that `score` staged, and record its clips as scored."""
+    detector = plan.detector
     try:
         with pq.ParquetFile(staged) as file:
-            found = file.read()
+            detections = file.read()
     except FileNotFoundError:
         raise CacheDeletedError from None
     staged.unlink(missing_ok=True)
-    scans = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
-    shard = key_of(asked.key, detector.floor, scans)
+    scored = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
+    shard = key_of(plan.key, detector.floor, scored)
     tables: dict[str, Rows] = {
-        "scan_shards": [ScanShard(asked.key, tuple(detector.labels), detector.floor, clock.now())],
-        "scans": scans,
-        "detections": found,
+        "scan_shards": [ScanShard(plan.key, tuple(detector.labels), detector.floor, clock.now())],
+        "scans": scored,
+        "detections": detections,
     }
-    part_id = f"detection/{asked.run.version}/{asked.dataset.name}#{shard}"
-    workspace.store.commit(part_id, tables, asked.owner | {"shard": shard}, key=shard)
+    part_id = f"detection/{plan.run.version}/{plan.dataset.name}#{shard}"
+    workspace.store.commit(part_id, tables, plan.owner | {"shard": shard}, key=shard)
+
+
+def stored_events(workspace: Workspace, inputs: DetectionInputs) -> pa.Table:
+    """The events in a dataset, from the detections that have been committed."""
+    segments = database.query(
+        workspace,
+        sql.lookup("heard_segments"),
+        split=inputs.split,
+        threshold=inputs.threshold,
+        **(inputs.run.columns | inputs.dataset.columns),
+    )
+    return merge_into_events(segments, inputs.threshold)
+
+
+Survey = DetectionPlan  # SHIM
+survey = plan_detection  # SHIM
+seconds = total_duration_s  # SHIM

@@ -1,4 +1,4 @@
-"""Events as other tools read them: DCASE's lists and Audacity's label tracks."""
+"""Writing events for other tools: DCASE event lists and Audacity label tracks."""
 
 import logging
 import re
@@ -31,9 +31,9 @@ def audacity(events: pa.Table) -> Iterator[str]:
 def write_tracks(
     events: pa.Table, names: Sequence[str], folder: Path, are_files: bool = True
 ) -> list[Path]:
-    """An Audacity track for each file or clip. An empty one says that nothing was heard.
+    """Write an Audacity label track for each file or clip. It is empty if nothing was detected.
 
-    Only a track that is as earmark wrote it is replaced. Any other stays, with the new beside it.
+    A track that the user has edited is never overwritten: the new one is written beside it.
     """
     tracks: dict[str, list[str]] = {name: [] for name in names}
     for name, line in _lines(events):
@@ -42,30 +42,31 @@ def write_tracks(
     for name, stem in zip(names, _stems(names), strict=True):
         track, path = "".join(tracks[name]), folder / f"{stem}.labels.txt"
         entry = track_index.entry(folder, name, are_files, track)
-        if (its := index.get(path.name, entry)).file != entry.file or its.clip != entry.clip:
-            path = folder / f"{file_name(name, entry.file)}.labels.txt"  # Other audio has its name.
+        if (known := index.get(path.name, entry)).file != entry.file or known.clip != entry.clip:
+            # The plain name is taken by the track of other audio.
+            path = folder / f"{file_name(name, entry.file)}.labels.txt"
         while path.exists() and (old := path.read_text("utf-8", "replace")) != track:
             if path.name in index and index[path.name].written == track_index.digest(old):
                 break
             log.warning("%s is not as earmark wrote it, so it is kept.", path)
             path = path.with_suffix(track_index.NEW)
-        with durable.replacing(path) as draft:
-            draft.write_text(track, encoding="utf-8")
+        with durable.replacing(path) as tmp:
+            tmp.write_text(track, encoding="utf-8")
         index[path.name] = entry
         paths.append(path)
     track_index.write(folder, index)
     return paths
 
 
-def vet_folder(folder: Path) -> None:
-    """Refuse a place where no track can go, before the long work rather than after it."""
+def validate_folder(folder: Path) -> None:
+    """Check that the output path can be a folder, before detection starts."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"--out names a folder, but {nearest} is a file.")
 
 
 def _stems(names: Sequence[str]) -> list[str]:
-    """Each file's own name, unless that is shared with another or unfit to be written."""
+    """Each file's base name, or a hashed name if that is not unique or not safe to write."""
     bases = [redacted(name).rpartition("/")[2] for name in names]
     uses = Counter(base.casefold() for base in bases)
     return [
@@ -84,3 +85,6 @@ def _lines(events: pa.Table) -> Iterator[tuple[str, str]]:
 def _field(text: str) -> str:
     """Neither format can quote, so a tab, a line break or another control becomes a space."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+vet_folder = validate_folder  # SHIM

@@ -1,22 +1,28 @@
-"""Runs that are someone else's model: they have scores on test clips, and no weights."""
+"""External runs: another model's scores on test clips, imported from a file, with no weights."""
 
 import logging
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from earmark.datasets import catalog as datasets
 from earmark.datasets.catalog import SettledClip
 from earmark.datasets.dropped_labels import warn_of_dropped_labels
 from earmark.datasets.labels import label_key
-from earmark.errors import InputError
+from earmark.datasets.lists import BadRow, Cells, Columns, each_row, filled
+from earmark.errors import InputError, did_you_mean
 from earmark.progress import counted
-from earmark.runs import catalog, score_file, selection
+from earmark.runs import catalog, selection
 from earmark.runs.catalog import EXTERNAL
-from earmark.runs.exam import Omitted, evaluation_id
-from earmark.runs.score_file import Given
+from earmark.runs.evaluation import result_tables
+from earmark.runs.evaluation_plan import Exclusions, evaluation_id
 from earmark.workspace import Workspace, clock, versions
 from earmark.workspace.keys import canonical, key_of
 from earmark.workspace.store import Part
@@ -26,20 +32,28 @@ from earmark.workspace.versions import Version
 log = logging.getLogger(__name__)
 
 _RECIPE = canonical({"made_by": "evaluate --scores"})
+_COLUMNS = Columns(
+    ["clip_id", "label", "score"],
+    aliases={"id": "clip_id", "class": "label", "logit": "score", "probability": "score"},
+)
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+
+ExternalScores = Mapping[str, Mapping[str, float]]
+"""Scores, by clip id and label key."""
 
 
-def add(workspace: Workspace, name: str, dataset: Version, path: Path, replace: bool) -> Version:
+def import_scores(
+    workspace: Workspace, name: str, dataset: Version, path: Path, replace: bool
+) -> Version:
     """Commit a file's scores as a run's evaluation. The same scores again change nothing."""
-    from earmark.runs.evaluation import tables_of  # Loads scikit-learn.
-
-    _claim(workspace, name, replace)
-    listed = datasets.settled_clips(workspace, dataset)
-    clips = testable(dataset, listed)
-    if not (labels := selection.labels_on(clips)):
+    _check_name_available(workspace, name, replace)
+    all_clips = datasets.settled_clips(workspace, dataset)
+    clips = clips_to_score(dataset, all_clips)
+    if not (labels := selection.unique_labels(clips)):
         raise InputError(f"No test clip of {dataset} has a label.")
-    given = score_file.read(path, dataset, {clip.clip_id for clip in listed})
-    scores = score_file.whole(path, given, [clip.clip_id for clip in clips], labels)
-    if unused := sum(map(len, given.values())) - scores.size:
+    by_clip = _read_file(path, dataset, {clip.clip_id for clip in all_clips})
+    scores = _score_matrix(path, by_clip, [clip.clip_id for clip in clips], labels)
+    if unused := sum(map(len, by_clip.values())) - scores.size:
         others = "score[s] [is|are] for other clips or labels than the test's, and [is|are] unused."
         log.info(counted(unused, others))
 
@@ -47,61 +61,63 @@ def add(workspace: Workspace, name: str, dataset: Version, path: Path, replace: 
     key = key_of(tested, sha256(scores.tobytes()).hexdigest())
     busy = f'Another earmark is making "{name}". Wait for it, or choose another name.'
     with workspace.lock(f"run {name}", if_busy=busy):
-        _claim(workspace, name, replace)
-        same = _same_model(workspace, name, dataset, given)
+        _check_name_available(workspace, name, replace)
+        same = _matching_version(workspace, name, dataset, by_clip)
         run = same or _commit_run(workspace, name, key)
         if not workspace.store.has(part_id := evaluation_id(run, dataset), key):
-            not_ready = sum(clip.split == "test" for clip in listed) - len(clips)
-            tables = tables_of(clips, labels, scores, Omitted(0, 0, not_ready))
+            not_ready = sum(clip.split == "test" for clip in all_clips) - len(clips)
+            tables = result_tables(clips, labels, scores, Exclusions(0, 0, not_ready))
             workspace.store.commit(part_id, tables, run.columns | dataset.columns, key=key)
         if not same:
             warn_of_dropped_labels(workspace, run, catalog.labels_of)
     return run
 
 
-def testable(dataset: Version, clips: Sequence[SettledClip]) -> list[SettledClip]:
-    """The test clips whose audio is here, as for any run. Of a list never fetched, all of them."""
-    usable = [c for c in selection.listed(dataset, clips, "test") if c.status != "unusable"]
-    here = [clip for clip in usable if clip.status == "ready" or clip.local_path]
-    return here or usable or selection.usable(dataset, clips, "test")
+def clips_to_score(dataset: Version, clips: Sequence[SettledClip]) -> list[SettledClip]:
+    """The test clips that have audio, as for any run. If none was ever fetched, all of them."""
+    usable = [c for c in selection.in_split(dataset, clips, "test") if c.status != "unusable"]
+    with_audio = [clip for clip in usable if clip.status == "ready" or clip.local_path]
+    return with_audio or usable or selection.ready_in_split(dataset, clips, "test")
 
 
-def scores_on(
+def load_scores(
     workspace: Workspace, run: Version, dataset: Version, clips: Sequence[SettledClip]
-) -> Given:
-    """The run's scores for these clips, from any dataset's version that had them all."""
-    lacking = len(clips)
+) -> ExternalScores:
+    """The run's scores for these clips, from an evaluation on any dataset that had them all."""
+    n_missing = len(clips)
     for tested, part in sorted(evaluations(workspace, run).items(), key=lambda e: e[0] != dataset):
-        given = _given(workspace, part)
-        had = {
-            _identity(c) for c in datasets.settled_clips(workspace, tested) if c.clip_id in given
+        by_clip = _read_stored(workspace, part)
+        scored = {
+            _identity(c) for c in datasets.settled_clips(workspace, tested) if c.clip_id in by_clip
         }
-        if not (lacking := min(lacking, sum(_identity(clip) not in had for clip in clips))):
-            return given
-    every = counted(len(clips), "test clip[s]")
+        if not (n_missing := min(n_missing, sum(_identity(clip) not in scored for clip in clips))):
+            return by_clip
+    total = counted(len(clips), "test clip[s]")
     raise InputError(
-        f"{run} has no scores for {lacking} of the {every} of {dataset}. "
+        f"{run} has no scores for {n_missing} of the {total} of {dataset}. "
         "Give them with `earmark evaluate NAME DS --scores FILE`."
     )
 
 
-def _claim(workspace: Workspace, name: str, replace: bool) -> None:
+def _check_name_available(workspace: Workspace, name: str, replace: bool) -> None:
     versions.check_name("run", name)
     latest = max(versions.history(workspace, "run", name), default=None)
     if latest and not (replace or catalog.is_external(workspace, latest)):
         raise InputError(f'"{name}" is a trained run. Choose another name, or add --replace.')
 
 
-def _same_model(workspace: Workspace, name: str, dataset: Version, given: Given) -> Version | None:
-    """The latest version, unless it gave one of this dataset's clips another score."""
+def _matching_version(
+    workspace: Workspace, name: str, dataset: Version, by_clip: ExternalScores
+) -> Version | None:
+    """The run's latest version, unless it scored one of this dataset's clips differently."""
     latest = max(versions.history(workspace, "run", name), default=None)
     if not (latest and catalog.is_external(workspace, latest)):
         return None
     agrees = all(
-        given.get(clip_id, {}).get(label, score) == score
+        by_clip.get(clip_id, {}).get(label, score) == score
         for tested, part in evaluations(workspace, latest).items()
         if tested.name == dataset.name
-        for clip_id, row in _given(workspace, part).items()
+        for clip_id, row in _read_stored(workspace, part).items()
         for label, score in row.items()
     )
     return latest if agrees else None
@@ -117,24 +133,79 @@ def _commit_run(workspace: Workspace, name: str, key: str) -> Version:
 
 
 def evaluations(workspace: Workspace, run: Version) -> dict[Version, Part]:
-    """By the dataset that each was on, the last made first."""
-    prefix, found = f"evaluation/{run}/", {}
+    """The run's stored evaluations by dataset, the newest first."""
+    prefix, parts = f"evaluation/{run}/", {}
     for part_id, part in reversed(workspace.store.parts(prefix).items()):
         name, _, number = part_id.removeprefix(prefix).rpartition("@")
-        found[Version("dataset", name, int(number))] = part
-    return found
+        parts[Version("dataset", name, int(number))] = part
+    return parts
 
 
-def _given(workspace: Workspace, evaluation: Part) -> Given:
+def _read_stored(workspace: Workspace, evaluation: Part) -> ExternalScores:
     table = workspace.store.read(evaluation, "scores")
     keys = {label: label_key(label) for label in table["label"].unique().to_pylist()}
-    given: dict[str, dict[str, float]] = {}
+    by_clip: dict[str, dict[str, float]] = {}
     columns = (table[name].to_pylist() for name in ("clip_id", "label", "score"))
     for clip_id, label, score in zip(*columns, strict=True):
-        given.setdefault(clip_id, {})[keys[label]] = score
-    return given
+        by_clip.setdefault(clip_id, {})[keys[label]] = score
+    return by_clip
 
 
 def _identity(clip: SettledClip) -> tuple[str, str, float]:
-    """Without its end, which moves when its audio is first decoded."""
+    """Omits the clip's end, which can move when its audio is first decoded."""
     return clip.clip_id, clip.item_id, clip.start_s
+
+
+def _read_file(path: Path, dataset: Version, clip_ids: Collection[str]) -> ExternalScores:
+    """Parse a CSV file of `clip_id, label, score`."""
+    parsed: dict[str, dict[str, float]] = {}
+    keys: dict[str, str] = {}  # A file of millions of rows has a few hundred labels.
+
+    def add_row(cells: Cells) -> None:
+        clip_id, label = filled(cells, "clip_id"), filled(cells, "label")
+        score = _parse_score(cells)
+        if clip_id not in clip_ids:
+            raise BadRow(f'{dataset} has no clip "{clip_id}"')
+        if label not in keys:
+            keys[label] = label_key(label)
+        if (earlier := parsed.setdefault(clip_id, {}).setdefault(keys[label], score)) != score:
+            raise BadRow(f'"{clip_id}" already has the score {earlier} for "{label}", not {score}')
+
+    for _ in each_row(path, _COLUMNS, add_row):
+        pass
+    return parsed
+
+
+def _score_matrix(
+    path: Path, parsed: ExternalScores, clip_ids: Sequence[str], labels: Sequence[str]
+) -> NDArray[np.float64]:
+    """(clips, labels). A missing score is an error, or a model could skip its hard cases."""
+    keys = list(map(label_key, labels))
+    rows = (parsed.get(clip_id, {}) for clip_id in clip_ids)
+    scores = np.array([[row.get(key, math.nan) for key in keys] for row in rows])
+    if not (is_missing := np.isnan(scores)).any():
+        return scores
+    rule = "Every test clip needs a score for every label of the test clips."
+    if absent := [clip_id for clip_id in clip_ids if clip_id not in parsed]:
+        share = f"{len(absent)} of the {counted(len(clip_ids), 'test clip[s]')}"
+        raise InputError(f'{path} has no rows for {share}, such as "{absent[0]}". {rule}')
+    if unscored := list(compress(labels, is_missing.all(axis=0))):
+        extra = {key for row in parsed.values() for key in row} - set(keys)
+        more = f", nor for {len(unscored) - 1} more" * (len(unscored) > 1)
+        hint = did_you_mean(label_key(unscored[0]), extra).replace("Did you mean", "Is it")
+        raise InputError(f'{path} has no rows for the label "{unscored[0]}"{more}.{hint} {rule}')
+    row, column = np.argwhere(is_missing)[0]
+    first = f'that of "{clip_ids[row]}" for "{labels[column]}"'
+    raise InputError(
+        f"{path} lacks {is_missing.sum()} of {is_missing.size} scores, such as {first}. {rule}"
+    )
+
+
+def _parse_score(cells: Cells) -> float:
+    text = filled(cells, "score").replace("−", "-")
+    if not (_NUMBER.fullmatch(text) and math.isfinite(score := float(text.replace(",", ".")))):
+        raise BadRow(f"score ({text}) is not a finite number")
+    return score
+
+
+add = import_scores  # SHIM

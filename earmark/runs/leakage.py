@@ -1,4 +1,4 @@
-"""Which training and validation clips would leak held-out audio, and are therefore left out."""
+"""Preventing data leakage: dropping clips that share audio with a held-out split."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,52 +12,63 @@ from earmark.workspace import Workspace
 from earmark.workspace.rows.curation import Copy
 from earmark.workspace.versions import Version
 
-ByDataset = Mapping[Version, Sequence[SettledClip]]
+ClipsByDataset = Mapping[Version, Sequence[SettledClip]]
 
 
 @dataclass(frozen=True)
-class Kept:
+class FilteredClips:
     clips: list[SettledClip]
     left_out: list[SettledClip]
-    overlap: int  # Clips that leak too, but stay because the folds are official.
+    n_leaked_kept: int  # Clips that leak too, but are kept because the folds are official.
 
 
 @dataclass(frozen=True)
 class LeakageFilter:
-    """Training audio is kept from validation and test, and validation audio from test.
+    """Keeps validation and test audio out of training, and test audio out of validation.
 
-    A held-out clip counts even with no audio yet, so that a later fetch changes nothing.
+    Two clips share audio if they have an item, a group or a recording in common, or if their
+    fingerprints match. A held-out clip counts even before its audio is fetched, so that a later
+    fetch changes nothing.
     """
 
     workspace: Workspace
     dataset: Version
     val: Version
     tests: Sequence[Version] = ()
-    """Other datasets than those two that the run will be tested on."""
+    """Further datasets that the run will be tested on."""
 
     @cached_property
-    def clips(self) -> ByDataset:
-        involved = [self.dataset, self.val, *self.tests]
-        return {dataset: catalog.settled_clips(self.workspace, dataset) for dataset in involved}
+    def clips(self) -> ClipsByDataset:
+        datasets = [self.dataset, self.val, *self.tests]
+        return {dataset: catalog.settled_clips(self.workspace, dataset) for dataset in datasets}
 
     @cached_property
-    def passages(self) -> Mapping[Version, Passages]:
-        return {each: passages(self.workspace, each, clips) for each, clips in self.clips.items()}
+    def spans(self) -> Mapping[Version, Passages]:
+        """For each dataset, the span of each clip that is fingerprinted."""
+        return {
+            dataset: passages(self.workspace, dataset, clips)
+            for dataset, clips in self.clips.items()
+        }
 
     def to_fingerprint(self, train: Sequence[SettledClip]) -> dict[Version, list[Passage]]:
-        """Copies among these must be known before the answers below are final."""
+        """The spans that need fingerprints before the filter's results are final."""
         held_out = self._held_out(with_val=True)
-        wanted = {each: among(self.passages[each], clips) for each, clips in held_out.items()}
-        wanted[self.dataset] += among(self.passages[self.dataset], train)
-        return wanted
+        needed = {dataset: among(self.spans[dataset], clips) for dataset, clips in held_out.items()}
+        needed[self.dataset] += among(self.spans[self.dataset], train)
+        return needed
 
-    def for_training(self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()) -> Kept:
-        return self._kept(self.dataset, clips, self._held_out(with_val=True), unstored)
+    def for_training(
+        self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()
+    ) -> FilteredClips:
+        """`unstored` are near-duplicates that count in addition to the stored ones."""
+        return self._filter(self.dataset, clips, self._held_out(with_val=True), unstored)
 
-    def for_validation(self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()) -> Kept:
-        return self._kept(self.val, clips, self._held_out(with_val=False), unstored)
+    def for_validation(
+        self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()
+    ) -> FilteredClips:
+        return self._filter(self.val, clips, self._held_out(with_val=False), unstored)
 
-    def _held_out(self, with_val: bool) -> ByDataset:
+    def _held_out(self, with_val: bool) -> ClipsByDataset:
         return {
             dataset: [
                 clip
@@ -68,21 +79,21 @@ class LeakageFilter:
             for dataset, clips in self.clips.items()
         }
 
-    def _kept(
+    def _filter(
         self,
         dataset: Version,
         clips: Sequence[SettledClip],
-        held_out: ByDataset,
+        held_out: ClipsByDataset,
         unstored: Collection[Copy],
-    ) -> Kept:
-        def audio_of(datasets: Collection[Version]) -> Audio:
-            ids = [p.id for each in datasets for p in among(self.passages[each], held_out[each])]
-            copies = copies_of(self.workspace, ids, self.passages[dataset], unstored)
-            return Audio((clip for each in datasets for clip in held_out[each]), copies)
+    ) -> FilteredClips:
+        def held_out_audio(datasets: Collection[Version]) -> Audio:
+            ids = [span.id for d in datasets for span in among(self.spans[d], held_out[d])]
+            duplicates = copies_of(self.workspace, ids, self.spans[dataset], unstored)
+            return Audio((clip for d in datasets for clip in held_out[d]), duplicates)
 
-        folds = {each: catalog.provenance(self.workspace, each).folds for each in held_out}
-        official = {each for each in held_out if folds[dataset] and folds[each] == folds[dataset]}
-        forbidden, tolerated = audio_of(held_out.keys() - official), audio_of(official)
+        folds = {d: catalog.provenance(self.workspace, d).folds for d in held_out}
+        official = {d for d in held_out if folds[dataset] and folds[d] == folds[dataset]}
+        forbidden, tolerated = held_out_audio(held_out.keys() - official), held_out_audio(official)
         kept = [clip for clip in clips if clip not in forbidden]
-        left_out = [clip for clip in clips if clip in forbidden]
-        return Kept(kept, left_out, sum(clip in tolerated for clip in kept))
+        dropped = [clip for clip in clips if clip in forbidden]
+        return FilteredClips(kept, dropped, sum(clip in tolerated for clip in kept))

@@ -1,7 +1,9 @@
-"""Clips as a model sees them: windows of features, and a row of targets for each."""
+"""Selecting and sharding clips, and turning them into a model's features and targets."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,54 +19,89 @@ from earmark.workspace.keys import key_of
 from earmark.workspace.rows.datasets import Split
 from earmark.workspace.versions import Version
 
+T = TypeVar("T")
+
 _SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
 
 
-def listed(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list[SettledClip]:
-    """The clips of a split, with or without audio. Having none is an error."""
-    if in_split := [clip for clip in clips if clip.split == split]:
-        return in_split
+def in_split(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list[SettledClip]:
+    """The clips of a split, with or without audio. An empty split is an error."""
+    if selected := [clip for clip in clips if clip.split == split]:
+        return selected
     other = ", or name another dataset's with --val or pipeline.val" if split == "val" else ""
     raise InputError(f"{dataset} has no {_SPLIT_WORDS[split]} clips. Give it more clips{other}.")
 
 
-def usable(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list[SettledClip]:
-    """The ready clips of a split. Having none is an error that says why."""
-    in_split = listed(dataset, clips, split)
-    if ready := [clip for clip in in_split if clip.status == "ready"]:
+def ready_in_split(
+    dataset: Version, clips: Sequence[SettledClip], split: Split
+) -> list[SettledClip]:
+    """The clips of a split that have usable audio. If there is none, the error says why."""
+    selected = in_split(dataset, clips, split)
+    if ready := [clip for clip in selected if clip.status == "ready"]:
         return ready
-    [(reason, _)] = Counter(clip.reason for clip in in_split).most_common(1)
+    [(reason, _)] = Counter(clip.reason for clip in selected).most_common(1)
     fix = (
         f"Run `earmark fetch {dataset.name}`."
-        if any(clip.status == "pending" for clip in in_split)
+        if any(clip.status == "pending" for clip in selected)
         else f"The commonest reason: {reason}."
     )
     raise InputError(f"{dataset} has no usable {_SPLIT_WORDS[split]} clip. {fix}")
 
 
-def among(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[SettledClip]:
+def filter_items(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[SettledClip]:
+    """The clips of these items. `None` keeps every clip."""
     return [clip for clip in clips if items is None or clip.item_id in items]
 
 
-def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.bool_]:
-    """(clips, labels). A clip's labels that are not among these are ignored."""
-    # An older dataset or run may hold two spellings of one label, and both are then filled.
-    keys = np.array(list(map(label_key, labels)), object)
-    columns = {label: np.flatnonzero(keys == label_key(label)) for label in labels_on(clips)}
-    found = np.zeros((len(clips), len(labels)), np.bool_)
-    for row, clip in enumerate(clips):
-        found[row, [column for label in clip.labels for column in columns[label]]] = True
-    return found
+def shard_by_duration(
+    entries: Iterable[T], duration_s: Callable[[T], float], max_s: float, max_size: float = math.inf
+) -> list[list[T]]:
+    """Split, in order, into shards of up to `max_size` entries and `max_s` seconds of audio.
+
+    An entry that is longer than `max_s` gets a shard to itself.
+    """
+    shards: list[list[T]] = []
+    filled_s = 0.0
+    for entry in entries:
+        if not shards or len(shards[-1]) >= max_size or filled_s + duration_s(entry) > max_s:
+            shards.append([])
+            filled_s = 0.0
+        shards[-1].append(entry)
+        filled_s += duration_s(entry)
+    return shards
 
 
-def labels_on(clips: Sequence[SettledClip]) -> list[str]:
+def unique_labels(clips: Sequence[SettledClip]) -> list[str]:
     return sorted({label for clip in clips for label in clip.labels})
 
 
+def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.bool_]:
+    """Multi-hot targets, (clips, labels). A clip's labels that are not in `labels` are ignored."""
+    # An older dataset or run may hold two spellings of one label. Both columns are then set.
+    keys = np.array(list(map(label_key, labels)), object)
+    columns = {label: np.flatnonzero(keys == label_key(label)) for label in unique_labels(clips)}
+    multi_hot = np.zeros((len(clips), len(labels)), np.bool_)
+    for row, clip in enumerate(clips):
+        multi_hot[row, [column for label in clip.labels for column in columns[label]]] = True
+    return multi_hot
+
+
 def features(workspace: Workspace, clips: Sequence[SettledClip], spec: Spec) -> CachedClips:
+    """The clips' log-mels or embeddings, read lazily from the feature cache."""
     return CachedClips(FeatureCache(workspace.cache, spec), [window_of(c, spec) for c in clips])
 
 
 def content_key(clips: Sequence[SettledClip], spec: Spec) -> str:
-    """Changes when any clip's audio or labels do."""
-    return key_of(spec.key, [(c.clip_id, window_of(c, spec), c.labels) for c in clips])
+    """A hash that changes when any clip's audio or labels do."""
+    return key_of(spec.key, [(c.clip_id, audio_identity(c, spec), c.labels) for c in clips])
+
+
+def audio_identity(clip: SettledClip, spec: Spec) -> str:
+    """A clip's recording and frames. Stored keys hash this exact text, so it must not change."""
+    window = window_of(clip, spec)
+    return f"Window(recording={window.recording!r}, frames={window.frames!r})"
+
+
+listed = in_split  # SHIM
+usable = ready_in_split  # SHIM
+labels_on = unique_labels  # SHIM

@@ -1,1 +1,1 @@
-"""The two papers' experiments: sets of runs that each answer one question."""
+"""The two papers' experiments. Each study is a grid of runs that answers one question."""

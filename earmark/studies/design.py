@@ -1,23 +1,26 @@
-"""What a study compares."""
+"""The design of a study, its conditions and seeds, and the checks that it can be run."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from random import Random
 from typing import Any, Literal
 
-from earmark.datasets import catalog
+from earmark.datasets import catalog, corruption
 from earmark.errors import InputError
+from earmark.runs import selection
 from earmark.workspace import Workspace
+from earmark.workspace.rows.datasets import SPLITS, Split
 from earmark.workspace.settings import Train
 from earmark.workspace.versions import Recipe, Version
 
-Kind = Literal["density", "corruption", "wild"]
+StudyKind = Literal["density", "corruption", "wild"]
 PADS_S = (0, 10, 25)
 RATES = (0, 1, 2, 4, 5, 10, 20, 30, 40, 50)
 
 
 def parse_rates(text: str | None) -> list[float]:
-    """The paper's grid, unless told otherwise. The baseline, 0, is always added."""
+    """Corruption rates in percent, by default the paper's. The baseline, 0, is always added."""
     parts = re.split(r"[,\s]+", text.strip(", ")) if text is not None else map(str, RATES)
     rates = [float(part) if re.fullmatch(r"\d+(\.\d+)?", part) else -1 for part in parts]
     if not all(0 <= rate <= 100 for rate in rates) or not any(rates):
@@ -27,7 +30,10 @@ def parse_rates(text: str | None) -> list[float]:
 
 @dataclass(frozen=True)
 class Condition:
-    """One way to make the training clips."""
+    """One arm of a study: a training set, perhaps padded or with corrupted labels.
+
+    Its `repr` is part of a stored key, so renaming it or a field would outdate stored studies.
+    """
 
     name: str
     dataset: Version
@@ -36,13 +42,16 @@ class Condition:
 
     @property
     def level(self) -> float | None:
+        """The value of the variable that the study varies."""
         return self.rate if self.pad_s is None else self.pad_s
 
 
 @dataclass(frozen=True)
 class Study:
+    """A run for every condition and seed."""
+
     name: str
-    kind: Kind
+    kind: StudyKind
     dataset: Version
     """The baseline trains on it, and every run is validated and tested on it."""
     conditions: Sequence[Condition]
@@ -53,7 +62,7 @@ class Study:
     def of(
         cls, workspace: Workspace, settings: Train, reference: str, design: Mapping[str, Any]
     ) -> "Study":
-        """As a job records it. `design` has its name, kind and seeds, and its rates or crawl."""
+        """From a job's stored `design`: the name, kind and seeds, and the rates or the crawl."""
         kind, dataset = design["kind"], catalog.find(workspace, reference)
         if kind == "density":
             conditions = [Condition(f"pad{pad_s}", dataset, pad_s=pad_s) for pad_s in PADS_S]
@@ -79,9 +88,42 @@ class Study:
         }
 
     def trials(self) -> list[tuple[Condition, int]]:
-        """Seed by seed, so that the first comparison is there early."""
+        """Ordered by seed, so that a first comparison of all the conditions is ready early."""
         return [(condition, seed) for seed in self.seeds for condition in self.conditions]
 
     def name_of(self, condition: Condition, seed: int | None = None) -> str:
-        """For a run, or for a dataset that the study derives."""
+        """The name of a run, or of a dataset that the study derives."""
         return f"{self.name}-{condition.name}" + ("" if seed is None else f"-seed{seed}")
+
+
+def validate(workspace: Workspace, study: Study, may_fetch: bool) -> None:
+    """Check that the datasets suit the study, before anything is fetched or trained."""
+    if study.kind == "wild" and len(study.inputs) == 1:
+        raise InputError("The wild study compares two different datasets.")
+    for dataset in study.inputs:
+        splits = SPLITS if dataset == study.dataset else SPLITS[:1]
+        require_audio(workspace, dataset, splits, may_fetch)
+
+    training = [c for c in catalog.listed_clips(workspace, study.dataset) if c.split == "train"]
+    if study.kind == "density":
+        if all(clip.start_s == 0 and clip.end_s is None for clip in training):
+            raise InputError(
+                f"The training clips of {study.dataset} are whole items, and cannot be widened. "
+                "The density study needs clips with a start and an end inside longer recordings."
+            )
+    elif rate := study.conditions[-1].rate:  # If the highest rate is impossible, say so now.
+        corruption.move_labels([clip.labels for clip in training], rate, Random(study.seeds[0]))
+
+
+def require_audio(
+    workspace: Workspace, dataset: Version, splits: Sequence[Split], may_fetch: bool
+) -> None:
+    """Check that each split has clips, and that it has audio or may fetch it."""
+    clips = catalog.settled_clips(workspace, dataset)
+    for split in splits:
+        selected = selection.in_split(dataset, clips, split)
+        if not may_fetch and all(c.status == "pending" and not c.local_path for c in selected):
+            raise InputError(
+                f"The {split} split of {dataset} has no audio yet. Add --fetch to download "
+                "it, or --dry-run to see what that takes."
+            )

@@ -18,20 +18,22 @@ TIMES_SCORED = "SELECT clip_id, count(*) FROM stored.scans GROUP BY ALL ORDER BY
 
 
 @pytest.fixture(scope="module")
-def kept(tmp_path_factory):
+def module_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("trained")
 
 
 @pytest.fixture
-def trained(earmark, workspace, prefect, kept, tmp_path, monkeypatch):
+def trained(earmark, workspace, prefect, module_folder, tmp_path, monkeypatch):
     """A workspace with the run `m`, which only the module's first test waits for."""
     monkeypatch.chdir(tmp_path)
-    if (kept / "workspace").exists():
-        shutil.copytree(kept / "workspace", workspace.root)
+    if (module_folder / "workspace").exists():
+        shutil.copytree(module_folder / "workspace", workspace.root)
     else:
-        earmark("import", "folder", write_label_folders(kept / "sounds"), "--name", "tones")
+        earmark(
+            "import", "folder", write_label_folders(module_folder / "sounds"), "--name", "tones"
+        )
         earmark("train", "tones", "--name", "m", "--epochs", 2)
-        shutil.copytree(workspace.root, kept / "workspace")
+        shutil.copytree(workspace.root, module_folder / "workspace")
 
 
 @pytest.fixture
@@ -107,7 +109,7 @@ def test_retry_scores_only_the_shards_that_are_left(earmark, rows, listed, monke
     assert rows(TIMES_SCORED) == [("a.wav", 1), ("b.wav", 1)]
 
 
-def test_a_loose_video_gets_a_datasets_numbers_and_leaves_no_trace(earmark, listed, workspace):
+def test_a_video_file_gets_a_datasets_numbers_and_leaves_no_trace(earmark, listed, workspace):
     parts = [write_tone(workspace.root.parent / f"{hz}.wav", hz, 20) for hz in PITCHES.values()]
     soundfile.write("long.wav", np.concatenate([soundfile.read(p)[0] for p in parts]), 48_000)
     film = "ffmpeg -v error -f lavfi -i color=s=16x16:r=1:d=2 -i long.wav -ac 2 long.mp4"

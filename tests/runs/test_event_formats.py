@@ -3,20 +3,20 @@ import pyarrow as pa
 from earmark.runs import event_formats
 
 
-def heard(*names, label="dog"):
+def events_in(*names, label="dog"):
     same = {"start_s": 1.5, "end_s": 62.25, "label": label, "score": 0.9}
     return pa.Table.from_pylist([{"clip_id": name} | same for name in names])
 
 
 def test_tabs_and_line_breaks_in_names_and_labels_add_no_field_or_line():
-    events = heard("a\tb\n.wav", label="dog\tbark\r\nfar\u2028off")
+    events = events_in("a\tb\n.wav", label="dog\tbark\r\nfar\u2028off")
     assert list(event_formats.dcase(events)) == ["a b .wav\t1.500\t62.250\tdog bark far off"]
     assert list(event_formats.audacity(events)) == ["1.500\t62.250\tdog bark far off"]
 
 
 def test_every_file_gets_a_track_of_its_own_inside_the_folder(tmp_path):
     names = ["day/yard.mp4", "a/take.wav", "b/Take.wav", "../../..", "/etc/-x", "é" * 300]
-    paths = event_formats.write_tracks(heard(*names), [*names, "quiet.wav"], tmp_path / "out")
+    paths = event_formats.write_tracks(events_in(*names), [*names, "quiet.wav"], tmp_path / "out")
 
     assert sorted(paths) == sorted((tmp_path / "out").glob("[!.]*"))
     assert len({path.name.casefold() for path in paths}) == 7
@@ -26,7 +26,7 @@ def test_every_file_gets_a_track_of_its_own_inside_the_folder(tmp_path):
 
 def test_a_track_is_replaced_only_while_it_is_as_earmark_wrote_it(tmp_path, caplog):
     def write(label):
-        [path] = event_formats.write_tracks(heard("a.wav", label=label), ["a.wav"], tmp_path)
+        [path] = event_formats.write_tracks(events_in("a.wav", label=label), ["a.wav"], tmp_path)
         return path.name
 
     assert [write("dog"), write("cat")] == ["a.wav.labels.txt"] * 2
@@ -40,7 +40,7 @@ def test_a_track_is_replaced_only_while_it_is_as_earmark_wrote_it(tmp_path, capl
 
 def test_a_later_file_of_the_same_name_gets_another_track(tmp_path):
     [first], [second] = (
-        event_formats.write_tracks(heard(name, label=name), [name], tmp_path)
+        event_formats.write_tracks(events_in(name, label=name), [name], tmp_path)
         for name in ("a/yard.wav", "b/yard.wav")
     )
     assert [first.read_text()[-11:], second.read_text()[-11:]] == ["a/yard.wav\n", "b/yard.wav\n"]

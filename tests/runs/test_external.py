@@ -11,7 +11,7 @@ from stock import NIGHT, Stock, at, clip
 
 from earmark.datasets import catalog
 from earmark.report.page import write_report
-from earmark.runs.contest import thinned
+from earmark.runs.comparison_plan import subsample_versions
 from earmark.workspace.rows.sources import Fetch
 from earmark.workspace.rows.votes import Vote
 from earmark.workspace.versions import Version
@@ -143,11 +143,11 @@ def test_scores_for_an_older_test_set_are_not_compared_on_new_clips(give, earmar
 def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, workspace, rows):
     give("m", lines_of(logits(1)))
     earmark("compare", "m", "--on", "web")  # Which the votes must outdate.
-    heard = TARGETS.copy()
-    heard[:6], heard[6] = False, True  # Six wrong hits, and a clip with both sounds.
+    verified = TARGETS.copy()
+    verified[:6], verified[6] = False, True  # Six wrong hits, and a clip with both sounds.
 
     def cast(numbers, simulated=False):
-        asked = [(n, c) for n in numbers for c in (0, 1) if TARGETS[n, c] or heard[n, c]]
+        asked = [(n, c) for n in numbers for c in (0, 1) if TARGETS[n, c] or verified[n, c]]
         votes = [
             Vote(
                 f"c{n:02}",
@@ -155,7 +155,7 @@ def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, works
                 1800,
                 LABELS[c].title(),
                 rater,
-                bool(heard[n, c]),
+                bool(verified[n, c]),
                 simulated,
                 1,
                 at(0),
@@ -168,7 +168,7 @@ def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, works
     cast(range(N), simulated=True)
     assert rows("SELECT DISTINCT truth FROM metrics") == [("label",)]
     cast(range(30))
-    truth, scores = heard[:30], logits(1)[:30]
+    truth, scores = verified[:30], logits(1)[:30]
     expected = {}
     for name, measure in (("ap", average_precision_score), ("auc", roc_auc_score)):
         expected[f"m{name}", None] = measure(truth, scores)
@@ -181,7 +181,7 @@ def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, works
     at_20 = (
         "SELECT precision FROM precision_at_k WHERE truth = 'human' AND label = 'dog' AND k = 20"
     )
-    assert rows(at_20) == [(pytest.approx(heard[best[best < 30], 0].mean()),)]
+    assert rows(at_20) == [(pytest.approx(verified[best[best < 30], 0].mean()),)]
     by_ear = f"{expected['map', None]:.3f}"
     assert (
         f"By listeners, on the 30 they judged: MAP {by_ear}" in earmark("evaluate", "m", "web").out
@@ -195,11 +195,11 @@ def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, works
     assert "<b>rain" not in page
 
 
-def test_a_year_of_nights_is_thinned_to_a_few_that_stay_the_same():
+def test_a_year_of_nights_is_subsampled_to_a_few_that_stay_the_same():
     runs = [Version("run", "m", number) for number in range(1, 366)]
     last_night = set()
     for night in range(1, 366):
-        tonight = set(thinned(runs[:night]))
+        tonight = set(subsample_versions(runs[:night]))
         assert len(tonight) <= 14
         assert {runs[0], *runs[:night][-7:]} <= tonight
         assert tonight - last_night == {runs[night - 1]}

@@ -64,7 +64,7 @@ def test_a_probe_learns_and_finds_its_sound_in_a_file(earmark, prefect, tones, w
     assert (whistle["start_s"], whistle["end_s"]) == pytest.approx((5, 10), abs=1)
 
 
-def test_a_frame_speaks_for_its_own_half_second(whisper, tmp_path):
+def test_a_frame_represents_its_own_half_second(whisper, tmp_path):
     samples = np.zeros(12 * 44_100)
     samples[round(9.2 * 44_100) : round(9.3 * 44_100)] = np.random.default_rng(0).normal(
         0, 0.1, 4410

@@ -34,9 +34,9 @@ def import_rows(earmark, folder, name, *rows):
     earmark("import", "csv", path, "--name", name)
 
 
-def test_the_figures_are_scikit_learns_on_the_stored_scores(earmark, rows, tmp_path):
+def test_the_metrics_are_scikit_learns_on_the_stored_scores(earmark, rows, tmp_path):
     sounds = write_label_folders(tmp_path / "sounds", per_label=10)
-    for take in range(4):  # Sounds under the wrong label keep the figures away from 1.
+    for take in range(4):  # Sounds under the wrong label keep the metrics away from 1.
         write_tone(sounds / "chirp" / f"{take}.wav", PITCHES["whistle"], seed=take)
     earmark("import", "folder", sounds, "--name", "tones")
     earmark("import", "folder", write_label_folders(tmp_path / "more", 16, 0.5), "--name", "x")

@@ -26,7 +26,7 @@ def tones(earmark, tmp_path):
     import_rows(earmark, tmp_path / "tones.csv", "tones", rows)
 
 
-def test_an_interrupted_study_resumes_on_its_pinned_inputs(
+def test_an_interrupted_study_resumes_on_its_snapshot_of_inputs(
     earmark, workspace, rows, tmp_path, tones, monkeypatch
 ):
     late = tmp_path / "chirp" / "0.wav"

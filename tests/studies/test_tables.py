@@ -1,4 +1,4 @@
-"""The studies' reports, on figures committed by hand."""
+"""The studies' reports, on metrics that the tests commit directly."""
 
 from datetime import datetime
 

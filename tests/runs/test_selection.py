@@ -1,6 +1,6 @@
 import pytest
 
-from earmark.runs.sharding import by_seconds
+from earmark.runs.selection import shard_by_duration
 
 
 @pytest.mark.parametrize(
@@ -12,5 +12,5 @@ from earmark.runs.sharding import by_seconds
         ([1, 1, 1, 1], [[1, 1, 1], [1]]),
     ],
 )
-def test_a_shard_holds_up_to_three_pieces_and_ten_seconds(lengths_s, shards):
-    assert by_seconds(lengths_s, float, most_s=10, most=3) == shards
+def test_a_shard_holds_up_to_three_entries_and_ten_seconds(lengths_s, shards):
+    assert shard_by_duration(lengths_s, float, max_s=10, max_size=3) == shards

@@ -6,18 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.runs import events
-from earmark.runs.segments import Grid, Span, worth_keeping
+from earmark.runs.detector import ClipSpan, SegmentGrid, merge_into_events, scores_to_store
 
-HALF_OVERLAP = Grid(segment_frames=20, hop_frames=10, frames_per_s=10)  # 2 s, every second.
-NINE_TENTHS = Grid(segment_frames=20, hop_frames=2, frames_per_s=10)
+HALF_OVERLAP = SegmentGrid(segment_frames=20, hop_frames=10, frames_per_s=10)  # 2 s, every second.
+NINE_TENTHS = SegmentGrid(segment_frames=20, hop_frames=2, frames_per_s=10)
 
 
 def merged(grid, scores, end_s, threshold=None):
-    times = grid.times(Span("c", 30.0, end_s, 30.0), len(scores))
+    times = grid.times(ClipSpan("c", 30.0, end_s, 30.0), len(scores))
     same = {"clip_id": "c", "label": "dog", "threshold": 0.5}
     table = pa.table(times | {"score": scores} | {k: [v] * len(scores) for k, v in same.items()})
-    found = events.merge(table, threshold).to_pylist()
+    found = merge_into_events(table, threshold).to_pylist()
     return [(event["start_s"], event["end_s"], event["score"]) for event in found]
 
 
@@ -35,7 +34,7 @@ def test_an_event_is_the_cores_of_its_segments_and_reaches_the_clips_ends(scores
     assert merged(HALF_OVERLAP, scores, 36.3) == expected
 
 
-def test_a_dip_does_not_part_segments_that_still_overlap():
+def test_a_dip_does_not_split_segments_that_still_overlap():
     assert merged(NINE_TENTHS, [0.1, 0.9, 0.1, 0.1, 0.8, 0.1], 33.0) == [(31.1, 31.9, 0.9)]
 
 
@@ -47,7 +46,7 @@ def test_a_given_threshold_replaces_the_labels_own():
 @given(segments=st.integers(1, 40), tail_s=st.floats(-0.49, 0.5), start_s=st.floats(0, 600))
 def test_cores_tile_the_clip_and_no_segment_leaves_it(segments, tail_s, start_s):
     end_s = start_s + segments + 1 + tail_s
-    times = HALF_OVERLAP.times(Span("c", start_s, end_s, start_s + 0.004), segments)
+    times = HALF_OVERLAP.times(ClipSpan("c", start_s, end_s, start_s + 0.004), segments)
     assert [*times["core_start_s"], end_s] == [start_s, *times["core_end_s"]]
     assert all(times["core_start_s"] < times["core_end_s"])
     assert start_s <= times["start_s"].min() < times["end_s"].max() <= end_s
@@ -58,5 +57,5 @@ def test_of_527_labels_the_best_three_are_kept_and_those_that_reach_their_floor(
     scores[0, [7, 8, 9, 10]] = 0.02, 0.03, 0.04, 0.05
     scores[1, [1, 2, 3, 4, 5, 500]] = 0.9, 0.8, 0.7, 0.1, 0.09, 0.01
     floors[500] = 0.005
-    kept = [np.flatnonzero(row).tolist() for row in worth_keeping(scores, floors)]
+    kept = [np.flatnonzero(row).tolist() for row in scores_to_store(scores, floors)]
     assert kept == [[8, 9, 10], [1, 2, 3, 4, 500]]

@@ -1,4 +1,4 @@
-"""Finding copies, on sound that is composed here so that the truth is known."""
+"""Near-duplicate detection, on sound that is composed here so that the truth is known."""
 
 import shutil
 from dataclasses import replace
@@ -10,12 +10,11 @@ from kit import files_in
 
 from earmark.audio import features, local_files
 from earmark.audio.feature_cache import write_shard
-from earmark.curation import copy_index
-from earmark.curation.copies import copies_in
+from earmark.curation import dedup
 from earmark.curation.fingerprint import SPEC
 from earmark.datasets import catalog
 from earmark.datasets.passages import passages
-from earmark.runs.syllabus import Request, syllabus
+from earmark.runs.training_plan import TrainingInputs, plan_training
 from earmark.sandbox import media, synth
 from earmark.sandbox.design import Design
 from earmark.sandbox.library import Library
@@ -57,13 +56,13 @@ def clip_of(file):
 
 
 def index(workspace, clips, name="all", parent=None):
-    """Save a dataset and fingerprint it. Returns the ids of each clip's copies."""
+    """Save a dataset and fingerprint it. Returns the ids of each clip's duplicates."""
     dataset = catalog.save(workspace, catalog.Draft(name, {"made_by": "import"}, parent), clips)
     local_files.check_now(workspace, dataset)
     known = passages(workspace, dataset, catalog.settled_clips(workspace, dataset))
-    if new := copy_index.missing(workspace, known.values()):
-        copy_index.add(workspace, new, lambda _: None)
-    found = copies_in(workspace, dataset)
+    if new := dedup.unindexed(workspace, known.values()):
+        dedup.add_to_index(workspace, new, lambda _: None)
+    found = dedup.duplicates_in(workspace, dataset)
     return {clip_id: [twin.clip_id for twin in twins] for clip_id, twins in found.items()}
 
 
@@ -84,7 +83,7 @@ def test_a_reupload_is_found_with_the_length_of_its_trim(workspace, rows, tmp_pa
     )
 
 
-def test_a_copy_is_found_wherever_it_was_cut_and_however_loud(workspace, rows, tmp_path):
+def test_a_duplicate_is_found_wherever_it_was_cut_and_however_loud(workspace, rows, tmp_path):
     whole = street(0, seconds=12)
     cuts = {f"cut{n}": whole[RATE + n : 7 * RATE + n] * gain for n, gain in CUTS}
     assert index(workspace, write(tmp_path, whole=whole, **cuts))["whole"] == sorted(cuts)
@@ -92,7 +91,9 @@ def test_a_copy_is_found_wherever_it_was_cut_and_however_loud(workspace, rows, t
     assert dict(shifts) == pytest.approx({f"cut{n}": 1 + n / RATE for n, _ in CUTS}, abs=0.02)
 
 
-def test_only_the_copy_is_matched_among_recordings_that_have_much_in_common(workspace, tmp_path):
+def test_only_the_duplicate_is_matched_among_recordings_that_have_much_in_common(
+    workspace, tmp_path
+):
     talk, silence = sound(synth.babble, 16, 0, 0.01), np.zeros(8 * RATE)
     room, bell = talk[: 8 * RATE], sound(synth.bell, 1, 0)
     loop = np.tile(talk[: RATE // 2 + 99], 20)
@@ -138,7 +139,7 @@ def test_the_order_of_arrival_and_the_cache_make_no_difference(workspace, tmp_pa
     assert stored(at_once) == stored(workspace)
 
 
-def test_a_short_clip_is_a_copy_only_of_the_same_bytes(workspace, rows, tmp_path):
+def test_a_short_clip_is_a_duplicate_only_of_the_same_bytes(workspace, rows, tmp_path):
     clips = write(tmp_path, short=street(0)[:RATE], softer=street(0)[:RATE] / 2, whole=street(0))
     clips.append(clip_of(shutil.copy(tmp_path / "short.wav", tmp_path / "same.wav")))
     assert index(workspace, clips) == {"same": ["short"], "short": ["same"]}
@@ -208,7 +209,7 @@ def test_a_reupload_of_a_test_video_is_left_out_of_training_or_else_of_the_test(
     assert rows("SELECT DISTINCT dataset, copy_dataset FROM copies") == [("web", "web")]
 
 
-def test_with_official_folds_a_copy_is_only_reported(workspace, tmp_path):
+def test_with_official_folds_a_duplicate_is_only_reported(workspace, tmp_path):
     sounds = {"a": street(0), "b": street(1), "val": street(2), "test": street(0)[999:]}
     clips = [
         replace(clip, labels=("x",), split=split)
@@ -219,6 +220,6 @@ def test_with_official_folds_a_copy_is_only_reported(workspace, tmp_path):
     for folds in (None, "1/2/3"):
         draft = catalog.Draft(f"folds {folds}", {"made_by": "import"}, folds=folds)
         dataset = catalog.save(workspace, draft, clips)
-        planned = syllabus(workspace, Request("m", dataset, dataset, Train()))
-        outcomes.append(([clip.clip_id for clip in planned.train], planned.overlap))
+        plan = plan_training(workspace, TrainingInputs("m", dataset, dataset, Train()))
+        outcomes.append(([clip.clip_id for clip in plan.train], plan.overlap))
     assert outcomes == [(["b"], 0), (["a", "b"], 1)]

@@ -1,0 +1,132 @@
+"""Estimating a study's training data, downloads and disk space, without touching any audio."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from earmark.audio.pretrained import NotDownloaded, Pretrained
+from earmark.audio.resample import FLAC_BYTES_PER_S
+from earmark.audio.specs import Embeddings, Spec, spec_for
+from earmark.datasets import catalog
+from earmark.datasets.catalog import SettledClip
+from earmark.datasets.leaks import Audio
+from earmark.known_models import MODELS
+from earmark.sources.fetcher import estimated_bytes
+from earmark.sources.gate import Gate
+from earmark.studies.design import Study
+from earmark.studies.query_truth import QueryTruthStudy
+from earmark.workspace import Workspace
+from earmark.workspace.settings import Fetch, Train
+from earmark.workspace.versions import Version
+
+_MEAN_VIDEO_S = 111  # The mean in the paper's crawl.
+
+
+@dataclass(frozen=True)
+class CostEstimate:
+    runs: list[dict[str, object]]
+    downloads: int
+    download_bytes: float
+    download_hours: float
+    cache_bytes: float  # An upper bound: what is already cached is not subtracted.
+    run_bytes: float
+
+
+def estimate_study(workspace: Workspace, study: Study, settings: Fetch) -> CostEstimate:
+    clips = {dataset: _usable_or_pending(workspace, dataset) for dataset in study.inputs}
+    training = {d: [clip for clip in clips[d] if clip.split == "train"] for d in study.inputs}
+    held_out = [clip for clip in clips[study.dataset] if clip.split != "train"]
+    widest_s = max(condition.pad_s or 0 for condition in study.conditions)
+    is_official = catalog.provenance(workspace, study.dataset).folds is not None
+    forbidden = Audio(_held_out(workspace, study.dataset))
+
+    runs: list[dict[str, object]] = []
+    for condition, seed in study.trials():
+        keeps_all = is_official and condition.dataset == study.dataset
+        used = [c for c in training[condition.dataset] if keeps_all or c not in forbidden]
+        hours = sum(_padded_duration_s(clip, condition.pad_s or 0) for clip in used) / 3600
+        name = study.name_of(condition, seed)
+        runs.append({"run": name, "condition": condition.name, "clips": len(used), "hours": hours})
+
+    needed = [(clip, widest_s) for each in training.values() for clip in each]
+    needed += [(clip, 0) for clip in held_out]
+    return _estimate_costs(workspace, runs, study.inputs, needed, study.settings, settings)
+
+
+def estimate_query_truth(
+    workspace: Workspace, study: QueryTruthStudy, settings: Fetch
+) -> CostEstimate:
+    inputs = [*(run.dataset for run in study.requests), study.crawl]
+    clips = {dataset: _usable_or_pending(workspace, dataset) for dataset in inputs}
+    runs: list[dict[str, object]] = []
+    for run in study.requests:
+        used = [clip for clip in clips[run.dataset] if clip.split == "train"]
+        hours = sum(_padded_duration_s(clip, 0) for clip in used) / 3600
+        runs.append({"run": run.name, "clips": len(used), "hours": hours})
+    needed = [(clip, 0.0) for each in clips.values() for clip in each]
+    return _estimate_costs(workspace, runs, inputs, needed, study.requests[0].settings, settings)
+
+
+def _estimate_costs(
+    workspace: Workspace,
+    runs: list[dict[str, object]],
+    inputs: Sequence[Version],
+    needed: Sequence[tuple[SettledClip, float]],
+    train: Train,
+    settings: Fetch,
+) -> CostEstimate:
+    """`needed` pairs each clip with its largest padding, in seconds."""
+    listed = [clip for dataset in inputs for clip in catalog.listed_clips(workspace, dataset)]
+    cut = {clip.clip_id for clip in listed if clip.is_cut is not False}
+    durations_s = {clip.item_id: clip.duration_s for clip in listed}
+    missing = {
+        clip.item_id: (clip.source, clip.url)
+        for clip, pad_s in needed
+        if clip.url
+        and clip.recording_path in (None, clip.local_path)
+        and (not clip.local_path or (pad_s and clip.clip_id in cut))
+    }
+    spec, limiter = _likely_spec(workspace, train), Gate(settings.per_hour)
+    block_s = spec.block_frames / spec.frames_per_s
+    cached_s = sum(_padded_duration_s(clip, pad_s) + block_s for clip, pad_s in needed)
+    return CostEstimate(
+        runs,
+        downloads=len(missing),
+        download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
+        download_hours=sum(limiter.interval_s(*address) for address in missing.values()) / 3600,
+        cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
+        run_bytes=len(runs) * MODELS[train.model].weight_bytes,
+    )
+
+
+def _likely_spec(workspace: Workspace, train: Train) -> Spec:
+    """Estimating downloads nothing, so an encoder that is missing is sized as whisper-tiny."""
+    try:
+        return spec_for(train.model, train.encoder, workspace.root)
+    except NotDownloaded:
+        return Embeddings.of(Pretrained(train.encoder, None, "whisper", 3840, ""))
+
+
+def count_leaked_videos(workspace: Workspace, study: Study) -> dict[str, int]:
+    """How many of the crawl's training videos leak into each held-out split."""
+    crawl = [c for c in catalog.settled_clips(workspace, study.inputs[-1]) if c.split == "train"]
+    held_out = _held_out(workspace, study.dataset)
+    return {
+        split: len(_leaked_items(crawl, Audio(clip for clip in held_out if clip.split == split)))
+        for split in ("test", "val")
+    }
+
+
+def _usable_or_pending(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.status != "unusable"]
+
+
+def _held_out(workspace: Workspace, dataset: Version) -> list[SettledClip]:
+    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.split != "train"]
+
+
+def _leaked_items(clips: Sequence[SettledClip], audio: Audio) -> set[str]:
+    return {clip.item_id for clip in clips if clip in audio}
+
+
+def _padded_duration_s(clip: SettledClip, pad_s: float) -> float:
+    return _MEAN_VIDEO_S if clip.end_s is None else clip.end_s - clip.start_s + 2 * pad_s
