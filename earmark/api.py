@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from earmark import sql, workspace
 from earmark.errors import InputError
-from earmark.known_models import ModelName, takes_encoder
+from earmark.nn.registry import ModelName, takes_encoder
 from earmark.progress import inflected
 from earmark.workspace import database
 from earmark.workspace.rows.datasets import SPLITS, Split
-from earmark.workspace.settings import Train
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.settings_file import read_settings, with_options
 
 if TYPE_CHECKING:
@@ -32,13 +32,13 @@ AnyPath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Event:
-    """A stretch of a file in which a sound was heard."""
+    """A detected sound event: a label, and its span in a file."""
 
     start_s: float
     end_s: float
     label: str
     score: float
-    """Of its best segment, from 0 to 1."""
+    """The highest of its segments' scores, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Run:
     """All that the model needs. A copy of it works on any machine."""
     labels: tuple[str, ...]
     thresholds: dict[str, float]
-    """By label, the score at which a segment counts."""
+    """Each label's detection threshold, on a segment's score."""
     device: str
 
     def tag(
@@ -60,7 +60,7 @@ class Run:
         `threshold`, from 0 to 1, takes the place of each label's own. `channel`, counted from 1,
         is used alone, in place of the mean of them all.
         """
-        from earmark.audio.decode import UnreadableAudio
+        from earmark.audio.decode import UnreadableAudioError
         from earmark.runs.loose_files import events_in, shown
 
         if threshold is not None and not 0 <= threshold <= 1:
@@ -70,7 +70,7 @@ class Run:
         name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"
         try:
             events = events_in(name, self.folder, threshold, channel, self.device)
-        except UnreadableAudio as reason:
+        except UnreadableAudioError as reason:
             raise InputError(f"{shown(name)} {reason}.") from None
         return [Event(**row) for row in events.drop_columns("clip_id").to_pylist()]
 
@@ -117,7 +117,7 @@ class Workspace:
         `labels` orders the targets. By default they are all the dataset's, whatever the split.
         """
         from earmark.audio import features, local_files
-        from earmark.audio.pretrained import NotDownloaded
+        from earmark.audio.pretrained import NotDownloadedError
         from earmark.audio.specs import spec_for
         from earmark.datasets import catalog
         from earmark.export.torch_dataset import Features
@@ -137,15 +137,19 @@ class Workspace:
         options = ["--spec", model, *(["--encoder", encoder] if encoder else [])]
         command = shlex.join(["earmark", "features", str(version), *options, "-w", str(here.root)])
         try:
-            spec = spec_for(with_options(Train(), model=model).model, settings.encoder, here.root)
-        except NotDownloaded as error:
+            spec = spec_for(
+                with_options(TrainSettings(), model=model).model, settings.encoder, here.root
+            )
+        except NotDownloadedError as error:
             raise InputError(f"{error} Run `{command}`.") from None
 
-        every = catalog.settled_clips(here, version)
-        clips = [clip for clip in every if split in (None, clip.split)]
+        all_clips = catalog.settled_clips(here, version)
+        clips = [clip for clip in all_clips if split in (None, clip.split)]
         if not clips:
             raise InputError(f"{version} has no {split} clips.")
-        if features.wanted(here, clips, spec) or not local_files.are_as_recorded(here, clips):
+        if features.missing_blocks(here, clips, spec) or not local_files.are_as_recorded(
+            here, clips
+        ):
             raise InputError(f"The {spec.noun} of {version} are not all cached. Run `{command}`.")
         if not (ready := [clip for clip in clips if clip.status == "ready"]):
             fetch = shlex.join(["earmark", "fetch", str(version), "-w", str(here.root)])
@@ -155,7 +159,7 @@ class Workspace:
             log.warning("%d of %d clips %s.", left_out, len(clips), lack)
         if split in ("train", "val"):
             ready = self._without_leaks(version, split, ready)
-        return Features(here, ready, labels or selection.labels_on(every), spec, command)
+        return Features(here, ready, labels or selection.labels_on(all_clips), spec, command)
 
     def _without_leaks(
         self, dataset: "Version", split: Split, clips: "list[SettledClip]"
@@ -177,12 +181,16 @@ class Workspace:
             log.warning("%d of %d clips %s.", count, len(clips), leak)
         return kept.clips
 
-    def run(self, name: str, *, device: str | None = None) -> Run:
-        """A run, as NAME or NAME@VERSION. `device` is `machine.device` unless given."""
+    def run(self, name: str, *, device: str | None = None, allow_model: str | None = None) -> Run:
+        """A run, as NAME or NAME@VERSION. `device` is `machine.device` unless given.
+
+        `allow_model` is as in `load_run`.
+        """
         from earmark.runs import catalog
 
         folder = catalog.find(self._workspace, name).folder
-        return load_run(folder, device=device or read_settings(self._workspace).machine.device)
+        device = device or read_settings(self._workspace).machine.device
+        return load_run(folder, device=device, allow_model=allow_model)
 
 
 def open(folder: AnyPath | None = None) -> Workspace:
@@ -190,10 +198,17 @@ def open(folder: AnyPath | None = None) -> Workspace:
     return Workspace(folder or os.environ.get("EARMARK_WORKSPACE") or "workspace")
 
 
-def load_run(folder: AnyPath, *, device: str = "auto") -> Run:
-    """The run in a folder, which needs no workspace and no network."""
-    from earmark.runs import card
+def load_run(folder: AnyPath, *, device: str = "auto", allow_model: str | None = None) -> Run:
+    """The run in a folder, which needs no workspace and no network. Opening it runs no code.
 
-    place = Path(folder).expanduser().resolve()
-    its = card.read(place)
-    return Run(place, its.labels, dict(zip(its.labels, its.thresholds, strict=True)), device)
+    Tagging with a user's own model runs that model's code, so it is refused unless you have trained
+    the same code on this machine, or allow it: `allow_model` is the hash that the refusal gives.
+    """
+    from earmark.runs import model_source, saved_model
+
+    path = Path(folder).expanduser().resolve()
+    config = saved_model.read(path)
+    if allow_model:
+        model_source.allow_in_this_process(allow_model)
+    thresholds = dict(zip(config.labels, config.thresholds, strict=True))
+    return Run(path, config.labels, thresholds, device)

@@ -1,1 +1,1 @@
-"""Sound taggers, and the loops that train and run them on log-mel clips."""
+"""Audio tagging models, with their training and inference. It needs no other part of earmark."""

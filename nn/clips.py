@@ -1,4 +1,4 @@
-"""What the networks read: log-mel clips, streamed from wherever they are stored."""
+"""The data interface of training and inference: clips of features, read on demand."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,13 +27,13 @@ class Clips(Protocol):
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledClips:
     """Clips and their (clips, labels) targets. A clip may have several labels, or none."""
 
     clips: Clips
     targets: NDArray[np.bool_]
     groups: Sequence[str] | None = None
-    """The recording that each clip was cut from. None says that each has its own."""
+    """The recording that each clip was cut from. None means one recording per clip."""
 
     def __post_init__(self) -> None:
         if self.targets.ndim != 2 or len(self.targets) != len(self.clips.lengths):
@@ -44,7 +44,7 @@ class Labelled:
 
 
 def stream(clips: Clips, order: Iterable[int], ahead: int) -> Iterator[LogMel]:
-    """Yield clips in `order`, while a thread reads up to `ahead` of those that come next."""
+    """Yield clips in `order`, while a thread prefetches up to `ahead` of them."""
     with ThreadPoolExecutor(max_workers=1, thread_name_prefix="read-clips") as reader:
         reads: deque[Future[LogMel]] = deque()
         for index in order:
@@ -53,3 +53,6 @@ def stream(clips: Clips, order: Iterable[int], ahead: int) -> Iterator[LogMel]:
                 yield reads.popleft().result()
         while reads:
             yield reads.popleft().result()
+
+
+Labelled = LabelledClips  # SHIM

@@ -1,4 +1,4 @@
-"""Where the arithmetic runs, and at what precision."""
+"""Choosing a device, copying to it, and the precision to compute in."""
 
 import ctypes
 import platform
@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's m
 _KEPT_BYTES, _LARGE_BYTES, _USUAL_MMAP_MAX = 1500 << 20, 16 << 20, 65_536
 
 
-class DeviceUnavailable(Exception):
+class DeviceUnavailableError(Exception):
     """The device that was asked for is not on this machine."""
 
 
@@ -28,14 +28,14 @@ def choose(device: str) -> torch.device:
     if device == "auto":
         return torch.device(usable[0])
     if device not in usable:
-        raise DeviceUnavailable(
+        raise DeviceUnavailableError(
             f'PyTorch finds no "{device}" device here. Use "auto" or one of: {", ".join(usable)}.'
         )
     return torch.device(device)
 
 
 def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
-    """Through pinned memory, or the host would first wait for all the work queued on the card."""
+    """Copy to the device. Pinned memory makes the copy to CUDA asynchronous."""
     if device.type == "cuda":
         return torch.from_numpy(array).pin_memory().to(device, non_blocking=True)
     return torch.from_numpy(array).to(device)
@@ -45,10 +45,10 @@ def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
 def keep_freed_memory() -> None:
     """Have malloc reuse large blocks, for the rest of the process.
 
-    glibc hands each one back to the kernel, so every activation of every step would be paged in
-    afresh. On the CPU that costs nearly as much as the arithmetic. But a heap that kept them all
-    would fragment to twice what is in use. So it is grown once, by pages that cost nothing until
-    they are touched, and a large block that finds no room in it is handed back as before.
+    glibc unmaps each large block when it is freed, so every activation of every step would page
+    fault again. On the CPU that costs nearly as much as the arithmetic. But a heap that kept every
+    block would fragment to twice what is in use. So the heap is grown once, by pages that cost
+    nothing until they are touched, and a large block that does not fit in it uses mmap as before.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
@@ -76,8 +76,11 @@ def training_precision(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext()
 
 
-def scoring_precision(device: torch.device) -> AbstractContextManager[object]:
+def inference_precision(device: torch.device) -> AbstractContextManager[object]:
     """True float32. cuDNN defaults to TF32, whose rounding would vary with a clip's batch."""
     if device.type == "cuda":
         return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
     return nullcontext()
+
+
+DeviceUnavailable = DeviceUnavailableError  # SHIM

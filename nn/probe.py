@@ -1,4 +1,4 @@
-"""A linear head on a frozen encoder's embeddings, which come two to a second."""
+"""A linear probe on a frozen encoder's embeddings, of which there are two per second."""
 
 from collections.abc import Sequence
 
@@ -8,53 +8,46 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .by_clip import ByClip
-from .clips import Labelled
-from .method import Recipe
-from .tagger import Tagger
+from .clips import LabelledClips
+from .models import Tagger
+from .trainers import MILTrainer, TrainConfig
 
-ABOUT = {
-    "network": "probe:Probe",
-    "method": "probe:ByEmbedding",
-    "weight_bytes": 40e6,
-    "recipes": {"default": {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4}},
-}
-
-MEASURED_CLIPS = 1000
-MEASURED_SEGMENTS = 20
-LEAST_SPREAD = 1e-3
-DAMPED_AXES = 64
+SAMPLE_CLIPS = 1000
+SAMPLE_SEGMENTS_PER_CLIP = 20
+MIN_STD = 1e-3
+WHITENED_AXES = 64
 OFFSET_GAIN = 100
-"""Adam moves every parameter at one pace, so a plain bias could not keep up with the weights."""
+"""Scales the bias. Adam gives all parameters the same step size, which is too slow for it."""
 
 
 class Probe(Tagger):
-    """Each segment's mean embedding, standardised, through one linear layer."""
+    """Each segment's mean embedding, standardised and partly whitened, through a linear layer."""
 
     segment_frames = 2
     segment_hop = 1
     context_hops = 0
-    training_block = 300
+    train_chunk_segments = 300
 
-    centre: Tensor
-    spread: Tensor
-    damping: Tensor
+    # Saved weights hold the buffers under these names.
+    centre: Tensor  # (width,) mean.
+    spread: Tensor  # (width,) standard deviation.
+    damping: Tensor  # (width, axes) partial whitening: see `_partial_whitening`.
 
     def __init__(self, n_labels: int, pooling: str, width: int) -> None:
         super().__init__(n_labels, pooling)
         self.register_buffer("centre", torch.empty(width))
         self.register_buffer("spread", torch.empty(width))
-        self.register_buffer("damping", torch.empty(width, DAMPED_AXES))
+        self.register_buffer("damping", torch.empty(width, WHITENED_AXES))
         self.output = nn.Linear(width, n_labels)
         self.offset = nn.Parameter(torch.empty(n_labels))
 
     def forward(self, logmels: Sequence[Tensor]) -> Sequence[Tensor]:
-        segments = [_segments(clip) for clip in logmels]
+        segments = [_segment_means(clip) for clip in logmels]
         with torch.autocast(self.device.type, enabled=False):
             standard = (torch.cat(segments) - self.centre) / self.spread
-            damped = standard - standard @ self.damping @ self.damping.T
-            # All of one length, or the oddest segments, such as digital silence, would shout.
-            inputs = F.normalize(damped) * len(self.centre) ** 0.5
+            whitened = standard - standard @ self.damping @ self.damping.T
+            # L2-normalise, so that outliers such as digital silence do not dominate.
+            inputs = F.normalize(whitened) * len(self.centre) ** 0.5
             logits: Tensor = self.output(inputs) + OFFSET_GAIN * self.offset
         return logits.split_with_sizes([len(clip) for clip in segments])
 
@@ -65,41 +58,43 @@ class Probe(Tagger):
         nn.init.ones_(self.spread)
 
 
-class ByEmbedding(ByClip):
-    """First measures the embeddings, whose dimensions differ in scale a hundredfold."""
+class ProbeTrainer(MILTrainer):
+    """Fits the probe's normalisation first: the dimensions differ in scale a hundredfold."""
 
-    def __init__(self, model: Tagger, train: Labelled, recipe: Recipe) -> None:
-        super().__init__(model, train, recipe)
-        rng = np.random.default_rng(recipe.seed)
-        measured = rng.permutation(len(train.targets))[:MEASURED_CLIPS].tolist()
-        clips = (_segments(torch.tensor(train.clips.read(index))) for index in measured)
-        sample = torch.cat([clip[rng.permutation(len(clip))[:MEASURED_SEGMENTS]] for clip in clips])
-        spread, centre = torch.std_mean(sample, dim=0, correction=0)
-        model.get_buffer("centre").copy_(centre)
-        model.get_buffer("spread").copy_(spread.clamp_(min=LEAST_SPREAD))
-        damping = _damping(sample.sub_(centre).div_(spread), rng)
-        model.get_buffer("damping")[:, : damping.shape[1]] = damping
+    def __init__(self, model: Tagger, train: LabelledClips, config: TrainConfig) -> None:
+        super().__init__(model, train, config)
+        rng = np.random.default_rng(config.seed)
+        indices = rng.permutation(len(train.targets))[:SAMPLE_CLIPS].tolist()
+        clips = (_segment_means(torch.tensor(train.clips.read(index))) for index in indices)
+        sample = torch.cat(
+            [clip[rng.permutation(len(clip))[:SAMPLE_SEGMENTS_PER_CLIP]] for clip in clips]
+        )
+        std, mean = torch.std_mean(sample, dim=0, correction=0)
+        model.get_buffer("centre").copy_(mean)
+        model.get_buffer("spread").copy_(std.clamp_(min=MIN_STD))
+        whitening = _partial_whitening(sample.sub_(mean).div_(std), rng)
+        model.get_buffer("damping")[:, : whitening.shape[1]] = whitening
 
-    def pooled(self, segments: Tensor, targets: NDArray[np.bool_]) -> Tensor:
-        """A label that a clip lacks answers for its best segment, which would be a false alarm."""
-        has = torch.tensor(targets, device=segments.device)
-        return torch.where(has, self.model.pool(segments), segments.amax(0))
+    def pool(self, segments: Tensor, targets: NDArray[np.bool_]) -> Tensor:
+        """Max-pool the negative labels, to penalise false alarms."""
+        is_positive = torch.tensor(targets, device=segments.device)
+        return torch.where(is_positive, self.model.pool(segments), segments.amax(0))
 
 
-def _segments(clip: Tensor) -> Tensor:
+def _segment_means(clip: Tensor) -> Tensor:
     return clip.float().unfold(0, min(len(clip), Probe.segment_frames), Probe.segment_hop).mean(2)
 
 
-def _damping(sample: Tensor, rng: np.random.Generator) -> Tensor:
-    """D such that x − x D Dᵀ shrinks the widest axes, which would otherwise drown out the rest.
+def _partial_whitening(sample: Tensor, rng: np.random.Generator) -> Tensor:
+    """D such that x − x D Dᵀ shrinks the top principal components, which would dominate.
 
-    Each comes halfway, in ratio, to the narrowest of them.
+    Each singular value is scaled to the geometric mean of itself and the smallest of them.
     """
-    count = min(DAMPED_AXES, 1 + min(sample.shape) // 4)
+    count = min(WHITENED_AXES, 1 + min(sample.shape) // 4)
     axes = torch.from_numpy(rng.standard_normal((sample.shape[1], count + 10), np.float32))
-    for _ in range(3):  # Subspace iteration. torch's own draws on the global generator.
+    for _ in range(3):  # Subspace iteration. torch.svd_lowrank uses the global generator.
         axes = torch.linalg.qr(sample.T @ (sample @ axes)).Q
-    _, widths, turn = torch.linalg.svd(sample @ axes, full_matrices=False)
-    widths = widths[:count].clamp(min=LEAST_SPREAD * (1 + widths[0]))
-    damping: Tensor = axes @ turn[:count].T * (1 - (widths[-1] / widths).sqrt()).sqrt()
-    return damping
+    _, singular, rotation = torch.linalg.svd(sample @ axes, full_matrices=False)
+    singular = singular[:count].clamp(min=MIN_STD * (1 + singular[0]))
+    whitening: Tensor = axes @ rotation[:count].T * (1 - (singular[-1] / singular).sqrt()).sqrt()
+    return whitening

@@ -44,8 +44,8 @@ def cache(workspace):
     """What `earmark features d` leaves, without the wait for Prefect."""
     local_files.check_now(workspace, catalog.find(workspace, "d"))
     clips, spec = catalog.settled_clips(workspace, catalog.find(workspace, "d")), SPECS["walnet"]
-    for want in features.wanted(workspace, clips, spec):
-        write_shard(workspace.cache, spec, features.compute(want, spec, workspace.cache))
+    for missing in features.missing_blocks(workspace, clips, spec):
+        write_shard(workspace.cache, spec, features.compute(missing, spec, workspace.cache))
 
 
 def test_importing_earmark_loads_nothing_and_opening_loads_no_torch(opened):

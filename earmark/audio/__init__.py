@@ -1,1 +1,1 @@
-"""Decoding, checking, resampling and log-mels."""
+"""Decoding, validation, resampling, log-mels and embeddings."""

@@ -1,6 +1,7 @@
-"""Any audio or video file as a player would play it, in blocks, so that memory stays flat.
+"""Decode any audio or video file in blocks, with libsndfile or ffmpeg, in constant memory.
 
-That is all the audio of its default track, at its own level and on the video's clock.
+The result is what a player would play: the whole default track, not normalised, and aligned with
+the video's timestamps.
 """
 
 import os
@@ -29,7 +30,7 @@ FULL_SCALE = 32_768
 FFMPEG_TIMEOUT_S = 900
 _SLOWEST_BYTES_PER_S = 100_000  # A large file gets this much longer.
 _BLOCK_SAMPLES = 1 << 18
-_LOUDEST = 65_535  # Times full scale. Some programs write 16-bit values as floats.
+_MAX_AMPLITUDE = 65_535  # Times full scale. Some programs write 16-bit values as floats.
 _SYNC_S = 0.05  # A smaller gap in the timestamps is a codec's delay, or rounding.
 
 # Logs when the audio starts, and fills later gaps with silence. aresample's own `first_pts` would
@@ -42,32 +43,30 @@ _SYNC_FILTER = (
 _MPEG_OPTIONS = {"analyzeduration": "120M", "probesize": "200M", "dts_delta_threshold": 120}
 
 # ffmpeg exits 0 on a damaged file, so its log is the only sign.
-_COMPLAINT = r"(?m)^(?:\[[^]\n]*\] )*\[(?:warning|error|fatal)\] "
-_CUT_OFF = re.compile(
-    rf"{_COMPLAINT}.*(ended prematurely|partial file|growing file|during demuxing)"
-)
+_WARNING = r"(?m)^(?:\[[^]\n]*\] )*\[(?:warning|error|fatal)\] "
+_CUT_OFF = re.compile(rf"{_WARNING}.*(ended prematurely|partial file|growing file|during demuxing)")
 _CORRUPT = re.compile(
-    rf"{_COMPLAINT}.*(while decoding|Decoding error|to decoder|CRC mismatch|invalid as first byte)"
+    rf"{_WARNING}.*(while decoding|Decoding error|to decoder|CRC mismatch|invalid as first byte)"
 )
 
 Samples = NDArray[np.float32]
 Damage = Literal["is cut off", "is damaged in places"]
 
 
-class UnreadableAudio(Exception):
+class UnreadableAudioError(Exception):
     """The file is not audio that can be decoded. The message is the reason, for a table cell."""
 
 
-class NoAudioTrack(UnreadableAudio):
-    """A sound video file with nothing to hear."""
+class NoAudioTrackError(UnreadableAudioError):
+    """A valid video file with no audio track."""
 
 
-class CutOff(UnreadableAudio):
+class TruncatedAudioError(UnreadableAudioError):
     """The file stops before its container says it should."""
 
 
 @dataclass
-class Audio:
+class AudioStream:
     """An open file, at its own rate and with all its channels."""
 
     rate: int
@@ -81,25 +80,25 @@ class Audio:
 
 
 @contextmanager
-def open_audio(path: Path) -> Iterator[Audio]:
+def open_audio(path: Path) -> Iterator[AudioStream]:
     header = headers.inspect(path)
     with ExitStack() as stack:
-        if file := open_plain(path, header):
-            audio = _through_libsndfile(path, stack.enter_context(file), stack)
+        if file := open_with_libsndfile(path, header):
+            audio = _decode_libsndfile(path, stack.enter_context(file), stack)
         elif header.links:
-            audio = _link_by_link(path, header.links, stack)
+            audio = _decode_chain(path, header.links, stack)
         else:
             sync = _SYNC_FILTER if header.has_timestamps else "anull"
-            audio = stack.enter_context(_default_track(path, header.ffmpeg_options, af=sync))
+            audio = stack.enter_context(_decode_default_track(path, header.ffmpeg_options, af=sync))
         if header.is_cut_off:
             audio.damage = "is cut off"
         yield audio
 
 
-def open_plain(path: Path, header: headers.Header) -> soundfile.SoundFile | None:
+def open_with_libsndfile(path: Path, header: headers.Header) -> soundfile.SoundFile | None:
     """The file in libsndfile, unless it needs ffmpeg."""
-    if header.is_plain:
-        # By descriptor, because libsndfile would otherwise let the suffix have a say.
+    if header.libsndfile_reads_all:
+        # By descriptor, because libsndfile would otherwise guess the format from the suffix.
         with suppress(soundfile.LibsndfileError):  # A codec that only ffmpeg has.
             file = soundfile.SoundFile(os.open(path, os.O_RDONLY))
             if not file.subtype.startswith("MPEG"):  # It guesses the length of those.
@@ -109,17 +108,17 @@ def open_plain(path: Path, header: headers.Header) -> soundfile.SoundFile | None
 
 
 def read(file: soundfile.SoundFile, count: int) -> Samples:
-    """Up to so many finite (samples, channels)."""
+    """Read up to `count` samples, as finite (samples, channels)."""
     if file.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
         block: Samples = file.read(count, dtype="int16", always_2d=True).astype(np.float32)
         return np.multiply(block, 1 / FULL_SCALE, out=block)
     block = file.read(count, dtype="float32", always_2d=True)
-    if not np.abs(block).max(initial=0) <= _LOUDEST:
-        block = np.nan_to_num(block, posinf=1, neginf=-1).clip(-_LOUDEST, _LOUDEST)
+    if not np.abs(block).max(initial=0) <= _MAX_AMPLITUDE:
+        block = np.nan_to_num(block, posinf=1, neginf=-1).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
     return block
 
 
-def mono_blocks(audio: Audio, channel: int | None = None) -> Iterator[Samples]:
+def mono_blocks(audio: AudioStream, channel: int | None = None) -> Iterator[Samples]:
     """The rest of an open file at 44.1 kHz: one channel, counted from 0, or the mean of all."""
     mono = (b.mean(axis=1) if channel is None else b[:, channel].copy() for b in audio.blocks)
     if audio.rate == SAMPLE_RATE:
@@ -136,23 +135,23 @@ def load(path: Path) -> Samples:
         return np.concatenate([np.zeros(0, np.float32), *mono_blocks(audio)])
 
 
-def holds_audio(path: Path) -> bool:
-    with suppress(UnreadableAudio), ExitStack() as stack:
+def has_audio(path: Path) -> bool:
+    with suppress(UnreadableAudioError), ExitStack() as stack:
         return path.is_file() and any(map(len, stack.enter_context(open_audio(path)).blocks))
     return False
 
 
 def lasts_beyond(path: Path, seconds: float) -> bool:
-    """Found by seeking there, which is quick, since the length that a file states can be wrong."""
-    # Sent past the end of an Ogg file, ffmpeg plays its last page. Its own times give that away.
-    there = f"atrim=start={seconds}:duration=0.1"
+    """Whether there is audio after this time. It seeks, since a stated duration can be wrong."""
+    # Seeking past the end of an Ogg file gives its last page, which `atrim` drops by timestamp.
+    trim = f"atrim=start={seconds}:duration=0.1"
     options = headers.inspect(path).ffmpeg_options
     source = _input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
-    command = _command(source["a:0"].output("pipe:", format="u8", af=there))
+    command = _command(source["a:0"].output("pipe:", format="u8", af=trim))
     try:
         return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
     except subprocess.TimeoutExpired:
-        raise UnreadableAudio("cannot be decoded: timed out") from None
+        raise UnreadableAudioError("cannot be decoded: timed out") from None
 
 
 def require_ffmpeg() -> None:
@@ -169,7 +168,7 @@ def _block_size(file: soundfile.SoundFile) -> int:
     return size
 
 
-def _through_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack) -> Audio:
+def _decode_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack) -> AudioStream:
     def blocks() -> Iterator[Samples]:
         position = 0
         try:
@@ -177,7 +176,7 @@ def _through_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack)
                 position += len(block)
                 yield block
         except soundfile.LibsndfileError:  # It stops at a bad frame, and ffmpeg reads on.
-            rest = stack.enter_context(_default_track(path, {}))
+            rest = stack.enter_context(_decode_default_track(path, {}))
             given, position = position, 0
             for block in rest.blocks:
                 if len(unseen := block[max(0, given - position) :]):
@@ -187,60 +186,66 @@ def _through_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack)
         if file.format == "FLAC" and position < file.frames:
             audio.damage = "is cut off"
 
-    audio = Audio(file.samplerate, file.channels, blocks())
+    audio = AudioStream(file.samplerate, file.channels, blocks())
     return audio
 
 
-def _link_by_link(path: Path, links: Sequence[range], stack: ExitStack) -> Audio:
-    """Newer ffmpegs stop at the first link that has another rate or other channels."""
+def _decode_chain(path: Path, links: Sequence[range], stack: ExitStack) -> AudioStream:
+    """Decode a chained file link by link: newer ffmpegs stop where the rate or channels change."""
 
-    def opened(link: range, **form: int) -> AbstractContextManager[Audio]:
-        return _default_track(path, {"start": link.start, "end": link.stop}, **form)
+    def open_link(link: range, **output_options: int) -> AbstractContextManager[AudioStream]:
+        return _decode_default_track(
+            path, {"start": link.start, "end": link.stop}, **output_options
+        )
 
     def blocks() -> Generator[Samples]:
         yield from first.blocks
         audio.damage = audio.damage or first.damage
         for link in links[1:]:
             try:
-                with opened(link, ar=audio.rate, ac=audio.channels) as later:
-                    yield from later.blocks
-                audio.damage = audio.damage or later.damage
-            except UnreadableAudio:
+                with open_link(link, ar=audio.rate, ac=audio.channels) as part:
+                    yield from part.blocks
+                audio.damage = audio.damage or part.damage
+            except UnreadableAudioError:
                 audio.damage = audio.damage or "is damaged in places"
 
-    first = stack.enter_context(opened(links[0]))
-    audio = Audio(first.rate, first.channels, stack.enter_context(closing(blocks())))
+    first = stack.enter_context(open_link(links[0]))
+    audio = AudioStream(first.rate, first.channels, stack.enter_context(closing(blocks())))
     return audio
 
 
-class _OtherTrack(Exception):
-    """The track that was opened is not the default one, whose number this carries."""
+class _WrongTrackError(Exception):
+    """The track that was open_link is not the default one, whose number this carries."""
 
 
 @contextmanager
-def _default_track(path: Path, options: Mapping[str, object], **form: object) -> Iterator[Audio]:
-    """The first that is marked so, or else the first. ffmpeg's own choice goes by channels too."""
+def _decode_default_track(
+    path: Path, options: Mapping[str, object], **output_options: object
+) -> Iterator[AudioStream]:
+    """Open the first track marked as default, else the first. ffmpeg would go by channels too."""
     with ExitStack() as stack:
         try:
-            audio = stack.enter_context(_through_ffmpeg(path, options, 0, **form))
-        except _OtherTrack as default:
-            audio = stack.enter_context(_through_ffmpeg(path, options, default.args[0], **form))
+            audio = stack.enter_context(_decode_ffmpeg(path, options, 0, **output_options))
+        except _WrongTrackError as default:
+            audio = stack.enter_context(
+                _decode_ffmpeg(path, options, default.args[0], **output_options)
+            )
         yield audio
 
 
 @contextmanager
-def _through_ffmpeg(
-    path: Path, options: Mapping[str, object], track: int, **form: object
-) -> Iterator[Audio]:
-    source, form = _input(path, **options), {"af": _SYNC_FILTER} | form
+def _decode_ffmpeg(
+    path: Path, options: Mapping[str, object], track: int, **output_options: object
+) -> Iterator[AudioStream]:
+    source, output_options = _input(path, **options), {"af": _SYNC_FILTER} | output_options
     # AU is the simplest format that states its rate and channels and still works in a pipe.
-    sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **form)
+    sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **output_options)
     # An MPEG stream's clock starts with the first of the streams in use.
     picture = source["V?"].output("-", format="null", codec="copy")
     command = _command(ffmpeg.merge_outputs(sound, picture))
     with (
         tempfile.TemporaryFile() as log,
-        # Out of the reach of Ctrl-C, or a good file would be noted as one that cannot be decoded.
+        # In its own process group, or Ctrl-C would get a good file recorded as undecodable.
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
         _killed_after(_timeout_s(path), process),
     ):
@@ -251,27 +256,27 @@ def _through_ffmpeg(
             process.stdout.close()  # Or an ffmpeg that is still writing would never end.
             process.wait()
             file = None
-        opening = _text_of(log)
-        if (default := _default_among(opening)) != track:
-            raise _OtherTrack(default)
+        startup_log = _read_log(log)
+        if (default := _default_track_index(startup_log)) != track:
+            raise _WrongTrackError(default)
         if not file:
-            raise _failure(opening)
+            raise _failure(startup_log)
 
         def blocks() -> Iterator[Samples]:
-            for done in range(0, late, size):
-                yield np.zeros((min(size, late - done), file.channels), np.float32)
+            for done in range(0, delay, size):
+                yield np.zeros((min(size, delay - done), file.channels), np.float32)
             while len(block := read(file, size)):
                 yield block
             if (status := process.wait()) < 0:
                 raise _failure("")
-            if status or _CUT_OFF.search(complaints := _text_of(log)):
+            if status or _CUT_OFF.search(messages := _read_log(log)):
                 audio.damage = "is cut off"
-            elif _CORRUPT.search(complaints):
+            elif _CORRUPT.search(messages):
                 audio.damage = audio.damage or "is damaged in places"
 
         size = _block_size(file)
-        late = round(_start_s(opening) * file.samplerate)
-        audio = Audio(file.samplerate, file.channels, blocks(), track)
+        delay = round(_start_s(startup_log) * file.samplerate)
+        audio = AudioStream(file.samplerate, file.channels, blocks(), track)
         with file:
             yield audio
 
@@ -296,7 +301,7 @@ def _timeout_s(path: Path) -> float:
 
 @contextmanager
 def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """Kill the process after so many seconds, or at the end of the block if that comes first."""
+    """Kill the process after `seconds`, or at the end of the block if that comes first."""
     watchdog = threading.Timer(seconds, process.kill)
     watchdog.daemon = True
     watchdog.start()
@@ -307,7 +312,7 @@ def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[
         process.kill()
 
 
-def _text_of(log: IO[bytes]) -> str:
+def _read_log(log: IO[bytes]) -> str:
     """Without seeking: ffmpeg shares the file offset, and would overwrite its earlier lines."""
     return os.pread(log.fileno(), os.fstat(log.fileno()).st_size, 0).decode(errors="replace")
 
@@ -317,18 +322,24 @@ def _start_s(log: str) -> float:
     return float(found[1]) if found and float(found[1]) > _SYNC_S else 0.0
 
 
-def _default_among(log: str) -> int:
+def _default_track_index(log: str) -> int:
     inputs = log.partition("\n[info] Stream mapping:")[0]
     tracks = dict(re.findall(r"(?m)^\[info\] +Stream #0:(\d+)\S*: Audio:(.*)", inputs))
     marked = (n for n, index in enumerate(sorted(tracks, key=int)) if "(default)" in tracks[index])
     return next(marked, 0)
 
 
-def _failure(log: str) -> UnreadableAudio:
+def _failure(log: str) -> UnreadableAudioError:
     """Why ffmpeg gave no audio at all."""
-    if re.search(rf"{_COMPLAINT}.*matches no streams", log):
-        return NoAudioTrack("has no audio track")
+    if re.search(rf"{_WARNING}.*matches no streams", log):
+        return NoAudioTrackError("has no audio track")
     if _CUT_OFF.search(log):
-        return CutOff("is cut off")
-    *_, last = "timed out", *re.findall(rf"{_COMPLAINT}(.*)", log)
-    return UnreadableAudio(f"cannot be decoded: {last.rpartition(': ')[2]}")
+        return TruncatedAudioError("is cut off")
+    *_, last = "timed out", *re.findall(rf"{_WARNING}(.*)", log)
+    return UnreadableAudioError(f"cannot be decoded: {last.rpartition(': ')[2]}")
+
+
+UnreadableAudio = UnreadableAudioError  # SHIM
+NoAudioTrack = NoAudioTrackError  # SHIM
+CutOff = TruncatedAudioError  # SHIM
+holds_audio = has_audio  # SHIM

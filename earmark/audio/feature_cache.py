@@ -19,12 +19,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from earmark.audio.specs import Spec
+from earmark.audio.specs import FeatureSpec
 from earmark.errors import CacheDeletedError
 from earmark.workspace import durable
 
 Frames = NDArray[np.float16]
-_Places = dict[str, dict[int, tuple[Path, int]]]  # By recording and block: a shard, and its row.
+_BlockIndex = dict[
+    str, dict[int, tuple[Path, int]]
+]  # By recording and block: a shard, and its row.
 _SCHEMA = pa.schema({"recording": pa.string(), "block": pa.int32(), "log_mel": pa.binary()})
 _OPEN_SHARDS = 128
 
@@ -38,24 +40,24 @@ class Window:
 
 
 class FeatureCache:
-    """The blocks that were there when it was opened."""
+    """Reads cached features. It sees the blocks that existed when it was created."""
 
-    def __init__(self, cache: Path, spec: Spec) -> None:
+    def __init__(self, cache: Path, spec: FeatureSpec) -> None:
         self.spec = spec
-        self._places = _places_in(tuple(_sized_shards(_folder(cache, spec))))
-        self._open_nothing()
+        self._index = _read_index(tuple(_shards_with_sizes(_folder(cache, spec))))
+        self._reset_handles()
 
-    def __getstate__(self) -> tuple[Spec, _Places]:
+    def __getstate__(self) -> tuple[FeatureSpec, _BlockIndex]:
         """Open files and locks cannot go to another process, such as a DataLoader's worker."""
-        return self.spec, self._places
+        return self.spec, self._index
 
-    def __setstate__(self, state: tuple[Spec, _Places]) -> None:
-        self.spec, self._places = state
-        self._open_nothing()
+    def __setstate__(self, state: tuple[FeatureSpec, _BlockIndex]) -> None:
+        self.spec, self._index = state
+        self._reset_handles()
 
     def missing(self, window: Window) -> set[int]:
         blocks = self.spec.blocks_of(window.frames)
-        return set(blocks).difference(self._places.get(window.recording, ()))
+        return set(blocks).difference(self._index.get(window.recording, ()))
 
     def read(self, window: Window) -> Frames:
         """(frames, bands). Log-mels are in dB."""
@@ -64,14 +66,14 @@ class FeatureCache:
         start = window.frames.start - blocks.start * self.spec.block_frames
         return whole[start : start + len(window.frames)]
 
-    def _open_nothing(self) -> None:
+    def _reset_handles(self) -> None:
         self._open = lru_cache(_OPEN_SHARDS)(pq.ParquetFile)
-        self._reading = threading.Lock()
+        self._lock = threading.Lock()
 
     def _block(self, recording: str, block: int) -> Frames:
         try:
-            shard, row = self._places[recording][block]
-            with self._reading:
+            shard, row = self._index[recording][block]
+            with self._lock:
                 table = self._open(shard).read_row_group(row, ["log_mel"], use_threads=False)
         except (KeyError, FileNotFoundError):
             raise CacheDeletedError from None
@@ -89,12 +91,12 @@ class CachedClips:
         return self._cache.read(self._windows[index])
 
 
-def write_shard(cache: Path, spec: Spec, blocks: Iterable[tuple[str, int, Frames]]) -> None:
+def write_shard(cache: Path, spec: FeatureSpec, blocks: Iterable[tuple[str, int, Frames]]) -> None:
     """Stream (recording, block, frames) into one new file. Compression would slow reads 4×."""
     listed: list[tuple[str, list[int]]] = []
     with (
-        durable.replacing(_folder(cache, spec) / f"{uuid4().hex}.parquet") as draft,
-        draft.open("wb") as file,
+        durable.replacing(_folder(cache, spec) / f"{uuid4().hex}.parquet") as tmp,
+        tmp.open("wb") as file,
         pq.ParquetWriter(
             file, _SCHEMA, compression="none", use_dictionary=False, write_statistics=False
         ) as writer,
@@ -107,24 +109,24 @@ def write_shard(cache: Path, spec: Spec, blocks: Iterable[tuple[str, int, Frames
         writer.add_key_value_metadata({"blocks": json.dumps(listed)})
 
 
-def _sized_shards(folder: Path) -> Iterator[tuple[Path, int]]:
+def _shards_with_sizes(folder: Path) -> Iterator[tuple[Path, int]]:
     for shard in sorted(folder.glob("*.parquet")):
         with suppress(OSError):
             yield shard, shard.stat().st_size
 
 
 @lru_cache(maxsize=1)
-def _places_in(shards: tuple[tuple[Path, int], ...]) -> _Places:
-    """Remembered, or `detect` would read every footer again for each hour of audio."""
-    places: _Places = defaultdict(dict)
+def _read_index(shards: tuple[tuple[Path, int], ...]) -> _BlockIndex:
+    """Memoised, or `detect` would read every footer again for each hour of audio."""
+    index: _BlockIndex = defaultdict(dict)
     for shard, _ in shards:
         with suppress(OSError, pa.ArrowInvalid):  # Deleted or damaged, so it is made again.
             listed = json.loads(pq.read_metadata(shard).metadata[b"blocks"])
             rows = ((recording, block) for recording, blocks in listed for block in blocks)
             for row, (recording, block) in enumerate(rows):
-                places[recording][block] = shard, row
-    return dict(places)
+                index[recording][block] = shard, row
+    return dict(index)
 
 
-def _folder(cache: Path, spec: Spec) -> Path:
+def _folder(cache: Path, spec: FeatureSpec) -> Path:
     return cache / "features" / spec.key

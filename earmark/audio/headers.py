@@ -1,4 +1,4 @@
-"""Whether a file's header can be trusted, judged by its bytes and never by its suffix.
+"""Check a container's header against its contents, to choose between libsndfile and ffmpeg.
 
 libsndfile opens a file in a few milliseconds, and starting ffmpeg costs over a hundred. But
 libsndfile believes the header, and stops without an error wherever that says the audio ends.
@@ -27,12 +27,11 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 @dataclass(frozen=True)
 class Header:
-    is_plain: bool = False
-    """Whether libsndfile reads all of the audio."""
+    libsndfile_reads_all: bool = False
     is_cut_off: bool = False
     """Whether the file stops before the header says it should."""
     ffmpeg_options: dict[str, object] = field(default_factory=dict)
-    """What ffmpeg must be told to read past a header that states too little."""
+    """What ffmpeg must be told to read past a header that understates the length."""
     has_timestamps: bool = True
     """Bare AAC and MP3 have none. Those that ffmpeg makes up go wrong where the rate changes."""
     links: tuple[range, ...] = ()
@@ -74,9 +73,9 @@ def _wav(data: mmap.mmap) -> Header:
         size = int.from_bytes(data[chunks[b"ds64"][0] + 8 : chunks[b"ds64"][0] + 16], "little")
     elif size >= _PLACEHOLDER_BYTES and start + size > len(data):
         return Header(ffmpeg_options={"ignore_length": 1})
-    if _goes_on(data, start, size, "<"):
+    if _has_more_audio(data, start, size, "<"):
         return Header(ffmpeg_options={"ignore_length": 1})
-    return Header(is_plain=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
+    return Header(libsndfile_reads_all=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
 
 
 def _aiff(data: mmap.mmap) -> Header:
@@ -84,12 +83,12 @@ def _aiff(data: mmap.mmap) -> Header:
     if b"SSND" not in chunks:
         return Header()
     start, size = chunks[b"SSND"]
-    if not _goes_on(data, start, size, ">"):
-        return Header(is_plain=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
+    if not _has_more_audio(data, start, size, ">"):
+        return Header(libsndfile_reads_all=True, is_cut_off=start + size > len(data) + _SLACK_BYTES)
     at, _ = chunks.get(b"COMM", (0, 0))
     kind = data[at + 18 : at + 22].replace(b"FL", b"fl") if data[8:12] == b"AIFC" else b"NONE"
     if not at or kind not in _AIFC_SAMPLES:
-        return Header(is_plain=True)
+        return Header(libsndfile_reads_all=True)
     # ffmpeg cannot be told to ignore an AIFF's length, so it is given the bare samples.
     channels, _, bits, exponent, mantissa = struct.unpack(">HIHHQ", data[at : at + 18])
     samples = {
@@ -101,7 +100,7 @@ def _aiff(data: mmap.mmap) -> Header:
 
 
 def _chunks(data: mmap.mmap, at: int, order: str) -> Iterator[tuple[bytes, tuple[int, int]]]:
-    """The name, start and size of each chunk from a place on."""
+    """The name, start and size of each chunk from byte `at` on."""
     while at + 8 <= len(data) and _CHUNK_ID.fullmatch(name := data[at : at + 4]):
         [size] = struct.unpack_from(f"{order}I", data, at + 4)
         yield name, (at + 8, size)
@@ -110,7 +109,7 @@ def _chunks(data: mmap.mmap, at: int, order: str) -> Iterator[tuple[bytes, tuple
         at += 8 + size + size % 2
 
 
-def _goes_on(data: mmap.mmap, start: int, size: int, order: str) -> bool:
+def _has_more_audio(data: mmap.mmap, start: int, size: int, order: str) -> bool:
     """Whether what follows the stated audio is more audio, and not a chunk, a tag or padding."""
     end = start + size
     if len(data) - end <= _SLACK_BYTES or _NO_MORE_AUDIO.match(data, end):
@@ -122,7 +121,7 @@ def _goes_on(data: mmap.mmap, start: int, size: int, order: str) -> bool:
 
 def _ogg(data: mmap.mmap) -> Header:
     """libsndfile stops after a chain's first link, and closes the gap that a bad page leaves."""
-    is_plain, is_cut_off, was_first = b"\1vorbis" in data[:64], False, False
+    libsndfile_reads_all, is_cut_off, was_first = b"\1vorbis" in data[:64], False, False
     at, pages, starts = 0, 0, []
     while 0 <= (start := data.find(b"OggS\0", at)) <= len(data) - _OGG_PAGE.size:
         flags, number, checksum, segments = _OGG_PAGE.unpack_from(data, start)
@@ -133,13 +132,17 @@ def _ogg(data: mmap.mmap) -> Header:
         if (is_first := bool(flags & _OGG_FIRST_PAGE)) and not was_first:  # A video has two.
             starts.append(start)
         if _ogg_checksum(data[start:at]) != checksum:
-            is_plain, at = False, start + 1
-        is_plain, was_first, pages = is_plain and number == pages, is_first, pages + 1
-    return Header(is_plain, is_cut_off, links=_links(starts, len(data)))
+            libsndfile_reads_all, at = False, start + 1
+        libsndfile_reads_all, was_first, pages = (
+            libsndfile_reads_all and number == pages,
+            is_first,
+            pages + 1,
+        )
+    return Header(libsndfile_reads_all, is_cut_off, links=_links(starts, len(data)))
 
 
 def _ogg_checksum(page: bytes) -> int:
-    """Ogg's CRC-32 is zlib's with the bits in the other order, over a page with none filled in."""
+    """Ogg's CRC-32 is zlib's with the bits reversed, over the page with a zero checksum."""
     blank = (page[:22] + bytes(4) + page[26:]).translate(_REVERSED_BITS)
     crc = zlib.crc32(blank, 0xFFFF_FFFF) ^ 0xFFFF_FFFF
     return int.from_bytes(crc.to_bytes(4, "little").translate(_REVERSED_BITS))

@@ -1,6 +1,6 @@
-"""Finding a pretrained encoder's files, keeping them, and knowing them again.
+"""A pretrained encoder's files: find, download, hash, and copy them into a run's folder.
 
-None of it needs transformers.
+None of this imports transformers.
 """
 
 import hashlib
@@ -19,13 +19,13 @@ from earmark.errors import EarmarkError, InputError
 from earmark.workspace import durable
 from earmark.workspace.keys import key_of
 
-_FILES = _CONFIG, _FRONT_END, _WEIGHTS = (
+_FILES = _CONFIG, _PREPROCESSOR, _WEIGHTS = (
     "config.json",
     "preprocessor_config.json",
     "model.safetensors",
 )
-_SEAL = "digests.txt"  # Of the encoder as it was found, and of the part of it that is kept.
-KEPT_FILES = (*_FILES, _SEAL)
+_DIGESTS = "digests.txt"  # Two hashes: of the original encoder, and of the trimmed copy.
+COPY_FILES = (*_FILES, _DIGESTS)
 _UNUSED_WEIGHTS = re.compile(r"(model\.)?(decoder|proj_out|classifier)\.")
 _HUB_TIMEOUT_S = 15
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -38,13 +38,13 @@ _SHAPES: dict[Kind, tuple[str, str]] = {
 }
 
 
-class NotDownloaded(InputError):
+class NotDownloadedError(InputError):
     """A name on the hub whose files are not on this machine."""
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """Where it was found is left out of its repr, and so out of the key of its embeddings."""
+    """An encoder. Its `digest` identifies it, so moving it does not invalidate its embeddings."""
 
     source: str = field(repr=False)  # A name on the hub, or a folder's absolute path.
     revision: str | None = field(repr=False)  # The hub's commit.
@@ -61,7 +61,7 @@ def find(source: str, base: Path) -> Pretrained:
         source = str(folder.resolve())
     elif _HUB_NAME.fullmatch(source):
         if not (cached := _cached(source, None)):
-            raise NotDownloaded(f"The encoder {source} has not been downloaded.")
+            raise NotDownloadedError(f"The encoder {source} has not been downloaded.")
         folder, revision = cached, cached.name
     else:
         raise InputError(
@@ -74,9 +74,9 @@ def find(source: str, base: Path) -> Pretrained:
 
 
 def folder_of(encoder: Pretrained) -> Path:
-    """Its files, exactly as they were when it was found."""
+    """The folder with the encoder's files, checked against its digest."""
     if kept := encoder.kept_in:
-        if not _holds(kept, encoder):
+        if not _is_copy_of(kept, encoder):
             raise InputError(
                 f"The encoder in {kept} is damaged. Copy the run's folder again, or delete "
                 f"{kept.name}/ to use {encoder.source}."
@@ -89,37 +89,37 @@ def folder_of(encoder: Pretrained) -> Path:
     return folder
 
 
-def keep(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()) -> None:
-    """Put the part that is used in a folder. It takes no room if one of the others has it too."""
-    if twin := next((other for other in share_with if _holds(other, encoder)), None):
+def save_copy(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()) -> None:
+    """Copy the encoder without its unused layers, or hard-link to a copy in `share_with`."""
+    if existing := next((other for other in share_with if _is_copy_of(other, encoder)), None):
         with suppress(OSError):  # Not every disk has hard links.
-            for name in KEPT_FILES:
-                with durable.replacing(folder / name) as draft:
-                    draft.hardlink_to(twin / name)
+            for name in COPY_FILES:
+                with durable.replacing(folder / name) as tmp:
+                    tmp.hardlink_to(existing / name)
             return
     source = folder_of(encoder)
-    with durable.replacing(folder / _FRONT_END) as draft:
-        shutil.copyfile(source / _FRONT_END, draft)
+    with durable.replacing(folder / _PREPROCESSOR) as tmp:
+        shutil.copyfile(source / _PREPROCESSOR, tmp)
     config = json.loads((source / _CONFIG).read_bytes())
     if "decoder_layers" in config:
         config["decoder_layers"] = 0  # Or each load would fill them with random numbers.
-    with durable.replacing(folder / _CONFIG) as draft:
-        draft.write_text(json.dumps(config, indent=2), encoding="utf-8")
-    with durable.replacing(folder / _WEIGHTS) as draft:
-        draft.write_bytes(_used_weights(source / _WEIGHTS))
-    with durable.replacing(folder / _SEAL) as draft:
-        draft.write_text(f"{encoder.digest}\n{_digest(folder)}\n", encoding="utf-8")
+    with durable.replacing(folder / _CONFIG) as tmp:
+        tmp.write_text(json.dumps(config, indent=2), encoding="utf-8")
+    with durable.replacing(folder / _WEIGHTS) as tmp:
+        tmp.write_bytes(_used_weights(source / _WEIGHTS))
+    with durable.replacing(folder / _DIGESTS) as tmp:
+        tmp.write_text(f"{encoder.digest}\n{_digest(folder)}\n", encoding="utf-8")
 
 
-def is_kept(folder: Path) -> bool:
-    """Whether `keep` got to its end there."""
-    return (folder / _SEAL).exists()
+def has_copy(folder: Path) -> bool:
+    """Whether `save_copy` finished in this folder."""
+    return (folder / _DIGESTS).exists()
 
 
-def _holds(folder: Path, encoder: Pretrained) -> bool:
+def _is_copy_of(folder: Path, encoder: Pretrained) -> bool:
     try:
-        found_as, kept_as = (folder / _SEAL).read_text(encoding="utf-8").split()
-        return found_as == encoder.digest and kept_as == _digest(folder)
+        original, trimmed = (folder / _DIGESTS).read_text(encoding="utf-8").split()
+        return original == encoder.digest and trimmed == _digest(folder)
     except (OSError, ValueError):
         return False
 
@@ -146,7 +146,7 @@ def download(name: str, revision: str | None) -> Path:
         for file in _FILES:
             path = Path(str(hf_hub_download(name, file, revision=revision)))
             if file == _CONFIG:
-                _shape(name, path)  # Before gigabytes are fetched in vain.
+                _shape(name, path)  # Refuse an unsupported kind before fetching its weights.
     except errors.RepositoryNotFoundError:
         raise _no_such_model(name) from None
     except errors.RemoteEntryNotFoundError:
@@ -200,3 +200,7 @@ def _digest(folder: Path) -> str:
 def _sha256(path: Path, *_stamp: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+NotDownloaded = NotDownloadedError  # SHIM
+keep = save_copy  # SHIM

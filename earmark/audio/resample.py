@@ -1,4 +1,4 @@
-"""Recordings as mono at 44.1 kHz, in the steps of 16-bit audio, kept as FLAC in the cache."""
+"""Resample recordings to mono at 44.1 kHz with 16-bit resolution, and cache them as FLAC."""
 
 import errno
 import math
@@ -14,12 +14,12 @@ import soxr
 from numpy.typing import NDArray
 
 from earmark.audio import decode, headers
-from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, CutOff, Samples
+from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, Samples, TruncatedAudioError
 from earmark.errors import CacheDeletedError
 from earmark.workspace import durable
 
 FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
-_FILTER_REACH = 512  # Samples, past which the resampler no longer hears an edge.
+_FILTER_MARGIN = 512  # Samples of context, beyond which an edge does not affect the resampler.
 # Audio beyond full scale takes more bits, with the same steps. libsndfile's FLAC ends at 24.
 _FORMATS = {16: "FLAC", 24: "FLAC", 32: "W64"}
 
@@ -27,7 +27,7 @@ _FORMATS = {16: "FLAC", 24: "FLAC", 32: "W64"}
 @dataclass(frozen=True)
 class Recording:
     sha256: str
-    """Stands for its samples. It is the file's own, unless those bytes have another reading too."""
+    """Identifies its samples: the file's hash, unless the file can be decoded in several ways."""
     path: Path
     duration_s: float
     channel: int | None
@@ -51,28 +51,28 @@ class Excerpt:
         return cache / "audio" / f"{self.recording.sha256[:32]}-{self.start_s}-{self.end_s}.flac"
 
 
-class _Overflow(Exception):
+class _BitDepthError(Exception):
     """A sample needs more bits."""
 
 
 def needs_resampling(excerpt: Excerpt, cache: Path) -> bool:
     if excerpt.cached_at(cache).exists():
         return False
-    if file := _in_place(excerpt.recording):
+    if file := _open_if_already_resampled(excerpt.recording):
         file.close()
     return file is None
 
 
 def resample(excerpt: Excerpt, cache: Path) -> None:
-    """Keep the excerpt in the fewest bits that hold it unclipped."""
+    """Cache the excerpt at the lowest bit depth that holds it without clipping."""
     for bits in _FORMATS:
-        with suppress(_Overflow), _writing(excerpt.cached_at(cache), bits) as file:
+        with suppress(_BitDepthError), _open_for_writing(excerpt.cached_at(cache), bits) as file:
             for block in samples_between(
                 excerpt.recording, excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE
             ):
                 steps, limit = np.rint(block * FULL_SCALE), 2 ** (bits - 1)
                 if bits < max(_FORMATS) and np.abs(steps).max(initial=0) > limit:
-                    raise _Overflow
+                    raise _BitDepthError
                 file.write(
                     steps.astype(float).clip(-limit, limit - 1).astype(np.int32) << 32 - bits
                 )
@@ -86,13 +86,13 @@ def samples_between(recording: Recording, first: int, stop: int) -> Iterator[Sam
     position = 0
     with decode.open_audio(recording.path) as audio:
         if recording.channel and recording.channel >= audio.channels:
-            raise decode.UnreadableAudio("has fewer channels than it had when it was checked")
+            raise decode.UnreadableAudioError("has fewer channels than it had when it was checked")
         for block in decode.mono_blocks(audio, recording.channel):
             yield block[max(0, first - position) : stop - position]
             if (position := position + len(block)) >= stop:
                 return
     if position / SAMPLE_RATE < min(stop / SAMPLE_RATE, recording.duration_s) - 0.1:
-        raise CutOff("is shorter than it was when it was checked")
+        raise TruncatedAudioError("is shorter than it was when it was checked")
 
 
 def as_16_bit(samples: Samples) -> NDArray[np.int16]:
@@ -100,19 +100,19 @@ def as_16_bit(samples: Samples) -> NDArray[np.int16]:
     return steps.astype(np.int16)
 
 
-class Resampled:
-    """An open excerpt, read by the recording's own sample numbers."""
+class ExcerptReader:
+    """An open, resampled excerpt. Sample indices count from the start of the recording."""
 
     def __init__(self, excerpt: Excerpt, cache: Path) -> None:
         try:
             self.file = soundfile.SoundFile(os.open(excerpt.cached_at(cache), os.O_RDONLY))
             self._first = excerpt.start_s * SAMPLE_RATE
         except FileNotFoundError:
-            if not (file := _in_place(excerpt.recording)):
+            if not (file := _open_if_already_resampled(excerpt.recording)):
                 raise CacheDeletedError from None
             self.file, self._first = file, 0
         self.headroom: int = 2 ** (int(self.file.subtype.removeprefix("PCM_")) - 16)
-        """How many times full scale its samples may reach."""
+        """How many times full scale its samples may margin."""
 
     def read(self, start: int, stop: int) -> Samples:
         """Samples outside the recording are zeros."""
@@ -120,25 +120,25 @@ class Resampled:
         begin, end = max(start - self._first, 0), min(stop - self._first, self.file.frames)
         if begin < end:
             self.file.seek(begin)
-            offset, there = begin + self._first - start, decode.read(self.file, end - begin)[:, 0]
-            np.multiply(there, self.headroom, out=samples[offset : offset + len(there)])
+            offset, data = begin + self._first - start, decode.read(self.file, end - begin)[:, 0]
+            np.multiply(data, self.headroom, out=samples[offset : offset + len(data)])
         return samples
 
     def read_at(self, rate: int, start: int, stop: int) -> Samples:
-        """The same at another rate, by its sample numbers. Both ends fall on a sample of each."""
+        """Read at another rate, with indices at that rate. Both ends must be samples of both."""
         if rate == SAMPLE_RATE:
             return self.read(start, stop)
-        reach = _FILTER_REACH + -_FILTER_REACH % (rate // math.gcd(rate, SAMPLE_RATE))
-        wider = self.read(*(edge * SAMPLE_RATE // rate for edge in (start - reach, stop + reach)))
+        margin = _FILTER_MARGIN + -_FILTER_MARGIN % (rate // math.gcd(rate, SAMPLE_RATE))
+        wider = self.read(*(edge * SAMPLE_RATE // rate for edge in (start - margin, stop + margin)))
         samples: Samples = soxr.resample(wider, SAMPLE_RATE, rate)
-        return samples[reach:-reach]
+        return samples[margin:-margin]
 
 
-def _in_place(recording: Recording) -> soundfile.SoundFile | None:
+def _open_if_already_resampled(recording: Recording) -> soundfile.SoundFile | None:
     """The recording itself, if it already is what resampling would make of it."""
     if recording.is_damaged or recording.channel:
         return None
-    file = decode.open_plain(recording.path, headers.inspect(recording.path))
+    file = decode.open_with_libsndfile(recording.path, headers.inspect(recording.path))
     if file and (file.subtype, file.channels, file.samplerate) != ("PCM_16", 1, SAMPLE_RATE):
         file.close()
         return None
@@ -146,12 +146,12 @@ def _in_place(recording: Recording) -> soundfile.SoundFile | None:
 
 
 @contextmanager
-def _writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
+def _open_for_writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
     """libsndfile does not say why a write failed, and says nothing when the last one does."""
-    form = {"subtype": f"PCM_{bits}", "format": _FORMATS[bits], "closefd": False}
-    with durable.replacing(path) as draft, draft.open("w+b", buffering=0) as raw:
+    options = {"subtype": f"PCM_{bits}", "format": _FORMATS[bits], "closefd": False}
+    with durable.replacing(path) as tmp, tmp.open("w+b", buffering=0) as raw:
         try:
-            with soundfile.SoundFile(raw.fileno(), "w", SAMPLE_RATE, 1, **form) as file:
+            with soundfile.SoundFile(raw.fileno(), "w", SAMPLE_RATE, 1, **options) as file:
                 yield file
                 written = file.frames
             raw.seek(0)

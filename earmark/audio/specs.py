@@ -1,4 +1,4 @@
-"""The kinds of features that models take, and how a recording's frames fall into blocks."""
+"""The features that each model takes, and how a recording's frames are grouped into blocks."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,20 +8,21 @@ from typing import ClassVar
 from earmark.audio import pretrained
 from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
-from earmark.known_models import MODELS, takes_encoder
+from earmark.errors import InputError
+from earmark.nn import registry
 from earmark.workspace.keys import file_name
 
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
 
 
 @dataclass(frozen=True)
-class Spec:
+class FeatureSpec:
     """Frame i is centred on sample i × hop of the recording, whatever clip it is read for."""
 
     name: str
-    window: int
-    hop: int
-    bands: int
+    window: int  # Samples in one analysis window. For log-mels, librosa's n_fft.
+    hop: int  # Samples from one frame to the next.
+    bands: int  # Values per frame: n_mels, or an embedding's width.
     rate: int = SAMPLE_RATE
 
     block_frames: ClassVar[int] = 256
@@ -29,7 +30,7 @@ class Spec:
 
     @property
     def key(self) -> str:
-        return file_name(self.name, self, self.block_frames, _STAGE_VERSION)
+        return file_name(self.name, self._identity(), self.block_frames, _STAGE_VERSION)
 
     @property
     def frames_per_s(self) -> float:
@@ -45,18 +46,28 @@ class Spec:
         return range(min(math.ceil(round(start_s * self.rate) / self.hop), last), last + 1)
 
     def samples(self, frames: range) -> tuple[int, int]:
-        """The first sample that these frames hear, and one past the last."""
+        """The first sample that these frames depend on, and one past the last."""
         return frames[0] * self.hop - self.window // 2, frames[-1] * self.hop + self.window // 2
 
     def blocks_of(self, frames: range) -> range:
         return range(frames[0] // self.block_frames, frames[-1] // self.block_frames + 1)
 
+    def _identity(self) -> str:
+        """The text that is hashed into the keys of cached features and runs. It must not change."""
+        return f"Spec({self._shared_identity()})"
+
+    def _shared_identity(self) -> str:
+        return (
+            f"name={self.name!r}, window={self.window}, hop={self.hop}, bands={self.bands}, "
+            f"rate={self.rate}"
+        )
+
 
 @dataclass(frozen=True)
-class Embeddings(Spec):
-    """Frame i speaks for the hop that starts at sample i × hop.
+class EmbeddingSpec(FeatureSpec):
+    """Frame i is the embedding of the hop that starts at sample i × hop.
 
-    The encoder hears several at once, in a window with one more hop on each side.
+    The encoder takes several hops at once, in a window with one hop of context on each side.
     """
 
     encoder: Pretrained = field(kw_only=True)
@@ -65,7 +76,7 @@ class Embeddings(Spec):
     noun: ClassVar[str] = "embeddings"
 
     @classmethod
-    def of(cls, encoder: Pretrained) -> "Embeddings":
+    def for_encoder(cls, encoder: Pretrained) -> "EmbeddingSpec":
         return cls("probe", 48_000, 8_000, encoder.width, rate=16_000, encoder=encoder)
 
     def frames(self, start_s: float, end_s: float) -> range:
@@ -81,11 +92,37 @@ class Embeddings(Spec):
         stop = frames.stop + -len(frames) % self.frames_per_window
         return (frames.start - 1) * self.hop, (stop + 1) * self.hop
 
+    def _identity(self) -> str:
+        encoder = self.encoder
+        return (
+            f"Embeddings({self._shared_identity()}, encoder=Pretrained(kind={encoder.kind!r}, "
+            f"width={encoder.width}, digest={encoder.digest!r}))"
+        )
 
-SPECS = {name: Spec(name, **about.log_mels) for name, about in MODELS.items() if about.log_mels}
-"""By the model that takes them."""
+    of = for_encoder  # SHIM
 
 
-def spec_for(model: str, encoder: str, base: Path) -> Spec:
-    """The probe's depends on its encoder, which must be on this machine."""
-    return Embeddings.of(pretrained.find(encoder, base)) if takes_encoder(model) else SPECS[model]
+SPECS = {
+    name: FeatureSpec(name, mel.n_fft, mel.hop_length, mel.n_mels, mel.sr)
+    for name, model in registry.MODELS.items()
+    if (mel := model.log_mels)
+}
+"""The log-mels of each built-in model that takes them."""
+
+
+def log_mel_spec(model: str) -> FeatureSpec:
+    """A user's own model takes WAL-Net's log-mels, and shares their cache."""
+    if not registry.is_valid(model):
+        raise InputError(f'No model "{model}". It should be {registry.CHOICES}.')
+    return SPECS["walnet" if registry.is_custom(model) else model]
+
+
+def spec_for(model: str, encoder: str, base: Path) -> FeatureSpec:
+    """Any model's features. The probe's depend on its encoder, which must be on this machine."""
+    if registry.takes_encoder(model):
+        return EmbeddingSpec.for_encoder(pretrained.find(encoder, base))
+    return log_mel_spec(model)
+
+
+Spec = FeatureSpec  # SHIM
+Embeddings = EmbeddingSpec  # SHIM

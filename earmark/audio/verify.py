@@ -6,24 +6,30 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.decode import CutOff, Damage, UnreadableAudio, lasts_beyond, open_audio
+from earmark.audio.decode import (
+    Damage,
+    TruncatedAudioError,
+    UnreadableAudioError,
+    lasts_beyond,
+    open_audio,
+)
 
 LONGEST_S = 25 * 3600  # A field recorder's whole day, with room to spare.
-_LONG_S = 600  # From here on, it pays to look ahead for an end.
+_LONG_S = 600  # Past this, seek ahead to refuse an overlong file without decoding it all.
 _SILENT_PEAK = 1e-4  # Three steps of 16-bit audio.
-_CANCELLED_ENERGY = 0.01
+_PHASE_CANCELLATION_RATIO = 0.01
 
 
-class Silent(UnreadableAudio):
+class SilentAudioError(UnreadableAudioError):
     """The track is there, but muted."""
 
 
-class TooLong(UnreadableAudio):
+class TooLongError(UnreadableAudioError):
     """The recording goes on past the limit."""
 
 
 @dataclass(frozen=True)
-class Verified:
+class AudioInfo:
     sha256: str
     duration_s: float
     channel: int | None
@@ -34,10 +40,10 @@ class Verified:
     damage: Damage | None
 
 
-def verify(path: Path, longest_s: float = LONGEST_S) -> Verified:
-    """Raise `UnreadableAudio` unless the file holds sound. Of a damaged one, what can be read."""
+def verify(path: Path, longest_s: float = LONGEST_S) -> AudioInfo:
+    """Measure what can be decoded. Raises `UnreadableAudioError` if the file holds no sound."""
     if path.stat().st_size == 0:
-        raise CutOff("is empty")
+        raise TruncatedAudioError("is empty")
     samples, peak, energy_of_mean = 0, 0.0, 0.0
     with open_audio(path) as audio:
         rate, energies = audio.rate, np.zeros(audio.channels)
@@ -45,31 +51,44 @@ def verify(path: Path, longest_s: float = LONGEST_S) -> Verified:
             turns_long = samples <= _LONG_S * rate < samples + len(block)
             samples += len(block)
             if samples > longest_s * rate or (turns_long and lasts_beyond(path, longest_s)):
-                raise TooLong(f"lasts over {longest_s / 3600:g} hours. Cut it into shorter files")
+                raise TooLongError(
+                    f"lasts over {longest_s / 3600:g} hours. Cut it into shorter files"
+                )
             peak = max(peak, float(block.max()), -float(block.min()))
             if audio.channels > 1:
                 energies += np.einsum("sc,sc->c", block, block)
                 energy_of_mean += float(np.square(block.mean(axis=1)).sum())
     if samples == 0:
-        raise CutOff("is empty")
+        raise TruncatedAudioError("is empty")
     if peak < _SILENT_PEAK:
-        raise CutOff(audio.damage) if audio.damage == "is cut off" else Silent("is silent")
+        raise (
+            TruncatedAudioError(audio.damage)
+            if audio.damage == "is cut off"
+            else SilentAudioError("is silent")
+        )
     channel = (
-        int(energies.argmax()) if energy_of_mean < _CANCELLED_ENERGY * energies.max() else None
+        int(energies.argmax())
+        if energy_of_mean < _PHASE_CANCELLATION_RATIO * energies.max()
+        else None
     )
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return Verified(
+    return AudioInfo(
         sha256, samples / rate, channel, audio.channels, audio.track, peak, audio.damage
     )
 
 
-def verify_download(path: Path, expected_s: float | None, longest_s: float) -> Verified:
-    """A download can be tried again, so one that stops early is refused as `CutOff`."""
-    sound = verify(path, longest_s)
+def verify_download(path: Path, expected_s: float | None, longest_s: float) -> AudioInfo:
+    """A download can be retried, so one that ends early is refused."""
+    info = verify(path, longest_s)
     # Sites round their durations to whole seconds, and a video may outlast its sound a little.
-    if expected_s is not None and sound.duration_s < expected_s - max(1.5, 0.02 * expected_s):
-        raise CutOff(f"is cut off: {sound.duration_s:.1f} s of {expected_s:.0f} s")
-    if sound.damage == "is cut off":
-        raise CutOff(sound.damage)
-    return sound
+    if expected_s is not None and info.duration_s < expected_s - max(1.5, 0.02 * expected_s):
+        raise TruncatedAudioError(f"is cut off: {info.duration_s:.1f} s of {expected_s:.0f} s")
+    if info.damage == "is cut off":
+        raise TruncatedAudioError(info.damage)
+    return info
+
+
+Silent = SilentAudioError  # SHIM
+TooLong = TooLongError  # SHIM
+Verified = AudioInfo  # SHIM

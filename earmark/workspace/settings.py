@@ -1,5 +1,6 @@
 """Every setting, with its default and its meaning. `earmark init` writes them out from here."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,7 +8,8 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from earmark.known_models import MODELS, ModelName, takes_encoder
+from earmark.nn import registry
+from earmark.nn.registry import MODELS, ModelName, model_spec
 from earmark.workspace.folding import visible
 from earmark.workspace.rows.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
@@ -22,13 +24,13 @@ DEFAULT_LIMIT = 50
 
 
 def preset_rules(preset: object, given: dict[str, Any]) -> dict[str, Any]:
-    """A preset's rules. Its quota gives way to the user's, even to one in the other unit."""
+    """A preset's settings. A `limit` or `hours` of the user's replaces either of its quotas."""
     totals = {"limit", "hours"}
     replaced = totals if totals & given.keys() else set()
     return {key: rule for key, rule in PRESETS.get(str(preset), {}).items() if key not in replaced}
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -38,7 +40,7 @@ class Section(BaseModel):
     )
 
 
-class Crawl(Section):
+class CrawlSettings(SettingsSection):
     """What `earmark pipeline` crawls, and the defaults of `earmark crawl`."""
 
     labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
@@ -50,9 +52,9 @@ class Crawl(Section):
     query: str = "{label} sound"
     """What to search for."""
     min_s: float = Field(3, ge=0)
-    """Pass over videos shorter than this."""
+    """Skip videos shorter than this."""
     max_s: float = Field(600, gt=0)
-    """Pass over videos longer than this."""
+    """Skip videos longer than this."""
     limit: int | None = Field(None, gt=0, examples=[DEFAULT_LIMIT])
     """Videos per label, in all. 50 when none of limit, hours and nightly is set."""
     hours: float | None = Field(None, gt=0, examples=[2.0])
@@ -60,9 +62,9 @@ class Crawl(Section):
     nightly: int | None = Field(None, gt=0, examples=[200])
     """New videos per date, spread evenly over the labels."""
     split: Split | None = Field(None, examples=["train"])
-    """Put every video in one split, instead of dealing them 60/20/20."""
+    """Put every video in one split, instead of splitting them 60/20/20."""
     seed: Seed = 0
-    """Seeds the dealing of splits."""
+    """Seeds the assignment of splits."""
 
     @model_validator(mode="before")
     @classmethod
@@ -89,55 +91,73 @@ class Crawl(Section):
         return labels
 
     @model_validator(mode="after")
-    def _lengths_are_in_order(self) -> "Crawl":
+    def _lengths_are_in_order(self) -> "CrawlSettings":
         if self.min_s >= self.max_s:
             raise ValueError(f"should have min_s ({self.min_s:g}) below max_s ({self.max_s:g})")
         return self
 
 
-def _by_recipe(name: str, **limits: Any) -> Any:
+def _recipe_default(name: str, **limits: Any) -> Any:
     """A setting whose default depends on the model and the recipe."""
     usual = MODELS["walnet"].recipes["default"]
 
     def default(given: dict[str, Any]) -> float:
-        return MODELS[given["model"]].recipes.get(given["recipe"], usual)[name]
+        return model_spec(given["model"]).recipes.get(given["recipe"], usual)[name]
 
     return Field(default_factory=default, examples=[usual[name]], **limits)
 
 
-class Train(Section):
+class TrainSettings(SettingsSection):
     """How models are trained."""
 
     model: ModelName = "walnet"
-    """The network, such as walnet, piczak or probe."""
+    """The network: walnet, piczak, probe, or your own as package.module:Class."""
+    model_path: str | None = Field(None, examples=["../models"], exclude_if=lambda path: not path)
+    """A folder, from the workspace, in which to look first for your own model's module."""
     encoder: str = Field("openai/whisper-tiny", min_length=1)
     """For the probe, audit and clean: a Hugging Face name, or a folder, from the workspace."""
     recipe: Literal["default", "paper"] = "default"
     """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
-    epochs: int = _by_recipe("epochs", gt=0)
+    epochs: int = _recipe_default("epochs", gt=0)
     """Passes over the training clips. The best on the validation split is kept."""
-    batch_size: int = _by_recipe("batch_size", ge=2)
+    batch_size: int = _recipe_default("batch_size", ge=2)
     """Clips per step, or for piczak segments."""
-    learning_rate: float = _by_recipe("learning_rate", gt=0)
-    """At its peak."""
+    learning_rate: float = _recipe_default("learning_rate", gt=0)
+    """The peak of the learning rate's schedule."""
     pooling: Literal["mean", "max"] = "mean"
     """How segments' scores become a clip's: mean or max."""
     seed: Seed = 0
     """Seeds the weights and the order of clips."""
 
+    @field_validator("model")
+    @classmethod
+    def _is_a_model(cls, model: str) -> str:
+        if not registry.is_valid(model):
+            raise ValueError(f"should be {registry.CHOICES}")
+        return model
+
     @model_validator(mode="after")
-    def _has_the_recipe(self) -> "Train":
-        if self.recipe not in MODELS[self.model].recipes:
-            raise ValueError(f"should name no recipe for {self.model}, whose paper gives none")
+    def _has_the_recipe(self) -> "TrainSettings":
+        if self.recipe not in model_spec(self.model).recipes:
+            reason = "which has none" if self.is_custom else "whose paper gives none"
+            raise ValueError(f"should name no recipe for {self.model}, {reason}")
         return self
 
     @property
-    def shaping(self) -> dict[str, Any]:
-        """The settings that shape a run of this model."""
-        return self.model_dump(exclude=set() if takes_encoder(self.model) else {"encoder"})
+    def is_custom(self) -> bool:
+        """Whether the model is a user's own."""
+        return registry.is_custom(self.model)
+
+    @property
+    def run_params(self) -> dict[str, Any]:
+        """The settings that affect this model's weights, and so belong in a run's key."""
+        unused = set() if registry.takes_encoder(self.model) else {"encoder"}
+        return self.model_dump(exclude={"model_path", *unused})
+
+    shaping = run_params  # SHIM
 
 
-class Pipeline(Section):
+class PipelineSettings(SettingsSection):
     """What `earmark pipeline` does: crawl or fetch, derive a training set, train, evaluate."""
 
     dataset: str = "web"
@@ -162,13 +182,13 @@ class Pipeline(Section):
     """Evaluate on this dataset's test split, as well as on the dataset's own."""
 
     @model_validator(mode="after")
-    def _curated_is_used(self) -> "Pipeline":
+    def _curated_is_used(self) -> "PipelineSettings":
         if self.curated and not self.clean:
             raise ValueError("should have clean = true, or no curated")
         return self
 
 
-class Fetch(Section):
+class FetchSettings(SettingsSection):
     """How downloads are made."""
 
     workers: int = Field(8, gt=0, le=128)
@@ -195,7 +215,7 @@ class Fetch(Section):
     """A proxy for searches and downloads."""
 
 
-class Schedule(Section):
+class ScheduleSettings(SettingsSection):
     """When `earmark schedule` runs."""
 
     flow: Literal["pipeline", "crawl"] = "pipeline"
@@ -215,7 +235,7 @@ class Schedule(Section):
         return timezone
 
 
-class Machine(Section):
+class MachineSettings(SettingsSection):
     """What earmark may use here."""
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -240,21 +260,48 @@ class Machine(Section):
         return address
 
 
-class Plan(Section):
+class JobConfig(SettingsSection):
     """The settings that shape results. A job records them, and `retry` goes by that record."""
 
-    crawl: Crawl = Crawl()
-    train: Train = Train()
-    pipeline: Pipeline = Pipeline()
+    crawl: CrawlSettings = CrawlSettings()
+    train: TrainSettings = TrainSettings()
+    pipeline: PipelineSettings = PipelineSettings()
+
+    def with_model_path(self, workspace_root: Path) -> "JobConfig":
+        """Record the current directory if a user's model is there, so `retry` works from any."""
+        train = self.train
+        if not train.is_custom or train.model_path:
+            return self
+        module = train.model.partition(":")[0].replace(".", "/")
+
+        def is_in(folder: Path) -> bool:
+            return any(os.path.isfile(folder / f"{module}{end}") for end in (".py", "/__init__.py"))  # noqa: PTH113
+
+        if is_in(workspace_root) or not is_in(Path()):
+            return self
+        train = train.model_copy(update={"model_path": str(Path.cwd())})
+        return self.model_copy(update={"train": train})
 
 
-class Settings(Plan):
-    """The plan, and the settings that each attempt at a job reads anew."""
+class Settings(JobConfig):
+    """All of earmark.toml: a job's config, and the settings that each attempt reads anew."""
 
-    fetch: Fetch = Fetch()
-    schedule: Schedule = Schedule()
-    machine: Machine = Machine()
+    fetch: FetchSettings = FetchSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    machine: MachineSettings = MachineSettings()
 
     @property
-    def plan(self) -> Plan:
-        return Plan(crawl=self.crawl, train=self.train, pipeline=self.pipeline)
+    def job_config(self) -> JobConfig:
+        return JobConfig(crawl=self.crawl, train=self.train, pipeline=self.pipeline)
+
+    plan = job_config  # SHIM
+
+
+Section = SettingsSection  # SHIM
+Crawl = CrawlSettings  # SHIM
+Train = TrainSettings  # SHIM
+Pipeline = PipelineSettings  # SHIM
+Fetch = FetchSettings  # SHIM
+Schedule = ScheduleSettings  # SHIM
+Machine = MachineSettings  # SHIM
+Plan = JobConfig  # SHIM

@@ -1,10 +1,10 @@
-"""Reading and writing `earmark.toml`, and laying a command's options over it."""
+"""Read and write `earmark.toml`, override it with a command's options, and explain mistakes."""
 
 import json
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -14,10 +14,19 @@ from pydantic_core import ErrorDetails
 from earmark.errors import InputError
 from earmark.workspace import durable
 from earmark.workspace.folder import Workspace
-from earmark.workspace.settings import Section, Settings
+from earmark.workspace.settings import Settings, SettingsSection
 
-AnySection = TypeVar("AnySection", bound=Section)
-SECTIONS: dict[str, type[Section]] = {name: type(section) for name, section in Settings()}
+AnySection = TypeVar("AnySection", bound=SettingsSection)
+SECTIONS: dict[str, type[SettingsSection]] = {name: type(section) for name, section in Settings()}
+
+_NIGHTLY_PER_LABEL = 20
+_BACKGROUNDS = {
+    "people talking": "speech speak(ing)? talk(ing)? voices? conversation chatter babble crowd",
+    "background music": "music sing(ing)? songs? guitar piano violin drums?",
+    "room tone": "room hum fan",
+    "street ambience": "street traffic cars? engines? trucks? bus motorcycles?",
+}
+"""Each background search, and patterns for the labels whose sound its results would contain."""
 
 
 def read_settings(workspace: Workspace) -> Settings:
@@ -30,9 +39,11 @@ def read_settings(workspace: Workspace) -> Settings:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {_unparsed(error, text)}") from None
+        raise InputError(f"{path}: {_syntax_error_message(error, text)}") from None
     except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {fault}" for fault in _faults(error))) from None
+        raise InputError(
+            "\n".join(f"{path}: {message}" for message in _error_messages(error))
+        ) from None
 
 
 def with_options(section: AnySection, **options: object) -> AnySection:
@@ -42,7 +53,7 @@ def with_options(section: AnySection, **options: object) -> AnySection:
     try:
         return section.model_validate(chosen | given)
     except ValidationError as error:
-        raise InputError("\n".join(_faults(error))) from None
+        raise InputError("\n".join(_error_messages(error))) from None
 
 
 def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]) -> None:
@@ -59,8 +70,30 @@ def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]
                 line = f"# {name} = {_toml(field.default)}"
             lines += [f"# {field.description}", line, ""]
     workspace.create()
-    with durable.replacing(workspace.settings_file) as draft:
-        draft.write_text("\n".join(lines), encoding="utf-8")
+    with durable.replacing(workspace.settings_file) as tmp:
+        tmp.write_text("\n".join(lines), encoding="utf-8")
+
+
+def starter_settings(
+    labels: Sequence[str], source: str | None, nightly: int | None
+) -> dict[str, dict[str, Any]]:
+    """The settings that `earmark init` chooses for someone who has only a list of labels."""
+    nightly = _NIGHTLY_PER_LABEL * len(labels) if nightly is None else nightly
+    searches = [
+        query for query, words in _BACKGROUNDS.items() if not _matches_a_label(words, labels)
+    ]
+    return {
+        "crawl": {"labels": list(labels), "nightly": nightly}
+        | ({"source": source} if source else {}),
+        "train": {"model": "probe"},
+        "pipeline": {"clean": True, "background_searches": searches},
+    }
+
+
+def _matches_a_label(words: str, labels: Sequence[str]) -> bool:
+    """Match a label's last word: street ambience contains "car", but not "car alarm"."""
+    pattern = re.compile(rf"(^|[\s_])({'|'.join(words.split())})$", re.IGNORECASE)
+    return any(pattern.search(label.strip()) for label in labels)
 
 
 def _toml(value: object) -> str:
@@ -68,17 +101,21 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def _faults(error: ValidationError) -> list[str]:
-    """Without those of defaults that could not be worked out because of another fault."""
-    return [_fault(each) for each in error.errors() if each["type"] != "default_factory_not_called"]
+def _error_messages(error: ValidationError) -> list[str]:
+    """One message per error, except for defaults that failed only because of another error."""
+    return [
+        _error_message(each)
+        for each in error.errors()
+        if each["type"] != "default_factory_not_called"
+    ]
 
 
-def _fault(error: ErrorDetails) -> str:
+def _error_message(error: ErrorDetails) -> str:
     """Name the key but never its value, which may be a password."""
     path = [part for part in error["loc"] if isinstance(part, str)]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
-        return f'there is no setting "{key}". {_nearest(path)}'
+        return f'there is no setting "{key}". {_suggestion(path)}'
     if error["type"] == "model_type":
         return f"{key} should be a section, under the line [{key}]."
     if error["type"] == "tuple_type":
@@ -87,7 +124,7 @@ def _fault(error: ErrorDetails) -> str:
     return f"{key or 'The options'} {complaint}."
 
 
-def _nearest(path: list[str]) -> str:
+def _suggestion(path: list[str]) -> str:
     """The same name in any section, else a close one in this section, else in any."""
     typed, here = re.sub(r"[\s-]", "_", path[-1].lower()), path[0] if len(path) > 1 else None
     beside = list(SECTIONS[here].model_fields if here else SECTIONS)
@@ -105,7 +142,7 @@ def _nearest(path: list[str]) -> str:
     return f"Did you mean {' or '.join(map(_toml, meant))}?"
 
 
-def _unparsed(error: tomllib.TOMLDecodeError, text: str) -> str:
+def _syntax_error_message(error: tomllib.TOMLDecodeError, text: str) -> str:
     """tomllib's complaint, with the key of its line and the usual cause."""
     at = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]

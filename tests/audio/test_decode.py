@@ -9,8 +9,8 @@ import soundfile
 from kit import write_tone
 
 from earmark.audio import decode
-from earmark.audio.decode import UnreadableAudio, load
-from earmark.audio.resample import Excerpt, Recording, Resampled, needs_resampling, resample
+from earmark.audio.decode import UnreadableAudioError, load
+from earmark.audio.resample import Excerpt, ExcerptReader, Recording, needs_resampling, resample
 from earmark.audio.verify import verify, verify_download
 
 
@@ -62,7 +62,7 @@ def test_lossless_files_ogg_and_video_are_read_whatever_their_suffix_says(tmp_pa
 def test_a_file_that_never_yields_a_byte_times_out(tmp_path, monkeypatch):
     os.mkfifo(tmp_path / "stalled.m4a")
     monkeypatch.setattr(decode, "FFMPEG_TIMEOUT_S", 0.3)
-    with pytest.raises(UnreadableAudio, match="timed out"):
+    with pytest.raises(UnreadableAudioError, match="timed out"):
         load(tmp_path / "stalled.m4a")
 
 
@@ -90,14 +90,14 @@ def test_resampled_audio_is_16_bit_mono_flac_cut_at_the_right_sample(tmp_path):
     info = soundfile.info(excerpt.cached_at(tmp_path))
     assert (info.format, info.subtype, info.channels) == ("FLAC", "PCM_16", 1)
     assert (info.samplerate, info.duration) == (44_100, 4)
-    audio = Resampled(excerpt, tmp_path)
+    audio = ExcerptReader(excerpt, tmp_path)
     with audio.file:
         assert audio.read(550_000, 551_000) == pytest.approx(load(path)[550_000:551_000], abs=2e-5)
 
 
 def test_a_wav_whose_name_is_not_utf8_is_read(tmp_path):
     path = write_tone(tmp_path / "a.wav").rename(tmp_path / os.fsdecode(b"caf\xe9.wav"))
-    audio = Resampled(Excerpt.around(recording(path), 0, 1), tmp_path)
+    audio = ExcerptReader(Excerpt.around(recording(path), 0, 1), tmp_path)
     with audio.file:
         assert pitch(audio.read(0, 44_100)) == 440
 
@@ -167,9 +167,9 @@ def test_what_is_not_sound_is_refused_with_its_reason(tmp_path):
         "cut.webm": "is cut off",
     }
     for name, reason in reasons.items():
-        with pytest.raises(UnreadableAudio, match=reason):
+        with pytest.raises(UnreadableAudioError, match=reason):
             verify_download(tmp_path / name, None, 100)
-    with pytest.raises(UnreadableAudio, match=r"8\.0 s of 30 s"):
+    with pytest.raises(UnreadableAudioError, match=r"8\.0 s of 30 s"):
         verify_download(tmp_path / "whole.webm", 30, 100)
 
 

@@ -7,14 +7,15 @@ from kit import write_tone
 from earmark.audio import features
 from earmark.audio.decode import load
 from earmark.audio.feature_cache import FeatureCache, Window, write_shard
+from earmark.audio.pretrained import Pretrained
 from earmark.audio.resample import Recording, needs_resampling, resample
-from earmark.audio.specs import SPECS
+from earmark.audio.specs import SPECS, EmbeddingSpec
 from earmark.audio.verify import verify
 
 SPEC = SPECS["walnet"]
 
 
-def librosas(path):
+def librosa_log_mel(path):
     samples, _ = soundfile.read(path, dtype="float32")
     mel = librosa.feature.melspectrogram(y=samples, sr=44_100, n_fft=1024, hop_length=512)
     return librosa.power_to_db(mel, top_db=None).T
@@ -25,17 +26,17 @@ def cached(path, cache, start_s=0, end_s=None, spec=SPEC):
     sound = verify(path)
     recording = Recording(sound.sha256, path, sound.duration_s, sound.channel)
     window = Window(sound.sha256, spec.frames(start_s, end_s or sound.duration_s))
-    want = features.wanted_of(recording, spec.blocks_of(window.frames), spec)
-    if needs_resampling(want.excerpt, cache):
-        resample(want.excerpt, cache)
-    write_shard(cache, spec, features.compute(want, spec, cache))
+    missing = features.blocks_to_compute(recording, spec.blocks_of(window.frames), spec)
+    if needs_resampling(missing.excerpt, cache):
+        resample(missing.excerpt, cache)
+    write_shard(cache, spec, features.compute(missing, spec, cache))
     return FeatureCache(cache, spec).read(window)
 
 
 @pytest.mark.parametrize("seconds", [0.05, 255 * 512 / 44_100, 256 * 512 / 44_100, 7.3])
 def test_log_mels_are_librosas_within_a_tenth_of_a_decibel(tmp_path, seconds):
     path = write_tone(tmp_path / "a.wav", seconds=seconds)
-    np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+    np.testing.assert_allclose(cached(path, tmp_path), librosa_log_mel(path), atol=0.1)
 
 
 def test_piczaks_are_librosas_at_22_050_hz_across_blocks(tmp_path):
@@ -50,16 +51,16 @@ def test_piczaks_are_librosas_at_22_050_hz_across_blocks(tmp_path):
 
 
 @pytest.mark.parametrize("hz", [0, 50, 1000, 11_025, 19_997, 22_050])
-def test_that_holds_beside_a_pure_tone_at_full_scale(tmp_path, hz):
+def test_log_mels_match_librosa_beside_a_pure_tone_at_full_scale(tmp_path, hz):
     tone = 0.99 * np.sin(2 * np.pi * hz * np.arange(88_200) / 44_100 + (hz in (0, 22_050)))
     soundfile.write(path := tmp_path / "a.wav", tone, 44_100)
-    np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+    np.testing.assert_allclose(cached(path, tmp_path), librosa_log_mel(path), atol=0.1)
 
 
-def test_that_holds_on_real_sound(shared_data, tmp_path):
+def test_log_mels_match_librosa_on_real_sound(shared_data, tmp_path):
     for number, source in enumerate(sorted((shared_data / "esc10").glob("*/*.ogg"))[::20]):
         soundfile.write(path := tmp_path / f"{number}.wav", load(source).clip(-1, 1), 44_100)
-        np.testing.assert_allclose(cached(path, tmp_path), librosas(path), atol=0.1)
+        np.testing.assert_allclose(cached(path, tmp_path), librosa_log_mel(path), atol=0.1)
 
 
 def test_a_span_computed_alone_is_that_slice_of_the_whole(tmp_path):
@@ -87,3 +88,13 @@ def test_a_damaged_shard_counts_as_missing(tmp_path):
     [shard] = tmp_path.glob("features/*/*.parquet")
     shard.write_bytes(shard.read_bytes()[:1000])
     assert FeatureCache(tmp_path, SPEC).missing(Window(verify(path).sha256, range(10))) == {0}
+
+
+def test_feature_keys_are_those_of_released_workspaces():
+    encoder = Pretrained("a/b", None, "whisper", 3840, "abc")
+    specs = [SPECS["walnet"], SPECS["piczak"], EmbeddingSpec.for_encoder(encoder)]
+    assert [spec.key for spec in specs] == [
+        "walnet-31dc91f31b18d84b3cee",
+        "piczak-f8ca98b2cfb7ce782cdb",
+        "probe-ee31b395d9f992b14008",
+    ]

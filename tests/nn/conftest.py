@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from earmark.nn import models, passes
+from earmark.nn import chunking, models
 
 
 class InMemory:
@@ -43,5 +43,5 @@ def noise():
 def model(noise):
     """Untrained, but with real batch statistics: without them it gives 0.5 for any sound."""
     model = models.build("walnet", 3, "mean", seed=0)
-    passes.settle_statistics(model, [[noise(128, seed) for seed in range(4)]])
+    chunking.update_bn(model, [[noise(128, seed) for seed in range(4)]])
     return model.eval()

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from earmark.nn.clips import Labelled, stream
+from earmark.nn.clips import LabelledClips, stream
 
 
 def test_a_stream_keeps_its_order_and_reads_only_a_little_ahead(in_memory):
@@ -22,7 +22,7 @@ def test_a_failed_read_reaches_the_caller(in_memory):
 
 def test_every_clip_needs_its_targets(in_memory, noise):
     with pytest.raises(ValueError, match="2 clips"):
-        Labelled(in_memory([noise(5), noise(5)]), np.zeros((3, 4), bool))
+        LabelledClips(in_memory([noise(5), noise(5)]), np.zeros((3, 4), bool))
 
 
 def test_describing_clips_does_not_load_torch():

@@ -16,7 +16,7 @@ def test_auto_takes_a_gpu_when_there_is_one(monkeypatch, cuda, mps, expected):
 
 def test_a_missing_device_is_named(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(devices.DeviceUnavailable, match='no "cuda" device'):
+    with pytest.raises(devices.DeviceUnavailableError, match='no "cuda" device'):
         devices.choose("cuda")
 
 
@@ -29,6 +29,6 @@ def test_bfloat16_is_used_only_where_it_is_native(monkeypatch, native, dtype):
 
 
 def test_scoring_on_cuda_turns_tf32_off_and_back():
-    with devices.scoring_precision(torch.device("cuda")):
+    with devices.inference_precision(torch.device("cuda")):
         assert not torch.backends.cudnn.allow_tf32
     assert torch.backends.cudnn.allow_tf32

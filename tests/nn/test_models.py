@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from earmark.nn import devices, models, passes
+from earmark.nn import chunking, devices, models
 
 
 def same_weights(a, b):
@@ -48,7 +48,7 @@ def test_batch_statistics_count_only_audio(model, noise, monkeypatch, lengths):
     first = model.l1_to_l5[0].first
     alone = torch.cat([first.conv((clip[None, None] + 35) / 25) for clip in clips], dim=2)
 
-    passes.settle_statistics(model, [[clip.half().numpy() for clip in clips]])
+    chunking.update_bn(model, [[clip.half().numpy() for clip in clips]])
 
     torch.testing.assert_close(first.norm.running_mean, alone.mean((0, 2, 3)))
     torch.testing.assert_close(first.norm.running_var, alone.var((0, 2, 3)))

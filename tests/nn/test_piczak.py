@@ -8,12 +8,12 @@ from sklearn.metrics import average_precision_score
 from torch.nn import functional as F
 
 from earmark.nn import devices, models, piczak
-from earmark.nn.clips import Labelled
-from earmark.nn.method import Recipe
-from earmark.nn.scoring import clip_logits, score_segments
+from earmark.nn.clips import LabelledClips
+from earmark.nn.inference import clip_logits, score_segments
+from earmark.nn.trainers import TrainConfig
 from earmark.nn.training import fit
 
-RECIPE = Recipe(epochs=3, batch_size=16, learning_rate=0.02, seed=0, device="cpu")
+CONFIG = TrainConfig(epochs=3, batch_size=16, learning_rate=0.02, seed=0, device="cpu")
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_segments_are_101_frames_moved_by_10(narrow, sound, frames, segments):
     assert narrow()([torch.tensor(sound(frames))])[0].shape == (segments, 3)
 
 
-def test_very_sure_segments_still_differ(narrow, sound, in_memory):
+def test_very_confident_segments_still_differ(narrow, sound, in_memory):
     model = narrow()
     model.output.bias.data[0] = 25
     [scores] = score_segments(model, in_memory([sound(200)]), "cpu")
@@ -97,37 +97,37 @@ class TestTraining:
             logmels = [sound((150, 60, 216)[n % 3], seed + n) / 4 for n in range(count)]
             for n, logmel in enumerate(logmels):
                 logmel[:, 10 + 30 * (n % 2) :][:, :8] += 40
-            return Labelled(in_memory(logmels), np.resize(np.eye(2, dtype=bool), (count, 2)))
+            return LabelledClips(in_memory(logmels), np.resize(np.eye(2, dtype=bool), (count, 2)))
 
         return make
 
     @pytest.fixture
     def train(self, narrow, tones, tmp_path):
-        def run(recipe, name, advance=int):
+        def run(config, name, advance=int):
             model, options = narrow(2), {"quality": average_precision_score, "advance": advance}
-            fit(model, tones(12, 0), tones(4, 50), recipe, checkpoint=tmp_path / name, **options)
+            fit(model, tones(12, 0), tones(4, 50), config, checkpoint=tmp_path / name, **options)
             return model
 
         return run
 
     @pytest.mark.parametrize("as_published", [False, True])
     def test_it_learns_tones(self, train, tones, as_published):
-        model = train(replace(RECIPE, as_published=as_published, epochs=10), "a")
+        model = train(replace(CONFIG, as_published=as_published, epochs=10), "a")
         unseen = tones(12, 100)
         scores = clip_logits(model, unseen.clips, "cpu").sigmoid().numpy()
         assert list(scores.argmax(axis=1)) == list(unseen.targets.argmax(axis=1))
 
-    def test_resuming_gives_the_undisturbed_model_bit_for_bit(self, train, tmp_path):
+    def test_resuming_gives_the_uninterrupted_model_bit_for_bit(self, train, tmp_path):
         def interrupt(frames):
             if (tmp_path / "b").exists():
                 raise KeyboardInterrupt
 
         before, done = torch.get_rng_state(), []
-        undisturbed = train(RECIPE, "a", done.append)
+        uninterrupted = train(CONFIG, "a", done.append)
         with pytest.raises(KeyboardInterrupt):
-            train(RECIPE, "b", interrupt)
+            train(CONFIG, "b", interrupt)
         torch.testing.assert_close(
-            train(RECIPE, "b").state_dict(), undisturbed.state_dict(), rtol=0, atol=0
+            train(CONFIG, "b").state_dict(), uninterrupted.state_dict(), rtol=0, atol=0
         )
         assert sum(done) == 3 * 4 * (150 + 60 + 216)
         assert torch.equal(torch.get_rng_state(), before)

@@ -4,7 +4,7 @@ import pytest
 
 from earmark.errors import InputError
 from earmark.workspace.keys import key_of
-from earmark.workspace.settings import Plan, Settings
+from earmark.workspace.settings import JobConfig, Settings
 from earmark.workspace.settings_file import read_settings, with_options, write_settings
 
 
@@ -23,8 +23,8 @@ def test_a_new_file_changes_nothing_and_each_commented_default_is_the_default(ea
 
 
 def test_settings_make_the_same_keys_after_a_jobs_record():
-    recorded = Plan.model_validate_json(Plan().model_dump_json())
-    assert key_of(recorded.model_dump()) == key_of(Plan().model_dump())
+    recorded = JobConfig.model_validate_json(JobConfig().model_dump_json())
+    assert key_of(recorded.model_dump()) == key_of(JobConfig().model_dump())
 
 
 def test_defaults_follow_the_model_and_yield_to_what_is_set(workspace):
@@ -60,7 +60,9 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ("[train]\nepoch = 3", 'no setting "train.epoch". Did you mean "train.epochs"?'),
         ("epochs = 3", 'Did you mean "train.epochs"?'),
         ("[crwal]\nlimit = 3", 'Did you mean "crawl"?'),
-        ('[train]\nmodel = "vgg"', "train.model should be 'piczak', 'probe' or 'walnet'."),
+        ('[train]\nmodel = "vgg"', "train.model should be 'piczak', 'probe', 'walnet' or your"),
+        ('[train]\nmodel = "nets/cnn.py:Cnn"', "as package.module:Class."),
+        ('[train]\nmodel = "cnn:Cnn"\nrecipe = "paper"', "no recipe for cnn:Cnn, which has none"),
         ('[train]\nrecipe = "paper"', "no recipe for walnet"),
         ("[train]\nepochs = 0", "train.epochs should be greater than 0."),
         ("[pipeline]\ncorruption_rate = 101", "pipeline.corruption_rate should be less than"),
@@ -72,7 +74,7 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ("[fetch]\nseed = 4", 'Did you mean "crawl.seed" or "train.seed"'),
         ("[fetch]\nlimits = 4", 'Did you mean "crawl.limit"'),
         ("[TRAIN]\nepochs = 3", 'Did you mean "train"?'),
-        ("[train]\nlr = 0.1", "[train] has: model, encoder"),
+        ("[train]\nlr = 0.1", "[train] has: model, model_path, encoder"),
         ("[sounds]", "The sections are: crawl, train"),
         ('train = "probe"', "train should be a section"),
         ("[crawl]\nsource = youtube\n", "source: Invalid value (at line 2"),

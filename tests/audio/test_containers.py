@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 from earmark.audio import local_files
-from earmark.audio.decode import CutOff, _text_of, load
-from earmark.audio.resample import Excerpt, Recording, Resampled, resample
+from earmark.audio.decode import TruncatedAudioError, _read_log, load
+from earmark.audio.resample import Excerpt, ExcerptReader, Recording, resample
 from earmark.audio.verify import verify, verify_download
 from earmark.datasets import catalog
 from earmark.export.cutting import cut
@@ -79,8 +79,8 @@ def test_a_log_stays_whole_if_it_is_read_while_the_process_writes():
     with tempfile.TemporaryFile() as log:
         with subprocess.Popen(write, shell=True, stdout=log) as process:
             while process.poll() is None:
-                _text_of(log)
-        assert _text_of(log).split() == list(map(str, range(lines)))
+                _read_log(log)
+        assert _read_log(log).split() == list(map(str, range(lines)))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_damaged_end_is_used_as_a_file_and_refused_as_a_download(ffmpeg, tmp_p
     path.write_bytes(path.read_bytes()[:-1000])
     sound = verify(path)
     assert (sound.damage, BEEP_S < sound.duration_s < SECONDS) == ("is cut off", True)
-    with pytest.raises(CutOff):
+    with pytest.raises(TruncatedAudioError):
         verify_download(path, None, 100)
 
 
@@ -156,7 +156,7 @@ def test_audio_beyond_full_scale_is_not_clipped(tmp_path, gain):
     soundfile.write(path := tmp_path / "hot.wav", beep(44_100) * gain, 44_100, "FLOAT")
     recording = Recording("a", path, SECONDS, None)
     resample(excerpt := Excerpt.around(recording, 0, SECONDS), tmp_path)
-    audio = Resampled(excerpt, tmp_path)
+    audio = ExcerptReader(excerpt, tmp_path)
     with audio.file:
         assert np.abs(audio.read(0, SECONDS * 44_100) / gain - beep(44_100)).max() < 1e-5
     cut(recording, {tmp_path / "export.flac": (0, SECONDS)})

@@ -1,18 +1,18 @@
 import pytest
 import torch
 
-from earmark.nn import devices, passes
+from earmark.nn import chunking, devices
 from earmark.nn.walnet import WalNet
 
 
 @pytest.fixture(autouse=True)
-def small_float32_blocks(monkeypatch):
+def small_float32_chunks(monkeypatch):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
-    monkeypatch.setattr(WalNet, "training_block", 3)
+    monkeypatch.setattr(WalNet, "train_chunk_segments", 3)
 
 
 def clip_logits(model, group):
-    return torch.stack([*map(model.pool, passes.segment_logits(model, group))])
+    return torch.stack([*map(model.pool, chunking.forward_train(model, group))])
 
 
 def gradient(model, logits):
@@ -21,21 +21,21 @@ def gradient(model, logits):
 
 
 @pytest.mark.parametrize("pooling", ["mean", "max"])
-def test_blocks_give_the_whole_clips_gradient_under_fixed_statistics(model, noise, pooling):
+def test_chunks_give_the_whole_clips_gradient_under_fixed_statistics(model, noise, pooling):
     model.pooling = pooling
     group = [noise(600), noise(40)]
     whole = torch.stack([model.pool(z) for z in model([torch.tensor(clip) for clip in group])])
-    in_blocks = clip_logits(model, group)
+    chunked = clip_logits(model, group)
 
-    torch.testing.assert_close(in_blocks, whole)
+    torch.testing.assert_close(chunked, whole)
     expected = gradient(model, whole)
-    assert (gradient(model, in_blocks) - expected).norm() < 5e-3 * expected.norm()
+    assert (gradient(model, chunked) - expected).norm() < 5e-3 * expected.norm()
 
 
 def test_recomputing_a_pass_does_not_change_the_gradient(model, noise, monkeypatch):
     group = [noise(320), noise(40)]
     recomputed = gradient(model, clip_logits(model.train(), group))
-    monkeypatch.setattr(passes, "checkpoint", lambda run, *args, **options: run(*args))
+    monkeypatch.setattr(chunking, "checkpoint", lambda run, *args, **options: run(*args))
     torch.testing.assert_close(recomputed, gradient(model, clip_logits(model, group)))
 
 

@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from earmark.nn import by_clip, devices, models, passes
-from earmark.nn.clips import Labelled
-from earmark.nn.method import Recipe
-from earmark.nn.strips import Conv, Layout
+from earmark.nn import chunking, devices, models, trainers
+from earmark.nn.clips import LabelledClips
+from earmark.nn.packed_conv import Conv, PackedBatch
+from earmark.nn.trainers import TrainConfig
 
 
 @pytest.mark.parametrize("pools", [False, True])
@@ -27,16 +27,16 @@ def test_a_layer_and_its_gradients_are_torchs_whatever_the_signs(pools, training
     plain, gap = deepcopy(layer), torch.zeros(2, 8, 3)
     plain.norm.momentum = None
 
-    heard = torch.cat([plain.conv(clip.permute(2, 0, 1)) for clip in clips], dim=1)
-    expected = F.max_pool2d(plain.norm(heard[None]).relu(), 1 + pools)[0].permute(1, 2, 0)
-    strip = layer(torch.cat([clips[0], gap, clips[1], gap]), Layout(9, torch.tensor([2, 8])))
-    stretches = strip.unflatten(0, (9, -1))
-    found = stretches[[0, 1, 3, 4, 5, 6, 7]].flatten(0, 1)
+    convolved = torch.cat([plain.conv(clip.permute(2, 0, 1)) for clip in clips], dim=1)
+    expected = F.max_pool2d(plain.norm(convolved[None]).relu(), 1 + pools)[0].permute(1, 2, 0)
+    packed = layer(torch.cat([clips[0], gap, clips[1], gap]), PackedBatch(9, torch.tensor([2, 8])))
+    blocks = packed.unflatten(0, (9, -1))
+    found = blocks[[0, 1, 3, 4, 5, 6, 7]].flatten(0, 1)
 
     def gradients(output, of):
         return torch.autograd.grad(output.sin().sum(), [*clips, *of.parameters()])
 
-    assert not stretches[[2, 8]].any()
+    assert not blocks[[2, 8]].any()
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(layer.state_dict(), plain.state_dict())
     torch.testing.assert_close(
@@ -44,23 +44,25 @@ def test_a_layer_and_its_gradients_are_torchs_whatever_the_signs(pools, training
     )
 
 
-def test_a_large_group_pooled_at_one_go_learns_as_it_would_clip_by_clip(
+def test_a_micro_batch_pooled_at_once_learns_as_it_would_clip_by_clip(
     noise, in_memory, monkeypatch
 ):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
-    monkeypatch.setattr(passes, "group_clips", lambda model: 4)
-    monkeypatch.setattr(by_clip, "SETTLING_CLIPS", 1)
-    train = Labelled(in_memory(noise(192, seed) for seed in range(4)), np.eye(4, dtype=bool))
+    monkeypatch.setattr(chunking, "micro_batch_size", lambda model: 4)
+    monkeypatch.setattr(trainers, "UPDATE_BN_CLIPS", 1)
+    train = LabelledClips(in_memory(noise(192, seed) for seed in range(4)), np.eye(4, dtype=bool))
 
     def loss(few):
-        monkeypatch.setattr(passes, "GROUP_CLIPS", few)
-        return by_clip.ByClip(models.build("walnet", 4), train, Recipe(1, 4, 1e-3, 0)).epoch(1, int)
+        monkeypatch.setattr(chunking, "MICRO_BATCH_CLIPS", few)
+        return trainers.MILTrainer(
+            models.build("walnet", 4), train, TrainConfig(1, 4, 1e-3, 0)
+        ).epoch(1, int)
 
     assert loss(few=2) == pytest.approx(loss(few=8), rel=1e-6)
 
 
 def test_a_pass_takes_no_more_operations_for_more_clips_and_reads_nothing_back(model, noise):
-    class Recording(TorchDispatchMode):
+    class OperationLog(TorchDispatchMode):
         def __torch_dispatch__(self, operation, types, arguments=(), options=None):
             seen.append(operation)
             return operation(*arguments, **(options or {}))
@@ -68,8 +70,8 @@ def test_a_pass_takes_no_more_operations_for_more_clips_and_reads_nothing_back(m
     counts = []
     for clips in (2, 4):
         seen = []
-        with Recording():
-            logits = passes.segment_logits(model.train(), [noise(128)] * clips)
+        with OperationLog():
+            logits = chunking.forward_train(model.train(), [noise(128)] * clips)
             torch.autograd.grad(torch.cat(logits).sum(), list(model.parameters()))
         assert torch.ops.aten._local_scalar_dense.default not in seen
         counts.append(sum(not operation.is_view for operation in seen))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from earmark.nn.scoring import clip_logits, score_segments
+from earmark.nn.inference import clip_logits, score_segments
 
 
 def score(model, clips):
@@ -18,7 +18,7 @@ def test_a_score_does_not_depend_on_the_batch(model, noise, in_memory, lengths):
     np.testing.assert_allclose(together, alone, atol=1e-6)
 
 
-def test_a_50_ms_clip_is_heard_as_if_silence_followed(model, noise, in_memory):
+def test_a_50_ms_clip_is_scored_as_if_silence_followed(model, noise, in_memory):
     click = noise(5)
     silence = np.full((128, 128), -100, np.float16)
     short, padded, silent = score(
@@ -29,7 +29,7 @@ def test_a_50_ms_clip_is_heard_as_if_silence_followed(model, noise, in_memory):
 
 
 @pytest.mark.parametrize("frames", [200, 224, 230])
-def test_the_last_frames_are_heard(model, noise, in_memory, frames):
+def test_the_last_frames_affect_the_score(model, noise, in_memory, frames):
     quiet = noise(frames)
     bang = quiet.copy()
     bang[-4:] = 20
@@ -38,13 +38,13 @@ def test_the_last_frames_are_heard(model, noise, in_memory, frames):
 
 
 @pytest.mark.parametrize("frames", [833, 864, 865, 896])
-def test_blocks_give_the_scores_of_the_whole_clip(model, noise, in_memory, monkeypatch, frames):
+def test_chunks_give_the_scores_of_the_whole_clip(model, noise, in_memory, monkeypatch, frames):
     with torch.no_grad():
         whole = model([torch.tensor(noise(frames))])[0].sigmoid()
-    monkeypatch.setattr(type(model), "scoring_block", 3)
-    monkeypatch.setattr(type(model), "pass_frames", 1000)
-    (in_blocks,) = score_segments(model, in_memory([noise(frames)]), "cpu")
-    np.testing.assert_allclose(in_blocks, whole, atol=1e-6)
+    monkeypatch.setattr(type(model), "eval_chunk_segments", 3)
+    monkeypatch.setattr(type(model), "eval_batch_frames", 1000)
+    (chunked,) = score_segments(model, in_memory([noise(frames)]), "cpu")
+    np.testing.assert_allclose(chunked, whole, atol=1e-6)
 
 
 def test_a_long_clip_never_goes_through_at_once(model, noise, in_memory):
@@ -52,7 +52,7 @@ def test_a_long_clip_never_goes_through_at_once(model, noise, in_memory):
     model.register_forward_pre_hook(lambda _, args: sizes.append(sum(map(len, args[0]))))
     (segments,) = score_segments(model, in_memory([noise(64 * 61)]), "cpu")
     assert segments.shape == (60, 3)
-    assert max(sizes) <= model.pass_frames < 64 * 61
+    assert max(sizes) <= model.eval_batch_frames < 64 * 61
 
 
 def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):

@@ -1,0 +1,175 @@
+"""A run's folder: the weights, `run.json`, and a probe's encoder or a user's model's source."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from earmark.audio import pretrained
+from earmark.audio.pretrained import Pretrained
+from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
+from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED
+from earmark.errors import InputError
+from earmark.nn.registry import takes_encoder
+from earmark.runs import model_source
+from earmark.runs.model_source import ModelSource
+from earmark.workspace import durable
+from earmark.workspace.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from earmark.nn.models import Tagger
+
+_CONFIG, _WEIGHTS, ENCODER, SOURCE = "run.json", "weights.safetensors", "encoder", "source"
+FILES = (_CONFIG, _WEIGHTS, *(f"{ENCODER}/{name}" for name in pretrained.COPY_FILES))
+_CAVEATS = {
+    SIMULATED: "is simulated: it comes from the sandbox's clips, and says nothing about the web.",
+    LABELLED_BY_QUERY: "comes from clips labelled by query: a search found each for its label.",
+}
+
+
+class ModelConfig(BaseModel):
+    """`run.json`: everything besides the weights that inference needs."""
+
+    model_config = ConfigDict(frozen=True)
+
+    settings: TrainSettings
+    labels: tuple[str, ...]  # In the order of the model's outputs.
+    thresholds: tuple[float, ...]  # For each label, on a segment's score.
+    encoder: Pretrained | None = None
+    marks: tuple[str, ...] = ()  # Provenance flags of its training and validation datasets.
+    source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
+
+    @model_validator(mode="after")
+    def _fits_its_model(self) -> "ModelConfig":
+        if takes_encoder(self.settings.model) != bool(self.encoder):
+            raise ValueError("should name an encoder if its model takes one, and only then")
+        if self.settings.is_custom != bool(self.source_digest):
+            raise ValueError("should have a source_digest for a user's own model, and only then")
+        return self
+
+    @property
+    def spec(self) -> FeatureSpec:
+        if self.encoder:
+            return EmbeddingSpec.for_encoder(self.encoder)
+        return log_mel_spec(self.settings.model)
+
+    @property
+    def caveats(self) -> list[str]:
+        """A warning for each of its marks, as a sentence to follow the run's name."""
+        return [text for mark, text in _CAVEATS.items() if mark in self.marks]
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / _CONFIG).exists() and (folder / _WEIGHTS).exists()
+
+
+def read(folder: Path) -> ModelConfig:
+    """The folder's config. This never imports a model's code."""
+    if not is_complete(folder):
+        raise InputError(f"{folder} is not a run's folder, which holds {_CONFIG} and {_WEIGHTS}.")
+    try:
+        config = ModelConfig.model_validate_json((folder / _CONFIG).read_bytes())
+    except ValidationError:
+        raise InputError(f"{folder / _CONFIG} is damaged, or is from a newer earmark.") from None
+    if len(config.thresholds) != len(config.labels):
+        raise InputError(f"{folder / _CONFIG} should have one threshold for each label.")
+    if not config.encoder:
+        return config
+    # A run with no copy of its encoder uses the original.
+    kept_in = (folder / ENCODER).absolute() if pretrained.has_copy(folder / ENCODER) else None
+    return config.model_copy(update={"encoder": replace(config.encoder, kept_in=kept_in)})
+
+
+def write(
+    folder: Path, config: ModelConfig, model: "Tagger", source: ModelSource | None = None
+) -> None:
+    """`run.json` is written last, so a folder that has one is complete."""
+    from earmark.nn import models
+
+    _copy_encoder(config, folder)
+    if source:
+        source.save(folder / SOURCE)
+    with durable.replacing(folder / _WEIGHTS) as tmp:
+        models.save(model, tmp)
+    _write_config(folder, config)
+
+
+def copy(
+    original: Path, folder: Path, share: bool = True, marks: tuple[str, ...] | None = None
+) -> None:
+    """Copy a run's folder. The copy gets its own encoder, even if the original has none."""
+    config = read(original)
+    _copy_encoder(config, folder, share)
+    if config.settings.is_custom:
+        _read_source(original, config).save(folder / SOURCE)
+    with durable.replacing(folder / _WEIGHTS) as tmp:
+        shutil.copyfile(original / _WEIGHTS, tmp)
+    _write_config(folder, config if marks is None else config.model_copy(update={"marks": marks}))
+
+
+def new_model(
+    settings: TrainSettings, n_labels: int, encoder: Pretrained | None, source: ModelSource | None
+) -> "Tagger":
+    """An untrained model. `source` is that of a user's own model, which this imports."""
+    from earmark.nn import models
+
+    if source:
+        return _custom_model(source, settings, n_labels)
+    shape = shape_for(encoder)
+    return models.build(settings.model, n_labels, settings.pooling, settings.seed, **shape)
+
+
+def load_model(folder: Path) -> "Tagger":
+    """The trained model, on the CPU. A user's own is refused unless its code is allowed."""
+    from safetensors import SafetensorError
+
+    from earmark.nn import models
+
+    config, weights = read(folder), folder / _WEIGHTS
+    settings, n_labels = config.settings, len(config.labels)
+    try:
+        if not settings.is_custom:
+            shape = shape_for(config.encoder)
+            return models.load(settings.model, n_labels, settings.pooling, weights, **shape)
+        source = model_source.require_allowed(_read_source(folder, config))
+        model = _custom_model(source, settings, n_labels)
+        models.load_weights(model, weights)
+        return model
+    except (SafetensorError, RuntimeError):
+        raise InputError(f"{weights} is damaged, or does not fit its {_CONFIG}.") from None
+
+
+def shape_for(encoder: Pretrained | None) -> dict[str, int]:
+    """The keyword arguments that tell a built-in model the size of its input."""
+    return {"width": encoder.width} if encoder else {}
+
+
+def _custom_model(source: ModelSource, settings: TrainSettings, n_labels: int) -> "Tagger":
+    from earmark.nn import custom
+
+    factory, call = source.import_class(), f"{source.model.partition(':')[2]}({n_labels})"
+    with source.explaining_errors(f"failed in {call} or in its first forward pass"):
+        try:
+            return custom.build(factory, n_labels, settings.pooling, settings.seed)
+        except custom.ProtocolError as error:
+            fault = str(error)
+    raise InputError(f"The model {source.model} {fault}")
+
+
+def _read_source(folder: Path, config: ModelConfig) -> ModelSource:
+    return model_source.read_copy(config.settings.model, folder / SOURCE, config.source_digest)
+
+
+def _write_config(folder: Path, config: ModelConfig) -> None:
+    local_paths = {"encoder": {"kept_in"}, "settings": {"model_path"}}
+    with durable.replacing(folder / _CONFIG) as tmp:
+        tmp.write_text(config.model_dump_json(indent=2, exclude=local_paths), encoding="utf-8")
+
+
+def _copy_encoder(config: ModelConfig, folder: Path, share: bool = True) -> None:
+    """Runs in one workspace hard-link the same files, so nightly runs store an encoder once."""
+    if config.encoder:
+        others = folder.parent.glob(f"*/{ENCODER}") if share else ()
+        pretrained.save_copy(config.encoder, folder / ENCODER, others)

@@ -1,0 +1,66 @@
+"""Inference. A clip's scores do not depend on the other clips in its batch."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from . import devices
+from .chunking import Chunk, forward_chunks, split_clip
+from .clips import Clips, stream
+from .models import Tagger
+
+CUDA_BATCH_FACTOR = 8
+"""The batch size on CUDA, as a multiple of the CPU's."""
+
+
+def clip_logits(model: Tagger, clips: Clips, device: str) -> Tensor:
+    """(clips, labels) logits, pooled over each clip's segments."""
+    return torch.stack([model.pool(logits) for logits in segment_logits(model, clips, device)])
+
+
+def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray[np.float64]]:
+    """Each clip's (segments, labels) probabilities. In float32, the highest would tie at 1."""
+    for logits in segment_logits(model, clips, device):
+        yield logits.double().sigmoid().numpy()
+
+
+def segment_logits(model: Tagger, clips: Clips, device: str) -> Iterator[Tensor]:
+    """Each clip's (segments, labels) logits, in order, on the CPU. Moves the model to `device`."""
+    model = model.to(devices.choose(device)).for_inference()
+    scored = (
+        pair
+        for clip_indices, batch in _batches(model, clips)
+        for pair in zip(clip_indices, _infer(model, batch), strict=True)
+    )
+    for _, pairs in groupby(scored, key=itemgetter(0)):
+        yield torch.cat([logits for _, logits in pairs])
+
+
+def _batches(model: Tagger, clips: Clips) -> Iterator[tuple[list[int], list[Chunk]]]:
+    """Pack chunks into batches, in order. Each comes with the index of every chunk's clip."""
+    clip_indices: list[int] = []
+    batch: list[Chunk] = []
+    frames = 0
+    max_frames = model.eval_batch_frames * (CUDA_BATCH_FACTOR if model.device.type == "cuda" else 1)
+    for index, clip in enumerate(stream(clips, range(len(clips.lengths)), ahead=2)):
+        for chunk in split_clip(model, clip, model.eval_chunk_segments):
+            size = max(len(chunk.logmel), model.segment_frames)
+            if batch and frames + size > max_frames:
+                yield clip_indices, batch
+                clip_indices, batch, frames = [], [], 0
+            clip_indices.append(index)
+            batch.append(chunk)
+            frames += size
+    if batch:
+        yield clip_indices, batch
+
+
+def _infer(model: Tagger, batch: list[Chunk]) -> list[Tensor]:
+    with torch.no_grad(), devices.inference_precision(model.device):
+        logits = forward_chunks(model, batch)
+        return list(torch.cat(logits).cpu().split_with_sizes([len(each) for each in logits]))
