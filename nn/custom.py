@@ -83,7 +83,7 @@ class CustomTagger(Tagger):
         with torch.no_grad():
             self.eval()._classify(x.clone())  # This also gives lazy layers their weights.
         state = deepcopy(self.state_dict())
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             logits = self.train()._classify(x)
             if logits.grad_fn is None:
                 raise ProtocolError("has nothing to train: its output depends on no parameter.")

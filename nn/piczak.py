@@ -38,9 +38,7 @@ class Piczak(Tagger):
     segment_hop = 10
     context_hops = 1
     eval_chunk_segments = 128
-    eval_batch_frames = (
-        12_288  # Its dense layers are quicker on a thousand segments than on a batch.
-    )
+    eval_batch_frames = 12_288  # Its dense layers are quicker on a thousand segments than on a few.
     is_exclusive = True
 
     def __init__(self, n_labels: int, pooling: str) -> None:

@@ -215,7 +215,7 @@ def _decode_chain(path: Path, links: Sequence[range], stack: ExitStack) -> Audio
 
 
 class _WrongTrackError(Exception):
-    """The track that was open_link is not the default one, whose number this carries."""
+    """The track that was opened is not the default one, whose number this carries."""
 
 
 @contextmanager

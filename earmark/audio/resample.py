@@ -112,7 +112,7 @@ class ExcerptReader:
                 raise CacheDeletedError from None
             self.file, self._first = file, 0
         self.headroom: int = 2 ** (int(self.file.subtype.removeprefix("PCM_")) - 16)
-        """How many times full scale its samples may margin."""
+        """How many times full scale its samples may reach."""
 
     def read(self, start: int, stop: int) -> Samples:
         """Samples outside the recording are zeros."""
@@ -160,3 +160,6 @@ def _open_for_writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
                 check.read(1)
         except (soundfile.LibsndfileError, AssertionError) as error:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+
+
+Resampled = ExcerptReader  # SHIM

@@ -178,8 +178,8 @@ def _installed_roots(module: str) -> list[Path]:
         return []
     if not spec:
         return []
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    return [Path(place).absolute().parent for place in places if place]
+    file = [spec.origin] if spec.origin and spec.has_location else []
+    return [Path(place).absolute().parent for place in spec.submodule_search_locations or file]
 
 
 def _module_file(root: Path, module: str) -> str | None:

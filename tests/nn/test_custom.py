@@ -89,11 +89,11 @@ def test_recomputed_chunks_repeat_their_dropout(noise, monkeypatch):
 
 
 def test_it_learns_and_resumes_bit_for_bit_despite_dropout(noise, in_memory, tmp_path):
-    targets = np.resize(np.eye(2, dtype=bool), (9, 2))  # One batch is a single segment.
+    targets = np.resize(np.eye(2, dtype=bool), (9, 2))
     logmels = [noise(3 + n % 5, n) / 4 for n in range(9)]
     for n, logmel in enumerate(logmels):
         logmel[:, 20 + 70 * (n % 2) :][:, :10] += 40
-    clips, config = LabelledClips(in_memory(logmels), targets), TrainConfig(6, 2, 1e-2, 0, "cpu")
+    clips, config = LabelledClips(in_memory(logmels), targets), TrainConfig(6, 5, 1e-2, 0, "cpu")
 
     def train(name, advance=int):
         model, options = build(), {"quality": average_precision_score, "advance": advance}
@@ -118,6 +118,11 @@ def test_batch_norm_statistics_are_exact_after_one_batch(noise):
     x = (torch.tensor(np.stack(clips)).float() + 35) / 25
     torch.testing.assert_close(model.module[2].running_mean, model.module[:2](x).mean(0))
     assert model.module[2].momentum == 0.1
+
+
+def test_a_batch_of_one_segment_does_not_break_batch_norm(noise):
+    [logits] = chunking.forward_train(build().train(), [noise(5)])
+    assert logits.shape == (1, 2)
 
 
 def test_tied_weights_are_saved(tmp_path):

@@ -243,8 +243,18 @@ class TestCommands:
         assert [path.name for path in workspace.runs.iterdir() if "small" in path.name] == []
 
     def test_a_study_is_run_again_after_an_edit(self, earmark, rows, project):
-        study = ("study", "corruption", "esc10", "--model", MODEL, "--rates", "0", "--seeds", "1")
-        for code, runs in [(EXAMPLE, 1), (EXAMPLE, 1), (EXAMPLE.replace("64", "32"), 2)]:
+        study = (
+            "study",
+            "corruption",
+            "esc10",
+            "--model",
+            MODEL,
+            "--rates",
+            "0,20",
+            "--seeds",
+            "1",
+        )
+        for code, runs in [(EXAMPLE, 2), (EXAMPLE, 2), (EXAMPLE.replace("64", "32"), 4)]:
             write_files(project, {"small_cnn.py": code})
             earmark(*study)
             assert rows("SELECT count(*) FROM stored.runs") == [(runs,)]
