@@ -1,13 +1,14 @@
-"""The SQL, one SELECT per file. Each file opens with a comment that says what it answers.
+"""The SQL, one statement per file. Each file opens with a comment that says what it returns.
 
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
-`checks/` what `earmark doctor` expects to be empty, and `lookups/` what the stages ask.
-Any of them may call the functions in `macros/`.
+`checks/` what `earmark doctor` expects to be empty, `queues/` what the listening site asks raters,
+and `queries/` what earmark's own code runs. All of them may call `label_key`, from `macros/`.
 
 A query that wants only latest versions reads `recent.VIEW` and `stored_recent.TABLE`. These have
-the same definitions, over fewer files. They may still hold older rows, so it filters as ever.
+the same definitions over fewer files. They may still hold older rows, so it must keep its filter.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -17,18 +18,34 @@ VERSIONED = (
     *("clips", "label_moves", "findings", "decisions", "run_clips"),
     *("scores", "background", "alarms", "detections"),
 )
-"""The big stored tables, of which each version has its own file."""
+"""The large stored tables, in which each version has its own file."""
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What must exist in DuckDB before some SQL can run."""
+
+    views: dict[str, str]  # Each view's SELECT by name, after those of the views that it reads.
+    tables: frozenset[str] | None = None  # In both of these, None means that any may be needed.
+    functions: frozenset[str] | None = None
+
+    def reads(self, table: str) -> bool:
+        return self.tables is None or table in self.tables
+
+    def calls(self, function: str) -> bool:
+        return self.functions is None or function in self.functions
 
 
 @cache
 def folder(name: str) -> dict[str, str]:
-    """The queries of one folder, by name."""
+    """The text of each SQL file in a folder, by the file's stem."""
     files = sorted((Path(__file__).parent / name).glob("*.sql"))
     return {file.stem: file.read_text(encoding="utf-8").strip() for file in files}
 
 
-def lookup(name: str) -> str:
-    return folder("lookups")[name]
+def query(name: str) -> str:
+    name = _RENAMED_QUERIES.get(name, name)  # SHIM
+    return folder("queries")[name]
 
 
 def report(name: str) -> str:
@@ -36,50 +53,107 @@ def report(name: str) -> str:
 
 
 def summary(select: str) -> str:
+    """The first line of a file's opening comment."""
     return select.partition("\n")[0].removeprefix("--").strip()
 
 
 def views(text: str | None = None) -> dict[str, str]:
-    """The views that a query may reach (all, with no query), each after those that it reads."""
-    known = folder("views")
+    """The views that `text` needs, or all of them, each after those that it reads."""
+    definitions = folder("views")
     ordered: dict[str, str] = {}
 
     def add(name: str) -> None:
-        plain = name.removeprefix("recent.")
-        if plain in known and name not in ordered:
-            select = known[plain] if name == plain else _recent(plain)
-            for table, _ in _tables(select):
+        base = name.removeprefix("recent.")
+        if base in definitions and name not in ordered:
+            select = definitions[base] if name == base else _recent_definition(base)
+            for table, _ in _view_references(select).tables:
                 add(table)
             ordered[name] = select
 
-    if text is not None and (named := parsing.names(text)):
-        wanted = [table for table, _ in named.tables]
+    if text is not None and (references := parsing.references(text)):
+        wanted = [table for table, _ in references.tables]
     else:
-        wanted = [*known, *(f"recent.{name}" for name in known if text or _is_versioned(name))]
+        # A query may put `recent.` before any view, but only versioned ones are worth listing.
+        recent = (name for name in definitions if text or _is_versioned(name))
+        wanted = [*definitions, *(f"recent.{name}" for name in recent)]
     for name in wanted:
         add(name)
     return ordered
 
 
+def dependencies(text: str | None = None) -> Dependencies:
+    """What `text` needs, directly or through views. Everything, if the parser cannot tell."""
+    needed_views = views(text)
+    if text is None or (direct := parsing.references(text)) is None:
+        return Dependencies(needed_views)
+    references = [direct, *map(_view_references, needed_views.values())]
+    return Dependencies(
+        needed_views,
+        frozenset(table for each in references for table, _ in each.tables),
+        frozenset(function for each in references for function in each.functions),
+    )
+
+
 @cache
-def _recent(name: str) -> str:
+def _recent_definition(name: str) -> str:
+    """A view's SELECT, with each versioned table or view replaced by its recent counterpart."""
     select = folder("views")[name]
     edited = bytearray(select.encode())
-    for table, at in sorted(_tables(select), key=lambda found: -found[1]):
-        schema, _, bare = table.rpartition(".")
-        if schema == "stored" and bare in VERSIONED:
-            edited[at : at + len(schema)] = b"stored_recent"
+    # From the last reference to the first, so that an edit moves none of the remaining offsets.
+    for table, offset in sorted(_view_references(select).tables, key=lambda each: -each[1]):
+        schema, _, unqualified = table.rpartition(".")
+        if schema == "stored" and unqualified in VERSIONED:
+            edited[offset : offset + len(schema)] = b"stored_recent"
         elif _is_versioned(table):
-            edited[at:at] = b"recent."
+            edited[offset:offset] = b"recent."
     return edited.decode()
 
 
 def _is_versioned(name: str) -> bool:
-    """Whether it is a view that reads the files of every version."""
-    return name in folder("views") and _recent(name) != folder("views")[name]
+    """Whether `name` is a view that reads the files of every version."""
+    return name in folder("views") and _recent_definition(name) != folder("views")[name]
 
 
-def _tables(view: str) -> list[tuple[str, int]]:
-    named = parsing.names(view)
-    assert named, f"DuckDB cannot list the tables of this view:\n{view}"
-    return named.tables
+def _view_references(select: str) -> parsing.SqlReferences:
+    references = parsing.references(select)
+    assert references, f"DuckDB cannot list the tables of this view:\n{select}"
+    return references
+
+
+lookup = query  # SHIM
+_RENAMED_QUERIES = {  # SHIM
+    "arrived_items": "completed_downloads",  # SHIM
+    "as_detections": "segments_as_detections",  # SHIM
+    "attempts": "job_attempts",  # SHIM
+    "audio_splits": "split_assignments",  # SHIM
+    "backgrounds": "mix_backgrounds",  # SHIM
+    "copies_among": "duplicates_among",  # SHIM
+    "copies_of": "duplicates_of",  # SHIM
+    "copy_candidates": "duplicate_candidates",  # SHIM
+    "dataset_marks": "dataset_flags",  # SHIM
+    "dealt_groups": "previous_splits",  # SHIM
+    "decision_summary": "cleaning_summary",  # SHIM
+    "download_at": "download_by_path",  # SHIM
+    "dry_labels": "exhausted_labels",  # SHIM
+    "fingerprinted": "fingerprinted_spans",  # SHIM
+    "heard_in_background": "confirmed_background_events",  # SHIM
+    "heard_segments": "segments_above_threshold",  # SHIM
+    "kept_alarms": "cached_alarms",  # SHIM
+    "kept_marks": "cached_predictions",  # SHIM
+    "known_answers": "simulated_rater_questions",  # SHIM
+    "most_suspect": "top_label_issues",  # SHIM
+    "moved_share": "corrupted_label_count",  # SHIM
+    "passages_in": "spans_in_recordings",  # SHIM
+    "peoples_answers": "human_votes",  # SHIM
+    "peoples_verdicts": "training_consensus",  # SHIM
+    "relied_on_files": "required_local_files",  # SHIM
+    "rule_in_force": "current_review_rule",  # SHIM
+    "scanned_clips": "already_scored_clips",  # SHIM
+    "scored_clips": "scored_clips_by_digest",  # SHIM
+    "settled_clips": "resolved_clips",  # SHIM
+    "timed_clips": "clips_with_events",  # SHIM
+    "tried_items": "attempted_downloads",  # SHIM
+    "unwidened": "unpadded_clip_counts",  # SHIM
+    "users_files": "local_files",  # SHIM
+    "verdicts_on_clips": "held_out_consensus",  # SHIM
+}  # SHIM

@@ -4,9 +4,22 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from statistics import mean
 
-from earmark.workspace.rows.datasets import Clip, Decoding, Provenance
-from earmark.workspace.rows.runs import Epoch, Evaluation, Metric, RunClip, Score, Training
-from earmark.workspace.rows.sources import Fetch, Hit, Search
+from earmark.workspace.schemas.datasets import (
+    Clip,
+    DecodeInfo,
+    FetchAttempt,
+    Hit,
+    Provenance,
+    Search,
+)
+from earmark.workspace.schemas.runs import (
+    ClipScore,
+    EpochRow,
+    EvaluationInfo,
+    MetricRow,
+    RunClip,
+    RunInfo,
+)
 
 NIGHT = [date(2026, 3, 1) + timedelta(days) for days in range(60)]
 
@@ -21,6 +34,8 @@ def clip(item, *labels, split="train"):
 
 
 class Stock:
+    """Stocks a workspace with made-up datasets, downloads, runs and evaluations."""
+
     def __init__(self, workspace, source="youtube"):
         workspace.create()
         self.store, self.source, self.attempts = workspace.store, source, Counter()
@@ -45,7 +60,7 @@ class Stock:
         self.attempts.update(items)
         ended = (NIGHT[night], at(night), outcome, reason, outcome in ("gone", "restricted"))
         attempts = [
-            Fetch(
+            FetchAttempt(
                 *(item, self.source, self.attempts[item], *ended),
                 path=path,
                 **({"sha256": item, "duration_s": 1800.0} if outcome == "ok" else {}),
@@ -53,7 +68,7 @@ class Stock:
             for item in items
         ]
         decoded = [
-            Decoding(path, item, False, 1800.0, None, 1) for item in items if outcome == "ok"
+            DecodeInfo(path, item, False, 1800.0, None, 1) for item in items if outcome == "ok"
         ]
         self.store.append("fetches", {"fetches": attempts, "decodings": decoded})
 
@@ -66,8 +81,8 @@ class Stock:
         best = 1 + val_maps.index(max(val_maps))
         recipe = ("walnet", 0, "{}", dataset, 1, best, 0, "", None, self.simulated, study, None)
         rows = {
-            "runs": [Training(*recipe, at(version))],
-            "epochs": [Epoch(n, 1 / n, 1 - v, v, 1) for n, v in enumerate(val_maps, start=1)],
+            "runs": [RunInfo(*recipe, at(version))],
+            "epochs": [EpochRow(n, 1 / n, 1 - v, v, 1) for n, v in enumerate(val_maps, start=1)],
             "run_clips": [RunClip(f"{n}", "train", "", "", "") for n in range(10 * version)],
         }
         owner = {"run": name, "run_version": version, "dataset": dataset, "version": 1}
@@ -78,10 +93,10 @@ class Stock:
         figures = [("ap", label, ap) for label, ap in aps.items()]
         figures += [("map", None, mean(aps.values())), ("mauc", None, 0.75)]
         rows = {
-            "evaluations": [Evaluation(4, 0, 0, 0, (), (), at(run_version))],
-            "metrics": [Metric(*figure, 4) for figure in figures],
+            "evaluations": [EvaluationInfo(4, 0, 0, 0, (), (), at(run_version))],
+            "metrics": [MetricRow(*figure, 4) for figure in figures],
             "scores": [
-                Score(f"{n}", label, 1 / n, n % 2 == 1) for label in aps for n in (1, 2, 3, 4)
+                ClipScore(f"{n}", label, 1 / n, n % 2 == 1) for label in aps for n in (1, 2, 3, 4)
             ],
         }
         owner = {"run": run, "run_version": run_version, "dataset": dataset, "version": version}

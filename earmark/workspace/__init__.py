@@ -1,5 +1,8 @@
 """The workspace: paths, settings, table schemas, atomic commits and the DuckDB connection."""
 
-from earmark.workspace.folder import Workspace
+from earmark.workspace.directory import WorkspaceDir
 
-__all__ = ["Workspace"]
+__all__ = ["WorkspaceDir"]
+__all__ += ["Workspace"]  # SHIM
+
+Workspace = WorkspaceDir  # SHIM

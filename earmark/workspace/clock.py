@@ -1,4 +1,4 @@
-"""The one place that reads the time of day, so that a month of nights can be simulated."""
+"""The only source of the time of day, so that tests can simulate a month of nightly runs."""
 
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo

@@ -1,6 +1,7 @@
-"""DuckDB, in memory, with views over the files that the manifest lists.
+"""An in-memory DuckDB with views over the Parquet files that the manifest lists.
 
-It holds no data, so a query never blocks a crawl.
+It holds no data, so a query never blocks a crawl. Each query gets a new connection, with only the
+views that DuckDB's parser finds in it.
 """
 
 import re
@@ -13,41 +14,48 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.errors import InputError, did_you_mean
-from earmark.sql import parsing
-from earmark.workspace import folding, recent
-from earmark.workspace.folder import Workspace
-from earmark.workspace.tables import SCHEMAS, WIDENED
+from earmark.workspace import versions
+from earmark.workspace.directory import WorkspaceDir
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import SCHEMAS, TABLES_WITH_NEW_COLUMNS
+from earmark.workspace.store import Snapshot, Store
 
-Ask = Callable[[str], pa.Table]
+QueryRunner = Callable[[str], pa.Table]
+"""Runs the query of `sql/queries` with this name."""
+
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",
     "python_enable_replacements": False,
 }
-_MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException)
+_INVALID_SQL = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException)
+_SCHEMA_NAMES = ("stored", "stored_recent", "recent")
+_PYTHON_LABEL_KEY = "earmark_label_key"
+# NUL ends an SQL string, and `sql --views` must not print an escape sequence to a terminal.
+_UNQUOTABLE = re.compile("[\0\x1b]")
 
 
-def query(workspace: Workspace, select: str, **parameters: object) -> pa.Table:
-    """Run a SELECT from `sql/`. Only the views that it mentions are set up."""
+def query(workspace: WorkspaceDir, select: str, **parameters: object) -> pa.Table:
+    """Run one of earmark's own SELECTs."""
     with connect(workspace, select, parameters) as connection:
         return connection.sql(select, params=parameters).to_arrow_table()
 
 
-def rows(workspace: Workspace, select: str, **parameters: object) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = query(workspace, select, **parameters).to_pylist()
-    return found
+def rows(workspace: WorkspaceDir, select: str, **parameters: object) -> list[dict[str, Any]]:
+    result: list[dict[str, Any]] = query(workspace, select, **parameters).to_pylist()
+    return result
 
 
 @contextmanager
-def lookups(workspace: Workspace, names: Iterable[str]) -> Iterator[Ask]:
-    """Run some lookups by name on one snapshot, whose views are set up only once."""
-    selects = {name: sql.lookup(name) for name in names}
+def query_runner(workspace: WorkspaceDir, names: Iterable[str]) -> Iterator[QueryRunner]:
+    """Run several named queries on one snapshot, whose views are created only once."""
+    selects = {name: sql.query(name) for name in names}
     with connect(workspace, "\n;".join(selects.values())) as connection:
         yield lambda name: connection.sql(selects[name]).to_arrow_table()
 
 
-def users_query(workspace: Workspace, text: str) -> pa.Table:
-    """Run a user's own SQL, whose mistakes are theirs to fix."""
+def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
+    """Run a user's SQL. An error in it becomes a short `InputError`."""
     try:
         with connect(workspace, text) as connection:
             if not connection.extract_statements(text):
@@ -56,7 +64,7 @@ def users_query(workspace: Workspace, text: str) -> pa.Table:
             return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
         cause = " ".join(str(error).partition("\n\n")[0].splitlines())
-        # DuckDB would suggest from the few views that this query had it set up.
+        # DuckDB's own suggestion would come from just the views that were created for this query.
         if unknown := re.search(r'Table with name "?(.+?)"? does not exist', cause):
             name, views = unknown[1], sql.folder("views")
             where = " in that schema" * (name.lower() in views)
@@ -66,90 +74,119 @@ def users_query(workspace: Workspace, text: str) -> pa.Table:
 
 @contextmanager
 def connect(
-    workspace: Workspace, text: str | None = None, parameters: Mapping[str, object] | None = None
+    workspace: WorkspaceDir, text: str | None = None, parameters: Mapping[str, object] | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with every view, or with just those that the statements in `text` need."""
+    """A connection with the views that the statements in `text` need, or with all of them."""
     with (
-        # A view that is bound only when it is used takes a tenth of the time to set up.
-        definitions(workspace, text, parameters, " WITH (DEFER_BINDING)") as statements,
+        definitions(workspace, text, parameters, portable=False) as statements,
         duckdb.connect(config=_CONFIG) as connection,
     ):
         try:
+            connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
             for statement in ["SET enable_progress_bar = false", *statements]:
                 connection.execute(statement)
             yield connection
         except RuntimeError as error:
-            if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C.
+            if str(error) == "Query interrupted":  # How DuckDB reports Ctrl-C.
                 connection.interrupt()
                 raise KeyboardInterrupt from None
             raise
         except duckdb.Error as error:
-            if not isinstance(error, _MISTAKES):
-                workspace.store.check_files()
+            if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
+                raise KeyboardInterrupt from None
+            if not isinstance(error, _INVALID_SQL):
+                workspace.store.check_files()  # A damaged file gets a clearer error.
             raise
 
 
 @contextmanager
 def definitions(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     text: str | None = None,
     parameters: Mapping[str, object] | None = None,
-    view_options: str = "",
+    *,
+    portable: bool = True,
 ) -> Iterator[list[str]]:
-    """The statements that set the views up. With no `view_options`, they suit any DuckDB client.
+    """The statements that create what `text` needs, or everything, on one snapshot.
 
-    The versions that `parameters` name count as recent.
+    Portable statements work in any DuckDB client, the others only in `connect`. The versions that
+    `parameters` name are included in the `recent` schemas.
     """
-    views = sql.views(text)
-    is_all = text is None or parsing.names(text) is None
-    named = [] if is_all else list(filter(None, map(parsing.names, [text, *views.values()])))
-    used = {table for each in named for table, _ in each.tables}
-    has_macros = is_all or any(each.functions & sql.folder("macros").keys() for each in named)
-
-    def wanted(schema: str, tables: Iterable[str]) -> list[str]:
-        return [table for table in tables if is_all or f"{schema}.{table}" in used]
-
-    # Asked on both sides of the snapshot, so that a job that starts or ends meanwhile is live.
+    needed = sql.dependencies(text)
+    # Deferred binding makes a view ten times quicker to create.
+    options = "" if portable else " WITH (DEFER_BINDING)"
+    # Read before and after the snapshot, so that a job that starts or ends meanwhile is live.
     live = workspace.live_attempts()
-    with workspace.store.snapshot() as contents:
+    with workspace.store.snapshot() as snapshot:
         live |= workspace.live_attempts()
-        files = {("stored", table): contents.to_read(table) for table in wanted("stored", SCHEMAS)}
-        if versioned := wanted("stored_recent", sql.VERSIONED):
-            old = recent.outdated(workspace.store, contents.parts, parameters or {})
-            files |= {("stored_recent", table): contents.to_read(table, old) for table in versioned}
         attempts = ", ".join(map(_literal, sorted(live)))
         selects = {
             "stored.live_attempts": f"SELECT unnest([{attempts}]::VARCHAR[]) AS attempt",
-            **{f"{schema}.{t}": _scan(workspace, t, its) for (schema, t), its in files.items()},
-            **views,
+            **_table_scans(workspace.store, snapshot, needed, parameters or {}),
+            **needed.views,
         }
+        uses_label_key = needed.calls("label_key")
         yield [
-            "SET TimeZone = 'UTC'",  # So that `now()` compares rightly with stored timestamps.
-            *(f"CREATE SCHEMA IF NOT EXISTS {s}" for s in ("stored", "stored_recent", "recent")),
-            *(_macros() if has_macros else ()),
-            *(f"CREATE OR REPLACE VIEW {n}{view_options} AS\n{s}" for n, s in selects.items()),
+            "SET TimeZone = 'UTC'",  # So that `now()` is comparable with stored timestamps.
+            *(f"CREATE SCHEMA IF NOT EXISTS {schema}" for schema in _SCHEMA_NAMES),
+            *(_label_key_macros(workspace.store, snapshot, portable) if uses_label_key else ()),
+            *(f"CREATE OR REPLACE VIEW {n}{options} AS\n{s}" for n, s in selects.items()),
         ]
 
 
-def _macros() -> Iterator[str]:
-    for name, table in folding.tables().items():
-        yield f"CREATE OR REPLACE MACRO stored.{name}() AS {_literal(table)}"
-    yield from sql.folder("macros").values()
+def _label_key_macros(store: Store, snapshot: Snapshot, portable: bool) -> list[str]:
+    """The statements that define `label_key` as a lookup of the stored keys.
+
+    For text with no stored key, such as a literal in a query, `connect` calls Python. Other clients
+    cannot, so for them the keys that an older workspace lacks are computed here.
+    """
+    stored = snapshot.label_keys
+    if stored is None:
+        stored = store.compute_label_keys(snapshot.parts.values()) if portable else {}
+    keys = {label: key for label, key in stored.items() if not _UNQUOTABLE.search(label)}
+    macros = sql.folder("macros")
+    return [
+        f"CREATE OR REPLACE TYPE stored.known_label AS ENUM ({', '.join(map(_literal, keys))})",
+        # No key contains a space, and one string binds far quicker than a list of strings.
+        "CREATE OR REPLACE MACRO stored.label_keys() AS "
+        f"string_split({_literal(' '.join(keys.values()))}, ' ')",
+        macros["unknown_label_key"]
+        if portable
+        else f"CREATE MACRO stored.unknown_label_key(label) AS {_PYTHON_LABEL_KEY}(label)",
+        macros["label_key"],
+    ]
 
 
-def _scan(workspace: Workspace, table: str, files: Sequence[str]) -> str:
-    if files:
-        # DuckDB reads `*`, `?` and `[` in a path as a pattern, and `a=b` as a partition.
-        root = re.sub(r"[*?[]", r"[\g<0>]", str(workspace.root))
-        paths = (_literal(f"{root}/{file}") for file in files)
-        options = "hive_partitioning = false" + (_by_name(table) if table in WIDENED else "")
-        return f"SELECT * FROM read_parquet([{', '.join(paths)}], {options})"
-    nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
-    return f"SELECT {', '.join(nulls)} LIMIT 0"
+def _table_scans(
+    store: Store, snapshot: Snapshot, needed: sql.Dependencies, parameters: Mapping[str, object]
+) -> dict[str, str]:
+    """The SELECT behind each `stored.TABLE` and `stored_recent.TABLE` that is needed."""
+    scans = {
+        f"stored.{table}": _scan(store, table, snapshot.files_to_read(table))
+        for table in SCHEMAS
+        if needed.reads(f"stored.{table}")
+    }
+    if tables := [table for table in sql.VERSIONED if needed.reads(f"stored_recent.{table}")]:
+        outdated = versions.outdated_parts(store, snapshot.parts, parameters)
+        for table in tables:
+            files = snapshot.files_to_read(table, outdated)
+            scans[f"stored_recent.{table}"] = _scan(store, table, files)
+    return scans
 
 
-def _by_name(table: str) -> str:
-    """The option by which a column that a file lacks is null. `union_by_name` opens every file."""
+def _scan(store: Store, table: str, files: Sequence[str]) -> str:
+    if not files:
+        nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
+        return f"SELECT {', '.join(nulls)} LIMIT 0"
+    # DuckDB reads `*`, `?` and `[` in a path as a glob, and `a=b` as a Hive partition.
+    root = re.sub(r"[*?[]", r"[\g<0>]", str(store.root))
+    paths = (_literal(f"{root}/{file}") for file in files)
+    schema = _schema_option(table) if table in TABLES_WITH_NEW_COLUMNS else ""
+    return f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false{schema})"
+
+
+def _schema_option(table: str) -> str:
+    """Read a column that a file lacks as null. `union_by_name` would open every file to do it."""
     columns = (
         f"'{f.name}': {{name: '{f.name}', type: '{_sql_type(f.type)}', default_value: NULL}}"
         for f in SCHEMAS[table]
@@ -165,5 +202,10 @@ def _sql_type(arrow: pa.DataType) -> str:
 
 
 def _literal(text: str) -> str:
-    """A view cannot take parameters, so its file names are quoted instead."""
+    """Quote a string, because a view, a type or a macro cannot take parameters."""
     return "'" + text.replace("'", "''") + "'"
+
+
+Ask = QueryRunner  # SHIM
+lookups = query_runner  # SHIM
+users_query = user_query  # SHIM

@@ -1,4 +1,4 @@
-"""How much room is left, on the disk and in the workspace's budget."""
+"""Disk usage, and checks against the free space and the workspace's disk budget."""
 
 import os
 import shutil
@@ -9,16 +9,16 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from earmark.errors import MAKE_ROOM, DiskFullError
-from earmark.workspace.folder import Workspace
+from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.settings import Machine
 
 GB = 1e9
 
 
-class Room:
-    """The bytes that a stage may still write. It is measured once, then counted down."""
+class DiskBudget:
+    """The bytes that a stage may still write. Measured once, then reduced by each `reserve`."""
 
-    def __init__(self, workspace: Workspace, machine: Machine) -> None:
+    def __init__(self, workspace: WorkspaceDir, machine: Machine) -> None:
         self.bytes = free_bytes(workspace) - machine.min_free_gb * GB
         self.limit = f"the disk is down to machine.min_free_gb ({machine.min_free_gb:g})"
         if machine.disk_budget_gb is not None:
@@ -27,7 +27,7 @@ class Room:
                 self.bytes = in_budget
                 self.limit = f"machine.disk_budget_gb ({machine.disk_budget_gb:g}) is reached"
 
-    def take(self, needed: float, purpose: str) -> None:
+    def reserve(self, needed: float, purpose: str) -> None:
         if needed > self.bytes:
             raise DiskFullError(
                 f"{purpose} needs about {decimal(int(needed))}, but only "
@@ -35,9 +35,13 @@ class Room:
             )
         self.bytes -= needed
 
+    take = reserve  # SHIM
 
-def require_space(workspace: Workspace, needed: float, then: str = "run `earmark retry`") -> None:
-    """For the few bytes of bookkeeping that no budget applies to."""
+
+def require_space(
+    workspace: WorkspaceDir, needed: float, then: str = "run `earmark retry`"
+) -> None:
+    """Check the free space only. For small records, to which the budget does not apply."""
     if free_bytes(workspace) < needed:
         raise DiskFullError(
             "The disk is full. Nothing was lost. "
@@ -45,18 +49,18 @@ def require_space(workspace: Workspace, needed: float, then: str = "run `earmark
         )
 
 
-def free_bytes(workspace: Workspace) -> int:
+def free_bytes(workspace: WorkspaceDir) -> int:
     nearest = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
     return shutil.disk_usage(nearest).free
 
 
 def size_of(path: Path) -> int:
-    """The bytes in a file or under a folder, while others may be deleting from it."""
+    """The bytes in a file or under a folder. Files that vanish meanwhile are skipped."""
     if not path.is_dir():
         with suppress(FileNotFoundError):
             return path.lstat().st_size
         return 0
-    total, linked = 0, {}  # By inode, because runs share an encoder's files.
+    total, linked = 0, {}  # By inode, because runs hard-link an encoder's files.
     for stat in _stats_under(str(path)):
         if stat.st_nlink > 1:
             linked[stat.st_dev, stat.st_ino] = stat.st_size
@@ -66,7 +70,7 @@ def size_of(path: Path) -> int:
 
 
 def _stats_under(folder: str) -> Iterator[os.stat_result]:
-    """A year leaves over 100,000 files, for which a `Path` each would take seconds."""
+    """Avoids `Path`, which would take seconds for the 100,000 files that a year leaves."""
     for _, _, names, descriptor in os.fwalk(f"{folder}/"):
         for name in names:
             try:
@@ -76,5 +80,8 @@ def _stats_under(folder: str) -> Iterator[os.stat_result]:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Links to other folders are not followed."""
+    """Every file under a folder, without following links to other folders."""
     return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+Room = DiskBudget  # SHIM

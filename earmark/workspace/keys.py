@@ -1,4 +1,4 @@
-"""Short stable names for values. An output is keyed by everything that shapes it."""
+"""Stable hashes of values. An output's cache key is the hash of every input that affects it."""
 
 import hashlib
 import json
@@ -7,16 +7,21 @@ import re
 from earmark.redaction import redacted
 
 
-def canonical(value: object) -> str:
+def canonical_json(value: object) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
 
 
 def key_of(*values: object) -> str:
-    """Lower-case hex, which is safe as a file name on a disk that ignores case."""
-    return hashlib.sha256(canonical(values).encode(errors="backslashreplace")).hexdigest()[:20]
+    """20 digits of SHA-256 in lower-case hex, which is safe on a case-insensitive file system."""
+    encoded = canonical_json(values).encode(errors="backslashreplace")
+    return hashlib.sha256(encoded).hexdigest()[:20]
 
 
-def file_name(text: str, *identity: object) -> str:
-    """A name that a person can recognise and that no text can turn into a path or an option."""
-    hint = re.sub(r"[^a-z0-9]+", "-", redacted(text).lower())[-40:].strip("-")
-    return f"{hint}-{key_of(text, *identity)}".lstrip("-")
+def safe_file_name(text: str, *identity: object) -> str:
+    """A readable slug of `text` followed by a hash. It can never be a path or a command option."""
+    slug = re.sub(r"[^a-z0-9]+", "-", redacted(text).lower())[-40:].strip("-")
+    return f"{slug}-{key_of(text, *identity)}".lstrip("-")
+
+
+canonical = canonical_json  # SHIM
+file_name = safe_file_name  # SHIM

@@ -1,4 +1,4 @@
-"""Locks held by the operating system, so that each dies with its holder, even on `kill -9`."""
+"""File locks (`flock`). The kernel releases one when its process ends, even on `kill -9`."""
 
 import fcntl
 import os
@@ -11,7 +11,7 @@ from earmark.errors import BusyError
 
 @contextmanager
 def exclusive(path: Path, *, if_busy: str | None = None) -> Iterator[None]:
-    """Wait for the lock or, given a message, raise `BusyError` at once when it is taken."""
+    """Wait for the lock. With `if_busy`, raise `BusyError` with that message instead of waiting."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         try:
@@ -23,14 +23,14 @@ def exclusive(path: Path, *, if_busy: str | None = None) -> Iterator[None]:
 
 @contextmanager
 def shared(path: Path) -> Iterator[None]:
-    """Hold off `exclusive`. This works in a read-only workspace, and in one not yet made."""
+    """Block `exclusive`. Creates no file, so it works in a read-only or missing workspace."""
     with (path if path.exists() else Path(os.devnull)).open() as file:
         fcntl.flock(file, fcntl.LOCK_SH)
         yield
 
 
 def is_held(path: Path) -> bool:
-    """Whether a living process holds the lock exclusively."""
+    """Whether a running process holds the lock exclusively."""
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

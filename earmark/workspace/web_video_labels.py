@@ -6,7 +6,7 @@ def scene_label(scene: str, event: str) -> str:
     return f"{scene}: {event}".replace("_", " ")
 
 
-def _in_scene(scene: str, events: str) -> dict[str, str]:
+def _scene_labels(scene: str, events: str) -> dict[str, str]:
     return {scene_label(scene, event): event for event in events.split(", ")}
 
 
@@ -24,11 +24,11 @@ _URBANSOUND8K = """
     air_conditioner car_horn children_playing dog_bark drilling
     engine_idling gun_shot jackhammer siren street_music
 """
-_TUT2016 = _in_scene(
+_TUT2016 = _scene_labels(
     "home",
     "(object) rustling, (object) snapping, cupboard, cutlery, dishes, drawer, glass jingling, "
     "object impact, people walking, washing dishes, water tap running",
-) | _in_scene(
+) | _scene_labels(
     "residential area",
     "(object) banging, bird singing, car passing by, children shouting, people speaking, "
     "people walking, wind blowing",
@@ -41,7 +41,7 @@ BY_DATASET = {
 }
 LABELS = tuple(dict.fromkeys(label for labels in BY_DATASET.values() for label in labels))
 """76, because ESC-50 and UrbanSound8K both have `siren` and `car_horn`."""
-TUT_EVENTS = _TUT2016 | _in_scene(
+TUT_EVENTS = _TUT2016 | _scene_labels(
     "street", "brakes squeaking, car, children, large vehicle, people speaking, people walking"
 )
-"""The event of each TUT label, with those of the 2017 edition, which the same reader reads."""
+"""The event name of each TUT label, including the 2017 edition's, which has the same reader."""

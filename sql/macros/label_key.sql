@@ -1,6 +1,7 @@
--- What `dog_bark`, `Dog bark` and `DogBark` have in common. The same as Python's `label_key`.
+-- A label's key, as Python's `label_key` computed it: `dogbark` for `dog_bark` and `Dog Bark`.
+-- The stored labels are an ENUM and their keys a list in the same order, so this is a hash lookup.
 CREATE OR REPLACE MACRO label_key(label) AS
-regexp_replace(
-    stored.fold_label(regexp_replace(label, stored.invisible(), '', 'g')),
-    '[\s\v\x1c-\x1f\x85\pZ_]+', '', 'g'
+coalesce(
+    stored.label_keys()[enum_code(TRY_CAST(label AS stored.known_label))::BIGINT + 1],
+    stored.unknown_label_key(label)
 )

@@ -5,13 +5,14 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 from kit import files_in, write_tone
 
 import earmark as api
 from earmark.datasets import catalog
-from earmark.workspace import store
+from earmark.workspace import database, store
 
 # Of the 10 videos that the run scored, 8 are those that it was trained and validated on.
 NOW_WITHOUT_LEAKS = {"top_segments": 18, "judgements": 36, "precision_at_k": 74}
@@ -46,6 +47,25 @@ def test_every_view_has_its_rows_and_columns_and_reading_changes_nothing(
     assert files_in(workspace.root) == before
     assert "is consistent" in earmark("doctor").out
     earmark("report")
+
+
+def test_the_printed_views_agree_with_earmarks_own_before_and_after_a_commit(
+    earmark, workspace, expected
+):
+    def read(connection):
+        counts = [f"SELECT count(*) FROM {name}" for name in expected["views"]]
+        keys = "SELECT DISTINCT label, label_key(label) FROM labels ORDER BY ALL"
+        return [connection.sql(select).fetchall() for select in [*counts, keys]]
+
+    with database.connect(workspace) as connection:
+        own = read(connection)
+    for _ in range(2):
+        with duckdb.connect() as client:
+            client.execute(earmark("sql", "--views").out)
+            assert read(client) == own
+        workspace.store.commit("anything", {"events": []})
+    stored = json.loads(workspace.store.manifest.read_text())["label_keys"]
+    assert dict(own[-1]).items() <= stored.items()
 
 
 @pytest.mark.parametrize("name", ["tagger", "walnet", "piczak", "exported-run"])

@@ -8,11 +8,10 @@ import pytest
 from stock import Stock, at, clip
 
 from earmark import sql
-from earmark.datasets.labels import label_key
 from earmark.workspace import database
-from earmark.workspace.rows.datasets import Event
-from earmark.workspace.rows.detections import Detection, Scan, ScanShard
-from earmark.workspace.rows.runs import RunClip
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import ReferenceEvent
+from earmark.workspace.schemas.runs import Detection, DetectionShard, RunClip, ScoredClip
 
 
 def measure(workspace, clips, known, detected, labels, source="youtube"):
@@ -21,10 +20,10 @@ def measure(workspace, clips, known, detected, labels, source="youtube"):
     stock.dataset("d", clips)
     stock.fetch([each.item_id for each in clips])
     stock.run("m", "d")
-    stock.store.commit("events/all", {"events": [Event(*event) for event in known]})
+    stock.store.commit("events/all", {"events": [ReferenceEvent(*event) for event in known]})
     scanned = {
-        "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
-        "scans": [Scan(c.clip_id, c.item_id, c.start_s, c.end_s) for c in clips],
+        "scan_shards": [DetectionShard("key", tuple(labels), 0.1, at(0))],
+        "scans": [ScoredClip(c.clip_id, c.item_id, c.start_s, c.end_s) for c in clips],
         "detections": [
             Detection(item, *(start_s, end_s) * 2, label, 0.9, 0.5, True)
             for item, start_s, end_s, label in detected

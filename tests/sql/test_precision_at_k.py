@@ -12,10 +12,8 @@ from earmark.report import truth_tables
 from earmark.report.reports import Reports
 from earmark.review import queues
 from earmark.workspace import database
-from earmark.workspace.rows.curation import Copy, Fingerprint
-from earmark.workspace.rows.detections import Detection, Scan, ScanShard
-from earmark.workspace.rows.runs import RunClip
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.schemas.curation import Duplicate, FingerprintRow, Vote
+from earmark.workspace.schemas.runs import Detection, DetectionShard, RunClip, ScoredClip
 
 LABELS = ("bark", "rain", "siren")
 
@@ -24,8 +22,8 @@ def detect(stock, run, clips, segments, labels=LABELS):
     """Segments are (item, start, label, score, is_best), and last 2.3 s."""
     stock.run(run, "web", study="study")
     scanned = {
-        "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
-        "scans": [Scan(c.clip_id, c.item_id, 0, 1800) for c in clips],
+        "scan_shards": [DetectionShard("key", tuple(labels), 0.1, at(0))],
+        "scans": [ScoredClip(c.clip_id, c.item_id, 0, 1800) for c in clips],
         "detections": [
             Detection(item, *(start_s, start_s + 2.3) * 2, label, score, 0.5, is_best)
             for item, start_s, label, score, is_best in segments
@@ -146,8 +144,10 @@ def test_audio_that_the_run_was_trained_or_validated_on_is_not_ranked(
         RunClip("d", "val", "other", "other", "original"),
     ]
     stock.store.commit("more", {"run_clips": used}, {"run": "m", "run_version": 1})
-    prints = [Fingerprint(f"of {each}", each, 0, 9, b"") for each in ("original", "v3", "v4", "v5")]
-    copies = [Copy("of v3", "of original", 0, 1), Copy("of v4", "of v5", 0, 1)]
+    prints = [
+        FingerprintRow(f"of {each}", each, 0, 9, b"") for each in ("original", "v3", "v4", "v5")
+    ]
+    copies = [Duplicate("of v3", "of original", 0, 1), Duplicate("of v4", "of v5", 0, 1)]
     stock.store.append("fingerprints", {"fingerprints": prints, "copies": copies})
 
     unseen = ["v4", "v5", "v6", "v7", "v8"]  # Of which v5 and v7 have no bark.

@@ -4,9 +4,8 @@ import pytest
 from stock import Stock, clip
 
 from earmark import sql
-from earmark.datasets.labels import label_key
 from earmark.workspace import database
-from earmark.workspace.rows.studies import StudyItem, StudyPlan
+from earmark.workspace.schemas.runs import StudyInfo, StudyItem
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def versions_read(workspace, table, **parameters):
         return [version for (version,) in connection.sql(select).fetchall()]
 
 
-def test_recent_is_the_latest_and_what_that_stands_on(workspace, stock):
+def test_recent_is_the_latest_versions_and_their_inputs(workspace, stock):
     assert versions_read(workspace, "clips") == [1, 4, 5]
     assert versions_read(workspace, "scores") == [4]
 
@@ -37,7 +36,7 @@ def test_recent_is_the_latest_and_what_that_stands_on(workspace, stock):
 def test_a_version_that_a_query_or_a_study_names_is_recent(workspace, stock):
     assert versions_read(workspace, "clips", dataset="d", version=3) == [1, 3, 4, 5]
     assert versions_read(workspace, "scores", run="m", run_version=1) == [2, 4]
-    plan = StudyPlan("density", (0,), ("pad0",), None, False, False)
+    plan = StudyInfo("density", (0,), ("pad0",), None, False, False)
     pinned = {"study": "s", "pins": "", "dataset": "d", "version": 2}
     stock.store.commit("study/s", {"studies": [plan], "study_items": [StudyItem("a")]}, pinned)
     assert versions_read(workspace, "clips") == [1, 2, 4, 5]
@@ -45,13 +44,13 @@ def test_a_version_that_a_query_or_a_study_names_is_recent(workspace, stock):
 
 def test_when_the_latest_is_lost_the_one_before_is_read(workspace, stock, rows):
     for lost in ("dataset/d@5", "dataset/d@4"):
-        (workspace.root / stock.store.listed()[lost].files["clips"]).unlink()
+        (workspace.root / stock.store.manifest_parts()[lost].files["clips"]).unlink()
     assert rows("SELECT version, count(*) FROM clips GROUP BY ALL") == [(3, 3)]
     assert rows("SELECT count(*) FROM scores") == [(4,)]
 
 
 def test_status_and_the_reports_open_no_older_clips_or_scores(earmark, workspace, stock):
-    listed = stock.store.listed()
+    listed = stock.store.manifest_parts()
     for part_id, table in (("dataset/d@2", "clips"), ("evaluation/m@1/d@2", "scores")):
         (workspace.root / listed[part_id].files[table]).write_text("unreadable")
     assert "5 ready" in earmark("status").out
@@ -59,14 +58,3 @@ def test_status_and_the_reports_open_no_older_clips_or_scores(earmark, workspace
     for name, select in sql.folder("reports").items():
         views = " ".join(sql.views(select).values())
         assert not [t for t in ("clips", "scores") if f"stored.{t}" in select + views], name
-
-
-def test_sql_spells_a_labels_key_as_python_does(workspace):
-    labels = ["Dog_Bark", "ＤＯＧ　bark", "ﬁre", "ｶﾞﾗｽ", "Straße", "ΟΔΟΣ", "İz", "ılık", "犬", ""]  # noqa: RUF001  # fmt: skip
-    labels += [f"a{letter:c}" for letter in range(1, 0x2200, 7)]
-    labels += [f"e{letter:c}\u0301" for letter in (0xAD, 0x200B, 0x2060, 0xFE0F, 0xFEFF, 0xE0100)]
-    select = "SELECT label_key(unnest) AS key FROM unnest($labels)"
-    keys = database.query(workspace, select, labels=labels)["key"].to_pylist()
-    assert keys[:4] == ["dogbark", "dogbark", "fire", "ガラス"]
-    assert keys[-6:] == ["é"] * 6
-    assert keys == list(map(label_key, labels))

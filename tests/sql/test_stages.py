@@ -1,6 +1,6 @@
 from stock import at
 
-from earmark.workspace.rows.jobs import StageEvent
+from earmark.workspace.schemas.jobs import StageEvent
 
 
 def test_a_crawls_download_time_counts_once(workspace, rows):

@@ -8,14 +8,14 @@ from kit import write_label_folders
 from stock import Stock
 
 from earmark.errors import BusyError, EarmarkError
-from earmark.workspace import Workspace, database
-from earmark.workspace.rows.datasets import Event
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas.datasets import ReferenceEvent
 
 COUNT = "SELECT count(*) AS n FROM events"
 
 
 def events(*items):
-    return {"events": [Event(str(item), 0, 1, "dog") for item in items]}
+    return {"events": [ReferenceEvent(str(item), 0, 1, "dog") for item in items]}
 
 
 def count(workspace):
@@ -36,10 +36,10 @@ def test_a_commit_that_dies_before_its_manifest_leaves_no_trace(workspace, monke
     workspace.store.commit("a", events(1))
     replace = Path.replace
 
-    def die_at_the_manifest(draft, target):
+    def die_at_the_manifest(tmp, target):
         if target.name == "manifest.json":
             raise KeyboardInterrupt
-        return replace(draft, target)
+        return replace(tmp, target)
 
     monkeypatch.setattr(Path, "replace", die_at_the_manifest)
     with pytest.raises(KeyboardInterrupt):
@@ -83,7 +83,7 @@ def test_a_lost_manifest_is_never_taken_for_an_empty_workspace(workspace):
     workspace.store.commit("a", events(1))
     workspace.store.manifest.unlink()
     with pytest.raises(EarmarkError, match=r"manifest\.json is missing"):
-        Workspace.at(workspace.root)
+        WorkspaceDir.at(workspace.root)
 
 
 def test_a_folder_with_someone_elses_runs_is_not_made_a_workspace(earmark, workspace):
@@ -95,7 +95,7 @@ def test_a_folder_with_someone_elses_runs_is_not_made_a_workspace(earmark, works
 def test_a_moved_workspace_opens_under_any_name(workspace, tmp_path, name):
     workspace.create()
     workspace.store.commit("a", events(1, 2))
-    moved = Workspace.at(shutil.move(workspace.root, tmp_path / name))
+    moved = WorkspaceDir.at(shutil.move(workspace.root, tmp_path / name))
     assert count(moved) == 2
 
 
@@ -111,7 +111,7 @@ def test_merging_a_ledger_keeps_the_tables_that_an_append_leaves_out(workspace, 
     stock.search("web", "dog", ["a", "b"])
     for item in range(40):
         stock.store.append("hits/web", events(item))
-    assert len(stock.store.listed()) < 40
+    assert len(stock.store.manifest_parts()) < 40
     assert (len(rows("FROM stored.hits")), count(workspace)) == (2, 40)
 
 
@@ -124,7 +124,7 @@ def test_a_damaged_part_stops_no_append_is_named_and_can_be_restored(earmark, wo
     file.write_bytes(damage)
     for item in range(40):
         workspace.store.append("ledger", events(item))
-    assert len(workspace.store.listed()) < 40
+    assert len(workspace.store.manifest_parts()) < 40
     with pytest.raises(EarmarkError, match=f"{file.name} is damaged"):
         count(workspace)
     assert f"{file} is damaged" in earmark("sql", "events", status=1).err

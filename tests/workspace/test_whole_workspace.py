@@ -8,7 +8,7 @@ import typer
 from kit import files_in, write_label_folders
 
 from earmark.cli import app
-from earmark.workspace import Workspace, database, store
+from earmark.workspace import WorkspaceDir, database, store
 
 COMMANDS = typer.main.get_command(app).commands
 STATE = "SELECT dataset, version, clip_id, split, status FROM clips ORDER BY ALL"
@@ -42,8 +42,8 @@ def test_a_moved_or_copied_workspace_has_nothing_to_redo(earmark, workspace, tmp
         earmark("import", "folder", outside, "--name", "outside", "-w", root)
         earmark("train", "inside", "--name", "m", "--epochs", 1, "-w", root)
         said = earmark("evaluate", "m", "outside", "-w", root)
-        stages = database.rows(Workspace(root), "SELECT stage FROM stages ORDER BY started_at")
-        return said.out, database.rows(Workspace(root), STATE), [row["stage"] for row in stages]
+        stages = database.rows(WorkspaceDir(root), "SELECT stage FROM stages ORDER BY started_at")
+        return said.out, database.rows(WorkspaceDir(root), STATE), [row["stage"] for row in stages]
 
     *results, stages = work(workspace.root)
     moved = workspace.root.rename(tmp_path / "it's moved")
@@ -55,9 +55,9 @@ def test_a_moved_or_copied_workspace_has_nothing_to_redo(earmark, workspace, tmp
 
     # A score is tied to the clips behind it, so one that loses a test file says so.
     tested = "SELECT DISTINCT clip_id FROM scores ORDER BY 1"
-    lost, *kept = database.rows(Workspace(copied), tested)
+    lost, *kept = database.rows(WorkspaceDir(copied), tested)
     (outside / lost["clip_id"]).unlink()
     ran = earmark("evaluate", "m", "outside", "-w", copied)
     assert "1 file was moved or deleted" in ran.err
     assert "on 2 test clips" in ran.out
-    assert database.rows(Workspace(copied), tested) == kept
+    assert database.rows(WorkspaceDir(copied), tested) == kept

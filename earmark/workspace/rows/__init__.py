@@ -1,4 +1,1 @@
-"""One frozen class per kind of stored row.
-
-Times are seconds from the start of the item. Timestamps are UTC.
-"""
+# SHIM

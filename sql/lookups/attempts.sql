@@ -1,2 +1,0 @@
--- Every attempt at a job.
-SELECT DISTINCT attempt FROM stored.jobs

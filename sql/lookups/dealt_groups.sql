@@ -1,6 +1,0 @@
--- The split that each group was last in, among the versions of some recipes.
-SELECT group_id, arg_max(split, (version, clip_id)) AS split
-FROM stored.clips
-JOIN datasets USING (dataset, version)
-WHERE dataset = $dataset AND recipe IN (SELECT unnest($recipes::VARCHAR[]))
-GROUP BY group_id

@@ -1,4 +1,0 @@
--- The fingerprints of some passages.
-SELECT passage, recording, start_s, end_s, levels
-FROM stored.fingerprints
-WHERE passage IN (SELECT unnest($passages::VARCHAR[]))

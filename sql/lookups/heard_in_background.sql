@@ -1,7 +1,0 @@
--- When people heard a sound in the background test clips of one version of a dataset.
-SELECT clip_id, label_key(label) AS sound, span.start_s, span.end_s
-FROM recent.clip_versions
-JOIN heard_spans AS span USING (item_id)
-WHERE dataset = $dataset AND version = $version
-    AND item_has_votes AND split = 'test' AND len(labels) = 0
-ORDER BY ALL

@@ -1,0 +1,2 @@
+-- The id of every job attempt.
+SELECT DISTINCT attempt FROM stored.jobs
