@@ -90,7 +90,7 @@ def test_recomputed_chunks_repeat_their_dropout(noise, monkeypatch):
 
 def test_it_learns_and_resumes_bit_for_bit_despite_dropout(noise, in_memory, tmp_path):
     targets = np.resize(np.eye(2, dtype=bool), (9, 2))
-    logmels = [noise(3 + n % 5, n) / 4 for n in range(9)]
+    logmels = [noise(8 + 3 * n, n) / 4 for n in range(9)]
     for n, logmel in enumerate(logmels):
         logmel[:, 20 + 70 * (n % 2) :][:, :10] += 40
     clips, config = LabelledClips(in_memory(logmels), targets), TrainConfig(6, 5, 1e-2, 0, "cpu")
