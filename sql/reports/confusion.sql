@@ -1,4 +1,4 @@
--- What each label's test clips were taken for, on single-label test sets.
+-- The confusion matrix: what each label's test clips were classified as, on single-label test sets.
 WITH answers AS (
     SELECT
         run, dataset, simulated,

@@ -31,7 +31,7 @@ heard AS (
     WHERE truth = 'simulated' OR is_reached
 ),
 
--- A copy shares some of its sample with the original. Votes on just that part would flatter it.
+-- A derived dataset shares part of its sample with its source. Votes on only that part are biased.
 voted AS (
     SELECT dataset, parent, truth
     FROM sampled

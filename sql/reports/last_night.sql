@@ -1,10 +1,10 @@
--- What the latest night of searching and fetching brought each label, the leanest first.
+-- What the latest night of searching and fetching brought each label, the fewest downloads first.
 WITH latest AS (
     SELECT max(night) AS night
     FROM (SELECT night FROM fetches UNION ALL SELECT night FROM stored.searches)
 ),
 
--- A search that found nothing still counts: its zeros are the news.
+-- A search that found nothing still gets a row, with zeros.
 active AS (
     SELECT dataset FROM arrivals, latest WHERE tried_on = night
     UNION

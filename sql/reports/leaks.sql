@@ -1,4 +1,4 @@
--- Training clips whose item, group or audio is among another split's, in the same dataset or any other.
+-- Data leakage: training clips whose item, group or audio is also in another split, of any dataset.
 WITH originals AS (
     -- The others hold just their sources' clips in the same splits, and would repeat their rows.
     SELECT dataset, version
@@ -6,7 +6,7 @@ WITH originals AS (
     WHERE latest AND made_by NOT IN ('expand', 'corrupt', 'mix')
 ),
 
-marks AS (
+identities AS (
     SELECT dataset, split, clip_id, unnest(['item ' || item_id, 'group ' || group_id]) AS mark
     FROM stored_recent.clips
     JOIN originals USING (dataset, version)
@@ -16,8 +16,8 @@ shared AS (
     SELECT
         training.dataset, training.clip_id, held_out.dataset AS shared_with, held_out.split,
         false AS is_copy
-    FROM marks AS training
-    JOIN marks AS held_out USING (mark)
+    FROM identities AS training
+    JOIN identities AS held_out USING (mark)
     WHERE training.split = 'train' AND held_out.split <> 'train'
     UNION ALL
     SELECT dataset, clip_id, copy_dataset, copy_split, true

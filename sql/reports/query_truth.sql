@@ -22,7 +22,7 @@ points AS (
 comparable AS (
     SELECT
         *,
-        -- A bit for each truth that has a figure here.
+        -- A bit for each truth that has a value here.
         sum(1 << list_position(['simulated', 'human', 'label'], truth))
         FILTER (precision IS NOT NULL)
         OVER (PARTITION BY mean_of, run, dataset, level, k, label) AS truths

@@ -1,4 +1,4 @@
--- Each version of each run on each test set: how its figures moved from night to night.
+-- Each version of each run on each test set: how its metrics moved from night to night.
 WITH trained AS (
     SELECT run, run_version, count(*) AS train_clips
     FROM stored.run_clips

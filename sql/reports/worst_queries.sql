@@ -8,7 +8,7 @@ WITH found AS (
     GROUP BY audited.dataset, query, label, item_id
 ),
 
--- Or DuckDB would first pair every judged clip with every hit of its label.
+-- Materialised, or DuckDB would first pair every judged clip with every hit of its label.
 judged AS MATERIALIZED (
     SELECT audit.*, item_id FROM audit JOIN clips USING (dataset, clip_id) WHERE judged
 )

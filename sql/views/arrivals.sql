@@ -14,7 +14,7 @@ wanted AS (
     UNION
     SELECT dataset, label, item_id, NULL, NULL, NULL, simulated
     FROM imported
-    -- Audio that the user already has is not waited for.
+    -- An item that the user has as a local file is never pending.
     WHERE path IS NULL OR item_id IN (SELECT item_id FROM downloads)
 )
 

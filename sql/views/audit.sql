@@ -1,4 +1,4 @@
--- Each training label of a dataset's newest audited version, with the chance that it is wrong.
+-- Each training label of a dataset's newest audited version, with the probability that it is wrong.
 WITH newest AS (
     SELECT dataset, max(version) AS version FROM stored.audits GROUP BY dataset
 )

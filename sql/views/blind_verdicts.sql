@@ -1,15 +1,15 @@
 -- The clip verdicts that were sought without regard to any model's scores, for every version.
--- The reference labels by listeners are these alone. A verdict that Short segments, the audit or an
--- alarm led to is among them only if the Test clips queue would have asked the same by now: when
--- that queue has since settled a clip further on in its order, or has nothing left to ask.
-WITH said AS MATERIALIZED (
+-- Only these are the human ground truth, to avoid selection bias. A verdict from the Short segments
+-- queue, the audit or an alarm counts only if the Test clips queue would have asked for it by now:
+-- that queue has since settled a clip later in its random order, or has nothing left to ask.
+WITH verdict AS MATERIALIZED (
     FROM clip_verdicts
 ),
 
 reached AS (
     SELECT dataset, version, clip_id, label, true AS is_reached
     FROM held_out_order
-    LEFT JOIN said USING (dataset, version, clip_id, label)
+    LEFT JOIN verdict USING (dataset, version, clip_id, label)
     WINDOW
         all_clips AS (PARTITION BY dataset, version),
         further_on AS (
@@ -21,6 +21,6 @@ reached AS (
 )
 
 SELECT dataset, version, clip_id, split, label, present, listed_labels
-FROM said
+FROM verdict
 LEFT JOIN reached USING (dataset, version, clip_id, label)
 WHERE asked_blind OR is_reached

@@ -1,4 +1,4 @@
--- Each failed download attempt, with a cause: its reason less the ids, links and numbers.
+-- Each failed download attempt, with a cause: its reason without ids, links and numbers.
 WITH failed AS (
     SELECT
         *,

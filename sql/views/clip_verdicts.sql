@@ -1,50 +1,51 @@
 -- Whether people heard a sound in a validation or test clip, for every version of its dataset.
--- A yes on any part of the clip is a yes. It takes a no on every part of it to make a no.
--- `asked_blind` says that the queues which choose clips at random settled it by themselves.
-WITH touching AS (
+-- It is present after a yes on any part of the clip, and absent only after a no on every part.
+-- `asked_blind` means that the queues which choose clips at random were enough to settle it.
+WITH overlapping AS (
     SELECT
         dataset, version, clip_id, split, clip.start_s, clip.end_s, labels, label, present,
         label_key(label) AS sound,
         [each FOR each IN labels IF label_key(each) = sound][1] AS as_listed,
-        -- Test clips asks about a sound that a clip is not labelled with only after an alarm.
+        -- The Test clips queue asks about a sound that is not a clip's label only after an alarm.
         list_has_all(if(as_listed IS NULL, ['sample'], ['sample', 'held_out']), queues) AS is_blind,
         queues, first_turn, last_turn,
-        said.start_s >= clip.start_s - 0.05 AND said.end_s <= clip.end_s + 0.05 AS is_inside,
-        said.end_s AS to_s,
-        said.start_s - coalesce(max(said.end_s) OVER earlier, clip.start_s) AS unheard_before_s
+        verdict.start_s >= clip.start_s - 0.05 AND verdict.end_s <= clip.end_s + 0.05 AS is_inside,
+        verdict.end_s AS to_s,
+        verdict.start_s - coalesce(max(verdict.end_s) OVER earlier, clip.start_s) AS gap_before_s
     FROM clip_versions AS clip
-    JOIN verdicts AS said
-        ON said.item_id = clip.item_id AND said.start_s < clip.end_s AND said.end_s > clip.start_s
+    JOIN verdicts AS verdict
+        ON verdict.item_id = clip.item_id
+        AND verdict.start_s < clip.end_s AND verdict.end_s > clip.start_s
     WHERE item_has_votes AND split <> 'train' AND status = 'ready'
         AND truth = 'human' AND present IS NOT NULL
     WINDOW earlier AS (
         PARTITION BY dataset, version, clip_id, label_key(label), present
-        ORDER BY said.start_s, said.end_s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ORDER BY verdict.start_s, verdict.end_s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )
 ),
 
-weighed AS (
+per_clip AS (
     SELECT
         dataset, version, clip_id, split, labels, sound, as_listed,
         min(label) AS as_asked,
         bool_or(present AND is_inside) AS is_heard,
-        max(unheard_before_s) FILTER (NOT present) <= 0.05
+        max(gap_before_s) FILTER (NOT present) <= 0.05
         AND max(to_s) FILTER (NOT present) >= end_s - 0.05 AS is_ruled_out,
         bool_or(is_blind AND present AND is_inside)
         OR (bool_or(is_blind AND NOT present) AND is_ruled_out) AS asked_blind,
         min(first_turn) AS first_turn,
         max(last_turn) FILTER (queues = ['held_out']) AS held_out_turn
-    FROM touching
+    FROM overlapping
     GROUP BY dataset, version, clip_id, split, labels, sound, as_listed, end_s
 ),
 
 -- This reads a whole version, so it is only for sounds that a clip is not labelled with.
-spelled AS (
+spellings AS (
     SELECT dataset, version, label, label_key(label) AS sound
     FROM (
         SELECT DISTINCT dataset, version, unnest(labels) AS label
         FROM stored.clips
-        SEMI JOIN (FROM weighed WHERE as_listed IS NULL) USING (dataset, version)
+        SEMI JOIN (FROM per_clip WHERE as_listed IS NULL) USING (dataset, version)
     )
 )
 
@@ -55,6 +56,6 @@ SELECT
     labels AS listed_labels,
     asked_blind, first_turn,
     if(asked_blind, held_out_turn, NULL) AS held_out_turn
-FROM weighed
-LEFT JOIN spelled USING (dataset, version, sound)
+FROM per_clip
+LEFT JOIN spellings USING (dataset, version, sound)
 WHERE is_heard OR is_ruled_out

@@ -1,8 +1,8 @@
--- The clips of every version of every dataset, each settled against its recording.
--- Where a name does not say whether a file was already cut, its length does. Cutters overshoot
--- by a few frames, and lists round a video's end up, hence the slack on either side.
-WITH listed AS (
-    -- Here, a filter on it applies before the joins, which few clips then reach.
+-- The clips of every version of every dataset, each resolved against its recording.
+-- If a file's name does not say whether it was already cut, its length decides. The tolerances are
+-- there because cutting tools overshoot by a few frames, and lists round a video's end up.
+WITH listed_clips AS (
+    -- Computed here, so that a filter on it is pushed below the joins.
     SELECT *, item_id IN (SELECT item_id FROM stored.votes) AS item_has_votes FROM stored.clips
 ),
 
@@ -13,7 +13,7 @@ measured AS (
         file,
         file.duration_s <= clip.end_s - clip.start_s + 0.5 AS fits_the_clip,
         coalesce(clip.is_cut, fits_the_clip, false) AS file_is_cut,
-        -- Such a file has nothing to widen the clip with.
+        -- A file that was already cut has no audio for the padding.
         clip.path IS NOT NULL AND NOT (file_is_cut AND clip.pad_s > 0) AS file_covers_it,
         CASE
             WHEN file.reason IS NOT NULL THEN file.reason
@@ -21,8 +21,8 @@ measured AS (
                 THEN format('is named as already cut, but lasts {:.1f} s', file.duration_s)
             WHEN clip.is_cut IS NULL AND NOT fits_the_clip AND file.duration_s < clip.end_s - 1.5
                 THEN format('lasts {:.1f} s: neither the clip nor its whole item', file.duration_s)
-        END AS file_fault
-    FROM listed AS clip
+        END AS file_error
+    FROM listed_clips AS clip
     LEFT JOIN (
         SELECT item_id, outcome, reason, final, path, sha256, duration_s, channel FROM downloads
     ) AS download ON download.item_id = clip.item_id
@@ -37,7 +37,7 @@ joined AS (
                 sha256: download.sha256, path: download.path, channel: download.channel,
                 seconds: download.duration_s, offset_s: 0.0
             }
-            WHEN file_covers_it AND file.sha256 IS NOT NULL AND file_fault IS NULL THEN {
+            WHEN file_covers_it AND file.sha256 IS NOT NULL AND file_error IS NULL THEN {
                 sha256: file.sha256, path: file.path, channel: file.channel,
                 seconds: file.duration_s, offset_s: if(file_is_cut, start_s, 0.0)
             }
@@ -57,7 +57,7 @@ decoded AS (
 ),
 
 -- Padding slides inward at either end of the item, so that the window keeps its width.
--- `least` ignores NULL, so an end that is not yet known holds nothing back.
+-- `least` ignores NULL, so an item whose length is not yet known sets no limit.
 windowed AS (
     SELECT
         *,
@@ -83,7 +83,7 @@ SELECT
     CASE
         WHEN is_past_the_end OR lacks_the_channel THEN 'unusable'
         WHEN audio IS NOT NULL THEN 'ready'
-        WHEN download.final OR (file_covers_it AND file_fault IS NOT NULL) THEN 'unusable'
+        WHEN download.final OR (file_covers_it AND file_error IS NOT NULL) THEN 'unusable'
         ELSE 'pending'
     END AS status,
     CASE
@@ -97,7 +97,7 @@ SELECT
                 'read as far as possible: the file ' || damage
             )
         WHEN download.outcome IS NOT NULL THEN download.outcome || ': ' || download.reason
-        WHEN file_covers_it THEN 'the file ' || file_fault
+        WHEN file_covers_it THEN 'the file ' || file_error
         WHEN file_is_cut THEN 'the file was already cut, so the whole item must be fetched'
     END AS reason,
     labels,

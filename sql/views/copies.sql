@@ -1,4 +1,4 @@
--- Each clip of a latest version with each copy of it, in any dataset. A pair appears both ways round.
+-- Each clip of a latest version with each near-duplicate of it, in any dataset. A pair appears twice.
 WITH clips_now AS (
     SELECT
         dataset, clip_id, item_id, split, recording, recording_offset_s, simulated,
@@ -34,15 +34,16 @@ spans AS (
 
 SELECT
     clip.dataset, clip.clip_id, clip.item_id, clip.split,
-    twin.dataset AS copy_dataset,
-    twin.clip_id AS copy_clip_id,
-    twin.item_id AS copy_item_id,
-    twin.split AS copy_split,
-    round(shift_s + twin.recording_offset_s - clip.recording_offset_s, 2) AS shift_s,
+    duplicate.dataset AS copy_dataset,
+    duplicate.clip_id AS copy_clip_id,
+    duplicate.item_id AS copy_item_id,
+    duplicate.split AS copy_split,
+    round(shift_s + duplicate.recording_offset_s - clip.recording_offset_s, 2) AS shift_s,
     likeness,
-    clip.simulated OR twin.simulated AS simulated
+    clip.simulated OR duplicate.simulated AS simulated
 FROM spans
 JOIN clips_now AS clip USING (recording, from_s, to_s)
-JOIN clips_now AS twin
-    ON twin.recording = copy_recording AND twin.from_s = copy_from_s AND twin.to_s = copy_to_s
-WHERE clip.item_id <> twin.item_id
+JOIN clips_now AS duplicate
+    ON duplicate.recording = copy_recording
+    AND duplicate.from_s = copy_from_s AND duplicate.to_s = copy_to_s
+WHERE clip.item_id <> duplicate.item_id

@@ -1,5 +1,5 @@
 -- Timed events: overlapping segments that reach their label's threshold, merged, with their peak.
-WITH heard AS (
+WITH above_threshold AS (
     SELECT
         *,
         coalesce(start_s >= lag(end_s) OVER in_time, true) AS opens_an_event
@@ -14,7 +14,7 @@ numbered AS (
         sum(opens_an_event::INTEGER) OVER (
             PARTITION BY run, dataset, clip_id, label ORDER BY start_s
         ) AS event
-    FROM heard
+    FROM above_threshold
 )
 
 SELECT

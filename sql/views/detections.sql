@@ -1,6 +1,6 @@
 -- Each segment's scores: its best label, and for WAL-Net any other that is worth keeping.
 WITH scanned AS MATERIALIZED (
-    -- Or DuckDB would first pair every segment with every clip of its shard.
+    -- Materialised, or DuckDB would first pair every segment with every clip of its shard.
     FROM recent.scans WHERE latest
 )
 

@@ -2,17 +2,17 @@
 SELECT
     item_id, source, attempt, attempted_at, night, outcome, reason, final,
     path, bytes, sha256,
-    coalesce(redone.duration_s, stated.duration_s) AS duration_s,
-    if(redone.sha256 IS NULL, stated.channel, redone.channel) AS channel,
+    coalesce(corrected.duration_s, attempt_row.duration_s) AS duration_s,
+    if(corrected.sha256 IS NULL, attempt_row.channel, corrected.channel) AS channel,
     licence,
-    -- `final` alone would also hold a muted video, which another try cannot mend.
+    -- `final` alone would also hold a muted video, which a retry cannot fix.
     outcome IN ('transient', 'blocked')
     OR (outcome = 'rejected' AND (NOT final OR reason LIKE '%(gave up after %')) AS failed
-FROM stored.fetches AS stated
+FROM stored.fetches AS attempt_row
 LEFT JOIN (
     SELECT DISTINCT ON (sha256) sha256, duration_s, channel FROM stored.decodings WHERE was_misread
-) AS redone USING (sha256)
--- A file's loss can be noted while it is being fetched again, and the two then share a number.
+) AS corrected USING (sha256)
+-- A file's loss can be recorded while it is being fetched again. Both rows then share a number.
 QUALIFY row_number() OVER (
     PARTITION BY item_id ORDER BY attempt DESC, outcome = 'ok' DESC, attempted_at DESC
 ) = 1

@@ -1,22 +1,22 @@
 -- False alarms per hour of background test clips, for every version. A null label is all of them.
 -- Once people have settled any of those clips, the truth `human` leaves out what they confirmed.
-WITH listened AS (
+WITH exposure AS (
     SELECT
         run, run_version, dataset, version, count(*) AS n_clips, sum(seconds) / 3600 AS hours,
-        unnest(if(count(said.clip_id) > 0, ['label', 'human'], ['label'])) AS truth
+        unnest(if(count(verdict.clip_id) > 0, ['label', 'human'], ['label'])) AS truth
     FROM stored.background
-    LEFT JOIN (SELECT DISTINCT dataset, version, clip_id FROM clip_verdicts) AS said
+    LEFT JOIN (SELECT DISTINCT dataset, version, clip_id FROM clip_verdicts) AS verdict
         USING (dataset, version, clip_id)
     GROUP BY run, run_version, dataset, version
 ),
 
-known AS (
+run_labels AS (
     SELECT run, run_version, dataset, version, label FROM stored.metrics WHERE metric = 'ap'
     UNION ALL
     SELECT run, run_version, dataset, version, unnest(untested_labels) FROM stored.evaluations
 ),
 
-raised AS (
+alarm_counts AS (
     SELECT
         run, run_version, dataset, version, label,
         count(*) AS alarms, count(*) FILTER (confirmed) AS confirmed
@@ -30,7 +30,7 @@ SELECT
     hours,
     coalesce(sum(alarms - if(truth = 'human', confirmed, 0)), 0) / hours AS per_hour,
     n_clips
-FROM listened
-JOIN known USING (run, run_version, dataset, version)
-LEFT JOIN raised USING (run, run_version, dataset, version, label)
+FROM exposure
+JOIN run_labels USING (run, run_version, dataset, version)
+LEFT JOIN alarm_counts USING (run, run_version, dataset, version, label)
 GROUP BY run, run_version, dataset, version, truth, hours, n_clips, ROLLUP (label)

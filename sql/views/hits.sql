@@ -1,5 +1,5 @@
 -- Search results, and where each came from. One with `skipped` set was never fetched.
-WITH in_force AS (
+WITH current_recipe AS (
     SELECT dataset, min(created_at) AS first_made_at, max(created_at) AS last_made_at
     FROM stored.datasets
     GROUP BY dataset, recipe
@@ -7,7 +7,7 @@ WITH in_force AS (
 ),
 
 -- After `--replace`, only the hits of the recipe that was used last. Going back to an earlier one
--- may need no new search, so what was found between two of its versions has no say.
+-- may need no new search, so hits found between two of its versions do not decide which.
 used_last AS (
     SELECT
         dataset,
@@ -16,7 +16,7 @@ used_last AS (
             (coalesce(found_at NOT BETWEEN first_made_at AND last_made_at, true), found_at)
         ) AS recipe_key
     FROM stored.hits
-    LEFT JOIN in_force USING (dataset)
+    LEFT JOIN current_recipe USING (dataset)
     GROUP BY dataset
 )
 

@@ -1,10 +1,10 @@
 -- AP and AUC per label, their means, accuracy and false alarms, for every version.
--- The truth `human` is worked out here from the stored scores, so a new vote counts at once.
+-- The truth `human` is computed here from the stored scores, so a new vote counts at once.
 WITH tied AS (
     SELECT
         run, run_version, dataset, version, label, score,
-        count(*) AS taken,
-        count(*) FILTER (list_contains(sounds, label_key(label))) AS found
+        count(*) AS n_scored,
+        count(*) FILTER (list_contains(sounds, label_key(label))) AS n_positive
     FROM stored.scores
     JOIN (SELECT *, [label_key(each) FOR each IN heard] AS sounds FROM judged_clips)
         USING (dataset, version, clip_id)
@@ -14,8 +14,8 @@ WITH tied AS (
 ranked AS (
     SELECT
         *,
-        sum(found) OVER so_far AS found_so_far,
-        sum(taken) OVER so_far AS taken_so_far
+        sum(n_positive) OVER so_far AS positive_so_far,
+        sum(n_scored) OVER so_far AS scored_so_far
     FROM tied
     WINDOW so_far AS (PARTITION BY run, run_version, dataset, version, label ORDER BY score DESC)
 ),
@@ -23,17 +23,17 @@ ranked AS (
 per_label AS (
     SELECT
         run, run_version, dataset, version, label,
-        sum(taken)::BIGINT AS n_clips,
-        sum(found * found_so_far / taken_so_far) / sum(found) AS ap,
-        -- Each negative clip loses to the positives above it, and to half of those beside it.
-        sum((taken - found) * (found_so_far - found / 2))
-        / nullif(sum(found) * sum(taken - found), 0) AS auc
+        sum(n_scored)::BIGINT AS n_clips,
+        sum(n_positive * positive_so_far / scored_so_far) / sum(n_positive) AS ap,
+        -- Mann-Whitney U: each negative counts the positives that score higher, and half of the ties.
+        sum((n_scored - n_positive) * (positive_so_far - n_positive / 2))
+        / nullif(sum(n_positive) * sum(n_scored - n_positive), 0) AS auc
     FROM ranked
     GROUP BY ALL
-    HAVING sum(found) > 0
+    HAVING sum(n_positive) > 0
 ),
 
-figures AS (
+all_metrics AS (
     SELECT *, 'label' AS truth FROM stored.metrics
     UNION ALL BY NAME
     SELECT
@@ -51,6 +51,7 @@ figures AS (
 
 SELECT
     run, run_version, dataset, version, 'test' AS split, truth, metric, label, value,
-    figure.n_clips, hours, if(truth = 'human', 'listeners', measures) AS measures, simulated, latest
-FROM figures AS figure
+    metric_row.n_clips, hours, if(truth = 'human', 'listeners', measures) AS measures,
+    simulated, latest
+FROM all_metrics AS metric_row
 JOIN evaluations USING (run, run_version, dataset, version)

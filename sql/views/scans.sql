@@ -18,7 +18,7 @@ SELECT
     runs.latest AND datasets.latest AS latest,
     clip.group_id, clip.recording_offset_s
 FROM newest
--- Scores belong to the audio, so they count in each version where the clip is the same audio.
+-- Scores depend only on the audio, so they hold in every version where the clip has that audio.
 JOIN clip_versions AS clip USING (dataset, clip_id, recording, start_s, end_s)
 JOIN runs ON runs.run = newest.run AND runs.run_version = newest.run_version
 JOIN datasets ON datasets.dataset = clip.dataset AND datasets.version = clip.version

@@ -1,4 +1,4 @@
--- Each figure's mean over seeds and its change from the baseline, with 95 % intervals (± ci).
+-- Each metric's mean over seeds and its change from the baseline, with 95 % intervals (± ci).
 WITH paired AS (
     SELECT
         *,

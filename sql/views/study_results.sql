@@ -1,4 +1,4 @@
--- The figures of every run of a study, for the conditions whose seeds have all finished.
+-- The metrics of every run of a study, for the conditions whose seeds have all finished.
 WITH kept AS (
     SELECT
         study, kind, dataset, condition, list_position(conditions, condition) AS place, level,

@@ -1,6 +1,6 @@
 -- Each label's 40 best segments, among those that have it as their best label, in unseen audio.
--- Equal scores rank by clip id, then by time. The level `stretch` passes over every segment that
--- overlaps one ranked before it. Each pick can hide 20 others, hence 40 × 21 candidates.
+-- Equal scores rank by clip id, then by time. The level `stretch` applies non-maximum suppression:
+-- it skips a segment that overlaps a better one. A pick can suppress 20, hence 40 × 21 candidates.
 WITH RECURSIVE scanned AS MATERIALIZED (
     FROM unseen_scans
 ),
@@ -33,7 +33,7 @@ ranked AS MATERIALIZED (
 ),
 
 -- Each step copies the list, so it holds only numbers.
-apart AS (
+non_overlapping AS (
     SELECT
         run, dataset, label, 1 AS rank,
         list_sort(list({place: place, item: hash(item_id), start_s: start_s, end_s: end_s})) AS rest
@@ -45,7 +45,7 @@ apart AS (
         list_filter(rest, lambda other: other.place > pick.place AND NOT (
             other.item = pick.item AND other.start_s < pick.end_s AND other.end_s > pick.start_s
         ))
-    FROM (SELECT *, rest[1] AS pick FROM apart)
+    FROM (SELECT *, rest[1] AS pick FROM non_overlapping)
     WHERE rank < 40 AND len(rest) > 0
 ),
 
@@ -54,7 +54,7 @@ picked AS (
     UNION ALL
     SELECT ranked.*, 'stretch', rank
     FROM ranked
-    JOIN (SELECT run, dataset, label, rank, rest[1].place AS place FROM apart)
+    JOIN (SELECT run, dataset, label, rank, rest[1].place AS place FROM non_overlapping)
         USING (run, dataset, label, place)
 )
 

@@ -1,4 +1,4 @@
--- The majority on each span and label. `present` is null while votes are too few, or tied.
+-- The majority vote on each span and label. `present` is null while votes are too few, or tied.
 -- People and simulated raters are counted apart.
 SELECT
     item_id, start_s, end_s,

@@ -1,4 +1,4 @@
--- Each rater's standing answer on a span of audio and a label. One that was undone is not here.
+-- Each rater's current answer on a span of audio and a label. One that was undone is not here.
 -- `turn` numbers the votes of people in order. One stored without a queue counts for the sample.
 WITH newest AS (
     FROM stored.votes
