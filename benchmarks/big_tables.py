@@ -22,12 +22,16 @@ import pyarrow as pa
 from made_up_year import LABELS, Year
 
 from earmark import sql
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import Clip, Decoding, Event, Provenance
-from earmark.workspace.rows.detections import Scan, ScanShard
-from earmark.workspace.rows.runs import Training
-from earmark.workspace.rows.sources import Fetch
+from earmark.workspace.schemas.datasets import (
+    Clip,
+    DecodeInfo,
+    FetchAttempt,
+    Provenance,
+    ReferenceEvent,
+)
+from earmark.workspace.schemas.runs import DetectionShard, RunInfo, ScoredClip
 
 SOUNDS = [f"sound {n}" for n in range(78)]
 VIDEOS, VIDEO_S, SEGMENTS_EACH, SHARD_VIDEOS = 3_120, 300.0, 1_186, 12
@@ -48,10 +52,12 @@ def write_segments(workspace):
     made = Provenance("crawl", "{}", None, None, None, False, now)
     store.commit("dataset/web@1", {"datasets": [made], "clips": clips}, owner)
     arrived = ("youtube", 1, now.date(), now, "ok", None, False, "", "no-such.webm")
-    fetches = [Fetch(item, *arrived, sha256=key_of(item), duration_s=VIDEO_S) for item in items]
-    decoded = [Decoding(f.path, f.sha256, False, VIDEO_S, None, 1) for f in fetches]
+    fetches = [
+        FetchAttempt(item, *arrived, sha256=key_of(item), duration_s=VIDEO_S) for item in items
+    ]
+    decoded = [DecodeInfo(f.path, f.sha256, False, VIDEO_S, None, 1) for f in fetches]
     store.append("fetches", {"fetches": fetches, "decodings": decoded})
-    run = Training("piczak", 0, "{}", "web", 1, 1, 0, "", None, False, None, None, now)
+    run = RunInfo("piczak", 0, "{}", "web", 1, 1, 0, "", None, False, None, None, now)
     store.commit("run/tagger@1", {"runs": [run]}, owner)
     rows = np.arange(SHARD_VIDEOS * SEGMENTS_EACH)
     starts = rows % SEGMENTS_EACH * 0.25
@@ -69,8 +75,8 @@ def write_segments(workspace):
             "is_best": np.full(len(rows), True),
         }
         tables = {
-            "scan_shards": [ScanShard("key", tuple(SOUNDS), 1, now)],
-            "scans": [Scan(item, key_of(item), 0, VIDEO_S) for item in heard],
+            "scan_shards": [DetectionShard("key", tuple(SOUNDS), 1, now)],
+            "scans": [ScoredClip(item, key_of(item), 0, VIDEO_S) for item in heard],
             "detections": pa.table(segments),
         }
         store.commit(f"detection/tagger@1/web#{shard}", tables, owner | {"shard": shard}, key=shard)
@@ -87,7 +93,7 @@ def built(folder, write, *arguments):
         print(f"Writing {folder}", flush=True)
         draft = folder.with_name(f"{folder.name}.unfinished")
         shutil.rmtree(draft, ignore_errors=True)
-        write(Workspace.at(draft), *arguments)
+        write(WorkspaceDir.at(draft), *arguments)
         draft.rename(folder)
     return folder
 
@@ -104,9 +110,9 @@ def run(*arguments):
 
 def commit(folder):
     """The same of one commit, which is then dropped again."""
-    store = Workspace.at(folder).store
+    store = WorkspaceDir.at(folder).store
     start, start_cpu = time.monotonic(), time.process_time()
-    store.commit("benchmark", {"events": [Event("", None, None, None)]})
+    store.commit("benchmark", {"events": [ReferenceEvent("", None, None, None)]})
     taken = time.monotonic() - start, time.process_time() - start_cpu
     store.drop(["benchmark"])
     return taken

@@ -22,22 +22,25 @@ from sklearn.preprocessing import scale
 
 from earmark.audio import pretrained
 from earmark.audio.specs import spec_for
-from earmark.curation.points import as_one
+from earmark.curation.embeddings import weighted_mean_pool
 from earmark.datasets import catalog, corruption, importing
-from earmark.datasets.readers.listing import Options
-from earmark.flows.launch import Launcher
+from earmark.datasets.manifest import ImportOptions
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.launch import Launcher
 from earmark.runs import selection
-from earmark.sandbox.hosting import hosted, import_list
+from earmark.sandbox.synthetic_datasets import import_list, serve_for_workspace
 from earmark.sandbox.world import Design, World
-from earmark.workspace import Workspace, database
-from earmark.workspace.jobs import Job
-from earmark.workspace.settings import Crawl, Plan, Train
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.settings import CrawlSettings, JobConfig, TrainSettings
 
 SEEDS = (0, 1, 2)
 MORE_SEEDS = (0, 1, 2, 3, 4)  # For a difference that is smaller than that between two seeds.
 VIDEOS_PER_LABEL = 20
 CLEANLAB_C = (0.0001, 0.001, 0.01, 0.1)
-POOLINGS = {"the plain mean": lambda frames: frames.mean(axis=0), "the audit's mean": as_one}
+POOLINGS = {
+    "the plain mean": lambda frames: frames.mean(axis=0),
+    "the audit's mean": weighted_mean_pool,
+}
 
 
 class Bench:
@@ -45,12 +48,12 @@ class Bench:
         self.data, self.workspace, self.launcher = data, workspace, launcher
 
     def launch(self, flow, plan=None, **arguments):
-        job = Job.new(self.workspace, flow, plan or Plan(), replace=True, **arguments)
+        job = Job.new(self.workspace, flow, plan or JobConfig(), replace=True, **arguments)
         return self.launcher.launch(job)
 
     def imported(self, name, format, folder, **options):
-        path, options = self.data / folder, Options(**options)
-        draft = importing.draft(self.workspace, name, format, path, options)
+        path, options = self.data / folder, ImportOptions(**options)
+        draft = importing.import_spec(self.workspace, name, format, path, options)
         return importing.import_dataset(self.workspace, draft, path, options)[0]
 
     def rows(self, select, **parameters):
@@ -58,7 +61,10 @@ class Bench:
 
     def score(self, dataset, held_out, metric, model="walnet", seed=0):
         """Train on one dataset, and validate and test on another."""
-        plan, name = Plan(train=Train(model=model, seed=seed)), f"{dataset.name}-{model}{seed}"
+        plan, name = (
+            JobConfig(train=TrainSettings(model=model, seed=seed)),
+            f"{dataset.name}-{model}{seed}",
+        )
         run = self.launch("train", plan, dataset=str(dataset), val=str(held_out), run=name)
         self.launch("evaluate", run=str(run), dataset=str(held_out))
         [row] = self.rows(
@@ -70,7 +76,7 @@ class Bench:
         return row["value"]
 
     def training_clips(self, dataset):
-        every = catalog.settled_clips(self.workspace, dataset)
+        every = catalog.load_clips(self.workspace, dataset)
         return [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
 
     def maps(self, dataset, held_out, model="walnet", seeds=SEEDS):
@@ -110,7 +116,7 @@ def audit(bench):
         whole = bench.imported(f"{name}-all", format, name, split="train")
         ours, theirs = [], defaultdict(list)
         for seed in SEEDS:
-            draft = corruption.draft(whole, 60, seed, f"{name}-r60-seed{seed}")
+            draft = corruption.corruption_spec(whole, 60, seed, f"{name}-r60-seed{seed}")
             dataset = corruption.corrupt(bench.workspace, draft)
             bench.launch("audit", dataset=str(dataset))
             found = bench.rows(
@@ -132,9 +138,11 @@ def cleanlab_aurocs(workspace, dataset, moved, pool):
     """By each of its scores, from logistic regressions on each clip's pooled embedding."""
     from cleanlab.rank import get_label_quality_scores
 
-    clips = [clip for clip in catalog.settled_clips(workspace, dataset) if clip.clip_id in moved]
-    pretrained.download(Train().encoder, None)
-    frames = selection.features(workspace, clips, spec_for("probe", Train().encoder, Path()))
+    clips = [clip for clip in catalog.load_clips(workspace, dataset) if clip.clip_id in moved]
+    pretrained.download(TrainSettings().encoder, None)
+    frames = selection.features(
+        workspace, clips, spec_for("probe", TrainSettings().encoder, Path())
+    )
     embeddings = scale([pool(frames.read(i).astype(float)) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.
     values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
@@ -174,14 +182,16 @@ def sandbox(bench):
             listed_per_label=0,
         )
     )
-    with hosted(workspace, world, lists) as site:
+    with serve_for_workspace(workspace, world, lists) as site:
         held_out = import_list(workspace, "held-out", site.write_lists(lists).clean)
         bench.launch("fetch", dataset=str(held_out))
-        rules = Crawl(labels=world.labels, source=site.url, limit=VIDEOS_PER_LABEL, split="train")
-        raw = bench.launch("crawl", Plan(crawl=rules), dataset="raw")
+        rules = CrawlSettings(
+            labels=world.labels, source=site.url, limit=VIDEOS_PER_LABEL, split="train"
+        )
+        raw = bench.launch("crawl", JobConfig(crawl=rules), dataset="raw")
     spans = [
         (clip.url, event.label, event.start_s, event.end_s, "train")
-        for clip in catalog.settled_clips(workspace, raw)
+        for clip in catalog.load_clips(workspace, raw)
         if clip.status == "ready"
         for event in world.videos[clip.url.rpartition("/")[2]].events
     ]
@@ -229,7 +239,7 @@ def main():
     parts = {part.__name__: part for part in (probe, audit, crawl, unharmed, hard)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("workspace", type=Workspace.at)
+    parser.add_argument("workspace", type=WorkspaceDir.at)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     asked = parser.parse_args()
     logging.getLogger("earmark").setLevel(logging.WARNING)

@@ -10,15 +10,15 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 @contextmanager
 def prefect_server(folder):
     """Commands in this block, and in its child processes, use one server and start none."""
-    from earmark.flows import server
-    from earmark.workspace import Workspace
+    from earmark.orchestration import server
+    from earmark.workspace import WorkspaceDir
 
     os.environ.pop("PREFECT_API_URL", None)
-    home = Workspace.at(folder / "server")
+    home = WorkspaceDir.at(folder / "server")
     server.configure(home)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with server.serving(home, port, server.TEMPORARY) as api:
+    with server.serving(home, port, server.TEMPORARY_SETTINGS) as api:
         os.environ["PREFECT_API_URL"] = api
         try:
             yield

@@ -23,19 +23,18 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from earmark.audio import decode, features, local_files, resample
+from earmark.audio import decode, features, resample
 from earmark.audio.feature_cache import write_shard
-from earmark.curation import copy_index
+from earmark.curation import dedup
 from earmark.curation.fingerprint import SPEC
-from earmark.datasets import catalog
-from earmark.datasets.files import audio_files, freesound_group, recording_of
-from earmark.datasets.passages import passages
+from earmark.datasets import catalog, local_files
+from earmark.datasets.files import audio_files, freesound_group, group_from_name
+from earmark.datasets.overlap import fingerprint_spans
 from earmark.sandbox import media
 from earmark.sandbox.library import Library
-from earmark.sandbox.uploads import Planner, Slot
-from earmark.sandbox.world import Design, World
-from earmark.workspace import Workspace, database
-from earmark.workspace.rows.datasets import Clip
+from earmark.sandbox.world import Design, Slot, VideoGenerator, World
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas.datasets import Clip
 
 REUPLOADS = 120
 PAIRS = "SELECT clip_id, copy_clip_id, shift_s, likeness FROM copies ORDER BY ALL"
@@ -50,15 +49,15 @@ def timed(what):
 
 def copies_among(files, folder):
     """The rows of the `copies` view, by the steps that `train` takes, without Prefect."""
-    workspace = Workspace.at(folder / "workspace")
+    workspace = WorkspaceDir.at(folder / "workspace")
     listed = [Clip(f.stem, f.stem, "file", (), f.stem, "train", path=str(f)) for f in files]
-    dataset = catalog.save(workspace, catalog.Draft("all", {"made_by": "import"}), listed)
+    dataset = catalog.save(workspace, catalog.DatasetSpec("all", {"made_by": "import"}), listed)
     local_files.check_now(workspace, dataset)
-    known = passages(workspace, dataset, catalog.settled_clips(workspace, dataset))
+    known = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
     hours = sum(clip.end_s - clip.start_s for clip in known) / 3600
     print(f"{len(known)} of {len(files)} clips are long enough to fingerprint: {hours:.2f} hours")
 
-    if wanted := features.wanted(workspace, known, SPEC):
+    if wanted := features.missing_blocks(workspace, known, SPEC):
         import earmark.audio.logmel  # noqa: F401  Loading torch is not what is timed.
 
         with timed("resampling"):
@@ -69,7 +68,7 @@ def copies_among(files, folder):
             write_shard(workspace.cache, SPEC, blocks)
     workspace.store.drop(workspace.store.parts("fingerprints#"))
     with timed("fingerprints and search"):
-        copy_index.add(workspace, list(known.values()), lambda _: None)
+        dedup.add_to_index(workspace, list(known.values()), lambda _: None)
     [part] = workspace.store.parts("fingerprints#").values()
     stored = sum((workspace.root / file).stat().st_size for file in part.files.values())
     print(f"stored: {stored / 1e6 / hours:.1f} MB an hour")
@@ -85,7 +84,10 @@ def sandbox(folder, data, seed):
         wrong_hits=0.4,
         **dict.fromkeys(("dead", "oddities", "listed_per_label", "clean_per_label"), 0),
     )
-    originals, planner = list(World(design).videos.values()), Planner(design, Library(design))
+    originals, planner = (
+        list(World(design).videos.values()),
+        VideoGenerator(design, Library(design)),
+    )
     reuploads = [
         planner.reupload(Slot("re-upload", "", 10 * rank), [original])
         for rank, original in enumerate(Random(seed).sample(originals, REUPLOADS))
@@ -145,7 +147,7 @@ def short(folder, data, seed):
 
 def source(file):
     """Both sets name their files after the Freesound recording that each was cut from."""
-    return recording_of(file) or freesound_group(int(file.stem.partition("-")[0]))
+    return group_from_name(file) or freesound_group(int(file.stem.partition("-")[0]))
 
 
 def correlation(one, other, shift_s):

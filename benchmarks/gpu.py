@@ -19,9 +19,8 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from earmark.nn import devices
-from earmark.nn.by_clip import ByClip
-from earmark.nn.clips import Labelled
-from earmark.nn.method import Recipe
+from earmark.nn.clips import LabelledClips
+from earmark.nn.trainers import MILTrainer, TrainConfig
 from earmark.nn.walnet import WalNet
 
 LABELS, DISTINCT = 527, 512
@@ -29,7 +28,7 @@ LABELS, DISTINCT = 527, 512
 
 def measure(train, device, batch_size, epochs):
     model = WalNet(LABELS, "mean").to(device, memory_format=torch.channels_last)
-    method = ByClip(model, train, Recipe(epochs, batch_size, 3e-4, seed=0))
+    method = MILTrainer(model, train, TrainConfig(epochs, batch_size, 3e-4, seed=0))
     seconds = []
     for number in range(1, epochs + 1):
         started = time.perf_counter()
@@ -58,14 +57,14 @@ def main():
         parser.error("--epochs should be at least 2")
     try:
         device = devices.choose(options.device)
-    except devices.DeviceUnavailable as error:
+    except devices.DeviceUnavailableError as error:
         parser.error(str(error))
 
     devices.keep_freed_memory()
     count = options.clips
     distinct = [made_up_audio.logmel(options.frames, 128, n) for n in range(min(count, DISTINCT))]
     clips = made_up_audio.InMemory([distinct[n % DISTINCT] for n in range(count)])
-    train = Labelled(clips, np.random.default_rng(0).random((count, LABELS)) < 2 / LABELS)
+    train = LabelledClips(clips, np.random.default_rng(0).random((count, LABELS)) < 2 / LABELS)
     for batch_size in options.batch_size:
         print(json.dumps(measure(train, device, batch_size, options.epochs)), flush=True)
 

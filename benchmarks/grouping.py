@@ -15,24 +15,24 @@ from pathlib import Path
 import numpy as np
 
 from earmark.datasets import catalog, importing
-from earmark.datasets.readers.listing import Options
-from earmark.workspace import Workspace
+from earmark.datasets.manifest import ImportOptions
+from earmark.workspace import WorkspaceDir
 
 
 def measure(title, files):
     """`files` gives each file's label and recording."""
     with tempfile.TemporaryDirectory() as scratch:
-        root, workspace, recordings = Path(scratch, "files"), Workspace.at(f"{scratch}/w"), {}
+        root, workspace, recordings = Path(scratch, "files"), WorkspaceDir.at(f"{scratch}/w"), {}
         for number, (file, (label, recording)) in enumerate(sorted(files.items())):
             (root / label).mkdir(parents=True, exist_ok=True)
             (root / label / f"{number}.ogg").symlink_to(file.resolve())
             recordings[f"{label}/{number}.ogg"] = f"{label} {recording}"
         start, draft = (
             time.perf_counter(),
-            importing.draft(workspace, "d", "folder", root, Options()),
+            importing.import_spec(workspace, "d", "folder", root, ImportOptions()),
         )
-        dataset, _ = importing.import_dataset(workspace, draft, root, Options())
-        seconds, clips = time.perf_counter() - start, catalog.listed_clips(workspace, dataset)
+        dataset, _ = importing.import_dataset(workspace, draft, root, ImportOptions())
+        seconds, clips = time.perf_counter() - start, catalog.stored_clips(workspace, dataset)
     true = np.array([recordings[clip.clip_id] for clip in clips])
     found = np.array([clip.group_id for clip in clips])
     same, joined = true[:, None] == true, found[:, None] == found

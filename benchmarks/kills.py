@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import crashes
 
-from earmark.flows import server
-from earmark.workspace import Workspace
+from earmark.orchestration import server
+from earmark.workspace import WorkspaceDir
 
 OWN_SERVER_EVERY = 4
 
@@ -30,7 +30,7 @@ OWN_SERVER_EVERY = 4
 @contextmanager
 def pipeline(folder, site, api):
     """A run in a fresh workspace, from the moment that its job is recorded."""
-    workspace = Workspace.at(folder / "workspace")
+    workspace = WorkspaceDir.at(folder / "workspace")
     shutil.rmtree(workspace.root, ignore_errors=True)
     crashes.set_up(workspace, site)
     with crashes.started(workspace, "pipeline", api, folder / "log") as command:
@@ -100,9 +100,9 @@ def main():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as scratch, crashes.tiny_site() as site:
-        home = Workspace.at(Path(scratch) / "server")
+        home = WorkspaceDir.at(Path(scratch) / "server")
         server.configure(home)
-        with server.serving(home, port, server.TEMPORARY) as api:
+        with server.serving(home, port, server.TEMPORARY_SETTINGS) as api:
             failures = check(Path(scratch), site, api, options.kills, random.Random(options.seed))
     sys.exit(1 if failures else 0)
 

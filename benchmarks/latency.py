@@ -20,10 +20,10 @@ from statistics import median
 import numpy as np
 import soundfile
 
-from earmark.flows.launch import Launcher
-from earmark.workspace import Workspace
-from earmark.workspace.jobs import Job
-from earmark.workspace.settings import Plan, Train
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.launch import Launcher
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.settings import JobConfig, TrainSettings
 from earmark.workspace.settings_file import write_settings
 
 QUICK_S = {"--help": 0.5, 'sql "SELECT count(*) FROM clips"': 1}
@@ -53,7 +53,7 @@ def make(workspace, encoder):
     train = {"epochs": 1, "encoder": encoder}
     write_settings(workspace, {"train": train, "pipeline": {"dataset": "tones"}})
     seconds(workspace, shlex.join(["import", "folder", str(sounds), "--name", "tones"]))
-    other = Plan(train=Train(**train, seed=1))
+    other = JobConfig(train=TrainSettings(**train, seed=1))
     with Launcher() as launcher:  # One server for all the long work.
         for flow, plan, arguments in [
             ("train", other, {"val": "tones", "run": "other"}),
@@ -79,9 +79,9 @@ def measure(workspace, targets_s, rounds):
     # The pipeline goes last, since its report follows whatever the others commit.
     for command in sorted(targets_s, key=lambda command: command == "pipeline"):
         seconds(workspace, command)
-    before = workspace.store.listed()
+    before = workspace.store.manifest_parts()
     timed = [[seconds(workspace, command) for command in targets_s] for _ in range(rounds)]
-    if workspace.store.listed() != before:
+    if workspace.store.manifest_parts() != before:
         sys.exit("The workspace changed, so some command still had work to do.")
     width = max(map(len, targets_s))
     print(f"{'command':{width}}  median  fastest  target")
@@ -97,10 +97,10 @@ def main():
     parser.add_argument("commands", nargs="*", default=IDLE)
     parser.add_argument("--workspace", "-w", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--encoder", default=Train().encoder)
+    parser.add_argument("--encoder", default=TrainSettings().encoder)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        workspace = Workspace.at(asked.workspace or scratch)
+        workspace = WorkspaceDir.at(asked.workspace or scratch)
         if not workspace.exists:
             make(workspace, asked.encoder)
         measure(workspace, QUICK_S | dict.fromkeys(asked.commands, IDLE_S), asked.rounds)

@@ -13,27 +13,41 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from earmark.workspace.keys import canonical, file_name, key_of
-from earmark.workspace.rows.comparisons import Comparison, Standing
-from earmark.workspace.rows.curation import Audit, Copy, Decision, Finding, Fingerprint, Sighting
-from earmark.workspace.rows.datasets import Clip, Decoding, Provenance
-from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
-from earmark.workspace.rows.mixes import MixedIn
-from earmark.workspace.rows.runs import (
-    Alarm,
-    Background,
-    Epoch,
-    Evaluation,
-    Metric,
-    RunClip,
-    RunPassage,
-    Score,
-    Training,
+from earmark.workspace.keys import canonical_json, key_of, safe_file_name
+from earmark.workspace.schemas import to_arrow
+from earmark.workspace.schemas.curation import (
+    Audit,
+    CleaningDecision,
+    Duplicate,
+    FingerprintRow,
+    LabelIssue,
+    LocalisedEvent,
+    Vote,
 )
-from earmark.workspace.rows.sources import Fetch, Hit, Search
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.schemas.datasets import (
+    Clip,
+    DecodeInfo,
+    FetchAttempt,
+    Hit,
+    MixBackground,
+    Provenance,
+    Search,
+)
+from earmark.workspace.schemas.jobs import JobEvent, JobFileConfig, StageEvent
+from earmark.workspace.schemas.runs import (
+    BackgroundClip,
+    ClipScore,
+    ComparisonInfo,
+    ComparisonRow,
+    EpochRow,
+    EvaluationInfo,
+    FalseAlarm,
+    MetricRow,
+    RunClip,
+    RunInfo,
+    RunSpan,
+)
 from earmark.workspace.settings_file import read_settings
-from earmark.workspace.tables import to_arrow
 
 LABELS = ["smoke alarm", "dog bark", "glass breaking", "baby crying", "doorbell"]
 WEB, BACKGROUND, MIXED, CLEAN = "web", "web-background", "web-mixed", "web-mixed-clean"
@@ -51,7 +65,7 @@ STAGES = [
 class Year:
     def __init__(self, workspace, per_search=20):
         self.workspace, self.store, self.per_search = workspace, workspace.store, per_search
-        self.plan, self.draw = read_settings(workspace).plan, np.random.default_rng(0)
+        self.plan, self.draw = read_settings(workspace).job_config, np.random.default_rng(0)
         self.grown, self.new = {}, defaultdict(list)  # By table and name: so far, and tonight.
         self.waiting = defaultdict(list)
         self.passages, self.turn = [], 0
@@ -96,20 +110,22 @@ class Year:
     def fetch(self, item, seconds):
         when, luck, attempt = (self.now.date(), self.now), self.draw.random(), 1
         if luck < 0.03:
-            gone = Fetch(item, "youtube", 1, *when, "gone", f"{item}: Video unavailable", True)
+            gone = FetchAttempt(
+                item, "youtube", 1, *when, "gone", f"{item}: Video unavailable", True
+            )
             self.append("fetches", fetches=[gone])
             return None
         if luck < 0.06:
-            failed = Fetch(item, "youtube", 1, *when, "transient", "HTTP Error 503", False)
+            failed = FetchAttempt(item, "youtube", 1, *when, "transient", "HTTP Error 503", False)
             self.append("fetches", fetches=[failed])
             attempt = 2
-        name, recording = file_name(item), hashlib.sha256(item.encode()).hexdigest()
+        name, recording = safe_file_name(item), hashlib.sha256(item.encode()).hexdigest()
         path = f"recordings/{name[-2:]}/{name}.webm"
         self.touch(path)
         self.touch(f"cache/audio/{recording[:32]}-0-{seconds:.0f}.flac")
         file = ("", path, int(17_000 * seconds), recording, seconds)
-        arrived = Fetch(item, "youtube", attempt, *when, "ok", None, False, *file)
-        decoded = Decoding(path, recording, False, seconds, None, 1)
+        arrived = FetchAttempt(item, "youtube", attempt, *when, "ok", None, False, *file)
+        decoded = DecodeInfo(path, recording, False, seconds, None, 1)
         self.append("fetches", fetches=[arrived], decodings=[decoded])
         return recording
 
@@ -125,11 +141,13 @@ class Year:
         self.new["clips", CLEAN] += cleaned
         if not recording:
             return
-        self.new["fingerprints", ""].append(Fingerprint(key_of(item), recording, 0, seconds, b""))
+        self.new["fingerprints", ""].append(
+            FingerprintRow(key_of(item), recording, 0, seconds, b"")
+        )
         if split != "test":
             used = [RunClip(clip.clip_id, split, item, item, recording) for clip in cleaned]
             self.new["run_clips", ""] += used
-            self.new["run_passages", ""] += [RunPassage(key_of(c.clip_id)) for c in used]
+            self.new["run_passages", ""] += [RunSpan(key_of(c.clip_id)) for c in used]
         else:
             self.test(item, labels, seconds)
         if split != "train" and labels and self.draw.random() < 0.03:
@@ -137,29 +155,31 @@ class Year:
 
     def judge(self, clip, seconds):
         item, [label], suspicion = clip.clip_id, clip.labels, self.draw.random() ** 4
-        self.new["findings", ""].append(Finding(item, label, suspicion, None, True))
+        self.new["findings", ""].append(LabelIssue(item, label, suspicion, None, True))
         said = ("as the model heard it", "model", suspicion)
         if suspicion > 0.4:
-            self.new["decisions", ""].append(Decision(item, label, "drop", *said))
+            self.new["decisions", ""].append(CleaningDecision(item, label, "drop", *said))
             return []
         if self.draw.random() < 0.4:
-            self.new["decisions", ""].append(Decision(item, label, "keep", *said))
+            self.new["decisions", ""].append(CleaningDecision(item, label, "keep", *said))
             return [clip]
         pieces = []
         for start in (0.0, seconds / 2)[: self.draw.integers(1, 3)]:
             span, piece = (start, start + seconds / 4), f"{item}_{start:g}"
-            self.new["sightings", ""].append(Sighting(item, label, *span))
-            self.new["decisions", ""].append(Decision(item, label, "narrow", *said, piece, *span))
+            self.new["sightings", ""].append(LocalisedEvent(item, label, *span))
+            self.new["decisions", ""].append(
+                CleaningDecision(item, label, "narrow", *said, piece, *span)
+            )
             listed = (piece, item, "youtube", clip.labels, item, "train", *span)
             pieces.append(Clip(*listed, url=clip.url, parent_clip_id=item))
         return pieces
 
     def test(self, item, labels, seconds):
-        self.new["scores", ""] += [Score(item, label, 0, label in labels) for label in LABELS]
+        self.new["scores", ""] += [ClipScore(item, label, 0, label in labels) for label in LABELS]
         if not labels:
-            self.new["background", ""].append(Background(item, seconds))
+            self.new["background", ""].append(BackgroundClip(item, seconds))
             if self.draw.random() < 0.3:
-                self.new["alarms", ""].append(Alarm(item, 1, 3, self.draw.choice(LABELS), 0.9))
+                self.new["alarms", ""].append(FalseAlarm(item, 1, 3, self.draw.choice(LABELS), 0.9))
 
     def vote(self, item, seconds, label):
         for rater in "abc":
@@ -186,7 +206,7 @@ class Year:
             other = self.passages[self.draw.integers(len(self.passages))]
             tables = {"fingerprints": half, "fingerprint_keys": pa.table(keys)}
             self.store.append(
-                "fingerprints", tables | {"copies": [Copy(half[0].passage, other, 0, 1)]}
+                "fingerprints", tables | {"copies": [Duplicate(half[0].passage, other, 0, 1)]}
             )
 
     def datasets(self):
@@ -198,24 +218,30 @@ class Year:
         ]:
             recipe = {"made_by": made_by, "parent": parent, "encoder": "tiny", "curated": None}
             made = Provenance(
-                made_by, canonical(recipe), parent, parent and self.night, None, False, self.now
+                made_by,
+                canonical_json(recipe),
+                parent,
+                parent and self.night,
+                None,
+                False,
+                self.now,
             )
             tables = {"datasets": [made], "clips": self.grown["clips", name]}
             tables |= self.so_far("decisions") if name == CLEAN else {}
-            tables |= {"mixed_in": [MixedIn(BACKGROUND, self.night)]} if name == MIXED else {}
+            tables |= {"mixed_in": [MixBackground(BACKGROUND, self.night)]} if name == MIXED else {}
             self.commit(f"dataset/{name}@{self.night}", tables, name, made.recipe)
         tables = {"audits": [Audit(0.2, 0, self.now)], **self.so_far("findings", "sightings")}
         self.commit(f"audit/{MIXED}@{self.night}", tables, MIXED)
 
     def run(self):
-        folder = f"runs/{file_name('tagger', self.night)}"
+        folder = f"runs/{safe_file_name('tagger', self.night)}"
         for name in ("run.json", "weights.safetensors"):
             self.touch(f"{folder}/{name}")
-        recipe = canonical({"dataset": CLEAN, "val": MIXED, **self.plan.train.shaping})
+        recipe = canonical_json({"dataset": CLEAN, "val": MIXED, **self.plan.train.run_params})
         how = ("probe", 0, recipe, MIXED, self.night, 20, 0, folder, None, False, None, None)
         tables = {
-            "runs": [Training(*how, self.now)],
-            "epochs": [Epoch(n, 1 / n, 1 / n, 1 - 1 / n, 1) for n in range(1, 31)],
+            "runs": [RunInfo(*how, self.now)],
+            "epochs": [EpochRow(n, 1 / n, 1 / n, 1 - 1 / n, 1) for n in range(1, 31)],
             **self.so_far("run_clips", "run_passages"),
         }
         self.commit(f"run/tagger@{self.night}", tables, CLEAN, recipe)
@@ -230,8 +256,8 @@ class Year:
         figures += [("map", None), ("mauc", None), ("accuracy", None)]
         tables |= {
             "scores": scores.drop_columns("score").append_column("score", [drawn]),
-            "evaluations": [Evaluation(clips, 0, 0, 0, (), (), self.now)],
-            "metrics": [Metric(*figure, self.draw.random(), clips) for figure in figures],
+            "evaluations": [EvaluationInfo(clips, 0, 0, 0, (), (), self.now)],
+            "metrics": [MetricRow(*figure, self.draw.random(), clips) for figure in figures],
         }
         self.commit(f"evaluation/tagger@{self.night}/{MIXED}@{self.night}", tables, MIXED)
 
@@ -240,9 +266,9 @@ class Year:
         numbers = range(max(1, self.night - 13), self.night + 1)
         figures = (100, 100, 0.5, 0.4, 0.6, *(0.0, -0.1, 0.1, "cannot tell yet") * 2, 3, 1.0)
         tables = {
-            "comparisons": [Comparison(True, True, tuple(LABELS), (), 0, 0, 0, self.now)],
+            "comparisons": [ComparisonInfo(True, True, tuple(LABELS), (), 0, 0, 0, self.now)],
             "standings": [
-                Standing("tagger", number, position, "label", *figures)
+                ComparisonRow("tagger", number, position, "label", *figures)
                 for position, number in enumerate(numbers, start=1)
             ],
             "marks": [],
@@ -253,7 +279,7 @@ class Year:
     def job(self):
         job, plan = f"{self.night:012x}", self.plan.model_dump_json()
         asked = (job, job, "pipeline", "{}", plan, self.now.date(), False, self.now)
-        self.append("file_plans", file_plans=[FilePlan(job, plan)])
+        self.append("file_plans", file_plans=[JobFileConfig(job, plan)])
         for status, seconds in (("running", None), ("done", 60)):
             self.append("jobs", jobs=[JobEvent(*asked, status, None)])
             for minute, stage in enumerate(STAGES):

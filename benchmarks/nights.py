@@ -21,18 +21,17 @@ import soundfile
 from cleaning import without_dogs
 
 from earmark.audio.decode import SAMPLE_RATE
-from earmark.flows.launch import Launcher
-from earmark.runs import events
-from earmark.sandbox.hosting import hosted, import_list
-from earmark.sandbox.library import CLEAN_SPLITS, Library, Pool
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.launch import Launcher
+from earmark.runs import detection
+from earmark.sandbox.library import CLEAN_SPLITS, Library, SoundPool
 from earmark.sandbox.media import mix
-from earmark.sandbox.scenes import Composer
+from earmark.sandbox.synthetic_datasets import import_list, serve_for_workspace
+from earmark.sandbox.video import SceneGenerator
 from earmark.sandbox.world import Design, World
-from earmark.workspace import Workspace, clock, versions
-from earmark.workspace.jobs import Job
-from earmark.workspace.settings import Pipeline
-from earmark.workspace.settings_file import read_settings, write_settings
-from earmark.workspace.starter import starter_settings
+from earmark.workspace import WorkspaceDir, clock, versions
+from earmark.workspace.settings import PipelineSettings
+from earmark.workspace.settings_file import read_settings, starter_settings, write_settings
 
 SEED, NIGHTS = 1, 7
 FIRST_NIGHT = datetime(2030, 1, 1, 2, tzinfo=UTC)
@@ -48,7 +47,9 @@ def recordings(world, distractors, folder):
     """Write them and their list, and return each one's true events."""
     library = Library(replace(world.design, distractors=distractors))
     library.events = {
-        label: Pool(label, [s for each in CLEAN_SPLITS for s in library.clean[label, each]], label)
+        label: SoundPool(
+            label, [s for each in CLEAN_SPLITS for s in library.clean[label, each]], label
+        )
         for label in world.labels
     }
     plain = next(video for video in world.videos.values() if video.fetchable and not video.copy_of)
@@ -56,7 +57,7 @@ def recordings(world, distractors, folder):
     for number in range(RECORDINGS):
         densities = dict.fromkeys(world.labels, DENSITY)
         video = replace(
-            plain, scene=Composer(library, Random(number)).video(RECORDING_S, densities)
+            plain, scene=SceneGenerator(library, Random(number)).video(RECORDING_S, densities)
         )
         if not (file := folder / f"{number}.wav").exists():
             soundfile.write(file, np.concatenate([*mix(video)]), SAMPLE_RATE)
@@ -88,21 +89,21 @@ def score(title, found, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("workspace", type=Workspace.at)
+    parser.add_argument("workspace", type=WorkspaceDir.at)
     data, workspace = vars(parser.parse_args()).values()
     logging.getLogger("earmark").setLevel(logging.WARNING)
     lists = workspace.root / "sandbox"
     heard, unheard = (without_dogs(data, lists / f"fold{fold}", fold) for fold in "12")
     design = Design(SEED, data / "esc10", data / "backgrounds", heard, labels=5, listed_per_label=0)
     world = World(replace(design, videos_per_label=200, videos_per_background=200))
-    with hosted(workspace, world, lists) as site, Launcher() as launcher:
+    with serve_for_workspace(workspace, world, lists) as site, Launcher() as launcher:
         write_settings(workspace, starter_settings(world.labels, site.url, None))
         for night in range(len(versions.history(workspace, "run", "tagger")), NIGHTS):
             with on_night(night):
                 launcher.launch(Job.new(workspace, "pipeline"))
         with on_night(NIGHTS - 1):
-            without = {"pipeline": Pipeline(clean=True, run="no-background")}
-            plan = read_settings(workspace).plan.model_copy(update=without)
+            without = {"pipeline": PipelineSettings(clean=True, run="no-background")}
+            plan = read_settings(workspace).job_config.model_copy(update=without)
             launcher.launch(Job.new(workspace, "pipeline", plan))
 
         truth = recordings(world, unheard, lists)
@@ -110,7 +111,13 @@ def main():
         for name in ("tagger@1", "tagger@4", "tagger", "no-background"):
             run = versions.resolve(workspace, "run", name)
             launcher.launch(Job.new(workspace, "detect", run=str(run), dataset=str(long)))
-            score(run, events.of_dataset(workspace, events.Choice(run, long)).to_pylist(), truth)
+            score(
+                run,
+                detection.stored_events(
+                    workspace, detection.DetectionInputs(run, long)
+                ).to_pylist(),
+                truth,
+            )
 
 
 if __name__ == "__main__":

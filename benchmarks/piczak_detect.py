@@ -9,7 +9,7 @@ import torch
 from race import Race
 from torch import nn
 
-from earmark.nn import devices, models, scoring
+from earmark.nn import devices, inference, models
 
 CLIPS, FRAMES, LABELS, BATCH = 4, 10_331, 78, 256  # Four minutes each: 1,024 segments.
 
@@ -32,7 +32,7 @@ def ours(clips):
 
     def run(number, watch):
         with watch:
-            scores = list(scoring.score_segments(model, made_up_audio.InMemory(clips), "cpu"))
+            scores = list(inference.score_segments(model, made_up_audio.InMemory(clips), "cpu"))
         return np.concatenate(scores)
 
     yield run

@@ -16,18 +16,18 @@ import numpy as np
 from made_up_audio import InMemory
 
 import earmark
-from earmark.known_models import MODELS
 from earmark.metrics.ranking import mean_average_precision
-from earmark.nn import devices, models, scoring, training
-from earmark.nn.clips import Labelled
-from earmark.nn.method import Recipe
-from earmark.runs import card
+from earmark.nn import devices, inference, models, training
+from earmark.nn.clips import LabelledClips
+from earmark.nn.registry import MODELS
+from earmark.nn.trainers import TrainConfig
+from earmark.runs import saved_model
 
 
 def labelled(workspace, dataset, split, **options):
     features = workspace.features(dataset, split=split, **options)
     logmels, targets, _ = zip(*(features[n] for n in range(len(features))), strict=True)
-    return Labelled(InMemory([each.half().numpy() for each in logmels]), np.stack(targets) > 0)
+    return LabelledClips(InMemory([each.half().numpy() for each in logmels]), np.stack(targets) > 0)
 
 
 def use(precision):
@@ -35,18 +35,18 @@ def use(precision):
 
 
 def figures(model, test):
-    scores = scoring.clip_logits(model, test.clips, "cpu").sigmoid().numpy()
+    scores = inference.clip_logits(model, test.clips, "cpu").sigmoid().numpy()
     accuracy = test.targets[np.arange(len(scores)), scores.argmax(axis=1)].mean()
     return f"MAP {mean_average_precision(test.targets, scores):.4f}, accuracy {accuracy:.1%}"
 
 
 def score(workspace, dataset, name):
     run = workspace.run(name)
-    model = card.load_model(run.folder)
+    model = saved_model.load_model(run.folder)
     test = labelled(workspace, dataset, "test", model="piczak", labels=run.labels)
 
     def segments(logmels):
-        return np.concatenate(list(scoring.score_segments(model, InMemory(logmels), "cpu")))
+        return np.concatenate(list(inference.score_segments(model, InMemory(logmels), "cpu")))
 
     use("float32")
     print("float32:", figures(model, test))
@@ -68,7 +68,7 @@ def train(workspace, dataset, precision):
     use(precision)
     *sets, test = (labelled(workspace, dataset, split) for split in ("train", "val", "test"))
     model, started = models.build("walnet", test.targets.shape[1]), time.process_time()
-    recipe = Recipe(**MODELS["walnet"].recipes["default"], seed=0, device="cpu")
+    recipe = TrainConfig(**MODELS["walnet"].recipes["default"], seed=0, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
         options = {"quality": mean_average_precision, "advance": int}
         fit = training.fit(model, *sets, recipe, checkpoint=Path(folder, "checkpoint"), **options)

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 
 from earmark.audio.feature_cache import CachedClips, FeatureCache, Window, write_shard
 from earmark.audio.specs import SPECS
-from earmark.nn import by_clip, devices, models
-from earmark.nn.clips import Labelled
-from earmark.nn.method import Recipe
+from earmark.nn import devices, models, trainers
+from earmark.nn.clips import LabelledClips
+from earmark.nn.trainers import TrainConfig
 
 SPEC, CLIPS, FRAMES, LABELS, BATCH, RATE = SPECS["walnet"], 32, 864, 527, 8, 3e-4
 
@@ -37,10 +37,10 @@ def _start(given):
     folder, count = given
     windows = [Window(str(number), range(FRAMES)) for number in range(count)]
     targets = np.random.default_rng(0).random((count, LABELS)) < 0.02
-    train = Labelled(CachedClips(FeatureCache(folder, SPEC), windows), targets)
+    train = LabelledClips(CachedClips(FeatureCache(folder, SPEC), windows), targets)
     model = models.build("walnet", LABELS)
-    recipe = Recipe(1, BATCH, RATE, seed=0, device="cpu", as_published=True)
-    return train, model, models.method_of(model)(model, train, recipe)
+    recipe = TrainConfig(1, BATCH, RATE, seed=0, device="cpu", as_published=True)
+    return train, model, models.trainer_class(model)(model, train, recipe)
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def ours(given):
     devices.keep_freed_memory()
     # An epoch ends by measuring batch norm's statistics on 64 clips, however many it had.
     # That is one part in a thousand of the paper's epoch, and would be a quarter of this one.
-    by_clip.SETTLING_CLIPS = 1
+    trainers.UPDATE_BN_CLIPS = 1
     *_, method = _start(given)
 
     def run(number, watch):

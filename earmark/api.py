@@ -14,15 +14,15 @@ import pyarrow as pa
 from earmark import sql, workspace
 from earmark.errors import InputError
 from earmark.nn.registry import ModelName, takes_encoder
-from earmark.progress import inflected
+from earmark.progress import inflect
 from earmark.workspace import database
-from earmark.workspace.rows.datasets import SPLITS, Split
+from earmark.workspace.schemas.datasets import SPLITS, Split
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.settings_file import read_settings, with_options
 
 if TYPE_CHECKING:
-    from earmark.datasets.catalog import SettledClip
-    from earmark.export.torch_dataset import Features
+    from earmark.export.torch_dataset import FeatureDataset
+    from earmark.workspace.schemas.datasets import ResolvedClip
     from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Run:
         is used alone, in place of the mean of them all.
         """
         from earmark.audio.decode import UnreadableAudioError
-        from earmark.runs.loose_files import events_in, shown
+        from earmark.runs.detect_files import detect_file, display_name
 
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold is a score from 0 to 1, not {threshold:g}.")
@@ -69,9 +69,9 @@ class Run:
             raise InputError(f"channel counts from 1, so it cannot be {channel}.")
         name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"
         try:
-            events = events_in(name, self.folder, threshold, channel, self.device)
+            events = detect_file(name, self.folder, threshold, channel, self.device)
         except UnreadableAudioError as reason:
-            raise InputError(f"{shown(name)} {reason}.") from None
+            raise InputError(f"{display_name(name)} {reason}.") from None
         return [Event(**row) for row in events.drop_columns("clip_id").to_pylist()]
 
 
@@ -79,7 +79,7 @@ class Workspace:
     """A workspace, to read from. It holds nothing open, and each call sees the latest commits."""
 
     def __init__(self, folder: AnyPath) -> None:
-        self._workspace = workspace.Workspace.at(Path(folder))
+        self._workspace = workspace.WorkspaceDir.at(Path(folder))
         if not self._workspace.exists:
             raise InputError(f"There is no workspace at {self.folder}.")
 
@@ -94,7 +94,7 @@ class Workspace:
         """The result of a query on the views, or of a named report. `$name` is a parameter."""
         query = sql.folder("reports").get(query, query)
         if not parameters:
-            return database.users_query(self._workspace, query)
+            return database.user_query(self._workspace, query)
         with database.connect(self._workspace, query) as connection:
             try:
                 return connection.sql(query, params=parameters).to_arrow_table()
@@ -109,18 +109,18 @@ class Workspace:
         model: ModelName = "walnet",
         encoder: str | None = None,
         labels: Sequence[str] | None = None,
-    ) -> "Features":
+    ) -> "FeatureDataset":
         """What `earmark features` cached for a model, of the clips that have audio.
 
         "train" and "val" are without the clips that `earmark train` leaves out as leaks.
         `split` is every split unless given. `encoder` is the probe's, by default `train.encoder`.
         `labels` orders the targets. By default they are all the dataset's, whatever the split.
         """
-        from earmark.audio import features, local_files
+        from earmark.audio import features
         from earmark.audio.pretrained import NotDownloadedError
         from earmark.audio.specs import spec_for
-        from earmark.datasets import catalog
-        from earmark.export.torch_dataset import Features
+        from earmark.datasets import catalog, local_files
+        from earmark.export.torch_dataset import FeatureDataset
         from earmark.runs import selection
 
         if split not in (None, *SPLITS):
@@ -143,7 +143,7 @@ class Workspace:
         except NotDownloadedError as error:
             raise InputError(f"{error} Run `{command}`.") from None
 
-        all_clips = catalog.settled_clips(here, version)
+        all_clips = catalog.load_clips(here, version)
         clips = [clip for clip in all_clips if split in (None, clip.split)]
         if not clips:
             raise InputError(f"{version} has no {split} clips.")
@@ -155,29 +155,29 @@ class Workspace:
             fetch = shlex.join(["earmark", "fetch", str(version), "-w", str(here.root)])
             raise InputError(f"None of those clips has audio. Run `{fetch}`, then `{command}`.")
         if left_out := len(clips) - len(ready):
-            lack = inflected(left_out, "[has|have] no usable audio, and [is|are] left out")
+            lack = inflect(left_out, "[has|have] no usable audio, and [is|are] left out")
             log.warning("%d of %d clips %s.", left_out, len(clips), lack)
         if split in ("train", "val"):
             ready = self._without_leaks(version, split, ready)
-        return Features(here, ready, labels or selection.labels_on(all_clips), spec, command)
+        return FeatureDataset(
+            here, ready, labels or selection.unique_labels(all_clips), spec, command
+        )
 
     def _without_leaks(
-        self, dataset: "Version", split: Split, clips: "list[SettledClip]"
-    ) -> "list[SettledClip]":
+        self, dataset: "Version", split: Split, clips: "list[ResolvedClip]"
+    ) -> "list[ResolvedClip]":
         """The clips of a split that `earmark train` would use."""
-        from earmark.curation.copy_index import unstored_copies
+        from earmark.curation.dedup import unstored_duplicates
         from earmark.runs.leakage import LeakageFilter
 
         leakage = LeakageFilter(self._workspace, dataset, dataset)
         compared = leakage.to_fingerprint(clips if split == "train" else [])[dataset]
         keep = leakage.for_training if split == "train" else leakage.for_validation
-        kept = keep(clips, unstored_copies(self._workspace, compared))
+        kept = keep(clips, unstored_duplicates(self._workspace, compared))
         if not kept.clips:
             raise InputError(f"Every {split} clip of {dataset} shares audio with a held-out clip.")
-        if count := len(kept.left_out):
-            leak = inflected(
-                count, "[shares|share] audio with held-out clips, and [is|are] left out"
-            )
+        if count := len(kept.dropped):
+            leak = inflect(count, "[shares|share] audio with held-out clips, and [is|are] left out")
             log.warning("%d of %d clips %s.", count, len(clips), leak)
         return kept.clips
 

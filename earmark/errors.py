@@ -67,9 +67,3 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
     close = get_close_matches(typed, list(known), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""
-
-
-PassingError = TransientError  # SHIM
-explained = as_user_error  # SHIM
-MAKE_ROOM = FREE_SPACE_HINT  # SHIM
-INSTALL_DASK = INSTALL_DASK_HINT  # SHIM

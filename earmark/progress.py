@@ -51,9 +51,3 @@ def progress(description: str, total: float) -> Iterator[ProgressCallback]:
     with Progress(*columns, console=console, disable=quiet, speed_estimate_period=600) as bars:
         bar = bars.add_task(printable(description), total=total)
         yield lambda done: bars.advance(bar, done)
-
-
-say = print_err  # SHIM
-counted = pluralise  # SHIM
-inflected = inflect  # SHIM
-Advance = ProgressCallback  # SHIM

@@ -76,7 +76,3 @@ def _is_plain_name(segment: str) -> bool:
         return False
     runs = _LONG_RUN.findall(re.sub(r"%\w\w", " ", segment))
     return all(3 * len(_WORD_OR_NUMBER.findall(run)) <= len(run) <= _MAX_RUN_LENGTH for run in runs)
-
-
-redacted = redact  # SHIM
-shareable = shareable_url  # SHIM

@@ -1,3 +1,1 @@
-"""Prefect flows: which stages, in what order."""
-
-import earmark.tasks  # noqa: F401 (It turns Prefect's telemetry off.)
+"""The DAGs, one to a file. Each calls stages, and passes their results on."""

@@ -1,41 +1,111 @@
-"""The whole pipeline, as `earmark.toml` describes it."""
+"""The whole pipeline, as earmark.toml describes it. docs/architecture.md draws it."""
 
-from earmark.datasets.catalog import find
-from earmark.flows.definition import job_flow
-from earmark.runs.syllabus import Request
-from earmark.tasks.compare import trend
+from dataclasses import dataclass, replace
+
+from earmark.datasets import catalog
+from earmark.errors import InputError
+from earmark.flows.features import encoders_for, prepare_audio
+from earmark.orchestration.flow import Name, Request, datasets, flow
+from earmark.orchestration.jobs import Job
+from earmark.report import night, summaries
+from earmark.report.terminal import print_out
+from earmark.runs.training_plan import TrainingInputs
+from earmark.tasks.audio_plan import AudioPlan
+from earmark.tasks.check import check
+from earmark.tasks.clean import audit, clean
 from earmark.tasks.crawl import crawl, crawl_background
-from earmark.tasks.curate import clean
 from earmark.tasks.derive import corrupt, expand, mix
-from earmark.tasks.evaluate import evaluate, with_test_clips
+from earmark.tasks.evaluate import compare_versions, evaluate
 from earmark.tasks.fetch import fetch
 from earmark.tasks.report import report
+from earmark.tasks.results import Output
 from earmark.tasks.train import train
-from earmark.workspace.jobs import Job
+from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.settings import JobConfig
 from earmark.workspace.versions import Version
 
 
-@job_flow
-def pipeline_flow(job: Job) -> Version:
-    workspace, plan, settings = job.workspace, job.plan.pipeline, job.plan.train
-    others = plan.val, plan.test, plan.curated
-    val, test, curated = (find(workspace, name) if name else None for name in others)
-    backgrounds = [find(workspace, name) for name in plan.background]
-    is_crawled = bool(job.plan.crawl.labels)
+@dataclass(frozen=True)
+class PipelineRequest(Request):
+    settings = ("crawl", "train", "pipeline")
+    is_recurring = True
 
-    labelled = crawl(job, plan.dataset) if is_crawled else find(workspace, plan.dataset)
-    is_mixed = plan.background_searches or plan.background
-    listed = mix(job, labelled, [*crawl_background(job), *backgrounds]) if is_mixed else labelled
-    widened = expand(job, listed, plan.pad_s)
-    for needed in filter(None, [None if is_crawled else widened, *backgrounds, val, test, curated]):
-        fetch(job, needed)
-    dataset = corrupt(job, widened, plan.corruption_rate, settings.seed)
-    if plan.clean:
-        dataset = clean(job, dataset, f"{dataset.name}-clean", curated)
-    tests = tuple(filter(None, [*with_test_clips(job, listed), test]))
-    run = train(job, Request(plan.run, dataset, val or listed, settings, tests))
+    @classmethod
+    def scheduled(cls, workspace: WorkspaceDir, config: JobConfig) -> "PipelineRequest":
+        has_dataset = versions.history(workspace, "dataset", config.pipeline.dataset)
+        if not (config.crawl.labels or has_dataset):
+            raise InputError(
+                "There is nothing to crawl. Name your sounds under crawl.labels in "
+                f"{workspace.settings_file}, which `earmark init` writes."
+            )
+        return cls()
+
+    def inputs(self, config: JobConfig) -> list[Name]:
+        named = config.pipeline
+        return datasets(named.dataset, named.val, named.test, named.curated, *named.background)
+
+    def outputs(self, config: JobConfig) -> list[Name]:
+        crawled = config.pipeline.dataset if config.crawl.labels else None
+        return [("run", config.pipeline.run), *datasets(crawled)]
+
+    def print_summary(self, job: Job, result: Version) -> None:
+        summaries.print_run(job.workspace, result)
+        summaries.print_evaluation(job.workspace, result)
+        print_out(f"The report is {job.workspace.report}")
+
+    def headline(self, job: Job) -> str:
+        size = night.dataset_headline(job.workspace, job.config.pipeline.dataset)
+        return " ".join([size, *night.run_headlines(job.workspace, job.config.pipeline.run)])
+
+
+@flow(PipelineRequest)
+def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
+    """Crawl, train, evaluate and report."""
+    workspace, config, settings = job.workspace, job.config.pipeline, job.config.train
+    optional = config.val, config.test, config.curated
+    val, test, curated = (catalog.find(workspace, name) if name else None for name in optional)
+    backgrounds = [catalog.find(workspace, name) for name in config.background]
+    others = list(dict.fromkeys(filter(None, [*backgrounds, val, test, curated])))
+    is_crawled = bool(job.config.crawl.labels)
+
+    # The clips.
+    listed = crawl(job, config.dataset) if is_crawled else catalog.find(workspace, config.dataset)
+    if config.background_searches or backgrounds:
+        searched = crawl_background(job) if config.background_searches else None
+        listed = mix(job, listed, list(filter(None, [searched, *backgrounds])))
+    expanded = expand(job, listed, config.pad_s)
+    checked = check(job, expanded, *others)
+    fetched_others = [fetch(job, other, checked) for other in others]
+    # What has just failed, in the crawl or above, gets no second try tonight.
+    fetched = fetch(job, expanded, checked, "untried" if is_crawled else None)
+    dataset = corrupt(job, fetched, config.corruption_rate, settings.seed)
+
+    # Their audio.
+    tests = tuple(filter(None, [listed if has_test_labels(workspace, listed) else None, test]))
+    inputs = TrainingInputs(config.run, dataset, val or listed, settings, tests)
+    clean_name = f"{dataset.name}-clean"
+    encoders = encoders_for(job, "probe" if config.clean else settings.model, dataset)
+    plan = AudioPlan(job)
+    final = plan.add_cleaning(dataset, clean_name, curated, *encoders) if config.clean else dataset
+    plan.add_training_and_tests(replace(inputs, dataset=final or dataset), tests, bool(final))
     for held_out in tests:
-        evaluate(job, run, held_out)
-        trend(job, run.name, held_out)
-    report(job, listed.name)
+        plan.add_version_comparison(config.run, held_out)
+    prepared = prepare_audio(job, [fetched, *fetched_others], plan, *encoders)
+
+    # The model.
+    if config.clean:
+        audited = audit(job, dataset, curated, encoders[0], *prepared)
+        dataset = clean(job, dataset, curated, encoders[0], audited, clean_name)
+    run = train(job, replace(inputs, dataset=dataset), *prepared)
+    results: list[Output] = []
+    for held_out in tests:
+        evaluated = evaluate(job, run, held_out)
+        results += [evaluated, compare_versions(job, run, held_out, evaluated)]
+    report(job, listed.name, run, *results)
     return run
+
+
+def has_test_labels(workspace: WorkspaceDir, dataset: Version) -> bool:
+    """False after `--split train`, or when its test clips are all background."""
+    clips = catalog.load_clips(workspace, dataset)
+    return any(clip.split == "test" and clip.status == "ready" and clip.labels for clip in clips)

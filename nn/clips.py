@@ -53,6 +53,3 @@ def stream(clips: Clips, order: Iterable[int], ahead: int) -> Iterator[LogMel]:
                 yield reads.popleft().result()
         while reads:
             yield reads.popleft().result()
-
-
-Labelled = LabelledClips  # SHIM

@@ -81,6 +81,3 @@ def inference_precision(device: torch.device) -> AbstractContextManager[object]:
     if device.type == "cuda":
         return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
     return nullcontext()
-
-
-DeviceUnavailable = DeviceUnavailableError  # SHIM

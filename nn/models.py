@@ -145,6 +145,3 @@ def _channels_last(model: Tagger) -> Tagger:
         if parameter.ndim == 4:
             parameter.data = parameter.data.to(memory_format=torch.channels_last)
     return model
-
-
-method_of = trainer_class  # SHIM

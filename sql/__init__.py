@@ -44,7 +44,6 @@ def folder(name: str) -> dict[str, str]:
 
 
 def query(name: str) -> str:
-    name = _RENAMED_QUERIES.get(name, name)  # SHIM
     return folder("queries")[name]
 
 
@@ -118,42 +117,3 @@ def _view_references(select: str) -> parsing.SqlReferences:
     references = parsing.references(select)
     assert references, f"DuckDB cannot list the tables of this view:\n{select}"
     return references
-
-
-lookup = query  # SHIM
-_RENAMED_QUERIES = {  # SHIM
-    "arrived_items": "completed_downloads",  # SHIM
-    "as_detections": "segments_as_detections",  # SHIM
-    "attempts": "job_attempts",  # SHIM
-    "audio_splits": "split_assignments",  # SHIM
-    "backgrounds": "mix_backgrounds",  # SHIM
-    "copies_among": "duplicates_among",  # SHIM
-    "copies_of": "duplicates_of",  # SHIM
-    "copy_candidates": "duplicate_candidates",  # SHIM
-    "dataset_marks": "dataset_flags",  # SHIM
-    "dealt_groups": "previous_splits",  # SHIM
-    "decision_summary": "cleaning_summary",  # SHIM
-    "download_at": "download_by_path",  # SHIM
-    "dry_labels": "exhausted_labels",  # SHIM
-    "fingerprinted": "fingerprinted_spans",  # SHIM
-    "heard_in_background": "confirmed_background_events",  # SHIM
-    "heard_segments": "segments_above_threshold",  # SHIM
-    "kept_alarms": "cached_alarms",  # SHIM
-    "kept_marks": "cached_predictions",  # SHIM
-    "known_answers": "simulated_rater_questions",  # SHIM
-    "most_suspect": "top_label_issues",  # SHIM
-    "moved_share": "corrupted_label_count",  # SHIM
-    "passages_in": "spans_in_recordings",  # SHIM
-    "peoples_answers": "human_votes",  # SHIM
-    "peoples_verdicts": "training_consensus",  # SHIM
-    "relied_on_files": "required_local_files",  # SHIM
-    "rule_in_force": "current_review_rule",  # SHIM
-    "scanned_clips": "already_scored_clips",  # SHIM
-    "scored_clips": "scored_clips_by_digest",  # SHIM
-    "settled_clips": "resolved_clips",  # SHIM
-    "timed_clips": "clips_with_events",  # SHIM
-    "tried_items": "attempted_downloads",  # SHIM
-    "unwidened": "unpadded_clip_counts",  # SHIM
-    "users_files": "local_files",  # SHIM
-    "verdicts_on_clips": "held_out_consensus",  # SHIM
-}  # SHIM

@@ -71,6 +71,3 @@ def _walk(tree: Any, ctes: frozenset[str]) -> Iterator[tuple[dict[str, Any], fro
     for child in tree:
         if isinstance(child, dict | list):
             yield from _walk(child, ctes)
-
-
-names = references  # SHIM

@@ -1,7 +1,1 @@
-"""The stages. Each works out what is missing, and runs Prefect tasks only for that."""
-
-import os
-
-# Prefect reads these when it is imported, and would otherwise report its use.
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+"""The stages. Each takes the results of those before it, and does only what is not yet done."""

@@ -1,50 +1,48 @@
-"""Decode and check the local files that are new, or have changed."""
+"""`check`: decode and verify the local files that are new, or have changed."""
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache
 
-from earmark.audio import local_files
-from earmark.audio.decodings import Decodings
-from earmark.audio.local_files import Unchecked
-from earmark.datasets import catalog
-from earmark.progress import counted, progress
-from earmark.tasks.resources import results, shards, workers
-from earmark.tasks.retrying import retrying, whole
-from earmark.workspace import Workspace
-from earmark.workspace.jobs import Job
+from earmark.audio.verify import DecodingRows
+from earmark.datasets import catalog, local_files
+from earmark.datasets.local_files import UncheckedFile
+from earmark.orchestration.executors import ThreadExecutor, split_evenly
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import Shard, shard_task, sharded_stage
+from earmark.progress import ProgressCallback, pluralise, progress
+from earmark.tasks.results import Output
+from earmark.workspace.schemas.datasets import DecodeInfo
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
-check_shard = retrying(local_files.check)
+
+@sharded_stage
+def check(job: Job, *datasets: Version) -> Output:
+    for dataset in dict.fromkeys(datasets):
+        clips = catalog.load_clips(job.workspace, dataset)
+        if files := local_files.unchecked(job.workspace, clips):
+            with job.stage("check", dataset.name):
+                _check(job, dataset, files)
+    return Output("file checks")
 
 
-def check_files(job: Job, dataset: Version) -> None:
-    workspace = job.workspace
-    if job.rehearsal and _is_checked(workspace, dataset, job.attempt):
-        return
-    files = _unchecked(workspace, dataset)
-    if not files:
-        return
-    with job.stage("check", dataset.name):
-        before, decodings = local_files.contents(workspace), Decodings(workspace)
-        title = f"Checking {counted(len(files), 'file[s]')} of {dataset}"
-        with progress(title, len(files)) as advance:
-            decoded = results(
-                check_shard.task.submit(workspace, whole(shard), whole(decodings), advance)
-                for shard in shards(files, workers(job))
-            )
-        local_files.say_what_was_found([each for shard in decoded for each in shard])
-        for change in local_files.changes_since(workspace, before):
-            log.warning("%s", change)
+def _check(job: Job, dataset: Version, files: Sequence[UncheckedFile]) -> None:
+    workspace, executor = job.workspace, ThreadExecutor(job)
+    before, decodings = local_files.usable_hashes(workspace), DecodingRows(workspace)
+    shards = [
+        Shard(f"verify {pluralise(len(part), 'file[s]')}", [part, decodings])
+        for part in split_evenly(files, executor.slots)
+    ]
+    with progress(f"Checking {pluralise(len(files), 'file[s]')} of {dataset}", len(files)) as step:
+        decoded = [row for _, rows in executor.run(verify_files, shards, step) for row in rows]
+    local_files.warn_of_problems(decoded)
+    for change in local_files.changes_since(workspace, before):
+        log.warning("%s", change)
 
 
-def _unchecked(workspace: Workspace, dataset: Version) -> Sequence[Unchecked]:
-    return local_files.unchecked(workspace, catalog.settled_clips(workspace, dataset))
-
-
-@lru_cache(maxsize=16)
-def _is_checked(workspace: Workspace, dataset: Version, _attempt: str) -> bool:
-    """Every stage asks, but a rehearsal changes nothing, so one look at the files will do."""
-    return not _unchecked(workspace, dataset)
+@shard_task
+def verify_files(
+    job: Job, files: Sequence[UncheckedFile], decodings: DecodingRows, advance: ProgressCallback
+) -> list[DecodeInfo]:
+    return local_files.check(job.workspace, files, decodings, advance)

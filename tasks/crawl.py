@@ -1,86 +1,86 @@
-"""Search for each label and fetch the hits, until the quota is met."""
+"""`crawl`: search for each label and download the hits, until its quota is met."""
 
 import logging
 import math
 from dataclasses import replace
 
 from earmark.datasets import catalog
+from earmark.datasets.crawling import Crawl
 from earmark.errors import EarmarkError, InputError
-from earmark.progress import counted, progress
-from earmark.sources.crawling import Crawl
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import Shard, shard_task, sharded_stage
+from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.sources.fetcher import Fetcher
-from earmark.tasks.fetch import download
-from earmark.tasks.retrying import retrying
-from earmark.workspace.jobs import Job
+from earmark.tasks.downloads import download
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
 
+@sharded_stage
 def crawl(job: Job, name: str, follows_settings: bool = True) -> Version:
     """With `follows_settings`, a label that is no longer in crawl.labels leaves the dataset."""
-    asked = Crawl(job, name, job.fresh.crawl.labels if follows_settings else None)
-    if not (crawled := _carry_out(job, asked)):
-        raise InputError(f"{asked.source.name} has no usable hit for any of these labels.")
-    return crawled
+    state = Crawl(job, name, job.runtime_settings.crawl.labels if follows_settings else None)
+    if not (dataset := _crawl(job, state)):
+        raise InputError(f"{state.source.name} has no usable hit for any of these labels.")
+    return dataset
 
 
-def crawl_background(job: Job) -> list[Version]:
+@sharded_stage
+def crawl_background(job: Job) -> Version | None:
     """The pipeline's background searches, as a dataset of their own once they have a hit."""
-    plan, rules = job.plan, job.plan.crawl
-    if not (searches := plan.pipeline.background_searches):
-        return []
+    config, rules = job.config, job.config.crawl
+    searches = config.pipeline.background_searches
     each = rules.nightly and math.ceil(rules.nightly / (len(rules.labels) or len(searches)))
     changes = {"labels": searches, "query": "{label}", "nightly": each and each * len(searches)}
-    plan = plan.model_copy(update={"crawl": rules.model_copy(update=changes)})
-    job = replace(job, plan=plan)
-    name, listed = f"{plan.pipeline.dataset}-background", job.fresh.pipeline.background_searches
-    crawled = _carry_out(job, Crawl(job, name, listed))
-    return [crawled] if crawled else []
+    job = replace(job, config=config.model_copy(update={"crawl": rules.model_copy(update=changes)}))
+    name = f"{config.pipeline.dataset}-background"
+    return _crawl(job, Crawl(job, name, job.runtime_settings.pipeline.background_searches))
 
 
-def _carry_out(job: Job, crawl: Crawl) -> Version | None:
+def _crawl(job: Job, state: Crawl) -> Version | None:
     """None when there is no usable hit to make a dataset of."""
     workspace, fetcher = job.workspace, Fetcher(job)
-    if not (crawl.wants() or fetcher.due(crawl.items())):
-        if not (clips := crawl.clips()):
+    if not (state.open_queries() or fetcher.pending(state.items())):
+        if not (clips := state.clips()):
             return None
-        if made := crawl.draft.made(workspace, clips):
-            return made
-    with job.stage("crawl", crawl.draft.name), fetcher.alone():
+        if state.spec.is_done(workspace, clips):
+            return state.spec.version(workspace)
+    with job.stage("crawl", state.spec.name), fetcher.lock():
         try:
-            _meet_quota(job, crawl, fetcher)
+            _meet_quota(job, state, fetcher)
         except EarmarkError:
-            if clips := crawl.clips():  # What arrived can be used before the rest does.
-                catalog.save(workspace, crawl.draft, clips)
+            if clips := state.clips():  # What arrived can be used before the rest does.
+                catalog.save(workspace, state.spec, clips)
             raise
-        for failure in crawl.failures.values():
+        for failure in state.failures.values():
             log.warning("%s\nThe next crawl will search for it again.", failure)
-        if crawl.dry:
-            log.warning("The search ran out of hits for: %s.", ", ".join(sorted(crawl.dry)))
-        clips = crawl.clips()
-        return catalog.save(workspace, crawl.draft, clips) if clips else None
+        if state.exhausted:
+            log.warning("The search ran out of hits for: %s.", ", ".join(sorted(state.exhausted)))
+        clips = state.clips()
+        return catalog.save(workspace, state.spec, clips) if clips else None
 
 
-def _meet_quota(job: Job, crawl: Crawl, fetcher: Fetcher) -> None:
-    """A dead hit frees its place in the quota, so go round until none does."""
-    name = crawl.draft.name
+def _meet_quota(job: Job, state: Crawl, fetcher: Fetcher) -> None:
+    """A hit that cannot be downloaded frees its place in the quota, so the two steps alternate."""
+    name = state.spec.name
     while True:
-        if due := fetcher.due(crawl.items()):
+        if pending := fetcher.pending(state.items()):
             with job.stage("fetch", name):
-                download(fetcher, due, name)
-        if not crawl.wants():
+                download(job, fetcher, pending, name)
+        if not (queries := state.open_queries()):
             break
-        search(crawl, fetcher)
-    if crawl.failures and not crawl.has_answers:
-        raise next(iter(crawl.failures.values()))
+        labels = pluralise(len(queries), "label[s]")
+        with progress(
+            f"Searching {state.source.name} for {labels} of {name}", len(queries)
+        ) as step:
+            search(job, Shard(f"search for {labels}", [state, fetcher]), step)
+    if state.failures and not state.any_search_succeeded:
+        raise next(iter(state.failures.values()))
 
 
-@retrying
-def search(crawl: Crawl, fetcher: Fetcher) -> None:
-    wants = crawl.wants()  # Asked here, so that a retry sees the hits of the try before.
-    what = f"{counted(len(wants), 'label[s]')} of {crawl.draft.name}"
-    with progress(f"Searching {crawl.source.name} for {what}", len(wants)) as advance:
-        for want in wants:
-            crawl.search(fetcher, want)
-            advance(1)
+@shard_task
+def search(job: Job, state: Crawl, fetcher: Fetcher, advance: ProgressCallback) -> None:
+    for query in state.open_queries():  # Asked anew, so that a retry sees the earlier try's hits.
+        state.search(fetcher, query)
+        advance(1)

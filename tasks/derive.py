@@ -1,47 +1,51 @@
-"""Make one dataset from another: with background, wider windows, corrupted or fewer labels."""
+"""`mix`, `expand`, `corrupt` and `select`: make one dataset from another, reading no audio."""
 
 from collections.abc import Callable, Iterable, Sequence
 
-from earmark.datasets import corruption, expansion, mixing, selecting
-from earmark.datasets.catalog import Draft
-from earmark.tasks.retrying import retrying
-from earmark.workspace import Workspace
-from earmark.workspace.jobs import Job
+from earmark.datasets import corruption, transforms
+from earmark.datasets.catalog import DatasetSpec
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import stage
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.versions import Version
 
-_mix = retrying(mixing.mix)
-_expand = retrying(expansion.expand)
-_corrupt = retrying(corruption.corrupt)
-_select = retrying(selecting.select)
 
-
+@stage
 def mix(job: Job, dataset: Version, backgrounds: Sequence[Version]) -> Version:
-    """Even with no background yet, so that the names stay the same when some is found."""
-    draft = mixing.draft(dataset, backgrounds, f"{dataset.name}-mixed")
-    return _derive(job, draft, lambda workspace, asked: _mix(workspace, asked, backgrounds))
+    """Add background clips. It runs even with none yet, so that names do not change later."""
+    spec = transforms.mix_spec(dataset, backgrounds, f"{dataset.name}-mixed")
+    return _derive(job, spec, lambda workspace, spec: transforms.mix(workspace, spec, backgrounds))
 
 
+@stage
 def expand(job: Job, dataset: Version, pad_s: float, name: str | None = None) -> Version:
+    """Widen the training clips' windows."""
     if not pad_s:
         return dataset
-    draft = expansion.draft(dataset, pad_s, name or f"{dataset.name}-pad{pad_s:g}")
-    return _derive(job, draft, _expand)
+    spec = transforms.expand_spec(dataset, pad_s, name or f"{dataset.name}-pad{pad_s:g}")
+    return _derive(job, spec, transforms.expand)
 
 
+@stage
 def corrupt(job: Job, dataset: Version, rate: float, seed: int, name: str | None = None) -> Version:
+    """Corrupt a percentage of the training labels, stratified by label."""
     if not rate:
         return dataset
-    draft = corruption.draft(dataset, rate, seed, name or f"{dataset.name}-r{rate:g}")
-    return _derive(job, draft, _corrupt)
+    spec = corruption.corruption_spec(dataset, rate, seed, name or f"{dataset.name}-r{rate:g}")
+    return _derive(job, spec, corruption.corrupt)
 
 
+@stage
 def select(job: Job, dataset: Version, labels: Iterable[str], name: str) -> Version:
-    return _derive(job, selecting.draft(dataset, labels, name), _select)
+    """Keep the clips that have one of these labels."""
+    return _derive(job, transforms.select_spec(dataset, labels, name), transforms.select)
 
 
-def _derive(job: Job, draft: Draft, make: Callable[[Workspace, Draft], Version]) -> Version:
-    draft.claim(job.workspace, job.replace)
-    if made := draft.made(job.workspace):
-        return made
-    with job.stage(draft.recipe["made_by"], draft.name):
-        return make(job.workspace, draft)
+def _derive(
+    job: Job, spec: DatasetSpec, make: Callable[[WorkspaceDir, DatasetSpec], Version]
+) -> Version:
+    spec.check_name_available(job.workspace, job.replace)
+    if spec.is_done(job.workspace):
+        return spec.version(job.workspace)
+    with job.stage(spec.recipe["made_by"], spec.name):
+        return make(job.workspace, spec)

@@ -1,56 +1,62 @@
-"""Score every segment of a dataset's clips, apart from those that this run has scored already."""
+"""`detect`: score every segment of the clips that this run has not scored yet."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
-from earmark.datasets.catalog import SettledClip
-from earmark.progress import Advance, counted, progress
-from earmark.runs import catalog as runs
+from earmark.datasets import catalog
+from earmark.datasets.overlap import fingerprint_spans
+from earmark.orchestration.executors import device, executor_for
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import Shard, shard_task, sharded_stage
+from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.runs import detection
-from earmark.runs.detection import Survey
-from earmark.runs.events import Choice
-from earmark.runs.segments import floor_for
-from earmark.tasks.copies import fingerprint_dataset
-from earmark.tasks.features import cache_features
-from earmark.tasks.pools import Shard, pool_for
-from earmark.tasks.resources import device
-from earmark.tasks.retrying import retrying
-from earmark.workspace.jobs import Job
+from earmark.runs.detection import DetectionInputs, DetectionPlan
+from earmark.tasks.audio_plan import require_features, require_fingerprints
+from earmark.tasks.results import Output
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 _BYTES_PER_S = 200  # Of audio, at about ten kept scores a segment.
 
 
-def detect(job: Job, choice: Choice) -> None:
-    workspace, dataset = job.workspace, choice.dataset
-    run = runs.find(workspace, str(choice.run))
-    fingerprint_dataset(job, dataset)  # Precision@K leaves out copies of the run's own clips.
-    asked = detection.survey(workspace, run, dataset, choice.split, floor_for(choice.threshold))
-    clips = asked.unscored(workspace)
-    if not clips:
-        return
-    if not cache_features(job, dataset.name, clips, run.card.spec):
-        detect(job, choice)
-        return
-    with job.stage("detect", dataset.name):
-        job.room().take(detection.seconds(clips) * _BYTES_PER_S, "Storing detections")
-        size = counted(len(clips), "clip[s]")
-        title = f"Scoring the segments of {size} of {dataset} with {run.version}"
-        shards = detection.shards(clips)
-        staged = [workspace.cache / "detections" / f"{uuid4().hex}.parquet" for _ in shards]
-        bare = replace(asked, clips=())  # Or every shard would carry the whole dataset's.
-        calls = [Shard((bare, *each)) for each in zip(shards, staged, strict=True)]
-        with (
-            pool_for(job, runs_a_model=True) as pool,
-            progress(title, detection.seconds(clips)) as advance,
-        ):
-            for index, _ in pool.run(detect_shard, calls, advance):
-                detection.commit(workspace, asked, shards[index], staged[index])
+@sharded_stage
+def detect(job: Job, inputs: DetectionInputs, *prepared: Output) -> Output:
+    workspace, dataset = job.workspace, inputs.dataset
+    plan = detection.plan_detection(workspace, inputs)
+    # Precision@K leaves out near-duplicates of the run's own clips.
+    spans = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
+    require_fingerprints(job, spans.values())
+    if clips := plan.unscored(workspace):
+        require_features(job, clips, plan.run.config.spec)
+        with job.stage("detect", dataset.name):
+            _score(job, plan, clips)
+    return Output("detections")
 
 
-@retrying
-def detect_shard(
-    job: Job, asked: Survey, clips: Sequence[SettledClip], staged: Path, advance: Advance
+def _score(job: Job, plan: DetectionPlan, clips: Sequence[ResolvedClip]) -> None:
+    workspace, seconds = job.workspace, detection.total_duration_s(clips)
+    job.disk_budget().reserve(seconds * _BYTES_PER_S, "Storing detections")
+    parts = detection.shards(clips)
+    staged = [workspace.cache / "detections" / f"{uuid4().hex}.parquet" for _ in parts]
+    without_clips = replace(plan, clips=())  # Or every shard would carry the whole dataset's.
+    shards = [
+        Shard(f"score {pluralise(len(part), 'clip[s]')}", [without_clips, part, file])
+        for part, file in zip(parts, staged, strict=True)
+    ]
+    size = pluralise(len(clips), "clip[s]")
+    title = f"Scoring the segments of {size} of {plan.dataset} with {plan.run.version}"
+    with executor_for(job, runs_a_model=True) as executor, progress(title, seconds) as advance:
+        for index, _ in executor.run(score_clips, shards, advance):
+            detection.commit(workspace, plan, parts[index], staged[index])
+
+
+@shard_task
+def score_clips(
+    job: Job,
+    plan: DetectionPlan,
+    clips: Sequence[ResolvedClip],
+    staged: Path,
+    advance: ProgressCallback,
 ) -> None:
-    detection.score(job.workspace, asked, clips, staged, device(job), advance)
+    detection.score(job.workspace, plan, clips, staged, device(job), advance)

@@ -1,109 +1,83 @@
-"""Resample, and cache the log-mels or embeddings that clips touch."""
+"""`logmel` and `embed`: cache the features of resampled audio. `encoder` downloads for `embed`."""
 
-import logging
 from collections.abc import Iterator, Sequence
 
-from earmark.audio import features, local_files, resample
-from earmark.audio.decode import UnreadableAudio
+from earmark.audio import features, pretrained, resample
 from earmark.audio.feature_cache import Frames, write_shard
-from earmark.audio.features import Wanted
-from earmark.audio.specs import Embeddings, Spec
-from earmark.datasets.catalog import SettledClip
-from earmark.progress import Advance, counted, progress
-from earmark.sources import ledger
-from earmark.tasks.pools import Shard, pool_for
-from earmark.tasks.resources import device, shards
-from earmark.tasks.retrying import retrying
-from earmark.workspace.jobs import Job
-
-log = logging.getLogger(__name__)
+from earmark.audio.features import MissingBlocks
+from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
+from earmark.orchestration.executors import device, executor_for, files_outside, split_evenly
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
+from earmark.progress import ProgressCallback, pluralise, print_err, progress
+from earmark.tasks.results import Audio, Output
 
 
-def cache_features(job: Job, dataset: str, clips: Sequence[SettledClip], spec: Spec) -> bool:
-    """False when a recording turned out to be lost, so that the clips must be settled again."""
-    cache = job.workspace.cache
-    wanted = features.wanted(job.workspace, clips, spec)
-    raw = [want for want in wanted if resample.needs_resampling(want.excerpt, cache)]
-    unreadable: set[str] = set()
-    if raw:
-        with job.stage("resample", dataset):
-            needed = _seconds(raw) * resample.FLAC_BYTES_PER_S + _blocks(wanted) * spec.block_bytes
-            job.room().take(needed, f"Computing the features of {dataset}")
-            unreadable = _resample(job, dataset, raw)
-        wanted = [want for want in wanted if want.excerpt.recording.sha256 not in unreadable]
-    if wanted:
-        with job.stage("features", dataset):
-            job.room().take(
-                _blocks(wanted) * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
-            )
-            title = f"Computing {spec.noun} of {counted(len(wanted), 'recording[s]')} of {dataset}"
-            with (
-                pool_for(job, runs_a_model=isinstance(spec, Embeddings)) as pool,
-                progress(title, _blocks(wanted)) as step,
-            ):
-                calls = [_call(job, shard, spec) for shard in shards(wanted, pool.slots)]
-                list(pool.run(features_shard, calls, step))
-    return not unreadable
+@stage
+def encoder(job: Job, name: str, dataset: str) -> FeatureSpec:
+    """Download a pretrained encoder, unless it is on this machine. A dry run never asks the hub."""
+    try:
+        return spec_for("probe", name, job.workspace.root)
+    except pretrained.NotDownloadedError:
+        with job.stage("encoder", dataset):
+            print_err(f"Downloading the encoder {name}")
+            pretrained.download(name, None)
+    return spec_for("probe", name, job.workspace.root)
 
 
-def _resample(job: Job, dataset: str, raw: Sequence[Wanted]) -> set[str]:
-    """Returns the recordings that no longer decode. Each becomes a row with its reason."""
-    lost, title = set(), f"Resampling {counted(len(raw), 'recording[s]')} of {dataset}"
-    with pool_for(job) as pool, progress(title, _seconds(raw)) as step:
-        calls = [_call(job, shard) for shard in shards(raw, pool.slots)]
-        for _, faults in pool.run(resample_shard, calls, step):
-            for want, fault in faults:
-                _record_loss(job, want, fault)
-                lost.add(want.excerpt.recording.sha256)
-    return lost
+@sharded_stage
+def logmel(job: Job, audio: Audio) -> Output:
+    """The log-mels that models take, and those that fingerprints are made from."""
+    for (dataset, spec), missing in audio.blocks.items():
+        if not isinstance(spec, EmbeddingSpec):
+            _cache(job, dataset, spec, missing)
+    return Output("log-mels")
 
 
-def _call(job: Job, shard: Sequence[Wanted], *more: object) -> Shard:
-    """A file that a worker merely cannot see must not be taken for a lost one."""
-    files = (want.excerpt.recording.path for want in shard)
-    outside = [f for f in files if not f.is_relative_to(job.workspace.root) and f.exists()]
-    return Shard((shard, *more), outside)
+@sharded_stage
+def embed(job: Job, audio: Audio, *encoders: FeatureSpec) -> Output:
+    """The embeddings that the probe and `audit` take."""
+    for (dataset, spec), missing in audio.blocks.items():
+        if isinstance(spec, EmbeddingSpec):
+            _cache(job, dataset, spec, missing)
+    return Output("embeddings")
 
 
-@retrying
-def resample_shard(job: Job, shard: Sequence[Wanted], advance: Advance) -> list[tuple[Wanted, str]]:
-    """Returns those that no longer decode, each with its fault."""
-    faults = []
-    for want in shard:
-        try:
-            if resample.needs_resampling(want.excerpt, job.workspace.cache):
-                resample.resample(want.excerpt, job.workspace.cache)
-        except UnreadableAudio as fault:
-            faults.append((want, str(fault)))
-        advance(_seconds([want]))
-    return faults
+def _cache(job: Job, dataset: str, spec: FeatureSpec, missing: Sequence[MissingBlocks]) -> None:
+    if not missing:
+        return
+    n_blocks = sum(len(each.blocks) for each in missing)
+    with job.stage("features", dataset):
+        job.disk_budget().reserve(
+            n_blocks * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
+        )
+        title = f"Computing {spec.noun} of {pluralise(len(missing), 'recording[s]')} of {dataset}"
+        with (
+            executor_for(job, runs_a_model=isinstance(spec, EmbeddingSpec)) as executor,
+            progress(title, n_blocks) as advance,
+        ):
+            shards = [
+                Shard(
+                    f"compute {spec.noun} of {pluralise(len(part), 'recording[s]')}",
+                    [part, spec],
+                    files_outside(job, (each.excerpt.recording.path for each in part)),
+                )
+                for part in split_evenly(missing, executor.slots)
+            ]
+            list(executor.run(compute_features, shards, advance))
 
 
-@retrying
-def features_shard(job: Job, shard: Sequence[Wanted], spec: Spec, advance: Advance) -> None:
-    cache, on = job.workspace.cache, device(job) if isinstance(spec, Embeddings) else "cpu"
+@shard_task
+def compute_features(
+    job: Job, missing: Sequence[MissingBlocks], spec: FeatureSpec, advance: ProgressCallback
+) -> None:
+    cache, on = job.workspace.cache, device(job) if isinstance(spec, EmbeddingSpec) else "cpu"
 
     def blocks() -> Iterator[tuple[str, int, Frames]]:
-        for want in shard:
-            if resample.needs_resampling(want.excerpt, cache):  # Deleted meanwhile.
-                resample.resample(want.excerpt, cache)
-            yield from features.compute(want, spec, cache, on)
-            advance(len(want.blocks))
+        for each in missing:
+            if resample.needs_resampling(each.excerpt, cache):  # Deleted meanwhile.
+                resample.resample(each.excerpt, cache)
+            yield from features.compute(each, spec, cache, on)
+            advance(len(each.blocks))
 
     write_shard(cache, spec, blocks())
-
-
-def _record_loss(job: Job, want: Wanted, fault: str) -> None:
-    workspace, file = job.workspace, want.excerpt.recording.path
-    path, reason = workspace.stored_path(file), fault if file.exists() else "is missing"
-    log.warning("%s %s, so its clips are left out.", file, reason)
-    if not ledger.record_loss(workspace, path, job.night, reason):
-        local_files.record_unusable(workspace, path, reason)
-
-
-def _seconds(wanted: Sequence[Wanted]) -> int:
-    return sum(want.excerpt.end_s - want.excerpt.start_s for want in wanted)
-
-
-def _blocks(wanted: Sequence[Wanted]) -> int:
-    return sum(len(want.blocks) for want in wanted)

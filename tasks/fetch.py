@@ -1,48 +1,47 @@
-"""Download what a dataset is missing."""
+"""`fetch`: download what a dataset is missing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from typing import Literal
 
 from earmark.datasets import catalog
-from earmark.progress import Advance, progress
-from earmark.sources.addresses import Item
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import sharded_stage
 from earmark.sources.fetcher import Fetcher
-from earmark.sources.ledger import Due
-from earmark.tasks.check import check_files
-from earmark.tasks.resources import shards
-from earmark.tasks.retrying import retrying
-from earmark.workspace.jobs import Job
+from earmark.sources.ledger import PendingDownload
+from earmark.sources.source import Item
+from earmark.tasks.downloads import download
+from earmark.tasks.results import Output
 from earmark.workspace.versions import Version
 
 
+@sharded_stage
 def fetch(
-    job: Job, dataset: Version, again: Collection[str] = (), only_failed: bool = False
-) -> None:
-    """`again` names outcomes to try once more, and `only_failed` leaves untried items alone."""
-    check_files(job, dataset)
+    job: Job,
+    dataset: Version,
+    checked: Output,
+    only: Literal["tried", "untried"] | None = None,
+    again: Collection[str] = (),
+) -> Version:
+    """A clip whose local file passed `check` needs no download.
+
+    `again` names final outcomes, such as "gone", to try once more.
+    """
     items = [
         (Item(clip.source, clip.item_id, clip.url), None)
-        for clip in catalog.settled_clips(job.workspace, dataset)
+        for clip in catalog.load_clips(job.workspace, dataset)
         if clip.url and not (clip.recording and clip.recording_path == clip.local_path)
     ]
     fetcher = Fetcher(job)
 
-    def due() -> list[Due]:
-        return [d for d in fetcher.due(items, again) if d.history.attempt or not only_failed]
+    def pending() -> list[PendingDownload]:
+        return [
+            each
+            for each in fetcher.pending(items, again)
+            if only in (None, "tried" if each.history.attempt else "untried")
+        ]
 
-    if due():
-        with job.stage("fetch", dataset.name), fetcher.alone():
-            download(fetcher, due(), dataset.name)  # Asked again, now that no one else can fetch.
-
-
-def download(fetcher: Fetcher, due: Sequence[Due], dataset: str) -> None:
-    """One shard after another. Each downloads in parallel, behind the fetcher's one gate."""
-    with progress(fetcher.forecast(due, dataset), len(due)) as advance:
-        for shard in shards(due):
-            if any(fetcher.gate.is_open(each.item.source) for each in shard):
-                fetch_shard(fetcher, shard, advance)
-    fetcher.gate.raise_if_shut()
-
-
-@retrying
-def fetch_shard(fetcher: Fetcher, shard: Sequence[Due], advance: Advance) -> None:
-    fetcher.fetch(shard, advance)
+    if pending():
+        with job.stage("fetch", dataset.name), fetcher.lock():
+            # Asked again, now that no other process can fetch.
+            download(job, fetcher, pending(), dataset.name)
+    return dataset

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from earmark.cli import main
-from earmark.flows import server
-from earmark.workspace import Workspace, database
+from earmark.orchestration import server
+from earmark.workspace import WorkspaceDir, database
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -29,8 +29,9 @@ def prefect_home(tmp_path_factory):
     """Keep the tests away from the developer's own workspace and Prefect."""
     for name in ("EARMARK_WORKSPACE", "PREFECT_API_URL", "PREFECT_API_KEY"):
         os.environ.pop(name, None)
-    home = Workspace.at(tmp_path_factory.mktemp("prefect"))
+    home = WorkspaceDir.at(tmp_path_factory.mktemp("prefect"))
     server.configure(home)
+    os.environ["XDG_STATE_HOME"] = str(home.root / "state")
     return home
 
 
@@ -39,20 +40,23 @@ def prefect_api(prefect_home):
     """One real Prefect server for the whole test run."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with server.serving(prefect_home, port, server.TEMPORARY) as api:
+    with server.serving(prefect_home, port, server.TEMPORARY_SETTINGS) as api:
         yield api
+        from prefect.logging.handlers import APILogWorker
+
+        APILogWorker.drain_all(timeout=5)  # Or it would call the stopped server for a minute.
 
 
 @pytest.fixture
 def prefect(prefect_api, monkeypatch):
-    """For tests whose commands have long work to do."""
+    """Commands report to a real Prefect server. Without this they run their flows directly."""
     monkeypatch.setenv("PREFECT_API_URL", prefect_api)
     return prefect_api
 
 
 @pytest.fixture
 def workspace(tmp_path):
-    return Workspace.at(tmp_path / "workspace")
+    return WorkspaceDir.at(tmp_path / "workspace")
 
 
 @pytest.fixture
@@ -60,7 +64,7 @@ def rows(workspace):
     """A query's rows, as tuples."""
 
     def run(select):
-        table = database.users_query(workspace, select)
+        table = database.user_query(workspace, select)
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     return run

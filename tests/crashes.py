@@ -143,7 +143,7 @@ def started(workspace, verb, api, log):
 
 
 def has_part(workspace, ledger):
-    return any(part_id.startswith(f"{ledger}#") for part_id in workspace.store.listed())
+    return any(part_id.startswith(f"{ledger}#") for part_id in workspace.store.manifest_parts())
 
 
 def has_checkpoint(workspace):

@@ -2,10 +2,10 @@
 
 import time
 
-from earmark.tasks.retrying import retrying
+from earmark.orchestration.task import shard_task
 
 
-@retrying
+@shard_task
 def endless(job, exit_marker, advance):
     try:
         while True:

@@ -12,7 +12,7 @@ from encoders import write_whisper
 from kit import tiny_design, write_tone
 
 from earmark.workspace import database
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.schemas.curation import Vote
 
 PITCHES = {"dishes": 6000, "siren": 3000, "dog bark": 500, "cutlery": 1400}
 TAKES = [(label, take) for label in PITCHES for take in range(5)]

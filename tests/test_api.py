@@ -14,10 +14,10 @@ from torch.utils.data import DataLoader
 
 from earmark import EarmarkError, InputError
 from earmark import open as open_workspace
-from earmark.audio import features, local_files
+from earmark.audio import features
 from earmark.audio.feature_cache import write_shard
 from earmark.audio.specs import SPECS
-from earmark.datasets import catalog
+from earmark.datasets import catalog, local_files
 from earmark.sandbox import synth
 
 CLIPS = [("a", 1, "low", "train"), ("b", 2, "high|low", "train"), ("c", 0.5, "", "train")]
@@ -43,7 +43,7 @@ def cached(opened, workspace):
 def cache(workspace):
     """What `earmark features d` leaves, without the wait for Prefect."""
     local_files.check_now(workspace, catalog.find(workspace, "d"))
-    clips, spec = catalog.settled_clips(workspace, catalog.find(workspace, "d")), SPECS["walnet"]
+    clips, spec = catalog.load_clips(workspace, catalog.find(workspace, "d")), SPECS["walnet"]
     for missing in features.missing_blocks(workspace, clips, spec):
         write_shard(workspace.cache, spec, features.compute(missing, spec, workspace.cache))
 

@@ -12,7 +12,6 @@ import shutil
 import socket
 import sys
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -21,16 +20,14 @@ import example_folder
 import pytest
 from stock import Stock
 
-from earmark.cli import main, trying
+from earmark.cli import demo, main
 from earmark.datasets import catalog
-from earmark.flows.launch import Launcher
-from earmark.flows.registry import flow_of
+from earmark.orchestration.jobs import StaleOutput
+from earmark.orchestration.launch import Launcher, dry_run
 from earmark.review import server
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
-from earmark.tasks.retrying import Retried
-from earmark.workspace import Workspace, database
-from earmark.workspace.jobs import WorkAhead
+from earmark.workspace import WorkspaceDir, database
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.S)
@@ -69,7 +66,7 @@ def test_each_example_on_the_page_works(page, prepared, tmp_path, monkeypatch):
             if language == "python":
                 exec(text, names)
             elif language == "sql":
-                assert len(database.users_query(Workspace.at("workspace"), text)), text
+                assert len(database.user_query(WorkspaceDir.at("workspace"), text)), text
             else:
                 type_in(text, prepared.url)
 
@@ -103,7 +100,7 @@ def prepared(tmp_path_factory):
         patch.chdir(folder)
         with serve(World(example_folder.write_files())) as site:
             with confined(site.url, tmp_path_factory.mktemp("hub")):
-                example_folder.fill(Workspace.at("workspace"), earmark, site)
+                example_folder.fill(WorkspaceDir.at("workspace"), earmark, site)
             patch.undo()
             yield SimpleNamespace(folder=folder, url=site.url)
 
@@ -132,31 +129,31 @@ def type_in(line, url):
             return
         ALREADY_RUN.append(words)
 
-    settings = Workspace.at("workspace").settings_file
+    settings = WorkspaceDir.at("workspace").settings_file
     ours = settings.read_text()
     if words[0] == "init":
         settings.unlink()
-    with Path(target).open("w") as out, redirect_stdout(out), suppress(WorkAhead):
+    with Path(target).open("w") as out, redirect_stdout(out), suppress(StaleOutput):
         earmark(*words)
     settings.write_text(ours)
 
 
 @contextmanager
 def confined(url, hub):
-    """Jobs run without Prefect, which takes seconds for each. Servers end once they are ready."""
+    """Long jobs end at their dry run, and servers end once they are ready."""
     from huggingface_hub import constants
 
-    from earmark.flows.schedule import Schedule
+    from earmark.orchestration.schedule import Scheduler
 
     launch, listen = Launcher.launch, server.listen
 
-    def launch_or_rehearse(launcher, job):
-        assert job.flow != "crawl" or job.plan.crawl.source == url
+    def launch_or_dry_run(launcher, job):
+        assert job.flow != "crawl" or job.config.crawl.source == url
         elsewhere = wanted_from_elsewhere(job, url)
         if not (elsewhere or is_long(job)):
             return launch(launcher, job)
         try:
-            return launcher._rehearse(job)
+            return dry_run(job)
         finally:
             if elsewhere:  # The page goes on as if they had arrived.
                 Stock(job.workspace).download(elsewhere)
@@ -165,14 +162,12 @@ def confined(url, hub):
         patch.setenv("HF_HOME", str(hub))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setattr(constants, "HF_HUB_OFFLINE", True)
-        patch.setattr(Launcher, "launch", launch_or_rehearse)
-        patch.setattr(Launcher, "_perform", lambda _, job: flow_of(job).fn(job, **job.arguments))
-        patch.setattr(Retried, "task", property(PlainTask))
+        patch.setattr(Launcher, "launch", launch_or_dry_run)
         patch.setattr(database, "query", query_once)
-        patch.setattr(Schedule, "keep", ctrl_c)
+        patch.setattr(Scheduler, "serve", ctrl_c)
         patch.setattr(server, "serve", ctrl_c)
         patch.setattr(server, "listen", lambda host, port: listen("127.0.0.1", 0))
-        patch.setattr(trying, "threading", SimpleNamespace(Event=ctrl_c))
+        patch.setattr(demo, "threading", SimpleNamespace(Event=ctrl_c))
         yield
 
 
@@ -197,13 +192,13 @@ def is_long(job):
     """A training is carried out only where its page goes on to use the run."""
     if job.flow == "train":
         return job.arguments["run"] in UNUSED_RUNS
-    return job.flow in LONG_FLOWS or job.plan.crawl.preset == "web-videos"
+    return job.flow in LONG_FLOWS or job.config.crawl.preset == "web-videos"
 
 
 def wanted_from_elsewhere(job, url):
     if job.flow != "fetch":
         return []
-    clips = catalog.listed_clips(
+    clips = catalog.stored_clips(
         job.workspace, catalog.find(job.workspace, job.arguments["dataset"])
     )
     return sorted(
@@ -233,18 +228,3 @@ def only_to(sandbox):
             patch.setattr(socket.socket, name, guarded(call, lambda given: given[1]))
         yield
     assert not refused, f"{refused} is not the sandbox"
-
-
-@dataclass
-class PlainTask:
-    retried: Retried
-
-    def __call__(self, *arguments, **options):
-        from prefect.utilities.annotations import quote
-
-        plain = (each.unquote() if isinstance(each, quote) else each for each in arguments)
-        return self.retried.fn(*plain, **options)
-
-    def submit(self, *arguments):
-        result = self(*arguments)
-        return SimpleNamespace(wait=lambda: None, result=lambda: result)

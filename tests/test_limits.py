@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from kit import write_tone
 
-from earmark.audio.verify import TooLong, verify
+from earmark.audio.verify import TooLongError, verify
 
 
 def test_a_list_of_too_many_bytes_or_lines_is_refused(tmp_path):
@@ -43,5 +43,5 @@ except TooLong as reason:
 def test_a_recording_within_the_limit_is_read_to_its_end(tmp_path):
     path = write_tone(tmp_path / "a.wav", hz=20, seconds=700, rate=100)
     assert verify(path, longest_s=700).duration_s == soundfile.info(path).duration
-    with pytest.raises(TooLong):
+    with pytest.raises(TooLongError):
         verify(path, longest_s=699.5)

@@ -25,7 +25,7 @@ def set_in(workspace, name, value):
 
 
 def test_the_tutorial_leads_from_names_to_timed_events(
-    earmark, prefect, workspace, rows, tmp_path, monkeypatch, capsys
+    earmark, workspace, rows, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
     for label, hz in PITCHES.items():

@@ -337,9 +337,3 @@ def _failure(log: str) -> UnreadableAudioError:
         return TruncatedAudioError("is cut off")
     *_, last = "timed out", *re.findall(rf"{_WARNING}(.*)", log)
     return UnreadableAudioError(f"cannot be decoded: {last.rpartition(': ')[2]}")
-
-
-UnreadableAudio = UnreadableAudioError  # SHIM
-NoAudioTrack = NoAudioTrackError  # SHIM
-CutOff = TruncatedAudioError  # SHIM
-holds_audio = has_audio  # SHIM

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from earmark.audio.specs import FeatureSpec
 from earmark.errors import CacheDeletedError
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 
 Frames = NDArray[np.float16]
 _BlockIndex = dict[
@@ -95,7 +95,7 @@ def write_shard(cache: Path, spec: FeatureSpec, blocks: Iterable[tuple[str, int,
     """Stream (recording, block, frames) into one new file. Compression would slow reads 4×."""
     listed: list[tuple[str, list[int]]] = []
     with (
-        durable.replacing(_folder(cache, spec) / f"{uuid4().hex}.parquet") as tmp,
+        filesystem.atomic_write(_folder(cache, spec) / f"{uuid4().hex}.parquet") as tmp,
         tmp.open("wb") as file,
         pq.ParquetWriter(
             file, _SCHEMA, compression="none", use_dictionary=False, write_statistics=False

@@ -21,9 +21,9 @@ from earmark.audio.decode import Samples
 from earmark.audio.feature_cache import FeatureCache, Frames, Window
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, needs_resampling, resample
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec
-from earmark.datasets.catalog import SettledClip
 from earmark.errors import EarmarkError, InputError
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 if TYPE_CHECKING:
     from earmark.nn.encoders import Encoder
@@ -39,20 +39,20 @@ class MissingBlocks:
     blocks: tuple[int, ...]
 
 
-def window_of(clip: SettledClip, spec: FeatureSpec) -> Window:
+def window_of(clip: ResolvedClip, spec: FeatureSpec) -> Window:
     start_s, end_s = clip.start_s - clip.recording_offset_s, clip.end_s - clip.recording_offset_s
     # Rounding in that subtraction can put the end just past the recording's.
     return Window(clip.recording, spec.frames(start_s, min(end_s, clip.recording_s)))
 
 
-def recording_of(workspace: Workspace, clip: SettledClip) -> Recording:
+def recording_of(workspace: WorkspaceDir, clip: ResolvedClip) -> Recording:
     path = workspace.root / clip.recording_path
     is_damaged = clip.recording_damage is not None
     return Recording(clip.recording, path, clip.recording_s, clip.recording_channel, is_damaged)
 
 
 def missing_blocks(
-    workspace: Workspace, clips: Iterable[SettledClip], spec: FeatureSpec
+    workspace: WorkspaceDir, clips: Iterable[ResolvedClip], spec: FeatureSpec
 ) -> list[MissingBlocks]:
     cache = FeatureCache(workspace.cache, spec)
     missing: dict[str, set[int]] = defaultdict(set)
@@ -134,7 +134,3 @@ def _load_encoder(spec: EmbeddingSpec, device: str) -> "Encoder":
         raise EarmarkError(f"machine.device: {error}") from None
     except encoders.UnusableEncoderError as reason:
         raise InputError(f"The encoder {spec.encoder.source} cannot be used: {reason}") from None
-
-
-Wanted = MissingBlocks  # SHIM
-wanted = missing_blocks  # SHIM

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 from earmark.errors import EarmarkError, InputError
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 from earmark.workspace.keys import key_of
 
 _FILES = _CONFIG, _PREPROCESSOR, _WEIGHTS = (
@@ -94,20 +94,20 @@ def save_copy(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()
     if existing := next((other for other in share_with if _is_copy_of(other, encoder)), None):
         with suppress(OSError):  # Not every disk has hard links.
             for name in COPY_FILES:
-                with durable.replacing(folder / name) as tmp:
+                with filesystem.atomic_write(folder / name) as tmp:
                     tmp.hardlink_to(existing / name)
             return
     source = folder_of(encoder)
-    with durable.replacing(folder / _PREPROCESSOR) as tmp:
+    with filesystem.atomic_write(folder / _PREPROCESSOR) as tmp:
         shutil.copyfile(source / _PREPROCESSOR, tmp)
     config = json.loads((source / _CONFIG).read_bytes())
     if "decoder_layers" in config:
         config["decoder_layers"] = 0  # Or each load would fill them with random numbers.
-    with durable.replacing(folder / _CONFIG) as tmp:
+    with filesystem.atomic_write(folder / _CONFIG) as tmp:
         tmp.write_text(json.dumps(config, indent=2), encoding="utf-8")
-    with durable.replacing(folder / _WEIGHTS) as tmp:
+    with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         tmp.write_bytes(_used_weights(source / _WEIGHTS))
-    with durable.replacing(folder / _DIGESTS) as tmp:
+    with filesystem.atomic_write(folder / _DIGESTS) as tmp:
         tmp.write_text(f"{encoder.digest}\n{_digest(folder)}\n", encoding="utf-8")
 
 
@@ -200,7 +200,3 @@ def _digest(folder: Path) -> str:
 def _sha256(path: Path, *_stamp: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-NotDownloaded = NotDownloadedError  # SHIM
-keep = save_copy  # SHIM

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from earmark.audio import decode, headers
 from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, Samples, TruncatedAudioError
 from earmark.errors import CacheDeletedError
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 
 FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
 _FILTER_MARGIN = 512  # Samples of context, beyond which an edge does not affect the resampler.
@@ -149,7 +149,7 @@ def _open_if_already_resampled(recording: Recording) -> soundfile.SoundFile | No
 def _open_for_writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
     """libsndfile does not say why a write failed, and says nothing when the last one does."""
     options = {"subtype": f"PCM_{bits}", "format": _FORMATS[bits], "closefd": False}
-    with durable.replacing(path) as tmp, tmp.open("w+b", buffering=0) as raw:
+    with filesystem.atomic_write(path) as tmp, tmp.open("w+b", buffering=0) as raw:
         try:
             with soundfile.SoundFile(raw.fileno(), "w", SAMPLE_RATE, 1, **options) as file:
                 yield file
@@ -160,6 +160,3 @@ def _open_for_writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
                 check.read(1)
         except (soundfile.LibsndfileError, AssertionError) as error:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
-
-
-Resampled = ExcerptReader  # SHIM

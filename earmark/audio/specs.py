@@ -10,7 +10,7 @@ from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
 from earmark.errors import InputError
 from earmark.nn import registry
-from earmark.workspace.keys import file_name
+from earmark.workspace.keys import safe_file_name
 
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
 
@@ -30,7 +30,7 @@ class FeatureSpec:
 
     @property
     def key(self) -> str:
-        return file_name(self.name, self._identity(), self.block_frames, _STAGE_VERSION)
+        return safe_file_name(self.name, self._identity(), self.block_frames, _STAGE_VERSION)
 
     @property
     def frames_per_s(self) -> float:
@@ -99,8 +99,6 @@ class EmbeddingSpec(FeatureSpec):
             f"width={encoder.width}, digest={encoder.digest!r}))"
         )
 
-    of = for_encoder  # SHIM
-
 
 SPECS = {
     name: FeatureSpec(name, mel.n_fft, mel.hop_length, mel.n_mels, mel.sr)
@@ -122,7 +120,3 @@ def spec_for(model: str, encoder: str, base: Path) -> FeatureSpec:
     if registry.takes_encoder(model):
         return EmbeddingSpec.for_encoder(pretrained.find(encoder, base))
     return log_mel_spec(model)
-
-
-Spec = FeatureSpec  # SHIM
-Embeddings = EmbeddingSpec  # SHIM

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from earmark import sql
 from earmark.audio.decode import (
     Damage,
     TruncatedAudioError,
@@ -13,6 +14,8 @@ from earmark.audio.decode import (
     lasts_beyond,
     open_audio,
 )
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas.datasets import DecodeInfo
 
 LONGEST_S = 25 * 3600  # A field recorder's whole day, with room to spare.
 _LONG_S = 600  # Past this, seek ahead to refuse an overlong file without decoding it all.
@@ -89,6 +92,30 @@ def verify_download(path: Path, expected_s: float | None, longest_s: float) -> A
     return info
 
 
-Silent = SilentAudioError  # SHIM
-TooLong = TooLongError  # SHIM
-Verified = AudioInfo  # SHIM
+class DecodingRows:
+    """Makes the rows of the `decodings` table, which flag the files that format 1 misread.
+
+    Samples are cached under their file's SHA-256. Workspace format 1 decoded some files wrongly,
+    and stored the results under that hash. So those files get another id, and all the others keep
+    their features and runs.
+    """
+
+    def __init__(self, workspace: WorkspaceDir) -> None:
+        found = database.rows(workspace, sql.query("format_1_recordings"))
+        self._format_1 = {row["sha256"]: row["durations_s"] for row in found}
+
+    def row(self, path: str, info: AudioInfo | None) -> DecodeInfo:
+        if info is None:
+            return DecodeInfo(path)
+        found = info.duration_s, info.channel, info.channels, info.damage
+        return DecodeInfo(path, info.sha256, self._was_misread(info), *found)
+
+    def is_from_format_1(self, info: AudioInfo) -> bool:
+        return info.sha256 in self._format_1
+
+    def _was_misread(self, info: AudioInfo) -> bool:
+        """Format 1 lost audio, took the first track and clipped at full scale."""
+        durations_s = self._format_1.get(info.sha256)
+        return durations_s is not None and (
+            durations_s != [info.duration_s] or info.track > 0 or info.peak > 1
+        )

@@ -6,26 +6,26 @@ import signal
 import sys
 
 from earmark.cli import (  # noqa: F401
-    crawling,
-    curating,
+    crawl,
+    curate,
     datasets,
+    demo,
     detect,
-    evaluating,
+    evaluate,
     export,
+    init,
+    maintenance,
     models,
     queries,
     review,
     schedule,
-    setup,
     status,
     studies,
-    trying,
-    upkeep,
 )
 from earmark.cli.app import Panel, app
 from earmark.cli.help import Command
-from earmark.errors import explained
-from earmark.progress import ConsoleHandler, say
+from earmark.errors import as_user_error
+from earmark.progress import ConsoleHandler, print_err
 
 # Otherwise the help's panels would follow the order of the imports.
 app.registered_commands.sort(key=lambda each: [*Panel].index(Panel(str(each.rich_help_panel))))
@@ -43,7 +43,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if not (known := explained(error)):
+        if not (known := as_user_error(error)):
             raise
-        say(str(known))
+        print_err(str(known))
         sys.exit(known.exit_status)

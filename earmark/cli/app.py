@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from earmark.cli.help import Group
-from earmark.known_models import ModelName
+from earmark.nn.registry import MODELS, ModelName
 
 if TYPE_CHECKING:
-    from earmark.workspace import Workspace
+    from earmark.workspace import WorkspaceDir
 
 app = typer.Typer(
     name="earmark",
@@ -55,7 +55,10 @@ Channel = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Use this channel alone, from 1. Otherwise their mean."),
 ]
-Model = Annotated[ModelName | None, typer.Option(help="The network.")]
+Model = Annotated[
+    ModelName | None,
+    typer.Option(metavar="NAME", help=f"{', '.join(MODELS)}, or your own: package.module:Class."),
+]
 
 
 def _from_here(encoder: str | None) -> str | None:
@@ -87,7 +90,9 @@ def named_folder(folder: Path | None) -> Path | None:
     return folder or _before_the_command.get("workspace")
 
 
-def open_workspace(folder: Path | None) -> "Workspace":
-    from earmark.workspace import Workspace
+def open_workspace(folder: Path | None) -> "WorkspaceDir":
+    from earmark.workspace import WorkspaceDir
 
-    return Workspace.at(named_folder(folder) or os.environ.get("EARMARK_WORKSPACE") or "workspace")
+    return WorkspaceDir.at(
+        named_folder(folder) or os.environ.get("EARMARK_WORKSPACE") or "workspace"
+    )

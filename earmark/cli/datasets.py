@@ -18,7 +18,7 @@ from earmark.cli.app import (
     open_workspace,
 )
 from earmark.datasets.readers import formats
-from earmark.progress import counted, say
+from earmark.progress import pluralise, print_err
 
 _UNWIDENED = {
     "whole": "training clip[s] already [covers its|cover their] whole item, and cannot grow.",
@@ -59,20 +59,20 @@ def import_(
     folder: Folder = None,
 ) -> None:
     """Make a dataset from a list or a folder. Audio stays where it is."""
-    from earmark.cli.summaries import dataset_summary
     from earmark.datasets import importing
-    from earmark.datasets.readers.listing import Options
+    from earmark.datasets.manifest import ImportOptions
+    from earmark.report.summaries import print_dataset
 
     workspace = open_workspace(folder)
-    options = Options(
+    options = ImportOptions(
         split, folds, seed or 0, validation, classes, audio, channel, no_group or None
     )
-    draft = importing.draft(workspace, name, format, path, options)
-    draft.claim(workspace, replace)
-    dataset, notes = importing.import_dataset(workspace, draft, path, options)
+    spec = importing.import_spec(workspace, name, format, path, options)
+    spec.check_name_available(workspace, replace)
+    dataset, notes = importing.import_dataset(workspace, spec, path, options)
     for note in notes:
-        say(note)
-    dataset_summary(workspace, dataset)
+        print_err(note)
+    print_dataset(workspace, dataset)
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -85,19 +85,21 @@ def expand(
 ) -> None:
     """Make a dataset with wider training clips, and so sparser labels."""
     from earmark import sql
-    from earmark.cli.summaries import dataset_summary
-    from earmark.datasets import catalog, expansion
+    from earmark.datasets import catalog, transforms
+    from earmark.report.summaries import print_dataset
     from earmark.workspace import database
 
     workspace = open_workspace(folder)
-    draft = expansion.draft(catalog.find(workspace, dataset), pad, name)
-    draft.claim(workspace, replace)
-    widened = draft.made(workspace) or expansion.expand(workspace, draft)
-    [stuck] = database.rows(workspace, sql.lookup("unwidened"), **widened.columns)
+    spec = transforms.expand_spec(catalog.find(workspace, dataset), pad, name)
+    spec.check_name_available(workspace, replace)
+    widened = (
+        spec.version(workspace) if spec.is_done(workspace) else transforms.expand(workspace, spec)
+    )
+    [stuck] = database.rows(workspace, sql.query("unpadded_clip_counts"), **widened.columns)
     for column, note in _UNWIDENED.items():
         if stuck[column]:
-            say(counted(stuck[column], note).format(fetch=f"`earmark fetch {name}`"))
-    dataset_summary(workspace, widened)
+            print_err(pluralise(stuck[column], note).format(fetch=f"`earmark fetch {name}`"))
+    print_dataset(workspace, widened)
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -114,17 +116,19 @@ def corrupt(
 ) -> None:
     """Make a dataset in which some training labels have moved to the wrong clips."""
     from earmark import sql
-    from earmark.cli.output import tell
-    from earmark.cli.summaries import dataset_summary
     from earmark.datasets import catalog, corruption
+    from earmark.report.summaries import print_dataset
+    from earmark.report.terminal import print_out
     from earmark.workspace import database
 
     workspace = open_workspace(folder)
-    draft = corruption.draft(catalog.find(workspace, dataset), rate, seed or 0, name)
-    draft.claim(workspace, replace)
-    corrupted = draft.made(workspace) or corruption.corrupt(workspace, draft)
-    [labels] = database.rows(workspace, sql.lookup("moved_share"), **corrupted.columns)
+    spec = corruption.corruption_spec(catalog.find(workspace, dataset), rate, seed or 0, name)
+    spec.check_name_available(workspace, replace)
+    corrupted = (
+        spec.version(workspace) if spec.is_done(workspace) else corruption.corrupt(workspace, spec)
+    )
+    [labels] = database.rows(workspace, sql.query("corrupted_label_count"), **corrupted.columns)
     moved, total = labels["moved"], labels["total"]
-    of = counted(total, "training label[s]")
-    tell(f"r = {rate:g} moved {moved} of {of} ({100 * moved / total:.1f} %).")
-    dataset_summary(workspace, corrupted)
+    of = pluralise(total, "training label[s]")
+    print_out(f"r = {rate:g} moved {moved} of {of} ({100 * moved / total:.1f} %).")
+    print_dataset(workspace, corrupted)

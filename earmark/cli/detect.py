@@ -8,13 +8,13 @@ import typer
 
 from earmark.cli.app import Channel, Folder, Panel, app, open_workspace
 from earmark.errors import InputError
-from earmark.progress import inflected, progress, say
+from earmark.progress import inflect, print_err, progress
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from earmark.runs.events import Choice
-    from earmark.workspace import Workspace
+    from earmark.runs.detection import DetectionInputs
+    from earmark.workspace import WorkspaceDir
 
 
 @app.command(rich_help_panel=Panel.MODELS)
@@ -45,9 +45,9 @@ def detect(
 ) -> None:
     """Find when each sound occurs, in a dataset or in audio and video files."""
     from earmark.cli.names_or_paths import dataset_among, run_at
-    from earmark.cli.output import tell
-    from earmark.runs import card, event_formats
-    from earmark.runs.events import Choice
+    from earmark.report.terminal import print_out
+    from earmark.runs import event_formats, saved_model
+    from earmark.runs.detection import DetectionInputs
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
@@ -63,54 +63,48 @@ def detect(
     if out:
         if format != "audacity":
             raise InputError("--out is for --format audacity. Save another format with `> FILE`.")
-        event_formats.vet_folder(out)
+        event_formats.validate_folder(out)
     elif format == "audacity" and (dataset or len(inputs) > 1):
         raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
 
     if dataset and version:
-        names, events = _in_dataset(workspace, Choice(version, dataset, split, threshold))
+        names, events = _in_dataset(workspace, DetectionInputs(version, dataset, split, threshold))
     else:
-        for caveat in card.read(run_folder).caveats:
-            say(f"{run} {caveat}")
+        for caveat in saved_model.read(run_folder).caveats:
+            print_err(f"{run} {caveat}")
         names, events = _in_files(workspace, run_folder, inputs, threshold, channel)
     if len(events) or format != "table":
         _print(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
         bar = "its label's threshold" if threshold is None else f"{threshold:g}"
         none = f"No event was found: no segment's score reached {bar}. Try a lower --threshold."
-        (tell if format == "table" else say)(none)
+        (print_out if format == "table" else print_err)(none)
 
 
-def _in_dataset(workspace: "Workspace", choice: "Choice") -> tuple[list[str], "pa.Table"]:
+def _in_dataset(
+    workspace: "WorkspaceDir", choice: "DetectionInputs"
+) -> tuple[list[str], "pa.Table"]:
     from earmark.datasets import catalog
-    from earmark.flows.launch import launch
-    from earmark.runs import events
-    from earmark.workspace.jobs import Job
-    from earmark.workspace.settings import Plan
+    from earmark.flows.detect import DetectRequest
+    from earmark.orchestration.launch import launch
+    from earmark.runs import detection
+    from earmark.workspace.settings import JobConfig
 
-    job = Job.new(
-        workspace,
-        "detect",
-        Plan(),
-        run=str(choice.run),
-        dataset=str(choice.dataset),
-        split=choice.split,
-        threshold=choice.threshold,
-    )
-    launch(job)
-    clips = catalog.settled_clips(workspace, choice.dataset)
+    request = DetectRequest(str(choice.run), str(choice.dataset), choice.split, choice.threshold)
+    launch(request.job(workspace, JobConfig()))
+    clips = catalog.load_clips(workspace, choice.dataset)
     chosen = [clip for clip in clips if choice.split in (None, clip.split)]
     ready = [clip.clip_id for clip in chosen if clip.status == "ready"]
     if left_out := len(chosen) - len(ready):
-        lack = inflected(left_out, "[has|have] no usable audio, and [is|are] left out")
-        say(f"{left_out} of the {len(chosen)} clips {lack}.")
+        lack = inflect(left_out, "[has|have] no usable audio, and [is|are] left out")
+        print_err(f"{left_out} of the {len(chosen)} clips {lack}.")
     if catalog.provenance(workspace, choice.dataset).simulated:
-        say(f"{choice.dataset} comes from the sandbox, so its events are simulated.")
-    return ready, events.of_dataset(workspace, choice)
+        print_err(f"{choice.dataset} comes from the sandbox, so its events are simulated.")
+    return ready, detection.stored_events(workspace, choice)
 
 
 def _in_files(
-    workspace: "Workspace",
+    workspace: "WorkspaceDir",
     run_folder: Path,
     files: Sequence[str],
     threshold: float | None,
@@ -118,18 +112,20 @@ def _in_files(
 ) -> tuple[list[str], "pa.Table"]:
     import pyarrow as pa
 
-    from earmark.audio.decode import UnreadableAudio
-    from earmark.runs.loose_files import events_in, shown
+    from earmark.audio.decode import UnreadableAudioError
+    from earmark.runs.detect_files import detect_file, display_name
     from earmark.workspace.settings_file import read_settings
 
     device, found = read_settings(workspace).machine.device, {}
-    what = f"{len(files)} files" if len(files) > 1 else shown(files[0])
+    what = f"{len(files)} files" if len(files) > 1 else display_name(files[0])
     with progress(f"Listening to {what}", len(files)) as advance:
         for file in files:
             try:
-                found[shown(file)] = events_in(file, run_folder, threshold, channel, device)
-            except UnreadableAudio as reason:
-                say(f"{shown(file)} {reason}.")
+                found[display_name(file)] = detect_file(
+                    file, run_folder, threshold, channel, device
+                )
+            except UnreadableAudioError as reason:
+                print_err(f"{display_name(file)} {reason}.")
             advance(1)
     if not found:
         raise InputError("No file held sound that could be read.")
@@ -139,7 +135,7 @@ def _in_files(
 def _print(
     events: "pa.Table", names: Sequence[str], format: str, out: Path | None, name_column: str
 ) -> None:
-    from earmark.cli.output import show, tell
+    from earmark.report.terminal import print_out, print_table
     from earmark.runs import event_formats
 
     if out:
@@ -150,7 +146,7 @@ def _print(
     elif format == "dcase":
         lines = event_formats.dcase(events)
     else:
-        show(events.rename_columns({"clip_id": name_column}), format)
+        print_table(events.rename_columns({"clip_id": name_column}), format)
         return
     for line in lines:
-        tell(line)
+        print_out(line)

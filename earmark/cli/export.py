@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from earmark.cli.app import Folder, Panel, app, open_workspace
-from earmark.progress import counted, say
+from earmark.progress import pluralise, print_err
 
 
 @app.command(rich_help_panel=Panel.DATA)
@@ -30,21 +30,21 @@ def export(
     folder: Folder = None,
 ) -> None:
     """Write a dataset and its card for other tools, or copy a run for another machine."""
-    from earmark.cli.output import tell
-    from earmark.cli.summaries import SIMULATED
     from earmark.export.exporting import export_dataset, export_run
+    from earmark.report.summaries import SIMULATED
+    from earmark.report.terminal import print_out
 
     workspace = open_workspace(folder)
     if form == "run":
         run, caveats = export_run(workspace, name, to)
-        tell(f"Copied {run} to {to}")
+        print_out(f"Copied {run} to {to}")
         for caveat in caveats:
-            say(f"  It {caveat}")
+            print_err(f"  It {caveat}")
         return
     contents = export_dataset(workspace, name, to, form, public_host or ())
-    written = f"{len(contents.entries)} of {counted(contents.listed, 'clip[s]')}"
-    tell(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
+    written = f"{len(contents.entries)} of {pluralise(contents.n_total, 'clip[s]')}"
+    print_out(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
     for reason, clips in contents.left_out.most_common():
-        say(f"  {clips} left out: {reason}.")
+        print_err(f"  {clips} left out: {reason}.")
     for note in contents.notes:
-        say(f"  {note}")
+        print_err(f"  {note}")

@@ -18,28 +18,30 @@ from earmark.cli.app import (
     open_workspace,
 )
 from earmark.errors import InputError
-from earmark.known_models import ModelName, takes_encoder
+from earmark.nn.registry import ModelName, takes_encoder
 
 
 @app.command(rich_help_panel=Panel.MODELS)
 def features(
     dataset: Dataset,
-    spec: Annotated[ModelName, typer.Option(help="Which model's features.")] = "walnet",
+    spec: Annotated[
+        ModelName, typer.Option(metavar="MODEL", help="Which model's features.")
+    ] = "walnet",
     encoder: Encoder = None,
     folder: Folder = None,
 ) -> None:
     """Resample a dataset's audio, and cache its log-mels or embeddings."""
-    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.workspace.jobs import Job
-    from earmark.workspace.settings import Plan
+    from earmark.flows.features import FeaturesRequest
+    from earmark.orchestration.launch import launch_and_summarise
+    from earmark.workspace.settings import JobConfig
     from earmark.workspace.settings_file import read_settings, with_options
 
     workspace = open_workspace(folder)
     version = catalog.find(workspace, dataset)
     _only_for_the_probe(encoder, spec, "--spec")
-    plan = Plan(train=with_options(read_settings(workspace).train, encoder=encoder))
-    carry_out(Job.new(workspace, "features", plan, dataset=str(version), spec=spec))
+    plan = JobConfig(train=with_options(read_settings(workspace).train, encoder=encoder))
+    launch_and_summarise(FeaturesRequest(str(version), spec).job(workspace, plan))
 
 
 @app.command(rich_help_panel=Panel.MODELS)
@@ -65,36 +67,35 @@ def train(
     folder: Folder = None,
 ) -> None:
     """Train a model, and keep its best epoch on the validation split."""
-    from earmark.cli.outcomes import carry_out
     from earmark.datasets import catalog
-    from earmark.workspace.jobs import Job
-    from earmark.workspace.settings import Plan
+    from earmark.flows.train import TrainRequest
+    from earmark.orchestration.launch import launch_and_summarise
+    from earmark.workspace.settings import JobConfig
     from earmark.workspace.settings_file import read_settings, with_options
 
     workspace = open_workspace(folder)
     options = {"model": model, "recipe": recipe, "epochs": epochs, "pooling": pooling, "seed": seed}
-    plan = Plan(train=with_options(read_settings(workspace).train, **options, encoder=encoder))
+    plan = JobConfig(train=with_options(read_settings(workspace).train, **options, encoder=encoder))
     _only_for_the_probe(encoder, plan.train.model, "--model")
     dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
-    job = Job.new(workspace, "train", plan, replace=replace, dataset=dataset, val=val, run=name)
-    carry_out(job)
+    launch_and_summarise(TrainRequest(dataset, val, name).job(workspace, plan, replace=replace))
 
 
 @app.command(rich_help_panel=Panel.NIGHTLY)
 def pipeline(replace: Replace = False, folder: Folder = None) -> None:
     """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
-    from earmark.cli.outcomes import carry_out
+    from earmark.flows.pipeline import PipelineRequest
+    from earmark.orchestration.launch import launch_and_summarise
     from earmark.workspace import versions
-    from earmark.workspace.jobs import Job
 
     workspace = open_workspace(folder)
-    job = Job.new(workspace, "pipeline", replace=replace)
-    if not (job.plan.crawl.labels or versions.history(workspace, "dataset")):
+    job = PipelineRequest().job(workspace, replace=replace)
+    if not (job.config.crawl.labels or versions.history(workspace, "dataset")):
         raise InputError(
             "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
             f"{workspace.settings_file}, which `earmark init` writes."
         )
-    carry_out(job)
+    launch_and_summarise(job)
 
 
 def _only_for_the_probe(encoder: str | None, model: str, option: str) -> None:

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from earmark.errors import InputError
-from earmark.runs import card, catalog
-from earmark.workspace import Workspace, versions
-from earmark.workspace.versions import Kind, Version
+from earmark.runs import catalog, saved_model
+from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.versions import Version, VersionKind
 
 
-def run_at(workspace: Workspace, reference: str) -> tuple[Version | None, Path]:
+def run_at(workspace: WorkspaceDir, reference: str) -> tuple[Version | None, Path]:
     """A run of the workspace and its folder, or just a folder."""
     known, folder = _by_reference(workspace, "run"), Path(reference)
     is_folder = os.path.isdir(reference)  # noqa: PTH112
     if reference in known:
-        if is_folder and card.is_whole(folder):
+        if is_folder and saved_model.is_complete(folder):
             raise InputError(
                 f'"{reference}" is both a run and a run\'s folder. '
                 f"Write {known[reference]} for the run, or ./{reference} for the folder."
             )
     elif is_folder:
-        card.read(folder)
+        saved_model.read(folder)
         return None, folder
     elif os.sep in reference and reference.partition("@")[0] not in known:
         raise InputError(f'No run "{reference}", and no such folder.')
@@ -29,7 +29,7 @@ def run_at(workspace: Workspace, reference: str) -> tuple[Version | None, Path]:
     return run.version, run.folder
 
 
-def dataset_among(workspace: Workspace, inputs: Sequence[str]) -> Version | None:
+def dataset_among(workspace: WorkspaceDir, inputs: Sequence[str]) -> Version | None:
     """The dataset that the arguments name, or None if they are files."""
     known = _by_reference(workspace, "dataset")
     first, is_file = inputs[0], os.path.isfile  # `Path.is_file` raises on a very long name.
@@ -54,6 +54,6 @@ def dataset_among(workspace: Workspace, inputs: Sequence[str]) -> Version | None
         raise InputError(f'No file "{first}". {error}') from None
 
 
-def _by_reference(workspace: Workspace, kind: Kind) -> dict[str, Version]:
+def _by_reference(workspace: WorkspaceDir, kind: VersionKind) -> dict[str, Version]:
     every = versions.history(workspace, kind)
     return {reference: version for version in every for reference in (version.name, str(version))}

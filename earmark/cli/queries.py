@@ -9,7 +9,7 @@ import typer
 from earmark import sql
 from earmark.cli.app import Folder, Panel, app, open_workspace
 from earmark.errors import InputError, did_you_mean
-from earmark.progress import say
+from earmark.progress import print_err
 
 
 @app.command("sql", rich_help_panel=Panel.RESULTS)
@@ -30,7 +30,7 @@ def sql_(
     """Query the views, or run a named report. With no query, list them."""
     import pyarrow as pa
 
-    from earmark.cli.output import show, table_of
+    from earmark.report.terminal import print_table, table_of
     from earmark.workspace import database
 
     workspace = open_workspace(folder)
@@ -43,26 +43,28 @@ def sql_(
             for kind in ("view", "report")
             for name, select in sql.folder(f"{kind}s").items()
         ]
-        show(table_of(catalogue, pa.schema(dict.fromkeys(catalogue[0], pa.string()))), format)
+        print_table(
+            table_of(catalogue, pa.schema(dict.fromkeys(catalogue[0], pa.string()))), format
+        )
     else:
-        result = database.users_query(workspace, _select(query))
+        result = database.user_query(workspace, _select(query))
         if not workspace.exists:
-            say(f"There is no workspace at {workspace.root}, so every view is empty.")
+            print_err(f"There is no workspace at {workspace.root}, so every view is empty.")
         for file in workspace.store.missing_files():
-            say(f"{workspace.root / file} is missing, and with it some rows.")
-        show(result, format)
+            print_err(f"{workspace.root / file} is missing, and with it some rows.")
+        print_table(result, format)
 
 
 @app.command(rich_help_panel=Panel.RESULTS)
 def report(folder: Folder = None) -> None:
     """Write the report, one self-contained HTML file."""
-    from earmark.cli.output import tell
     from earmark.report.page import write_report
+    from earmark.report.terminal import print_out
 
     workspace = open_workspace(folder)
     if not workspace.exists:
         raise InputError(f"There is no workspace at {workspace.root}. Name one with -w.")
-    tell(str(write_report(workspace)))
+    print_out(str(write_report(workspace)))
 
 
 def _select(query: str) -> str:

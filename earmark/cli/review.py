@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from earmark.cli.app import Folder, Panel, app, open_workspace
-from earmark.progress import say
+from earmark.progress import print_err
 
 if TYPE_CHECKING:
-    from earmark.review.hearing import Hearing
+    from earmark.review.state import ReviewState
 
 
 @app.command(rich_help_panel=Panel.RESULTS)
@@ -42,36 +42,39 @@ def review(
 ) -> None:
     """Serve the listening site, where people judge labels by ear, until Ctrl-C."""
     from earmark.review import queues, server
-    from earmark.review.guards import Guard
-    from earmark.review.hearing import Hearing
-    from earmark.review.site import application
+    from earmark.review.server import AccessGuard, create_app
+    from earmark.review.state import ReviewState
 
     workspace = open_workspace(folder)
-    scope = queues.scope_of(workspace, run or [], dataset or [], ranking)
+    scope = queues.resolve_scope(workspace, run or [], dataset or [], ranking)
     with ExitStack() as stack:
         if workspace.exists:  # Otherwise there is nothing to review, as `start` will say.
             busy = "`earmark review` is already serving this workspace. Use that, or stop it."
             stack.enter_context(workspace.lock("review", if_busy=busy))
         listener = stack.enter_context(server.listen(host, port))
-        hearing = Hearing.start(workspace, scope, votes, sample)
+        state = ReviewState.start(workspace, scope, votes, sample)
         address, port = listener.getsockname()[:2]
-        guard = Guard(hearing.secret, needs_token=not server.is_private(address))
+        guard = AccessGuard(state.secret, needs_token=not server.is_private(address))
         with suppress(KeyboardInterrupt):
-            _announce(hearing, server.links(address, port, guard))
-            server.serve(application(hearing, guard), listener)
+            _announce(state, server.links(address, port, guard))
+            server.serve(create_app(state, guard), listener)
 
 
-def _announce(hearing: "Hearing", links: dict[str, str]) -> None:
-    from earmark.cli.output import tell
+def _announce(state: "ReviewState", links: dict[str, str]) -> None:
+    from earmark.report.terminal import print_out
 
-    dealer, rule = hearing.dealer, hearing.rule
-    for name, queue in hearing.queues.items():
-        say(f"{queue.title}: {dealer.settled(name):,} of {len(dealer.tiers[name]):,} settled.")
-    say(f"In force: --votes {rule.votes} for each question, --sample {rule.sample} for each label.")
+    assigner, rule = state.assigner, state.rule
+    for name, queue in state.queues.items():
+        print_err(
+            f"{queue.title}: {assigner.n_settled(name):,} of {len(assigner.tiers[name]):,} settled."
+        )
+    print_err(
+        f"In force: --votes {rule.votes} for each question, --sample {rule.sample} for each label."
+    )
     if rule.votes > 1:
-        say("To review alone, add --votes 1.")
+        print_err("To review alone, add --votes 1.")
     if "rater" in links:
-        tell(f"For raters: {links['rater']}\nFor you alone: {links['owner']}")
+        print_out(f"For raters: {links['rater']}\nFor you alone: {links['owner']}")
     else:
-        tell(links["owner"])
-    say("The site is up, until Ctrl-C.")
+        print_out(links["owner"])
+    print_err("The site is up, until Ctrl-C.")

@@ -5,11 +5,11 @@ from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING
 
 from earmark.cli.app import Folder, Format, Panel, app, named_folder, open_workspace
-from earmark.progress import say
-from earmark.redaction import redacted
+from earmark.progress import print_err
+from earmark.redaction import redact
 
 if TYPE_CHECKING:
-    from earmark.upkeep.status import Line
+    from earmark.maintenance.status import Line
 
 _OUTCOMES = ("ok", "gone", "restricted", "transient", "blocked", "rejected")
 
@@ -19,25 +19,25 @@ def status(format: Format = "table", folder: Folder = None) -> None:
     """Show what is done, running or failed, and the command to run next."""
     import pyarrow as pa
 
-    from earmark.cli.output import show, table_of, tell
-    from earmark.upkeep.status import COUNTS, Line, Status
+    from earmark.maintenance.status import COUNTS, Line, Status
+    from earmark.report.terminal import print_out, print_table, table_of
 
     workspace = open_workspace(folder)
     lines = [
-        replace(line, error=line.error and redacted(line.error))
+        replace(line, error=line.error and redact(line.error))
         for line in Status(workspace, named_folder(folder)).lines()
     ]
     if not workspace.exists:
-        say(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
+        print_err(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
         lines = [line for line in lines if line.kind == "problem"]
     elif format == "table" and all(line.kind == "disk" for line in lines):
-        say("There is no dataset yet. `earmark pipeline`, `crawl` or `import` makes one.")
+        print_err("There is no dataset yet. `earmark pipeline`, `crawl` or `import` makes one.")
     if format != "table":
         numbers = {"version", *COUNTS, "bytes"}
         columns = {f.name: pa.int64() if f.name in numbers else pa.string() for f in fields(Line)}
-        show(table_of([asdict(line) for line in lines], pa.schema(columns)), format)
+        print_table(table_of([asdict(line) for line in lines], pa.schema(columns)), format)
     elif lines:
-        tell("\n\n".join(filter(None, _paragraphs(lines))))
+        print_out("\n\n".join(filter(None, _paragraphs(lines))))
 
 
 def _paragraphs(lines: Sequence["Line"]) -> list[str]:

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 from earmark.cli.app import Epochs, Folder, Model, Panel, Replace, app, open_workspace
-from earmark.cli.trying import Backgrounds, Distractors, Sounds
+from earmark.cli.demo import Backgrounds, Distractors, Sounds
 from earmark.errors import InputError
-from earmark.progress import counted
+from earmark.progress import pluralise
 
 _OWN_OPTIONS = {
     "density": {"seeds"},
@@ -69,12 +69,12 @@ def study(
     folder: Folder = None,
 ) -> None:
     """Run one of the papers' experiments, and write its tables and figures."""
-    from earmark.cli import query_truth, studying
-    from earmark.flows.launch import Launcher
-    from earmark.sandbox import stand_ins
+    from earmark.cli import study_jobs
+    from earmark.orchestration.launch import Launcher
+    from earmark.sandbox import synthetic_datasets
     from earmark.studies.design import parse_rates
     from earmark.workspace import versions
-    from earmark.workspace.settings import Plan
+    from earmark.workspace.settings import JobConfig
     from earmark.workspace.settings_file import read_settings, with_options
 
     if datasets and (sounds or backgrounds or distractors or per_label):
@@ -86,24 +86,27 @@ def study(
     versions.check_name("study", name or kind)
 
     design: dict[str, object] = {"name": name or kind, "kind": kind}
-    sandbox = stand_ins.design(sounds, backgrounds, distractors, per_label or 12)
+    sandbox = synthetic_datasets.study_design(sounds, backgrounds, distractors, per_label or 12)
     if kind == "query-truth":
         design["rater_error"], model = simulate_raters, model or "piczak"
-        carry_out, sandbox = query_truth.compare_truths, stand_ins.without_a_list(sandbox)
+        run_study, sandbox = (
+            study_jobs.run_query_truth_study,
+            synthetic_datasets.clean_clips_only(sandbox),
+        )
     else:
-        design["seeds"], carry_out = seeds or 3, studying.compare_conditions
+        design["seeds"], run_study = seeds or 3, study_jobs.run_weak_label_study
     if kind == "corruption":
         design["rates"] = parse_rates(rates)
 
     workspace = open_workspace(folder)
-    plan = Plan(train=with_options(read_settings(workspace).train, model=model, epochs=epochs))
-    asked = studying.Asked(workspace, plan, design, replace, dry_run)
+    plan = JobConfig(train=with_options(read_settings(workspace).train, model=model, epochs=epochs))
+    options = study_jobs.StudyOptions(workspace, plan, design, replace, dry_run)
     with Launcher() as launcher:
         if datasets:
-            carry_out(launcher, asked, studying.Inputs(datasets, crawl, fetch))
+            run_study(launcher, options, study_jobs.StudyDatasets(datasets, crawl, fetch))
         else:
-            with studying.on_the_sandbox(launcher, asked, sandbox) as staged:
-                carry_out(launcher, *staged)
+            with study_jobs.on_the_sandbox(launcher, options, sandbox) as staged:
+                run_study(launcher, *staged)
 
 
 def _check_options(kind: str, datasets: list[str], options: set[str]) -> None:
@@ -126,10 +129,10 @@ def events(
     folder: Folder = None,
 ) -> None:
     """Import known event times, to measure label density and localisation against."""
-    from earmark.cli.output import tell
-    from earmark.datasets.events import import_events
+    from earmark.datasets.annotations import import_events
+    from earmark.report.terminal import print_out
 
     known = import_events(open_workspace(folder), path)
     timed, items = sum(bool(event.label) for event in known), {event.item_id for event in known}
-    found = f"{counted(timed, 'event[s]')} in {counted(len(items), 'item[s]')}"
-    tell(f"{found}. Try `earmark sql density`.")
+    found = f"{pluralise(timed, 'event[s]')} in {pluralise(len(items), 'item[s]')}"
+    print_out(f"{found}. Try `earmark sql density`.")

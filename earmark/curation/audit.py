@@ -8,31 +8,31 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from earmark.audio.features import window_of
-from earmark.audio.specs import Spec
+from earmark.audio.specs import FeatureSpec
 from earmark.curation.audit_plan import AuditPlan, DuplicatesByClip
 from earmark.curation.embeddings import Bools, Floats, Ints, reduce_embeddings
 from earmark.curation.label_scores import GivenLabels, out_of_fold_scores
 from earmark.curation.noise_model import estimate_noise
-from earmark.datasets.catalog import SettledClip
-from earmark.progress import counted, progress
+from earmark.progress import pluralise, progress
 from earmark.runs import selection
-from earmark.workspace import Workspace, clock
-from earmark.workspace.rows.curation import Audit, Finding, Sighting
-from earmark.workspace.tables import Rows
+from earmark.workspace import WorkspaceDir, clock
+from earmark.workspace.schemas import Rows
+from earmark.workspace.schemas.curation import Audit, LabelIssue, LocalisedEvent
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 MIN_GROUPS = 4  # With fewer, a correctly labelled clip has too few neighbours of its label.
 _HIGH_THRESHOLD, _LOW_THRESHOLD = 0.85, 0.4  # For hysteresis, as shares of the peak margin.
 _COMPETING_WEIGHT = 0.4
 
 
-def run_audit(workspace: Workspace, plan: AuditPlan) -> None:
+def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
     clips, labels = [*plan.clips, *plan.curated], selection.unique_labels(plan.clips)
     n_audited, targets = len(plan.clips), selection.targets(clips, labels)
     is_curated = np.arange(len(clips)) >= n_audited
     given = GivenLabels(targets, _connected_groups(clips, plan.duplicates), is_curated)
     peaks = np.empty((n_audited, len(labels)), np.float32)
     margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
-    title = f"Auditing {counted(n_audited, 'training clip[s]')} of {plan.dataset}"
+    title = f"Auditing {pluralise(n_audited, 'training clip[s]')} of {plan.dataset}"
     with progress(title, len(clips) + n_audited) as advance:
         embeddings = reduce_embeddings(selection.features(workspace, clips, plan.spec), advance)
         frame_scores = out_of_fold_scores(embeddings, given)
@@ -46,19 +46,19 @@ def run_audit(workspace: Workspace, plan: AuditPlan) -> None:
     noise = estimate_noise(
         peaks, audited & auditable, ~audited & auditable, given.groups[:n_audited]
     )
-    issues: list[Finding] = []
-    events: list[Sighting] = []
+    issues: list[LabelIssue] = []
+    events: list[LocalisedEvent] = []
     for column, by_clip in margins.items():
         label = labels[column]
         median_peak = float(np.median([margin.max() for margin in by_clip.values()]))
         for row, margin in by_clip.items():
             clip, suggested = clips[row], noise.suggested_label[row, column]
             if not auditable[column]:
-                issues.append(Finding(clip.clip_id, label, noise.noise_rate, None, False))
+                issues.append(LabelIssue(clip.clip_id, label, noise.noise_rate, None, False))
                 continue
             suggestion = labels[suggested] if suggested >= 0 else None
             p_wrong = noise.p_wrong[row, column]
-            issues.append(Finding(clip.clip_id, label, p_wrong, suggestion, True))
+            issues.append(LabelIssue(clip.clip_id, label, p_wrong, suggestion, True))
             if len(margin) > 1:
                 events += _localise(clip, label, margin, median_peak, plan.spec)
 
@@ -86,8 +86,8 @@ def hysteresis(margin: Floats, median_peak: float) -> list[range]:
 
 
 def _localise(
-    clip: SettledClip, label: str, margin: Floats, median_peak: float, spec: Spec
-) -> Iterator[Sighting]:
+    clip: ResolvedClip, label: str, margin: Floats, median_peak: float, spec: FeatureSpec
+) -> Iterator[LocalisedEvent]:
     """Where the label's sound is in the clip, in seconds from the start of its item."""
     frames = window_of(clip, spec).frames
     for active in hysteresis(margin, median_peak):
@@ -97,10 +97,10 @@ def _localise(
         )
         start_s = clip.start_s if active.start == 0 else start_s
         end_s = clip.end_s if active.stop == len(frames) else end_s
-        yield Sighting(clip.clip_id, label, start_s, end_s)
+        yield LocalisedEvent(clip.clip_id, label, start_s, end_s)
 
 
-def _connected_groups(clips: Sequence[SettledClip], duplicates: DuplicatesByClip) -> Ints:
+def _connected_groups(clips: Sequence[ResolvedClip], duplicates: DuplicatesByClip) -> Ints:
     """Number the connected components of clips that share a group, an item, a file or audio."""
     nodes: dict[object, int] = {row: row for row in range(len(clips))}
     edges = [
@@ -124,6 +124,3 @@ def _auditable_labels(given: GivenLabels) -> Bools:
             for positive in given.targets.T
         ]
     )
-
-
-audit = run_audit  # SHIM

@@ -4,35 +4,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from earmark.audio.specs import Spec
+from earmark.audio.specs import FeatureSpec
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
 from earmark.errors import InputError
 from earmark.runs import selection
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.curation import Audit, Finding, Sighting
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.curation import Audit, LabelIssue, LocalisedEvent
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 3  # Raise it when the same clips start to give other results.
 
-DuplicatesByClip = Mapping[str, Sequence[SettledClip]]
+DuplicatesByClip = Mapping[str, Sequence[ResolvedClip]]
 
 
 @dataclass(frozen=True)
 class AuditResults:
     summary: Audit
-    issues: Sequence[Finding]  # One for each label of each clip, whether or not it looks wrong.
-    events: Sequence[Sighting]  # Where each label's sound is, in long clips.
+    issues: Sequence[LabelIssue]  # One for each label of each clip, whether or not it looks wrong.
+    events: Sequence[LocalisedEvent]  # Where each label's sound is, in long clips.
 
 
 @dataclass(frozen=True)
 class AuditPlan:
     dataset: Version
-    spec: Spec
-    clips: Sequence[SettledClip]  # The training clips to audit.
-    curated: Sequence[SettledClip]  # Reference clips, whose labels are taken to be correct.
+    spec: FeatureSpec
+    clips: Sequence[ResolvedClip]  # The training clips to audit.
+    curated: Sequence[ResolvedClip]  # Reference clips, whose labels are taken to be correct.
     duplicates: DuplicatesByClip
 
     @property
@@ -45,22 +45,20 @@ class AuditPlan:
         duplicates = {i: [clip.clip_id for clip in clips] for i, clips in self.duplicates.items()}
         return key_of(_STAGE_VERSION, content, [clip.group_id for clip in self.curated], duplicates)
 
-    def is_done(self, workspace: Workspace) -> bool:
+    def is_done(self, workspace: WorkspaceDir) -> bool:
         return workspace.store.has(self.part_id, self.key)
 
-    def load_results(self, workspace: Workspace) -> AuditResults:
+    def load_results(self, workspace: WorkspaceDir) -> AuditResults:
         store = workspace.store
-        part = store.listed()[self.part_id]
+        part = store.manifest_parts()[self.part_id]
         return AuditResults(
             from_arrow(Audit, store.read(part, "audits"))[0],
-            from_arrow(Finding, store.read(part, "findings")),
-            from_arrow(Sighting, store.read(part, "sightings")),
+            from_arrow(LabelIssue, store.read(part, "findings")),
+            from_arrow(LocalisedEvent, store.read(part, "sightings")),
         )
 
-    is_answered = is_done  # SHIM
 
-
-def validate(workspace: Workspace, dataset: Version, curated: Version | None) -> None:
+def validate(workspace: WorkspaceDir, dataset: Version, curated: Version | None) -> None:
     """Check that the labels can be audited, before any audio is decoded."""
     clips = _training_clips(workspace, dataset)
     if not (labels := selection.unique_labels(clips)):
@@ -78,14 +76,14 @@ def validate(workspace: Workspace, dataset: Version, curated: Version | None) ->
 
 
 def plan_audit(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     dataset: Version,
     curated: Version | None,
-    spec: Spec,
+    spec: FeatureSpec,
     duplicates: DuplicatesByClip,
 ) -> AuditPlan:
-    def ready(version: Version) -> list[SettledClip]:
-        return selection.ready_in_split(version, catalog.settled_clips(workspace, version), "train")
+    def ready(version: Version) -> list[ResolvedClip]:
+        return selection.ready_in_split(version, catalog.load_clips(workspace, version), "train")
 
     clips = ready(dataset)
     if not selection.unique_labels(clips):
@@ -93,5 +91,5 @@ def plan_audit(
     return AuditPlan(dataset, spec, clips, ready(curated) if curated else [], duplicates)
 
 
-def _training_clips(workspace: Workspace, dataset: Version) -> list[SettledClip]:
-    return selection.in_split(dataset, catalog.settled_clips(workspace, dataset), "train")
+def _training_clips(workspace: WorkspaceDir, dataset: Version) -> list[ResolvedClip]:
+    return selection.in_split(dataset, catalog.load_clips(workspace, dataset), "train")

@@ -16,15 +16,15 @@ from earmark.curation.decisions import (
     merge_intervals,
 )
 from earmark.datasets import catalog
-from earmark.datasets.catalog import Draft, SettledClip
-from earmark.datasets.labels import label_key
-from earmark.datasets.readers.listing import span_id
+from earmark.datasets.catalog import DatasetSpec
+from earmark.datasets.manifest import span_id
 from earmark.errors import InputError
-from earmark.workspace import Workspace, database
+from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.curation import Decision, Finding
-from earmark.workspace.rows.datasets import Clip
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.curation import CleaningDecision, LabelIssue
+from earmark.workspace.schemas.datasets import Clip, ResolvedClip
 from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 1  # Raise it when the same audit starts to give another dataset.
@@ -39,30 +39,30 @@ _DecisionsByClip = dict[str, dict[str, LabelDecision]]
 """By clip id and label."""
 
 
-def dataset_spec(parent: Version, name: str, encoder: str, curated: Version | None) -> Draft:
+def dataset_spec(parent: Version, name: str, encoder: str, curated: Version | None) -> DatasetSpec:
     """The name and the recipe of the cleaned dataset."""
     recipe = {"made_by": "clean", "parent": parent.name, "encoder": encoder}
-    return Draft(name, recipe | {"curated": curated.name if curated else None}, parent)
+    return DatasetSpec(name, recipe | {"curated": curated.name if curated else None}, parent)
 
 
 @dataclass(frozen=True)
 class CleaningPlan:
-    draft: Draft
-    inquiry: AuditPlan
+    spec: DatasetSpec
+    audit: AuditPlan
     votes: Sequence[Consensus]
 
     @classmethod
-    def of(cls, workspace: Workspace, spec: Draft, audit: AuditPlan) -> "CleaningPlan":
+    def of(cls, workspace: WorkspaceDir, spec: DatasetSpec, audit: AuditPlan) -> "CleaningPlan":
         """Load the annotators' votes, and key the new dataset by them and by the audit."""
-        table = database.query(workspace, sql.lookup("peoples_verdicts"), **audit.dataset.columns)
+        table = database.query(workspace, sql.query("training_consensus"), **audit.dataset.columns)
         votes = from_arrow(Consensus, table)
         key = key_of(_STAGE_VERSION, audit.key, [_VOTE_IN_KEY.format(*astuple(v)) for v in votes])
         return cls(replace(spec, inputs=key), audit, votes)
 
 
-def clean(workspace: Workspace, plan: CleaningPlan) -> Version:
+def clean(workspace: WorkspaceDir, plan: CleaningPlan) -> Version:
     """Save the cleaned dataset, with the reason for each decision. The audit must be done."""
-    audit = plan.inquiry
+    audit = plan.audit
     parent, results = audit.dataset, audit.load_results(workspace)
     audited = {clip.clip_id: clip for clip in audit.clips}
     decisions = _decide_all(audited, results, plan.votes)
@@ -72,8 +72,8 @@ def clean(workspace: Workspace, plan: CleaningPlan) -> Version:
     p_wrong = {(issue.clip_id, issue.label): issue.suspicion for issue in results.issues}
     no_audio = LabelDecision("it has no usable audio to judge", "rule", [])
     clips: list[Clip] = []
-    rows: list[Decision] = []
-    for clip in catalog.listed_clips(workspace, parent):
+    rows: list[CleaningDecision] = []
+    for clip in catalog.stored_clips(workspace, parent):
         by_label = decisions.get(clip.clip_id)
         pieces = list(_trim(clip, audited[clip.clip_id], by_label)) if by_label else [clip]
         clips += pieces
@@ -82,14 +82,14 @@ def clean(workspace: Workspace, plan: CleaningPlan) -> Version:
             rows += _rows(clip, label, pieces, decision, p_wrong.get((clip.clip_id, label)))
     if not any(clip.labels and clip.split == "train" for clip in clips):
         raise InputError(f"Listeners or copies rule out every training label of {parent}.")
-    return catalog.save(workspace, plan.draft, clips, {"decisions": rows})
+    return catalog.save(workspace, plan.spec, clips, {"decisions": rows})
 
 
 def _decide_all(
-    clips: Mapping[str, SettledClip], results: AuditResults, votes: Sequence[Consensus]
+    clips: Mapping[str, ResolvedClip], results: AuditResults, votes: Sequence[Consensus]
 ) -> _DecisionsByClip:
     events_of, votes_on = defaultdict(list), defaultdict(list)
-    by_label: dict[str, list[Finding]] = defaultdict(list)
+    by_label: dict[str, list[LabelIssue]] = defaultdict(list)
     for event in results.events:
         events_of[event.clip_id, event.label].append((event.start_s, event.end_s))
     for vote in votes:
@@ -116,7 +116,7 @@ def _decide_all(
 
 def _drop_duplicates(
     decisions: _DecisionsByClip,
-    clips: Mapping[str, SettledClip],
+    clips: Mapping[str, ResolvedClip],
     duplicates: DuplicatesByClip,
     has_official_folds: bool,
 ) -> None:
@@ -138,7 +138,7 @@ def _drop_duplicates(
         visited.add(clip_id)
 
 
-def _trim(row: Clip, clip: SettledClip, decisions: Mapping[str, LabelDecision]) -> Iterator[Clip]:
+def _trim(row: Clip, clip: ResolvedClip, decisions: Mapping[str, LabelDecision]) -> Iterator[Clip]:
     """Cut a clip into the pieces that are kept.
 
     Overlapping intervals of two labels make one piece, or each would be a negative for the other.
@@ -163,23 +163,19 @@ def _trim(row: Clip, clip: SettledClip, decisions: Mapping[str, LabelDecision]) 
 
 def _rows(
     clip: Clip, label: str, pieces: Sequence[Clip], decision: LabelDecision, p_wrong: float | None
-) -> list[Decision]:
+) -> list[CleaningDecision]:
     """The rows of the `decisions` table for one label of one clip."""
     why = decision.reason, decision.decided_by, p_wrong
     return [
-        Decision(clip.clip_id, label, "keep", *why)
+        CleaningDecision(clip.clip_id, label, "keep", *why)
         if piece.clip_id == clip.clip_id
-        else Decision(
+        else CleaningDecision(
             clip.clip_id, label, "narrow", *why, piece.clip_id, piece.start_s, piece.end_s
         )
         for piece in pieces
         if label in piece.labels
-    ] or [Decision(clip.clip_id, label, "drop", *why)]
+    ] or [CleaningDecision(clip.clip_id, label, "drop", *why)]
 
 
 def _contains_any(piece: Interval, intervals: Sequence[Interval]) -> bool:
     return any(piece[0] <= start_s and end_s <= piece[1] for start_s, end_s in intervals)
-
-
-Cleaning = CleaningPlan  # SHIM
-draft = dataset_spec  # SHIM

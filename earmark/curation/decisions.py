@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from earmark.datasets.catalog import SettledClip
-from earmark.workspace.rows.curation import Finding
+from earmark.workspace.schemas.curation import LabelIssue
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 Interval = tuple[float, float]
 """A start and an end in an item, in seconds."""
@@ -34,7 +34,7 @@ class LabelDecision:
 
 
 def decide(
-    clip: SettledClip, issue: Finding, events: Sequence[Interval], is_wrong: bool
+    clip: ResolvedClip, issue: LabelIssue, events: Sequence[Interval], is_wrong: bool
 ) -> LabelDecision:
     """The decision from the audit alone. `events` are where it localised the label's sound."""
     whole = clip.start_s, clip.end_s
@@ -54,7 +54,7 @@ def decide(
 
 
 def apply_votes(
-    decision: LabelDecision, clip: SettledClip, votes: Sequence[Consensus]
+    decision: LabelDecision, clip: ResolvedClip, votes: Sequence[Consensus]
 ) -> LabelDecision:
     """A yes means that the sound is somewhere in its interval, and a no that it is nowhere."""
     whole = clip.start_s, clip.end_s
@@ -80,7 +80,7 @@ def apply_votes(
     return decision
 
 
-def _can_trim(clip: SettledClip) -> bool:
+def _can_trim(clip: ResolvedClip) -> bool:
     """Not if its file was already cut from a longer item: a piece could not record its offset."""
     return clip.recording_offset_s == 0
 

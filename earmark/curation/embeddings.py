@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
 from earmark.nn.clips import Clips
-from earmark.progress import Advance
+from earmark.progress import ProgressCallback
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -27,7 +27,7 @@ _QUERY_BATCH = 512
 _SIMILARITY_STEPS = 16_000  # Similarities are quantised, to fit in the other 16 bits of an int32.
 
 
-def reduce_embeddings(clips: Clips, advance: Advance) -> list[NDArray[np.float16]]:
+def reduce_embeddings(clips: Clips, advance: ProgressCallback) -> list[NDArray[np.float16]]:
     """Standardise, and project by PCA fitted on a subsample. Each clip is (frames, components)."""
 
     def read(index: int) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from earmark.audio.feature_cache import Frames
 from earmark.audio.specs import SPECS
-from earmark.datasets.passages import METHOD
+from earmark.datasets.overlap import FINGERPRINT_VERSION
 
 SPEC = SPECS["walnet"]
 N_BANDS = 32  # Each averages three mel bands. They end at 8 kHz, as codecs cut what is above.
@@ -88,7 +88,7 @@ def _hash_keys(db: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.i
     keys = (symbols[positions] << 6 * np.arange(_SYMBOLS_PER_KEY)).sum(axis=1)
     is_changing = (np.abs(largest) >= _MIN_CHANGE_DB)[positions].all(axis=1)
     frames = np.flatnonzero(is_changing & (np.diff(keys, prepend=-1) != 0))
-    return keys[frames] | METHOD << 6 * _SYMBOLS_PER_KEY, frames
+    return keys[frames] | FINGERPRINT_VERSION << 6 * _SYMBOLS_PER_KEY, frames
 
 
 def _subsample_keys(

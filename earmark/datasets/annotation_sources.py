@@ -16,11 +16,11 @@ from earmark.datasets.csv_cells import BadRow
 from earmark.datasets.files import AUDIO_SUFFIXES, group_from_name
 from earmark.datasets.manifest import local_clip
 from earmark.errors import InputError
-from earmark.sources.addresses import item_at
 from earmark.sources.source import BadAddress
-from earmark.workspace import Workspace, database
-from earmark.workspace.rows.datasets import Clip
-from earmark.workspace.tables import from_arrow
+from earmark.sources.urls import item_at
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.datasets import Clip
 
 _UNICODE_FORMS: Final = ("NFC", "NFD")
 # A file's stem, not a YouTube id: words and numbers, with a last character that no id can have,
@@ -38,7 +38,7 @@ class AudioResolver:
     """Resolves the source cells of the annotation files in one folder to unlabelled clips."""
 
     def __init__(
-        self, folder: Path, workspace: Workspace | None, clip_ids: Callable[[], Iterable[str]]
+        self, folder: Path, workspace: WorkspaceDir | None, clip_ids: Callable[[], Iterable[str]]
     ) -> None:
         self._folder, self._workspace = folder, workspace
         self._clip_ids = clip_ids  # The ids that may be asked for, to look up in one query.
@@ -134,7 +134,9 @@ class AudioResolver:
         if self._workspace:
             digests = [*map(track_index.digest, set(self._clip_ids()))]
             digests += [entry.clip for entry in self._index.values() if entry.clip]
-            table = database.query(self._workspace, sql.lookup("scored_clips"), digests=digests)
+            table = database.query(
+                self._workspace, sql.query("scored_clips_by_digest"), digests=digests
+            )
             for clip in from_arrow(Clip, table):
                 unlabelled = replace(clip, labels=(), split=None, pad_s=0.0, parent_clip_id=None)
                 # A file that was cut for one span cannot stand for another.

@@ -27,19 +27,13 @@ from earmark.datasets.csv_cells import (
     parse_span,
     unescape_formula,
 )
-from earmark.datasets.csv_io import (
-    Columns,
-    CsvHeader,
-    normalise_title,
-    parse_rows,
-    raw_rows,
-    read_text,
-)
+from earmark.datasets.csv_io import Columns, CsvHeader, normalise_title, parse_rows, raw_rows
 from earmark.datasets.manifest import span_id
 from earmark.errors import InputError
-from earmark.workspace import Workspace
+from earmark.text_files import read_text
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import Clip, Event
+from earmark.workspace.schemas.datasets import Clip, ReferenceEvent
 
 Parsed = TypeVar("Parsed")
 
@@ -81,7 +75,7 @@ class _AnnotationFile:
 
 
 def read_annotations(
-    path: Path, workspace: Workspace | None, parse: Callable[[Clip, Cells], Parsed]
+    path: Path, workspace: WorkspaceDir | None, parse: Callable[[Clip, Cells], Parsed]
 ) -> list[Parsed]:
     """Call `parse` for each row, with its clip (audio, span and labels) and its raw cells."""
     if is_folder := path.is_dir():
@@ -187,21 +181,21 @@ def _span_in_file(cells: Cells) -> tuple[float, float | None]:
     return offset_s, round(offset_s + end_s - start_s, 9)
 
 
-def import_events(workspace: Workspace, path: Path) -> list[Event]:
+def import_events(workspace: WorkspaceDir, path: Path) -> list[ReferenceEvent]:
     """Store ground-truth event times, replacing any from an earlier import of that file.
 
     They are used to measure label density and localisation, and never for training.
     """
 
-    def parse(clip: Clip, cells: Cells) -> list[Event]:
+    def parse(clip: Clip, cells: Cells) -> list[ReferenceEvent]:
         is_file = clip.item_id == clip.path
         item_id = workspace.stored_path(Path(clip.item_id)) if is_file else clip.item_id
         given = [cells["start"], cells["end"], clip.labels]
         if not any(given):
-            return [Event(item_id, None, None, None)]
+            return [ReferenceEvent(item_id, None, None, None)]
         if not all(given):
             raise BadRow("needs a start, an end and a label, or none of them for a silent item")
-        return [Event(item_id, clip.start_s, clip.end_s, label) for label in clip.labels]
+        return [ReferenceEvent(item_id, clip.start_s, clip.end_s, label) for label in clip.labels]
 
     events = [event for row in read_annotations(path, workspace, parse) for event in row]
     part_id, key = f"events/{workspace.stored_path(path.resolve())}", key_of(events)

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from earmark import sql
 from earmark.datasets import clip_table
-from earmark.datasets.labels import label_key
 from earmark.errors import InputError
-from earmark.progress import counted
-from earmark.workspace import Workspace, clock, database, versions
-from earmark.workspace.keys import canonical, key_of
-from earmark.workspace.rows.datasets import Clip, Provenance, Split
-from earmark.workspace.tables import Rows, from_arrow
+from earmark.progress import pluralise
+from earmark.workspace import WorkspaceDir, clock, database, versions
+from earmark.workspace.keys import canonical_json, key_of
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import Rows, from_arrow
+from earmark.workspace.schemas.datasets import Clip, Provenance, ResolvedClip, Split
 from earmark.workspace.versions import Recipe, Version
 
 _AUDIO_TABLES = ("fetches", "file_checks", "decodings")
@@ -42,36 +42,31 @@ class DatasetSpec:
     inputs: str | None = None  # A hash of any inputs besides the parent.
     labelled_by_query: bool = False  # Set by an import of an exported crawl.
 
-    def check_name_available(self, workspace: Workspace, replace: bool) -> None:
+    def check_name_available(self, workspace: WorkspaceDir, replace: bool) -> None:
         """Raise `InputError` if the name is an ancestor's, or is taken and not to be replaced."""
         # Otherwise each rerun would pad or corrupt its own output again.
         if self.parent and self.name in _lineage(workspace, self.parent):
             raise InputError(
                 f'"{self.name}" is what this dataset would be made from. Choose another name.'
             )
-        versions.claim(workspace, "dataset", self.name, self.recipe, replace)
+        versions.check_name_available(workspace, "dataset", self.name, self.recipe, replace)
 
-    claim = check_name_available  # SHIM
-
-    def is_done(self, workspace: Workspace, clips: Rows = ()) -> bool:
+    def is_done(self, workspace: WorkspaceDir, clips: Rows = ()) -> bool:
         """Whether the name's latest version was built from this spec.
 
         A derived dataset is determined by its inputs. One with no parent must also hold `clips`.
         """
-        if not versions.latest_if_made_from(workspace, "dataset", self.name, self.key):
+        if not versions.latest_with_key(workspace, "dataset", self.name, self.key):
             return False
         if self.parent:
             return True
         stored = latest_clips_with_recipe(workspace, self)
         return stored is not None and stored.equals(clip_table.from_rows(clips))
 
-    def version(self, workspace: Workspace) -> Version:
+    def version(self, workspace: WorkspaceDir) -> Version:
         """The version that was built, once `is_done`."""
         history, key = versions.history(workspace, "dataset", self.name), self.key
         return max(version for version, part in history.items() if part.key == key)
-
-    def made(self, workspace: Workspace, clips: Rows = ()) -> Version | None:
-        return self.version(workspace) if self.is_done(workspace, clips) else None
 
     @property
     def key(self) -> str:
@@ -81,73 +76,45 @@ class DatasetSpec:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class ResolvedClip:
-    """A clip joined to its recording, with padding applied to `start_s` and `end_s`.
-
-    The recording's fields are filled in only once `status` is "ready".
-    """
-
-    clip_id: str
-    item_id: str
-    source: str
-    url: str | None
-    local_path: str | None
-    split: Split
-    group_id: str
-    labels: tuple[str, ...]
-    status: str
-    reason: str | None
-    start_s: float
-    end_s: float
-    recording: str
-    recording_path: str
-    recording_s: float
-    recording_offset_s: float
-    recording_channel: int | None
-    recording_channels: int | None = None  # None where only format 1 has decoded it.
-    recording_damage: str | None = None
-
-
-def find(workspace: Workspace, reference: str) -> Version:
+def find(workspace: WorkspaceDir, reference: str) -> Version:
     """The version that `NAME` or `NAME@VERSION` refers to."""
     return versions.resolve(workspace, "dataset", reference)
 
 
-def stored_clips(workspace: Workspace, dataset: Version) -> list[Clip]:
+def stored_clips(workspace: WorkspaceDir, dataset: Version) -> list[Clip]:
     """The clips as they were committed, without their recordings."""
-    part = workspace.store.listed()[dataset.part_id]
+    part = workspace.store.manifest_parts()[dataset.part_id]
     return from_arrow(Clip, workspace.store.read(part, "clips"))
 
 
-def load_clips(workspace: Workspace, dataset: Version) -> list[ResolvedClip]:
+def load_clips(workspace: WorkspaceDir, dataset: Version) -> list[ResolvedClip]:
     """The clips joined to their recordings. Cached until a commit that may change them."""
     with workspace.store.snapshot() as contents:
         part = contents.parts.get(dataset.part_id)
-        files = tuple(file for table in _AUDIO_TABLES for file in contents.own_files(table))
+        files = tuple(file for table in _AUDIO_TABLES for file in contents.part_files(table))
     return list(_clip_loader(workspace, files)(dataset, part and part.files["clips"]))
 
 
 @lru_cache(maxsize=1)
 def _clip_loader(
-    workspace: Workspace, _audio_files: tuple[str, ...]
+    workspace: WorkspaceDir, _audio_files: tuple[str, ...]
 ) -> Callable[..., list[ResolvedClip]]:
     """A caching loader for one state of the audio tables. A new state evicts the stale clips."""
 
     @lru_cache(maxsize=8)
     def read(dataset: Version, _clips_file: str | None) -> list[ResolvedClip]:
-        table = database.query(workspace, sql.lookup("settled_clips"), **dataset.columns)
+        table = database.query(workspace, sql.query("resolved_clips"), **dataset.columns)
         return from_arrow(ResolvedClip, table)
 
     return read
 
 
-def provenance(workspace: Workspace, dataset: Version) -> Provenance:
-    part = workspace.store.listed()[dataset.part_id]
+def provenance(workspace: WorkspaceDir, dataset: Version) -> Provenance:
+    part = workspace.store.manifest_parts()[dataset.part_id]
     return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
 
 
-def _lineage(workspace: Workspace, dataset: Version) -> set[str]:
+def _lineage(workspace: WorkspaceDir, dataset: Version) -> set[str]:
     """The names of a dataset and of its ancestors that still exist."""
     names, unvisited = set(), workspace.store.parts("dataset/")
     while unvisited.pop(dataset.part_id, None):
@@ -158,19 +125,19 @@ def _lineage(workspace: Workspace, dataset: Version) -> set[str]:
     return names
 
 
-def latest_labels(workspace: Workspace, name: str) -> list[str]:
+def latest_labels(workspace: WorkspaceDir, name: str) -> list[str]:
     """The labels of a dataset's latest version. Empty if there is no such dataset yet."""
     latest = max(versions.history(workspace, "dataset", name), default=None)
     return labels_of(workspace, latest) if latest else []
 
 
-def labels_of(workspace: Workspace, dataset: Version) -> list[str]:
-    clips = workspace.store.read(workspace.store.listed()[dataset.part_id], "clips")
+def labels_of(workspace: WorkspaceDir, dataset: Version) -> list[str]:
+    clips = workspace.store.read(workspace.store.manifest_parts()[dataset.part_id], "clips")
     return sorted(clip_table.distinct(pc.list_flatten(clips["labels"])))
 
 
 def latest_clips_with_recipe(
-    workspace: Workspace, spec: DatasetSpec, ignoring: Collection[str] = ()
+    workspace: WorkspaceDir, spec: DatasetSpec, ignoring: Collection[str] = ()
 ) -> pa.Table | None:
     """The clips of the name's latest version, if its recipe is the same but for `ignoring`."""
     if not (history := versions.history(workspace, "dataset", spec.name)):
@@ -182,30 +149,30 @@ def latest_clips_with_recipe(
 
 
 def previous_splits(
-    workspace: Workspace, spec: DatasetSpec, ignoring: Collection[str] = ()
+    workspace: WorkspaceDir, spec: DatasetSpec, ignoring: Collection[str] = ()
 ) -> dict[str, Split]:
     """The split of every group in an earlier version with this name and recipe."""
     history = versions.history(workspace, "dataset", spec.name).values()
     recipes = sorted({each.recipe for each in history if _same_recipe(each.recipe, spec, ignoring)})
     assigned = database.query(
-        workspace, sql.lookup("dealt_groups"), dataset=spec.name, recipes=recipes
+        workspace, sql.query("previous_splits"), dataset=spec.name, recipes=recipes
     )
     return dict(zip(assigned["group_id"].to_pylist(), clip_table.splits(assigned), strict=True))
 
 
 def _same_recipe(recipe: str, spec: DatasetSpec, ignoring: Collection[str]) -> bool:
-    before, now = json.loads(recipe), json.loads(canonical(spec.recipe))
+    before, now = json.loads(recipe), json.loads(canonical_json(spec.recipe))
     return all(before.get(key) == now.get(key) for key in {*before, *now}.difference(ignoring))
 
 
 def save(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     spec: DatasetSpec,
     clips: Rows,
     more_tables: Mapping[str, Rows] | None = None,
 ) -> Version:
     """Commit the clips as the next version, or return the latest version if it is identical."""
-    table, recipe = clip_table.from_rows(clips), canonical(spec.recipe)
+    table, recipe = clip_table.from_rows(clips), canonical_json(spec.recipe)
     workspace.create()
     with workspace.lock(f"dataset {spec.name}"):
         if spec.is_done(workspace, table):
@@ -230,15 +197,17 @@ def save(
         return version
 
 
-def provenance_marks(workspace: Workspace, *datasets: Version) -> tuple[str, ...]:
+def provenance_marks(workspace: WorkspaceDir, *datasets: Version) -> tuple[str, ...]:
     """The caveats, `SIMULATED` and `LABELLED_BY_QUERY`, that apply to any of the datasets."""
-    [row] = database.rows(workspace, sql.lookup("dataset_marks"), datasets=list(map(str, datasets)))
+    [row] = database.rows(workspace, sql.query("dataset_flags"), datasets=list(map(str, datasets)))
     marks = {SIMULATED: row["simulated"], LABELLED_BY_QUERY: row["labelled_by_query"]}
     return tuple(mark for mark, applies in marks.items() if applies)
 
 
 def warn_of_dropped_labels(
-    workspace: Workspace, new: Version, labels_of: Callable[[Workspace, Version], Iterable[str]]
+    workspace: WorkspaceDir,
+    new: Version,
+    labels_of: Callable[[WorkspaceDir, Version], Iterable[str]],
 ) -> None:
     """Log the labels that a new version of a dataset or a run lacks, and its previous one had."""
     earlier = (old for old in versions.history(workspace, new.kind, new.name) if old < new)
@@ -247,12 +216,5 @@ def warn_of_dropped_labels(
     kept = set(map(label_key, labels_of(workspace, new)))
     dropped = [label for label in labels_of(workspace, previous) if label_key(label) not in kept]
     if dropped:
-        count, names = counted(len(dropped), "label[s]"), ", ".join(f'"{x}"' for x in dropped)
+        count, names = pluralise(len(dropped), "label[s]"), ", ".join(f'"{x}"' for x in dropped)
         log.warning("%s drops %s that %s has: %s.", new, count, previous, names)
-
-
-Draft = DatasetSpec  # SHIM
-SettledClip = ResolvedClip  # SHIM
-settled_clips = load_clips  # SHIM
-listed_clips = stored_clips  # SHIM
-dealt_before = previous_splits  # SHIM

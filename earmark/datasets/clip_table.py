@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from earmark.workspace.rows.datasets import SPLITS, Clip
-from earmark.workspace.tables import SCHEMAS, Rows
+from earmark.workspace.schemas import SCHEMAS, Rows
+from earmark.workspace.schemas.datasets import SPLITS, Clip
 
 _SCHEMA = pa.schema(SCHEMAS["clips"].field(field.name) for field in fields(Clip))
 

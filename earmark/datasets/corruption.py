@@ -14,9 +14,9 @@ from random import Random
 from earmark.datasets import catalog
 from earmark.datasets.catalog import DatasetSpec
 from earmark.errors import InputError
-from earmark.progress import counted
-from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import LabelMove
+from earmark.progress import pluralise
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import LabelChange
 from earmark.workspace.versions import Version
 
 Labels = tuple[str, ...]
@@ -35,7 +35,7 @@ def corruption_spec(parent: Version, rate: float, seed: int, name: str) -> Datas
     return DatasetSpec(name, recipe, parent)
 
 
-def corrupt(workspace: Workspace, spec: DatasetSpec) -> Version:
+def corrupt(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Corrupt the parent's training labels, and store every change in `label_moves`."""
     assert spec.parent is not None
     clips = catalog.stored_clips(workspace, spec.parent)
@@ -49,8 +49,8 @@ def corrupt(workspace: Workspace, spec: DatasetSpec) -> Version:
     moves = []
     for clip in training:
         before, after = set(clip.labels), set(new_labels[clip.clip_id])
-        moves += [LabelMove(clip.clip_id, label, "removed") for label in sorted(before - after)]
-        moves += [LabelMove(clip.clip_id, label, "added") for label in sorted(after - before)]
+        moves += [LabelChange(clip.clip_id, label, "removed") for label in sorted(before - after)]
+        moves += [LabelChange(clip.clip_id, label, "added") for label in sorted(after - before)]
     corrupted = [replace(clip, labels=new_labels.get(clip.clip_id, clip.labels)) for clip in clips]
     return catalog.save(workspace, spec, corrupted, {"label_moves": moves})
 
@@ -77,7 +77,7 @@ def move_labels(clips: Sequence[Labels], rate: float, random: Random) -> list[La
     )
     raise InputError(
         f'A rate of {rate:g} is impossible for "{label}", which has {size} of the '
-        f"{counted(sum(map(bool, clips)), 'labelled training clip[s]')}. {cause}"
+        f"{pluralise(sum(map(bool, clips)), 'labelled training clip[s]')}. {cause}"
     )
 
 
@@ -140,6 +140,3 @@ def _derange(removed: list[str], original: Sequence[Labels], random: Random) -> 
                 break
         else:
             raise _InfeasibleDraw(removed[i])
-
-
-draft = corruption_spec  # SHIM

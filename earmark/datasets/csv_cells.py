@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 
-from earmark.datasets.labels import label_key
-from earmark.workspace.folding import visible
+from earmark.workspace.label_keys import label_key, strip_invisible
 
 Cells = Mapping[str, str]
 
@@ -153,7 +152,7 @@ def join_labels(labels: Iterable[str]) -> str:
 
 def _split(cell: str) -> tuple[list[str], bool]:
     """A cell's labels, and whether they are certain to need no further splitting at commas."""
-    cell = visible(cell).strip()
+    cell = strip_invisible(cell).strip()
     if _LIST.fullmatch(cell):
         return _cleaned(map(_unquoted, re.findall(_QUOTED, cell))), True
     if "|" in cell:
@@ -173,5 +172,5 @@ def _unquoted(quoted: str) -> str:
 
 
 def _cleaned(labels: Iterable[str]) -> list[str]:
-    trimmed = (visible(label).strip().replace(_WIDE_BAR, "|") for label in labels)
+    trimmed = (strip_invisible(label).strip().replace(_WIDE_BAR, "|") for label in labels)
     return list(filter(None, trimmed))

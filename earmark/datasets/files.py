@@ -141,6 +141,3 @@ class AudioByStem:
             )
 
         return min(self._files.get(listed.stem, [expected]), key=mismatch)
-
-
-recording_of = group_from_name  # SHIM

@@ -16,9 +16,9 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from earmark.datasets.files import folder_label
-from earmark.datasets.labels import label_key
-from earmark.progress import counted
-from earmark.workspace.rows.datasets import Signature
+from earmark.progress import pluralise
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import AudioSignature
 
 _MIN_RECORDINGS = 3
 
@@ -68,7 +68,7 @@ class DisjointSets:
 
 
 def group_files(
-    files: Mapping[str, Sequence[str]], signatures: Mapping[str, Signature], find_slices: bool
+    files: Mapping[str, Sequence[str]], signatures: Mapping[str, AudioSignature], find_slices: bool
 ) -> tuple[dict[str, str], dict[str, list[Link]]]:
     """The group of each file, given the files of each label, and the links that made the groups.
 
@@ -97,7 +97,7 @@ def group_files(
 
 
 def _spectral_neighbours(
-    paths: Sequence[str], signatures: Mapping[str, Signature]
+    paths: Sequence[str], signatures: Mapping[str, AudioSignature]
 ) -> Iterator[tuple[float, Link]]:
     """Each file's nearest neighbours by spectral correlation, as (correlation, pair)."""
     from earmark.audio.signature import unit_vectors
@@ -127,7 +127,7 @@ def grouping_notes(
     sizes = Counter(group_of.values())
     if not (joined := [size for size in sizes.values() if size > 1]):
         return
-    recordings = counted(len(joined), "recording[s]")
+    recordings = pluralise(len(joined), "recording[s]")
     yield f"{sum(joined)} files are slices or copies of {recordings}. Each is one group."
     for evidence, found in links.items():
         one, other = ("/".join(path.split("/")[-2:]) for path in found[0])

@@ -19,10 +19,10 @@ from earmark import sql
 from earmark.datasets import catalog, clip_table
 from earmark.datasets.catalog import DatasetSpec
 from earmark.datasets.splits import StratifiedGroupSplitter
-from earmark.progress import counted
-from earmark.workspace import Workspace, database
-from earmark.workspace.rows.datasets import SPLITS, AudioSplit, Signature, Split
-from earmark.workspace.tables import from_arrow
+from earmark.progress import pluralise
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.datasets import SPLITS, AudioSignature, Split, SplitAssignment
 
 # Options that say where the files are and how to read them, and do not affect the split.
 _READ_OPTIONS = ("path", "audio", "channel")
@@ -31,15 +31,15 @@ _READ_OPTIONS = ("path", "audio", "channel")
 @dataclass(frozen=True)
 class ImportSplits:
     clips: pa.Table
-    audio_splits: list[AudioSplit] = field(default_factory=list)  # Those not stored yet.
+    audio_splits: list[SplitAssignment] = field(default_factory=list)  # Those not stored yet.
     notes: list[str] = field(default_factory=list)
 
 
 def split_import(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     spec: DatasetSpec,
     clips: pa.Table,
-    signatures: Mapping[str, Signature],
+    signatures: Mapping[str, AudioSignature],
     absent: Collection[str],
     fractions: Mapping[Split, float],
 ) -> ImportSplits:
@@ -77,7 +77,7 @@ def split_import(
     return ImportSplits(
         clips,
         _new_audio_splits(clips, digests, seed, stored),
-        [counted(len(conflicting), note)] if conflicting else [],
+        [pluralise(len(conflicting), note)] if conflicting else [],
     )
 
 
@@ -109,8 +109,8 @@ def _group_splits(
 
 
 def _new_audio_splits(
-    clips: pa.Table, digests: Mapping[str, str], seed: int, stored: Sequence[AudioSplit]
-) -> list[AudioSplit]:
+    clips: pa.Table, digests: Mapping[str, str], seed: int, stored: Sequence[SplitAssignment]
+) -> list[SplitAssignment]:
     """The rows to append to `audio_splits`, for the digests whose split is new or has changed."""
     columns = ["path", "group_id", "split"]
     rows = clips.filter(clip_table.is_in(clips["path"], list(digests))).select(columns).to_pylist()
@@ -118,7 +118,9 @@ def _new_audio_splits(
     current = {digests[row["path"]]: (row["split"], sizes[row["group_id"]] > 1) for row in rows}
     latest = {each.digest: (each.split, each.as_slice) for each in stored}
     turn = 1 + max((each.turn for each in stored), default=0)
-    return [AudioSplit(seed, turn, d, *new) for d, new in current.items() if latest.get(d) != new]
+    return [
+        SplitAssignment(seed, turn, d, *new) for d, new in current.items() if latest.get(d) != new
+    ]
 
 
 def _with_splits(
@@ -140,13 +142,15 @@ def _with_splits(
     return clip_table.with_columns(clips, split=splits_of(clips))
 
 
-def _stored_audio_splits(workspace: Workspace, seed: int) -> list[AudioSplit]:
+def _stored_audio_splits(workspace: WorkspaceDir, seed: int) -> list[SplitAssignment]:
     """The splits that imports with this seed have given to audio digests, oldest first."""
-    return from_arrow(AudioSplit, database.query(workspace, sql.lookup("audio_splits"), seed=seed))
+    return from_arrow(
+        SplitAssignment, database.query(workspace, sql.query("split_assignments"), seed=seed)
+    )
 
 
 def _match_by_bytes(
-    workspace: Workspace, seed: int, files: Collection[Signature]
+    workspace: WorkspaceDir, seed: int, files: Collection[AudioSignature]
 ) -> dict[str, Split]:
     """Splits from format 1, which stored no digest, by SHA-256.
 
@@ -161,7 +165,7 @@ def _match_by_bytes(
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     sizes, split_of = {each.bytes for each in files}, {}
-    for old in database.rows(workspace, sql.lookup("format_1_splits"), seed=seed):
+    for old in database.rows(workspace, sql.query("format_1_splits"), seed=seed):
         if not old["sha256"] and os.access(file := workspace.root / old["path"], os.R_OK):
             old["bytes"] = file.stat().st_size
         if old["bytes"] in sizes:

@@ -17,14 +17,13 @@ from earmark.datasets import catalog, clip_table, grouping, readers, splits
 from earmark.datasets.catalog import DatasetSpec
 from earmark.datasets.files import FREESOUND_PREFIX
 from earmark.datasets.import_splits import split_import
-from earmark.datasets.labels import label_key, spellings
 from earmark.datasets.manifest import ImportOptions
 from earmark.errors import InputError
-from earmark.progress import counted, inflected, progress
-from earmark.workspace import Workspace, clock, database
-from earmark.workspace.folding import visible
-from earmark.workspace.rows.datasets import Signature
-from earmark.workspace.tables import Rows, from_arrow
+from earmark.progress import inflect, pluralise, progress
+from earmark.workspace import WorkspaceDir, clock, database
+from earmark.workspace.label_keys import label_key, spellings, strip_invisible
+from earmark.workspace.schemas import Rows, from_arrow
+from earmark.workspace.schemas.datasets import AudioSignature
 from earmark.workspace.versions import Version
 
 Folds = Mapping[str, int]
@@ -32,7 +31,7 @@ _COMMON_OPTIONS = ("channel", "no_group")
 
 
 def import_spec(
-    workspace: Workspace, name: str, format: str, path: Path, options: ImportOptions
+    workspace: WorkspaceDir, name: str, format: str, path: Path, options: ImportOptions
 ) -> DatasetSpec:
     """Validate the options against the format, and describe the import."""
     accepted = (*readers.options_of(format), *_COMMON_OPTIONS)
@@ -62,7 +61,7 @@ def _gc_disabled() -> Iterator[None]:
 
 @_gc_disabled()
 def import_dataset(
-    workspace: Workspace, spec: DatasetSpec, path: Path, options: ImportOptions
+    workspace: WorkspaceDir, spec: DatasetSpec, path: Path, options: ImportOptions
 ) -> tuple[Version, list[str]]:
     """Returns the version, and notes for the user."""
     manifest = readers.read(spec.recipe["format"], path, replace(options, workspace=workspace))
@@ -86,7 +85,7 @@ def import_dataset(
 
     if not folds and (n_freesound := _count_freesound_files(clips)):
         notes.append(
-            counted(n_freesound, "file[s] [is|are] grouped by [its|their] Freesound recording.")
+            pluralise(n_freesound, "file[s] [is|are] grouped by [its|their] Freesound recording.")
         )
     ungrouped = _ungrouped_files(clips)
     signatures, unstored = _load_signatures(
@@ -94,11 +93,11 @@ def import_dataset(
     )
     clips = _with_groups(clips, ungrouped, signatures, options, notes)
     if leaking := _groups_in_several_splits(clips):
-        groups = counted(len(leaking), "group[s] [has|have]")
+        groups = pluralise(len(leaking), "group[s] [has|have]")
         notes.append(f"{groups} clips in more than one split, such as {leaking[0]}.")
     if background := pc.sum(pc.equal(pc.list_value_length(clips["labels"]), 0)).as_py():
         notes.append(
-            counted(background, "clip[s] [has|have] no label, and count[s|] as background.")
+            pluralise(background, "clip[s] [has|have] no label, and count[s|] as background.")
         )
     absent = [p for p in clip_table.distinct(clips["path"]) if not (workspace.root / p).exists()]
     if absent:
@@ -143,7 +142,7 @@ def _ungrouped_files(clips: pa.Table) -> dict[str, list[str]]:
 def _with_groups(
     clips: pa.Table,
     ungrouped: Mapping[str, list[str]],
-    signatures: Mapping[str, Signature],
+    signatures: Mapping[str, AudioSignature],
     options: ImportOptions,
     notes: list[str],
 ) -> pa.Table:
@@ -167,12 +166,12 @@ def _missing_audio_note(clips: pa.Table, absent: list[str], folds: Folds) -> str
     sizes = Counter(map(folds.get, clips["clip_id"].to_pylist()))
     n_missing = Counter(folds[each] for each in missing["clip_id"].to_pylist() if each in folds)
     whole = [str(fold) for fold in sorted(n_missing) if n_missing[fold] == sizes[fold]]
-    places = [f"all of {inflected(len(whole), 'fold[s]')} {', '.join(whole)}"] if whole else []
+    places = [f"all of {inflect(len(whole), 'fold[s]')} {', '.join(whole)}"] if whole else []
     places += [f"{n} in fold {fold}" for fold, n in sorted(n_missing.items()) if n < sizes[fold]]
     where = f" ({'; '.join(places)})" if places else ""
     return (
-        f"{len(missing)} of {counted(len(clips), 'clip[s]')} "
-        f"{inflected(len(missing), '[has|have]')} no audio file{where}, "
+        f"{len(missing)} of {pluralise(len(clips), 'clip[s]')} "
+        f"{inflect(len(missing), '[has|have]')} no audio file{where}, "
         f"such as {absent[0]}. Import again when it is there."
     )
 
@@ -186,14 +185,14 @@ def _split_by_folds(clips: pa.Table, folds: Folds, chosen: str, notes: list[str]
     placed = [split_of.get(folds[clip_id]) for clip_id in clips["clip_id"].to_pylist()]
     if unplaced := placed.count(None):
         note = "clip[s] [is in a|are in] fold[s] that --folds does not name, and [was|were]"
-        notes.append(f"{counted(unplaced, note)} left out.")
+        notes.append(f"{pluralise(unplaced, note)} left out.")
     return clip_table.with_columns(clips, split=placed).filter(pc.field("split").is_valid())
 
 
 def _with_unified_spellings(clips: pa.Table) -> pa.Table:
     sets, set_index = clip_table.label_sets(clips)
     written = dict.fromkeys(label for labels in sets for label in labels)
-    first = spellings(map(visible, written))
+    first = spellings(map(strip_invisible, written))
     spelling = {label: first[label_key(label)] for label in written}
     unified = [sorted({spelling[label] for label in labels}) for labels in sets]
     return clip_table.with_columns(
@@ -201,7 +200,7 @@ def _with_unified_spellings(clips: pa.Table) -> pa.Table:
     )
 
 
-def _with_stored_paths(workspace: Workspace, clips: pa.Table) -> pa.Table:
+def _with_stored_paths(workspace: WorkspaceDir, clips: pa.Table) -> pa.Table:
     """Make paths inside the workspace relative to it, also where they are item or group ids."""
     if clips["path"].null_count == len(clips):
         return clips
@@ -219,8 +218,8 @@ def _with_stored_paths(workspace: Workspace, clips: pa.Table) -> pa.Table:
 
 
 def _load_signatures(
-    workspace: Workspace, paths: Sequence[str], channel: int | None
-) -> tuple[dict[str, Signature], list[Signature]]:
+    workspace: WorkspaceDir, paths: Sequence[str], channel: int | None
+) -> tuple[dict[str, AudioSignature], list[AudioSignature]]:
     """The signatures of the readable files by path, and those of them that are not stored yet.
 
     A stored signature is reused unless the file's size or modification time has changed.
@@ -233,16 +232,16 @@ def _load_signatures(
     stamps = {
         path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items() if stat.st_size
     }
-    stored = database.query(workspace, sql.lookup("signatures_of"), paths=list(stamps))
+    stored = database.query(workspace, sql.query("signatures_of"), paths=list(stamps))
     known = {
         each.path: each
-        for each in from_arrow(Signature, stored)
+        for each in from_arrow(AudioSignature, stored)
         if stamps[each.path] == (each.bytes, each.modified_ns) and each.channel == channel
     }
 
-    def compute(path: str) -> Signature:
+    def compute(path: str) -> AudioSignature:
         digest, spectrum = signature(workspace.root / path, channel)
-        return Signature(
+        return AudioSignature(
             path,
             *stamps[path],
             channel,
@@ -253,7 +252,9 @@ def _load_signatures(
 
     new = []
     if unread := [path for path in stamps if path not in known]:
-        title = f"Reading {counted(len(unread), 'file[s]')}, to group and split them by their audio"
+        title = (
+            f"Reading {pluralise(len(unread), 'file[s]')}, to group and split them by their audio"
+        )
         pool = ThreadPoolExecutor(os.cpu_count())
         try:
             with progress(title, len(unread)) as advance:
@@ -263,6 +264,3 @@ def _load_signatures(
         finally:
             pool.shutdown(cancel_futures=True)
     return known | {each.path: each for each in new}, new
-
-
-draft = import_spec  # SHIM

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from earmark.datasets.splits import SPLIT_FRACTIONS
 from earmark.errors import InputError
-from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import Clip, Split
-from earmark.workspace.tables import Rows
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas import Rows
+from earmark.workspace.schemas.datasets import Clip, Split
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -31,7 +31,7 @@ class ImportOptions:
     channel: int | None = None  # Counted from 1.
     no_group: bool | None = None
     # Not a user's option: for looking up clips that a list names by id.
-    workspace: Workspace | None = None
+    workspace: WorkspaceDir | None = None
 
 
 @dataclass(frozen=True)

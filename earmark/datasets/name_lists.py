@@ -19,8 +19,8 @@ from earmark.datasets.csv_io import (
     normalise_title,
     parse_each,
     parse_table,
-    read_text,
 )
+from earmark.text_files import read_text
 
 LABEL_HEADERS = ("label", "labels", "display_name", "class", "category", "sound", "name")
 _MAX_HEADER_LINE = 5

@@ -11,10 +11,10 @@ from typing import Protocol
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.datasets.catalog import ResolvedClip
-from earmark.workspace import Workspace, database
+from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.curation import Copy
+from earmark.workspace.schemas.curation import Duplicate
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 # Increase it when the same audio would give another fingerprint, or other matches.
@@ -77,7 +77,7 @@ FingerprintSpans = Mapping[ResolvedClip, FingerprintSpan]
 
 
 def fingerprint_spans(
-    workspace: Workspace, dataset: Version, clips: Sequence[ResolvedClip]
+    workspace: WorkspaceDir, dataset: Version, clips: Sequence[ResolvedClip]
 ) -> FingerprintSpans:
     """The span of each clip that has audio and is long enough.
 
@@ -113,23 +113,23 @@ def spans_of(spans: FingerprintSpans, clips: Iterable[ResolvedClip]) -> list[Fin
     return list({span.id: span for c in clips if (span := spans.get(c))}.values())
 
 
-def span_ids_in(workspace: Workspace, recordings: Collection[str]) -> list[str]:
+def span_ids_in(workspace: WorkspaceDir, recordings: Collection[str]) -> list[str]:
     """The ids of the spans that have been fingerprinted in these recordings."""
-    table = database.query(workspace, sql.lookup("passages_in"), recordings=list(recordings))
+    table = database.query(workspace, sql.query("spans_in_recordings"), recordings=list(recordings))
     found: list[str] = table["passage"].to_pylist()
     return found
 
 
 def duplicates_of(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     ids: Collection[str],
     spans: FingerprintSpans,
-    unstored: Collection[Copy] = (),
+    unstored: Collection[Duplicate] = (),
 ) -> set[ResolvedClip]:
     """The clips of `spans` that are known near-duplicates of any span with one of these ids."""
     if not (ids and spans):
         return set()
-    table = database.query(workspace, sql.lookup("copies_of"), passages=list(ids))
+    table = database.query(workspace, sql.query("duplicates_of"), passages=list(ids))
     duplicates, wanted = set(table["passage"].to_pylist()), set(ids)
     duplicates |= {each.passage for each in unstored if each.other in wanted}
     duplicates |= {each.other for each in unstored if each.passage in wanted}

@@ -10,7 +10,7 @@ from itertools import chain, combinations, product
 from statistics import fmean
 
 from earmark.errors import InputError
-from earmark.workspace.rows.datasets import SPLITS, Clip, Split
+from earmark.workspace.schemas.datasets import SPLITS, Clip, Split
 
 SPLIT_FRACTIONS: dict[Split, float] = {"train": 0.6, "val": 0.2, "test": 0.2}
 _BACKGROUND = ("",)
@@ -237,6 +237,3 @@ class SplitBalancer:
             self.count(self._groups[group], self.split_of[group], -1)
             self.split_of[group] = split
             self.count(self._groups[group], split)
-
-
-deal = assign_splits  # SHIM

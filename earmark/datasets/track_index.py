@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from earmark.errors import InputError
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 
 NEW_SUFFIX = ".new.txt"
 """The suffix of a new track that is written beside one that the user has edited."""
@@ -51,8 +51,5 @@ def entry(folder: Path, name: str, is_file: bool, track: str) -> TrackEntry:
 
 
 def write(folder: Path, index: dict[str, TrackEntry]) -> None:
-    with durable.replacing(folder / _FILE_NAME) as tmp:
+    with filesystem.atomic_write(folder / _FILE_NAME) as tmp:
         tmp.write_bytes(_INDEX.dump_json(index, indent=1, exclude_none=True))
-
-
-NEW = NEW_SUFFIX  # SHIM

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from earmark.datasets import catalog
 from earmark.datasets.catalog import DatasetSpec
-from earmark.datasets.labels import label_key
 from earmark.errors import InputError
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.mixes import MixedIn
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import MixBackground
 from earmark.workspace.versions import Version
 
 
@@ -26,7 +26,7 @@ def expand_spec(parent: Version, pad_s: float, name: str) -> DatasetSpec:
     )
 
 
-def expand(workspace: Workspace, spec: DatasetSpec) -> Version:
+def expand(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Pad every training clip on both sides, which lowers its label density.
 
     Only the padding is stored. The `clip_versions` view turns it into a window as soon as the
@@ -47,7 +47,7 @@ def select_spec(parent: Version, labels: Iterable[str], name: str) -> DatasetSpe
     return DatasetSpec(name, recipe, parent)
 
 
-def select(workspace: Workspace, spec: DatasetSpec) -> Version:
+def select(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Keep only the clips that carry at least one of the chosen labels."""
     assert spec.parent is not None
     wanted = set(map(label_key, spec.recipe["labels"]))
@@ -67,7 +67,7 @@ def mix_spec(parent: Version, backgrounds: Sequence[Version], name: str) -> Data
     return DatasetSpec(name, recipe, parent, inputs=key_of(sorted(set(backgrounds))))
 
 
-def mix(workspace: Workspace, spec: DatasetSpec, backgrounds: Sequence[Version]) -> Version:
+def mix(workspace: WorkspaceDir, spec: DatasetSpec, backgrounds: Sequence[Version]) -> Version:
     """Add other datasets' clips as background: negative examples of every label.
 
     Each clip keeps its split. One is skipped if it has one of the parent's labels, or if its item
@@ -91,5 +91,5 @@ def mix(workspace: Workspace, spec: DatasetSpec, backgrounds: Sequence[Version])
             f"Every background clip shares a label, an item or a group with {spec.parent}, "
             "so none can stand for other sounds."
         )
-    mixed_in = [MixedIn(each.name, each.number) for each in sorted(set(backgrounds))]
+    mixed_in = [MixBackground(each.name, each.number) for each in sorted(set(backgrounds))]
     return catalog.save(workspace, spec, list(clips.values()), {"mixed_in": mixed_in})

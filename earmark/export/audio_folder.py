@@ -15,13 +15,13 @@ import pyarrow.parquet as pq
 import soundfile
 from rich.filesize import decimal
 
-from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudio
+from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError
 from earmark.audio.features import recording_of
 from earmark.audio.resample import (
     FLAC_BYTES_PER_S,
     Excerpt,
+    ExcerptReader,
     Recording,
-    Resampled,
     as_16_bit,
     needs_resampling,
     resample,
@@ -29,8 +29,8 @@ from earmark.audio.resample import (
 from earmark.errors import DiskFullError
 from earmark.export import clip_list
 from earmark.export.contents import ExportContents, ExportedClip
-from earmark.progress import counted, progress
-from earmark.workspace import Workspace
+from earmark.progress import pluralise, progress
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
 from earmark.workspace.settings_file import read_settings
 
@@ -49,7 +49,7 @@ _METADATA = pa.schema(
 _BLOCK_SAMPLES = 1 << 18
 
 
-def write(workspace: Workspace, contents: ExportContents, folder: Path) -> None:
+def write(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     unreadable = _cut_all(workspace, contents, folder)
     contents.exclude(lambda clip: "no longer decodes" if clip.recording in unreadable else None)
     for split, name in _FOLDERS.items():
@@ -63,7 +63,7 @@ def write(workspace: Workspace, contents: ExportContents, folder: Path) -> None:
     )
 
 
-def _cut_all(workspace: Workspace, contents: ExportContents, folder: Path) -> set[str]:
+def _cut_all(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> set[str]:
     """Write every clip's FLAC file. Returns the recordings that could not be decoded."""
     by_recording: dict[str, list[ExportedClip]] = defaultdict(list)
     for entry in contents.entries:
@@ -74,7 +74,7 @@ def _cut_all(workspace: Workspace, contents: ExportContents, folder: Path) -> se
         spans = {folder / _relative_path(entry): entry.span_in_recording for entry in entries}
         try:
             cut_spans(recording_of(workspace, entries[0].clip), spans)
-        except UnreadableAudio:
+        except UnreadableAudioError:
             for file in spans:
                 file.unlink(missing_ok=True)
             return False
@@ -83,7 +83,7 @@ def _cut_all(workspace: Workspace, contents: ExportContents, folder: Path) -> se
     unreadable, total = set(), len(contents.entries)
     pool = ThreadPoolExecutor(read_settings(workspace).machine.workers or os.cpu_count())
     try:
-        title = f"Cutting {counted(total, 'clip[s]')} of {contents.dataset}"
+        title = f"Cutting {pluralise(total, 'clip[s]')} of {contents.dataset}"
         with progress(title, total) as advance:
             outcomes = pool.map(try_cut, by_recording.values())
             for recording, was_cut in zip(by_recording, outcomes, strict=True):
@@ -136,7 +136,7 @@ def cut_spans(recording: Recording, spans: Mapping[Path, tuple[float, float]]) -
     with TemporaryDirectory(prefix="earmark-") as folder:
         if needs_resampling(excerpt, Path(folder)):
             resample(excerpt, Path(folder))
-        audio = Resampled(excerpt, Path(folder))
+        audio = ExcerptReader(excerpt, Path(folder))
         with audio.file:
             for file, (start_s, end_s) in spans.items():
                 start, stop = round(start_s * SAMPLE_RATE), round(end_s * SAMPLE_RATE)
@@ -144,7 +144,7 @@ def cut_spans(recording: Recording, spans: Mapping[Path, tuple[float, float]]) -
                 file.write_bytes(_encode_flac(audio, start, max(stop, start + 1)))
 
 
-def _encode_flac(audio: Resampled, start: int, stop: int) -> memoryview:
+def _encode_flac(audio: ExcerptReader, start: int, stop: int) -> memoryview:
     """Encode in memory, because libsndfile can write to a full disk and report nothing.
 
     A span that would clip is peak-normalised.
@@ -161,5 +161,5 @@ def _encode_flac(audio: Resampled, start: int, stop: int) -> memoryview:
             for block in blocks():
                 flac.write(as_16_bit(block / max(peak, 1)))
     except soundfile.LibsndfileError as error:
-        raise UnreadableAudio(f"cannot be decoded: {error.error_string}") from error
+        raise UnreadableAudioError(f"cannot be decoded: {error.error_string}") from error
     return encoded.getbuffer()

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED, ResolvedClip
+from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.datasets.csv_cells import LabelCodec, join_labels
 from earmark.export.contents import ExportContents, ExportedClip, Redactor, is_private_address
 from earmark.report.formats import write_csv
-from earmark.sources.addresses import item_at
 from earmark.sources.sites import soundcloud
 from earmark.sources.source import BadAddress
-from earmark.workspace import Workspace
-from earmark.workspace.keys import file_name, key_of
+from earmark.sources.urls import item_at
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.keys import key_of, safe_file_name
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 Row = dict[str, object]
 
@@ -24,7 +25,7 @@ _FILE_NAME = "clips.csv"
 _COLUMN_ORDER: Row = dict.fromkeys(("source", "labels", "id", "start", "end", "split", "group"))
 
 
-def write_ids(workspace: Workspace, contents: ExportContents, folder: Path) -> None:
+def write_ids(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     """`--as ids`: URLs, and times within the items."""
     contents.exclude(partial(_why_not_shared, contents.redactor))
     contents.add_note(
@@ -51,7 +52,7 @@ def write_ids(workspace: Workspace, contents: ExportContents, folder: Path) -> N
     write_list(folder, contents, locate)
 
 
-def write_paths(workspace: Workspace, contents: ExportContents, folder: Path) -> None:
+def write_paths(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     """`--as paths`: files on this machine, and times within those files."""
 
     def locate(entry: ExportedClip) -> Row:
@@ -94,7 +95,7 @@ def write_list(
 def _redacted_file_name(entry: ExportedClip) -> str | None:
     """A new name for a download that an earlier release named after a URL with a secret."""
     clip, file = entry.clip, Path(entry.clip.recording_path)
-    name = file_name(clip.item_id) + file.suffix
+    name = safe_file_name(clip.item_id) + file.suffix
     is_older = file.stem.endswith(key_of(clip.item_id)) and file.name != name
     return name if is_older and clip.url != entry.url else None
 

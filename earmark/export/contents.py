@@ -9,13 +9,14 @@ from urllib.parse import urlsplit
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED, ResolvedClip, provenance_marks
+from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED, provenance_marks
 from earmark.errors import InputError
-from earmark.progress import counted
-from earmark.redaction import may_hold_a_secret, shareable
-from earmark.workspace import Workspace, database
+from earmark.progress import pluralise
+from earmark.redaction import may_hold_a_secret, shareable_url
+from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 _LOCAL_NAME = re.compile(r"[^.]*|.*\.(local|localhost|lan|internal|home\.arpa)")
@@ -32,7 +33,7 @@ class Redactor:
         self._public_hosts = {host.lower() for host in public_hosts}
 
     def url(self, clip: ResolvedClip) -> str | None:
-        return clip.url if not clip.url or self._is_public(clip.url) else shareable(clip.url)
+        return clip.url if not clip.url or self._is_public(clip.url) else shareable_url(clip.url)
 
     def name(self, name: str) -> str:
         """A clip's or a group's id, hashed if it is a URL that may hold a secret."""
@@ -98,9 +99,11 @@ class ExportContents:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def load(cls, workspace: Workspace, dataset: Version, redactor: Redactor) -> "ExportContents":
+    def load(
+        cls, workspace: WorkspaceDir, dataset: Version, redactor: Redactor
+    ) -> "ExportContents":
         clips = catalog.load_clips(workspace, dataset)
-        table = database.query(workspace, sql.lookup("exported_clips"), **dataset.columns)
+        table = database.query(workspace, sql.query("exported_clips"), **dataset.columns)
         metadata = {row.clip_id: row for row in from_arrow(ClipMetadata, table)}
         groups = redactor.groups(clips)
         entries = [
@@ -121,8 +124,6 @@ class ExportContents:
         """The dataset's clips, including those left out."""
         return len(self.entries) + self.left_out.total()
 
-    listed = n_total  # SHIM
-
     def exclude(self, reason_for: Callable[[ResolvedClip], str | None]) -> None:
         """Drop the clips for which there is a reason, and count them. Raises if none is left."""
         reasons = [reason_for(entry.clip) for entry in self.entries]
@@ -135,4 +136,4 @@ class ExportContents:
     def add_note(self, applies: Callable[[ExportedClip], object], text: str) -> None:
         """Add a note with the number of clips that it applies to, unless that is zero."""
         if count := sum(bool(applies(entry)) for entry in self.entries):
-            self.notes.append(f"{counted(count, 'clip[s]')}: {text}.")
+            self.notes.append(f"{pluralise(count, 'clip[s]')}: {text}.")

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.export.contents import ExportContents, ExportedClip
-from earmark.progress import counted
-from earmark.report.formats import as_markdown, write_markdown
-from earmark.workspace import Workspace, clock, database
-from earmark.workspace.rows.datasets import SPLITS
+from earmark.progress import pluralise
+from earmark.report.formats import escape_markdown, write_markdown
+from earmark.workspace import WorkspaceDir, clock, database
+from earmark.workspace.schemas.datasets import SPLITS
 
 Row = dict[str, Any]
 
@@ -24,20 +24,20 @@ _PUBLIC_SETTINGS = ("source", "format", "folds", "split", "pad_s", "rate", "seed
 _BACKGROUND = "(background)"
 
 
-def render(workspace: Workspace, contents: ExportContents, form: str) -> str:
+def render(workspace: WorkspaceDir, contents: ExportContents, form: str) -> str:
     entries = contents.entries
-    lineage = database.rows(workspace, sql.lookup("lineage"), **contents.dataset.columns)
+    lineage = database.rows(workspace, sql.query("lineage"), **contents.dataset.columns)
     items = sorted({entry.clip.item_id for entry in entries})
     made_by = {step["made_by"] for step in lineage}
     searches = database.rows(
         workspace,
-        sql.lookup("exported_searches"),
+        sql.query("exported_searches"),
         datasets=[step["dataset"] for step in lineage],
         until=lineage[0]["created_at"],
         items=items,
         mixed_in=[e.clip.item_id for e in entries if "mix" in made_by and not e.clip.labels],
     )
-    [fetched] = database.rows(workspace, sql.lookup("fetch_dates"), items=items)
+    [fetched] = database.rows(workspace, sql.query("fetch_dates"), items=items)
     measured = database.rows(workspace, sql.report("crawl_precision"))
     licences = Counter(entry.metadata.licence or "not stated" for entry in entries)
 
@@ -47,7 +47,7 @@ def render(workspace: Workspace, contents: ExportContents, form: str) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters.update(text=as_markdown, counted=counted, table=_table)
+    templates.filters.update(text=escape_markdown, counted=pluralise, table=_table)
     return templates.get_template("card.md").render(
         contents=contents,
         form=form,
@@ -69,7 +69,7 @@ def _split_rows(entries: Sequence[ExportedClip]) -> list[Row]:
     for split in SPLITS:
         clips = [entry.clip for entry in entries if entry.clip.split == split]
         timed = [clip.end_s - clip.start_s for clip in clips if clip.end_s is not None]
-        untimed = f", and {counted(len(clips) - len(timed), 'clip[s]')} of unknown length"
+        untimed = f", and {pluralise(len(clips) - len(timed), 'clip[s]')} of unknown length"
         rows.append(
             {
                 "split": split,

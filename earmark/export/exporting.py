@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from earmark.audio import local_files
-from earmark.datasets import catalog
-from earmark.datasets.catalog import SIMULATED, ResolvedClip, provenance_marks
+from earmark.datasets import catalog, local_files
+from earmark.datasets.catalog import SIMULATED, provenance_marks
 from earmark.errors import EarmarkError, InputError
 from earmark.export import audio_folder, clip_list, dataset_card
 from earmark.export.contents import ExportContents, Redactor
-from earmark.runs import card
 from earmark.runs import catalog as runs
-from earmark.workspace import Workspace, durable, locks, versions
+from earmark.runs import saved_model
+from earmark.workspace import WorkspaceDir, filesystem, locks, versions
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 WRITERS = {"audio": audio_folder.write, "ids": clip_list.write_ids, "paths": clip_list.write_paths}
 
 
 def export_dataset(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     reference: str,
     folder: Path,
     form: str,
@@ -52,25 +52,25 @@ def export_dataset(
     return contents
 
 
-def export_run(workspace: Workspace, reference: str, folder: Path) -> tuple[Version, list[str]]:
+def export_run(workspace: WorkspaceDir, reference: str, folder: Path) -> tuple[Version, list[str]]:
     """Copy a run's folder. Returns its version, and caveats for the user."""
     with locks.shared(workspace.locks / "cache"):
         run = runs.find(workspace, reference)
         # From the workspace, since an older run's folder has no marks.
         [row] = workspace.store.read(
-            workspace.store.listed()[run.version.part_id], "runs"
+            workspace.store.manifest_parts()[run.version.part_id], "runs"
         ).to_pylist()
         trained_on = Version("dataset", row["dataset"], row["version"])
         validated_on = Version("dataset", row["val_dataset"], row["val_version"])
-        marks = {*run.card.marks, *provenance_marks(workspace, trained_on, validated_on)}
-        marks |= {SIMULATED} if run.training.simulated else set()
+        marks = {*run.config.marks, *provenance_marks(workspace, trained_on, validated_on)}
+        marks |= {SIMULATED} if run.info.simulated else set()
         with _atomic_folder(workspace, folder) as tmp:
-            card.copy(run.folder, tmp, share=False, marks=tuple(sorted(marks, reverse=True)))
-            caveats = card.read(tmp).caveats
+            saved_model.copy(run.folder, tmp, share=False, marks=tuple(sorted(marks, reverse=True)))
+            caveats = saved_model.read(tmp).caveats
     return run.version, caveats
 
 
-def _why_no_audio(workspace: Workspace, clip: ResolvedClip) -> str | None:
+def _why_no_audio(workspace: WorkspaceDir, clip: ResolvedClip) -> str | None:
     """Without the clip's own reason, which may name a path or a proxy."""
     if clip.status == "pending":
         return "not fetched yet. `earmark fetch` gets those"
@@ -80,7 +80,7 @@ def _why_no_audio(workspace: Workspace, clip: ResolvedClip) -> str | None:
 
 
 @contextmanager
-def _atomic_folder(workspace: Workspace, folder: Path) -> Iterator[Path]:
+def _atomic_folder(workspace: WorkspaceDir, folder: Path) -> Iterator[Path]:
     """Yield a temporary folder, and move it into place once it is complete and synced.
 
     It never replaces a user's files.
@@ -89,12 +89,12 @@ def _atomic_folder(workspace: Workspace, folder: Path) -> Iterator[Path]:
         target = folder.resolve()
         nearest = next(path for path in (target, *target.parents) if path.exists())
         _validate_destination(workspace, folder, target, nearest)
-        tmp = nearest / f"export-{uuid4().hex[:8]}{durable.UNFINISHED}"
+        tmp = nearest / f"export-{uuid4().hex[:8]}{filesystem.TMP_SUFFIX}"
         tmp.mkdir()
         try:
             yield tmp
             for path in tmp.rglob("*"):
-                durable.sync(path)
+                filesystem.fsync(path)
             _publish(tmp, folder, target)
         finally:
             shutil.rmtree(tmp, ignore_errors=True)
@@ -102,7 +102,9 @@ def _atomic_folder(workspace: Workspace, folder: Path) -> Iterator[Path]:
         raise EarmarkError(f"Nothing was written to {folder}: {error.strerror or error}.") from None
 
 
-def _validate_destination(workspace: Workspace, folder: Path, target: Path, nearest: Path) -> None:
+def _validate_destination(
+    workspace: WorkspaceDir, folder: Path, target: Path, nearest: Path
+) -> None:
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Name a new or empty folder.")
     for own in (workspace.cache, workspace.recordings, workspace.runs, workspace.root / "tables"):
@@ -125,5 +127,5 @@ def _publish(tmp: Path, folder: Path, target: Path) -> None:
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
         tmp.rename(target)
-    durable.sync(target)
-    durable.sync(target.parent)
+    filesystem.fsync(target)
+    filesystem.fsync(target.parent)

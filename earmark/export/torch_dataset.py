@@ -8,12 +8,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
-from earmark.audio.specs import Embeddings, Spec
-from earmark.datasets.catalog import ResolvedClip
+from earmark.audio.specs import EmbeddingSpec, FeatureSpec
 from earmark.errors import CacheDeletedError, EarmarkError
 from earmark.nn.clips import SILENCE_DB
 from earmark.runs import selection
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 
 class FeatureExample(NamedTuple):
@@ -46,15 +46,15 @@ class FeatureDataset(Dataset[FeatureExample]):
 
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: WorkspaceDir,
         clips: Sequence[ResolvedClip],
         labels: Sequence[str],
-        spec: Spec,
+        spec: FeatureSpec,
         command: str,
     ) -> None:
         self._clips = selection.features(workspace, clips, spec)
         self._targets = selection.targets(clips, labels)
-        self._padding = 0.0 if isinstance(spec, Embeddings) else SILENCE_DB
+        self._padding = 0.0 if isinstance(spec, EmbeddingSpec) else SILENCE_DB
         self._command = command
         self.labels, self.clip_ids = tuple(labels), tuple(clip.clip_id for clip in clips)
         self.lengths, self.frames_per_s = self._clips.lengths, spec.frames_per_s
@@ -81,6 +81,3 @@ class FeatureDataset(Dataset[FeatureExample]):
             torch.stack(targets),
             list(clip_ids),
         )
-
-
-Features = FeatureDataset  # SHIM

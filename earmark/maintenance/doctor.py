@@ -16,16 +16,16 @@ from earmark.audio.decode import require_ffmpeg
 from earmark.errors import INSTALL_DASK_HINT, EarmarkError
 from earmark.maintenance.missing_files import find_missing
 from earmark.nn import devices
+from earmark.orchestration import history
 from earmark.progress import pluralise
 from earmark.redaction import redact
-from earmark.sources import health
-from earmark.sources.access import Access
-from earmark.upkeep import history
-from earmark.workspace import Workspace, clock, database
-from earmark.workspace.disk import Room, free_bytes
+from earmark.sources import client
+from earmark.sources.credentials import Credentials
+from earmark.workspace import WorkspaceDir, clock, database
+from earmark.workspace.disk import DiskBudget, free_bytes
 from earmark.workspace.settings import Settings
 from earmark.workspace.settings_file import read_settings
-from earmark.workspace.store import DamagedFile
+from earmark.workspace.store import DamagedFileError
 
 _STALE_DAYS = 90  # When yt-dlp itself starts to warn.
 _UPGRADE_HINT = "Run `pip install --upgrade 'yt-dlp[default,deno]'`."
@@ -37,11 +37,11 @@ class Diagnostic:
     """The result of one check. Unless it is "ok", `detail` also says how to fix it."""
 
     subject: str
-    verdict: Literal["ok", "warning", "problem"]  # Only a problem would stop work.
+    level: Literal["ok", "warning", "problem"]  # Only a problem would stop work.
     detail: str
 
 
-def run_checks(workspace: Workspace) -> Iterator[Diagnostic]:
+def run_checks(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
     try:
         settings = read_settings(workspace)
         path = workspace.settings_file
@@ -61,7 +61,7 @@ def run_checks(workspace: Workspace) -> Iterator[Diagnostic]:
         workspace.store.check_files()
         yield from _check_jobs(workspace)
         problems = list(_check_consistency(workspace))
-    except DamagedFile as error:
+    except DamagedFileError as error:
         problems = [Diagnostic("workspace", "problem", str(error))]
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
@@ -81,7 +81,7 @@ def _check_ffmpeg() -> Diagnostic:
 
 
 def _check_yt_dlp() -> Diagnostic:
-    version, released = health.release()
+    version, released = client.yt_dlp_release()
     days = (clock.now().date() - released).days
     age = pluralise(days, "day[s] old")
     if days > _STALE_DAYS:
@@ -91,16 +91,16 @@ def _check_yt_dlp() -> Diagnostic:
 
 
 def _check_javascript(settings: Settings) -> Diagnostic:
-    if runtime := health.javascript_runtime():
+    if runtime := client.javascript_runtime():
         return Diagnostic("JavaScript", "ok", runtime)
     detail = f"yt-dlp finds no recent Deno, which it needs for YouTube. {_UPGRADE_HINT}"
     is_needed = settings.crawl.source == "youtube"
     return Diagnostic("JavaScript", "problem" if is_needed else "warning", detail)
 
 
-def _check_cookies(workspace: Workspace, settings: Settings) -> Diagnostic:
+def _check_cookies(workspace: WorkspaceDir, settings: Settings) -> Diagnostic:
     try:
-        access = Access.of(workspace, settings.fetch)
+        access = Credentials.load(workspace, settings.fetch)
     except EarmarkError as error:
         return Diagnostic("cookies", "problem", f"{error}\nMend it, or unset it in earmark.toml.")
     if settings.fetch.cookies is None:
@@ -112,11 +112,11 @@ def _check_cookies(workspace: Workspace, settings: Settings) -> Diagnostic:
     return Diagnostic("cookies", "warning", detail)
 
 
-def _check_disk(workspace: Workspace, settings: Settings) -> Diagnostic:
+def _check_disk(workspace: WorkspaceDir, settings: Settings) -> Diagnostic:
     nearest = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
     if not os.access(nearest, os.W_OK):
         return Diagnostic("disk", "problem", f"{nearest} is not writable. Choose another with -w.")
-    budget = Room(workspace, settings.machine)
+    budget = DiskBudget(workspace, settings.machine)
     if budget.bytes < _MIN_FREE_BYTES:
         left = f"Only {decimal(int(max(budget.bytes, 0)))} are left before {budget.limit}."
         fix = "Run `earmark gc`, or change that setting."
@@ -130,7 +130,7 @@ def _check_disk(workspace: Workspace, settings: Settings) -> Diagnostic:
 def _check_device(settings: Settings) -> Diagnostic:
     try:
         return Diagnostic("device", "ok", devices.choose(settings.machine.device).type)
-    except devices.DeviceUnavailable as error:
+    except devices.DeviceUnavailableError as error:
         return Diagnostic("device", "problem", f"machine.device: {error}")
 
 
@@ -140,12 +140,14 @@ def _check_dask() -> Diagnostic:
     return Diagnostic("Dask", "ok", "prefect-dask is installed. The scheduler was not contacted")
 
 
-def _check_jobs(workspace: Workspace) -> Iterator[Diagnostic]:
-    with database.lookups(workspace, history.LOOKUPS) as lookup:
+def _check_jobs(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
+    with database.query_runner(workspace, history.QUERIES) as lookup:
         stopped = [
-            record for record in history.standing_by(workspace, lookup) if record.is_unfinished
+            record
+            for record in history.current_jobs_from(workspace, lookup)
+            if record.is_unfinished
         ]
-        invalid = history.refused_pipeline(workspace, lookup)
+        invalid = history.last_refusal(workspace, lookup)
     for record in filter(None, [*stopped, invalid]):
         outcome = "failed" if record.status == "failed" else f"was {record.status}"
         cause = redact(record.error or "").splitlines()[:1]
@@ -154,7 +156,7 @@ def _check_jobs(workspace: Workspace) -> Iterator[Diagnostic]:
         yield Diagnostic("jobs", "warning", "\n".join(lines))
 
 
-def _check_consistency(workspace: Workspace) -> Iterator[Diagnostic]:
+def _check_consistency(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
     for missing in find_missing(workspace):
         detail = f"{missing} {missing.fix}"
         yield Diagnostic("workspace", "problem" if missing.is_fatal else "warning", detail)

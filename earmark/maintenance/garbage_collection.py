@@ -12,30 +12,30 @@ from pathlib import Path
 
 from earmark import sql
 from earmark.errors import BusyError
-from earmark.runs import card
-from earmark.upkeep import history
-from earmark.workspace import Workspace, clock, database, durable, locks
+from earmark.orchestration import history
+from earmark.runs import saved_model
+from earmark.workspace import WorkspaceDir, clock, database, filesystem, locks
 from earmark.workspace.disk import files_under
-from earmark.workspace.keys import file_name, key_of
-from earmark.workspace.rows.sources import Fetch
+from earmark.workspace.keys import key_of, safe_file_name
+from earmark.workspace.schemas.datasets import FetchAttempt
 
 _HASHED_NAME = r"(?:[a-z0-9-]+-)?[0-9a-f]{20}"  # The names that `file_name` returns.
 _DOWNLOAD = re.compile(rf"({_HASHED_NAME})\.[a-z0-9]*")
 _PARTIAL_DOWNLOAD = re.compile(rf"{_HASHED_NAME}\.[a-z0-9]*\.(part|ytdl).*")
-_RUN_TEMP_FILE = re.compile(rf"({card.ENCODER}/)?\w+{re.escape(durable.UNFINISHED)}")
+_RUN_TEMP_FILE = re.compile(rf"({saved_model.ENCODER}/)?\w+{re.escape(filesystem.TMP_SUFFIX)}")
 
 
 class GarbageCollector:
     """One pass over a workspace. It counts the files and bytes of each kind that it frees."""
 
-    def __init__(self, workspace: Workspace, dry_run: bool = False) -> None:
+    def __init__(self, workspace: WorkspaceDir, dry_run: bool = False) -> None:
         self._workspace, self._dry_run = workspace, dry_run
         self.files: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
         self.notes: list[str] = []
         self._links_freed: Counter[int] = Counter()  # By inode: links that a dry run would delete.
         self._user_files = {
-            workspace.root / path for path in self._query_column("users_files", "path")
+            workspace.root / path for path in self._query_column("local_files", "path")
         }
 
     def collect(self, downloads: bool = False) -> None:
@@ -69,14 +69,16 @@ class GarbageCollector:
         }
         for folder in self._workspace.runs.glob("*/"):
             if re.fullmatch(_HASHED_NAME, folder.name) and not folder.is_symlink():
-                self._free_run(folder, () if folder in listed else card.FILES)
+                self._free_run(folder, () if folder in listed else saved_model.FILES)
 
     def _free_run(self, folder: Path, names: Container[str]) -> None:
         for file in files_under(folder):
             name = str(file.relative_to(folder))
-            if name in names or _RUN_TEMP_FILE.fullmatch(name):
+            is_source = bool(names) and name.startswith(f"{saved_model.SOURCE}/")
+            if name in names or is_source or _RUN_TEMP_FILE.fullmatch(name):
                 self._free("unlisted runs", [file])
-        for emptied in () if self._dry_run else (folder / card.ENCODER, folder):
+        packages = sorted((folder / saved_model.SOURCE).glob("**/"), reverse=True)
+        for emptied in () if self._dry_run else (*packages, folder / saved_model.ENCODER, folder):
             with suppress(OSError):  # The folder is not empty.
                 emptied.rmdir()
 
@@ -85,8 +87,8 @@ class GarbageCollector:
         # A checkpoint's name starts with its run's. A study's run names are not known here, so
         # an unfinished study keeps every checkpoint.
         prefixes = tuple(
-            file_name(record.product[1])[:-20]
-            if record.product and record.product[0] == "run"
+            safe_file_name(record.main_output[1])[:-20]
+            if record.main_output and record.main_output[0] == "run"
             else ""
             for record in history.unfinished(self._workspace)
             if any(stage.name == "train" for stage in record.open_stages)
@@ -100,7 +102,7 @@ class GarbageCollector:
     def _free_unused_downloads(self) -> None:
         """Deletes the files before recording that in the ledger, which needs free space."""
         used = set(self._query_column("used_items", "item_id"))
-        downloaded = database.rows(self._workspace, sql.lookup("arrived_items"))
+        downloaded = database.rows(self._workspace, sql.query("completed_downloads"))
         # Match by file name, not by the ledger: the next fetch adopts a file that a killed job left
         # unrecorded. Only the name's hash counts, since its prefix differs between releases.
         keys = set(map(key_of, used))
@@ -108,7 +110,7 @@ class GarbageCollector:
         self._free("unused downloads", unused)
         now, reason = clock.now(), "the downloaded file was deleted by `gc --downloads`"
         deleted = [
-            Fetch(
+            FetchAttempt(
                 *(row["item_id"], row["source"], row["attempt"] + 1, now.date(), now),
                 outcome="transient",
                 reason=reason,
@@ -139,5 +141,5 @@ class GarbageCollector:
                         file.unlink()
 
     def _query_column(self, lookup: str, column: str) -> list[str]:
-        values: list[str] = database.query(self._workspace, sql.lookup(lookup))[column].to_pylist()
+        values: list[str] = database.query(self._workspace, sql.query(lookup))[column].to_pylist()
         return values

@@ -4,11 +4,11 @@ import shlex
 from dataclasses import dataclass
 from itertools import filterfalse
 
-from earmark.runs import card
-from earmark.workspace import Workspace, database, versions
-from earmark.workspace.listing import Listing
+from earmark.runs import saved_model
+from earmark.workspace import WorkspaceDir, database, versions
+from earmark.workspace.filesystem import DirCache
 
-LOOKUPS = ("arrived_items", "relied_on_files", "run_folders")
+QUERIES = ("completed_downloads", "required_local_files", "run_folders")
 DOWNLOADS = "downloads"
 
 
@@ -16,33 +16,34 @@ DOWNLOADS = "downloads"
 class MissingFiles:
     """The missing files of one kind, and how to get them back."""
 
-    what: str
+    kind: str
     paths: list[str]
     fix: str
     is_fatal: bool = False
 
     def __str__(self) -> str:
-        return f"Missing {self.what}: {self.summary}."
+        return f"Missing {self.kind}: {self.summary}."
 
     @property
     def summary(self) -> str:
         return self.paths[0] + f" and {len(self.paths) - 1} more" * (len(self.paths) > 1)
 
-    which = summary  # SHIM
 
-
-def find_missing(workspace: Workspace) -> list[MissingFiles]:
-    with database.lookups(workspace, LOOKUPS) as ask:
+def find_missing(workspace: WorkspaceDir) -> list[MissingFiles]:
+    with database.query_runner(workspace, QUERIES) as ask:
         return find_missing_with(workspace, ask)
 
 
-def find_missing_with(workspace: Workspace, ask: database.Ask) -> list[MissingFiles]:
-    """`find_missing`, for a caller that already has `LOOKUPS` open."""
+def find_missing_with(workspace: WorkspaceDir, ask: database.QueryRunner) -> list[MissingFiles]:
+    """`find_missing`, for a caller that already has `QUERIES` open."""
 
     def distinct(lookup: str, column: str) -> set[str]:
         return set(ask(lookup)[column].to_pylist())
 
-    downloads, imported = distinct("arrived_items", "path"), distinct("relied_on_files", "path")
+    downloads, imported = (
+        distinct("completed_downloads", "path"),
+        distinct("required_local_files", "path"),
+    )
     folders, root = distinct("run_folders", "folder"), workspace.root
     tables = workspace.store.missing_files()
     found = [
@@ -55,7 +56,7 @@ def find_missing_with(workspace: Workspace, ask: database.Ask) -> list[MissingFi
         ),
         MissingFiles(
             DOWNLOADS,
-            sorted(filterfalse(Listing(root).has, downloads)),
+            sorted(filterfalse(DirCache(root).has, downloads)),
             "`earmark retry` fetches again those that a dataset uses.",
         ),
         MissingFiles(
@@ -65,16 +66,18 @@ def find_missing_with(workspace: Workspace, ask: database.Ask) -> list[MissingFi
         ),
         MissingFiles(
             "weights",
-            sorted(folder for folder in folders if not card.is_whole(root / folder)),
+            sorted(folder for folder in folders if not saved_model.is_complete(root / folder)),
             "Train that run again, or `earmark remove` it.",
         ),
     ]
     return [each for each in found if each.paths]
 
 
-def _lost_versions_hint(workspace: Workspace) -> str:
+def _lost_versions_hint(workspace: WorkspaceDir) -> str:
     intact = workspace.store.parts()
-    if not (lost := [each for each in versions.listed(workspace) if each.part_id not in intact]):
+    if not (
+        lost := [each for each in versions.all_versions(workspace) if each.part_id not in intact]
+    ):
         return ""
     command = shlex.join(["earmark", "remove", str(lost[0]), f"--{lost[0].kind}"])
     return (

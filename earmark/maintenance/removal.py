@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.maintenance.garbage_collection import GarbageCollector
-from earmark.workspace import Workspace, clock, database, locks, versions
-from earmark.workspace.rows.jobs import Removal
+from earmark.workspace import WorkspaceDir, clock, database, locks, versions
+from earmark.workspace.schemas import SCHEMAS
+from earmark.workspace.schemas.jobs import Removal
 from earmark.workspace.store import Part
-from earmark.workspace.tables import SCHEMAS
-from earmark.workspace.versions import KINDS, Kind, Version
+from earmark.workspace.versions import KINDS, Version, VersionKind
 
 # The foreign keys by which any table refers to a version: its kind, name column and number column.
 # A new table that uses these columns is included in the cascade automatically.
-_FOREIGN_KEYS: tuple[tuple[Kind, str, str], ...] = (
+_FOREIGN_KEYS: tuple[tuple[VersionKind, str, str], ...] = (
     ("dataset", "dataset", "version"),
     ("dataset", "parent", "parent_version"),
     ("dataset", "val_dataset", "val_version"),
@@ -33,11 +33,13 @@ class DeletionPlan:
     hits: tuple[str, ...]  # The ids of the parts that hold a crawl's hits.
 
 
-def plan_deletion(workspace: Workspace, reference: str, kind: Kind | None = None) -> DeletionPlan:
+def plan_deletion(
+    workspace: WorkspaceDir, reference: str, kind: VersionKind | None = None
+) -> DeletionPlan:
     """Work out what `remove` would delete. A bare name stands for all of its versions."""
     named = _resolve_versions(workspace, reference, kind)
-    listed = workspace.store.listed()
-    known = {v.part_id: v for v in versions.listed(workspace)}
+    listed = workspace.store.manifest_parts()
+    known = {v.part_id: v for v in versions.all_versions(workspace)}
     references = {
         part_id: set(_referenced_versions(workspace, part))
         for part_id, part in listed.items()
@@ -56,7 +58,7 @@ def plan_deletion(workspace: Workspace, reference: str, kind: Kind | None = None
     )
 
 
-def remove(workspace: Workspace, reference: str, plan: DeletionPlan) -> None:
+def remove(workspace: WorkspaceDir, reference: str, plan: DeletionPlan) -> None:
     """Carry out the plan that the user confirmed, unless the workspace has changed since."""
     busy = "A job is running in this workspace. Remove this when it has ended."
     with locks.exclusive(workspace.locks / "cache", if_busy=busy):
@@ -65,9 +67,9 @@ def remove(workspace: Workspace, reference: str, plan: DeletionPlan) -> None:
         to_delete = [*plan.named, *plan.dependants]
         studies = {
             Version("run", row["run"], row["run_version"]): row["study"]
-            for row in database.rows(workspace, sql.lookup("run_folders"))
+            for row in database.rows(workspace, sql.query("run_folders"))
         }
-        latest = {(v.kind, v.name): v.number for v in versions.listed(workspace)}
+        latest = {(v.kind, v.name): v.number for v in versions.all_versions(workspace)}
         removals = [
             Removal(
                 *(v.kind, v.name, v.number),
@@ -83,9 +85,11 @@ def remove(workspace: Workspace, reference: str, plan: DeletionPlan) -> None:
             GarbageCollector(workspace).free_unlisted_runs()
 
 
-def _resolve_versions(workspace: Workspace, reference: str, kind: Kind | None) -> list[Version]:
+def _resolve_versions(
+    workspace: WorkspaceDir, reference: str, kind: VersionKind | None
+) -> list[Version]:
     name, at, _ = reference.partition("@")
-    listed = versions.listed(workspace)
+    listed = versions.all_versions(workspace)
     found = {each: [v for v in listed if (v.kind, v.name) == (each, name)] for each in KINDS}
     if not (found["dataset"] or at) and name in _hit_parts(workspace).values():
         found["dataset"] = [Version("dataset", name, _NO_VERSION)]  # A crawl that stopped early.
@@ -101,17 +105,19 @@ def _resolve_versions(workspace: Workspace, reference: str, kind: Kind | None) -
     return named or [versions.resolve(workspace, kinds[0], reference)]  # Raises, with the reason.
 
 
-def _hit_parts(workspace: Workspace) -> dict[str, str]:
+def _hit_parts(workspace: WorkspaceDir) -> dict[str, str]:
     """The dataset that each part of a ledger of hits belongs to."""
-    part_ids = (part_id for part_id in workspace.store.listed() if part_id.startswith("hits/"))
+    part_ids = (
+        part_id for part_id in workspace.store.manifest_parts() if part_id.startswith("hits/")
+    )
     return {part_id: part_id.removeprefix("hits/").rpartition("#")[0] for part_id in part_ids}
 
 
-def _referenced_versions(workspace: Workspace, part: Part) -> Iterator[Version]:
+def _referenced_versions(workspace: WorkspaceDir, part: Part) -> Iterator[Version]:
     for table, file in part.files.items():
         for kind, name, number in _FOREIGN_KEYS:
             columns = [column for column in (name, number) if column in SCHEMAS[table].names]
             if name in columns and (workspace.root / file).exists():
-                with workspace.store.opened(file) as stored:
+                with workspace.store.open_parquet(file) as stored:
                     rows = stored.read(columns).group_by(columns).aggregate([]).to_pylist()
                 yield from (Version(kind, row[name], row.get(number, _NO_VERSION)) for row in rows)

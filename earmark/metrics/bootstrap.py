@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from earmark.workspace.rows.comparisons import Verdict
+from earmark.workspace.schemas.runs import ComparisonOutcome
 
 N_RESAMPLES = 2000
 SEED = 0
@@ -39,7 +38,7 @@ class BootstrapEstimate:
         return float(low), float(high)
 
     @property
-    def outcome(self) -> Verdict:
+    def outcome(self) -> ComparisonOutcome:
         """For a difference: whether its interval excludes zero, and on which side."""
         low, high = self.interval
         if low is not None and low > _TOLERANCE:
@@ -68,6 +67,8 @@ def weighted_map(
 
     `counts` is (groups, resamples): how many times each group was drawn.
     """
+    from scipy import sparse  # Slow to import, and reports only want this module's constants.
+
     ap_sum, n_labels = np.zeros(counts.shape[1]), np.zeros(counts.shape[1])
     for column in np.flatnonzero(targets.any(axis=0)):
         positive, negated = targets[:, column], -scores[:, column]
@@ -87,6 +88,3 @@ def weighted_map(
         ap_sum += (hits * precision).sum(axis=0) / np.maximum(n_positives, 1)
         n_labels += n_positives > 0
     return ap_sum / np.where(n_labels > 0, n_labels, np.nan)
-
-
-FEWEST_GROUPS = MIN_GROUPS  # SHIM

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from earmark.workspace.rows.runs import Metric
+from earmark.workspace.schemas.runs import MetricRow
 
 Targets = NDArray[np.bool_]
 Scores = NDArray[np.floating[Any]]
@@ -32,20 +32,22 @@ def mean_average_precision(targets: Targets, scores: Scores) -> float:
 
 def compute_metrics(
     labels: Sequence[str], targets: Targets, scores: Scores, label_counts: Sequence[int]
-) -> list[Metric]:
+) -> list[MetricRow]:
     """AP and ROC-AUC for each label, their means, and accuracy if no clip has two labels.
 
     `label_counts` is each clip's number of labels, including any that the model does not know.
     """
     n = len(targets)
     aps, aucs = average_precisions(targets, scores), roc_aucs(targets, scores)
-    metrics = [Metric("ap", labels[column], ap, n) for column, ap in aps.items()]
-    metrics += [Metric("auc", labels[column], auc, n) for column, auc in aucs.items()]
-    metrics.append(Metric("map", None, fmean(aps.values()), n))
+    metrics = [MetricRow("ap", labels[column], ap, n) for column, ap in aps.items()]
+    metrics += [MetricRow("auc", labels[column], auc, n) for column, auc in aucs.items()]
+    metrics.append(MetricRow("map", None, fmean(aps.values()), n))
     if aucs:
-        metrics.append(Metric("mauc", None, fmean(aucs.values()), n))
+        metrics.append(MetricRow("mauc", None, fmean(aucs.values()), n))
     if max(label_counts) == 1 and len(labels) > 1:  # With one label, no answer could be wrong.
         # Background clips have no correct label, so they are not counted.
         n_correct = targets[np.arange(n), scores.argmax(axis=1)].sum()
-        metrics.append(Metric("accuracy", None, n_correct / sum(label_counts), sum(label_counts)))
+        metrics.append(
+            MetricRow("accuracy", None, n_correct / sum(label_counts), sum(label_counts))
+        )
     return metrics

@@ -16,22 +16,22 @@ from prefect.settings import get_current_settings
 import earmark
 from earmark.errors import EarmarkError
 from earmark.orchestration.supervisor import supervised
-from earmark.workspace import Workspace
-from earmark.workspace.keys import file_name
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.keys import safe_file_name
 from earmark.workspace.settings_file import read_settings
 
 WORK_POOL = "earmark"
 _PACKAGE = Path(earmark.__file__).parent
 
 
-def deployment_name(workspace: Workspace) -> str:
+def deployment_name(workspace: WorkspaceDir) -> str:
     """The name of a workspace's deployments and work queue. No other workspace has it."""
-    return file_name(workspace.root.name, socket.gethostname(), workspace.root)
+    return safe_file_name(workspace.root.name, socket.gethostname(), workspace.root)
 
 
 def placeholders() -> dict[str, object]:
     """The build step of `prefect.yaml`: the values of its `{{ workspace.* }}` placeholders."""
-    workspace = Workspace.at(os.environ.get("EARMARK_WORKSPACE") or "workspace")
+    workspace = WorkspaceDir.at(os.environ.get("EARMARK_WORKSPACE") or "workspace")
     if not workspace.settings_file.exists():
         raise EarmarkError(f"There is no {workspace.settings_file}. Set EARMARK_WORKSPACE.")
     schedule = read_settings(workspace).schedule
@@ -46,7 +46,7 @@ def placeholders() -> dict[str, object]:
     }
 
 
-def deploy(workspace: Workspace) -> None:
+def deploy(workspace: WorkspaceDir) -> None:
     from prefect.workers.process import ProcessWorker
 
     # `prefect work-pool create` would ask GitHub for this template.
@@ -67,7 +67,7 @@ def deploy(workspace: Workspace) -> None:
             raise EarmarkError(f"Prefect could not deploy {file}. See {log}.")
 
 
-def delete_stale_deployments(workspace: Workspace) -> None:
+def delete_stale_deployments(workspace: WorkspaceDir) -> None:
     """Delete the deployments that a moved or copied workspace still has for its old path."""
     with get_client(sync_client=True) as client:
         for deployment in client.read_deployments():
@@ -78,7 +78,7 @@ def delete_stale_deployments(workspace: Workspace) -> None:
 
 
 def start_worker(
-    workspace: Workspace, log: Path
+    workspace: WorkspaceDir, log: Path
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
     """Run a worker that takes this workspace's runs, and no other's."""
     name = deployment_name(workspace)
@@ -88,7 +88,7 @@ def start_worker(
 
 
 def _run_prefect_cli(
-    workspace: Workspace, log: Path, *arguments: str
+    workspace: WorkspaceDir, log: Path, *arguments: str
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
     env = {
         **os.environ,

@@ -4,11 +4,14 @@ A process that is killed leaves its flow run and task runs in the state Running 
 are marked as Crashed.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
+from prefect import get_run_logger
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import TERMINAL_STATES, FlowRun, StateType
@@ -16,7 +19,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Cancelled, Crashed
 
 from earmark import sql
-from earmark.workspace import Workspace, database
+from earmark.workspace import WorkspaceDir, database
 
 _UNFINISHED = {"state": {"type": {"any_": ["RUNNING", "PENDING", "CANCELLING"]}}}
 _CRASH_MESSAGE = "Its process died."
@@ -31,7 +34,7 @@ def mark_dead_runs(**criteria: object) -> list[UUID]:
     return [run.id for run in dead]
 
 
-def mark_killed_jobs(workspace: Workspace) -> None:
+def mark_killed_jobs(workspace: WorkspaceDir) -> None:
     """Mark as Crashed the runs of this workspace's dead jobs, and no other workspace's."""
     # Read before and after the requests, so that a job that starts or ends meanwhile is live.
     live = workspace.live_attempts()
@@ -46,7 +49,7 @@ def mark_killed_jobs(workspace: Workspace) -> None:
         )
     live |= workspace.live_attempts()
     if not_live := [run for run in runs if _attempt_id(run) not in (None, *live)]:
-        ours = set(database.query(workspace, sql.lookup("attempts"))["attempt"].to_pylist())
+        ours = set(database.query(workspace, sql.query("job_attempts"))["attempt"].to_pylist())
         _mark_crashed([run for run in not_live if _attempt_id(run) in ours])
 
 
@@ -121,3 +124,22 @@ def _mark_crashed(runs: Sequence[FlowRun]) -> None:
                 for task_id in page:
                     client.set_task_run_state(task_id, Crashed(message=_CRASH_MESSAGE), force=True)
                 marked |= page
+
+
+@contextmanager
+def logging_to_flow_run() -> Iterator[None]:
+    """Copy earmark's log to the current flow run's, from any thread."""
+    log, run_log = logging.getLogger("earmark"), get_run_logger()
+
+    class ToFlowRun(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            run_log.log(record.levelno, record.getMessage())
+
+    handler = ToFlowRun()
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

@@ -19,12 +19,11 @@ from prefect.server.schemas.schedules import CronSchedule
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 
 from earmark.errors import BusyError, EarmarkError, InputError
-from earmark.flows.nightly import tonights_job
 from earmark.orchestration import deployments, server
+from earmark.orchestration.flow import scheduled_job
 from earmark.orchestration.flow_runs import FlowRunMonitor, mark_dead_runs, mark_killed_jobs
 from earmark.progress import print_err
-from earmark.sources.crawling import Crawl
-from earmark.workspace import Workspace, locks
+from earmark.workspace import WorkspaceDir, locks
 from earmark.workspace.settings_file import read_settings
 
 _POLL_S = 3
@@ -33,7 +32,7 @@ _POLL_S = 3
 class Scheduler:
     """The constructor validates the settings and starts nothing. `serve` runs the schedule."""
 
-    def __init__(self, workspace: Workspace, print_out: Callable[[str], None]) -> None:
+    def __init__(self, workspace: WorkspaceDir, print_out: Callable[[str], None]) -> None:
         self._workspace, self._print_out = workspace, print_out
         self._settings = read_settings(workspace).schedule
         self._flow_runs = FlowRunMonitor(deployments.deployment_name(workspace))
@@ -43,14 +42,12 @@ class Scheduler:
         )
 
         self._next_run()
-        job = tonights_job(workspace, self._settings.flow)
-        if job.plan.crawl.labels:
-            Crawl(job, job.plan.pipeline.dataset)  # Refuses a bad source, or a name that is taken.
+        job = scheduled_job(workspace, self._settings.flow)
         if locks.is_held(self._lock):
             raise BusyError(self._busy_message)
         if not server.user_api_url():
             self._check_port()
-        if job.plan.crawl.labels and not job.plan.crawl.nightly:
+        if job.config.crawl.labels and not job.config.crawl.nightly:
             print_err(
                 "crawl.nightly is not set, so the crawl will stop growing at its limit. "
                 "Set it to add new videos every night."
@@ -78,8 +75,6 @@ class Scheduler:
             finally:
                 with suppress(httpx.HTTPError), _few_retries():  # Otherwise the next start does it.
                     self._flow_runs.mark_dead()
-
-    keep = serve  # SHIM
 
     @contextmanager
     def _connect(self) -> Iterator[str | None]:

@@ -20,7 +20,7 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.orchestration.supervisor import supervised
 from earmark.progress import print_err
-from earmark.workspace import Workspace, durable, locks
+from earmark.workspace import WorkspaceDir, filesystem, locks
 
 _START_TIMEOUT_S = 600  # A first start on a busy machine can take minutes. A crash shows at once.
 _PASSWORD_VARIABLE = "PREFECT_SERVER_API_AUTH_STRING"
@@ -48,7 +48,7 @@ class ServerLogin:
     password: str = field(repr=False)
 
 
-def ui_settings(workspace: Workspace) -> dict[str, str]:
+def ui_settings(workspace: WorkspaceDir) -> dict[str, str]:
     """The settings of a long-lived server, which also serves Prefect's UI."""
     return {
         "PREFECT_SERVER_UI_ENABLED": "1",
@@ -62,12 +62,12 @@ def user_api_url() -> str | None:
     return os.environ.get("PREFECT_API_URL") or None
 
 
-def is_available(workspace: Workspace) -> bool:
+def is_available(workspace: WorkspaceDir) -> bool:
     """Whether the user has named a server, or the workspace's own is up. Makes no request."""
     return bool(user_api_url() or _published_login(workspace))
 
 
-def configure(workspace: Workspace) -> None:
+def configure(workspace: WorkspaceDir) -> None:
     """Set Prefect up through its environment. Call this before importing it."""
     # Commands show progress bars instead of Prefect's log, which still reaches its UI.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
@@ -79,7 +79,7 @@ def configure(workspace: Workspace) -> None:
 
 
 @contextmanager
-def connected(workspace: Workspace) -> Iterator[None]:
+def connected(workspace: WorkspaceDir) -> Iterator[None]:
     """Point Prefect's client at a server, starting one for this block if there is none."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogHandler, APILogWorker
@@ -115,7 +115,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
 
 
 @contextmanager
-def serving(workspace: Workspace, port: int, settings: Mapping[str, str]) -> Iterator[str]:
+def serving(workspace: WorkspaceDir, port: int, settings: Mapping[str, str]) -> Iterator[str]:
     """Run a server on loopback, on the workspace's own database. Yields its API's address."""
     home, api = workspace.prefect_home, f"http://127.0.0.1:{port}/api"
     home.mkdir(parents=True, exist_ok=True)
@@ -134,7 +134,7 @@ def serving(workspace: Workspace, port: int, settings: Mapping[str, str]) -> Ite
 
 @contextmanager
 def serving_with_password(
-    workspace: Workspace, port: int, settings: Mapping[str, str]
+    workspace: WorkspaceDir, port: int, settings: Mapping[str, str]
 ) -> Iterator[ServerLogin]:
     """Like `serving`, with authentication.
 
@@ -146,10 +146,10 @@ def serving_with_password(
 
 
 @contextmanager
-def publish_api_url(workspace: Workspace, login: ServerLogin) -> Iterator[None]:
+def publish_api_url(workspace: WorkspaceDir, login: ServerLogin) -> Iterator[None]:
     """Let this workspace's other commands use a server, instead of starting their own."""
     url_file, secret_file = _url_file(workspace), password_file(workspace)
-    with durable.replacing(secret_file) as tmp:
+    with filesystem.atomic_write(secret_file) as tmp:
         tmp.touch(mode=0o600)
         tmp.write_text(f"{login.password}\n")
     try:
@@ -160,16 +160,16 @@ def publish_api_url(workspace: Workspace, login: ServerLogin) -> Iterator[None]:
         secret_file.unlink(missing_ok=True)
 
 
-def password_file(workspace: Workspace) -> Path:
+def password_file(workspace: WorkspaceDir) -> Path:
     return workspace.prefect_home / "password"
 
 
-def _url_file(workspace: Workspace) -> Path:
+def _url_file(workspace: WorkspaceDir) -> Path:
     """Holds the API's URL, and is locked for as long as that server is up."""
     return workspace.locks / "prefect-api"
 
 
-def _published_login(workspace: Workspace) -> ServerLogin | None:
+def _published_login(workspace: WorkspaceDir) -> ServerLogin | None:
     url_file = _url_file(workspace)
     with suppress(FileNotFoundError):
         if locks.is_held(url_file) and (api := url_file.read_text()):

@@ -130,6 +130,3 @@ def to_chart(ax: Axes, legend: dict[str, str] | None = None) -> Chart:
     figure.savefig(file, format="svg", metadata=no_metadata, transparent=True, dpi=144)
     svg = file.getvalue()
     return Chart(Markup(svg[svg.index("<svg") :]), legend or {})  # matplotlib has escaped its text.
-
-
-finish = to_chart  # SHIM

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from earmark.metrics.bootstrap import FEWEST_GROUPS
+from earmark.metrics.bootstrap import MIN_GROUPS
 from earmark.report.formats import format_hours, format_interval, small_sample_warning
 from earmark.report.queries import Row
 
@@ -35,9 +35,7 @@ def sample_size_notes(rows: Sequence[Row]) -> list[str]:
     """Caveats about the sample size, for the rows of one ground truth."""
     sentences = [warning] if (warning := small_sample_warning(rows[0]["n_clips"])) else []
     if rows[0]["map_low"] is None:
-        sentences.append(
-            f"An interval needs labelled test clips from {FEWEST_GROUPS} groups or more."
-        )
+        sentences.append(f"An interval needs labelled test clips from {MIN_GROUPS} groups or more.")
     if hours := max(row["background_hours"] or 0 for row in rows):
         sentences.append(f"False alarms are counted in {format_hours(hours)} of background.")
     return sentences

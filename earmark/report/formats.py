@@ -12,7 +12,7 @@ from typing import TextIO
 
 import pyarrow as pa
 
-from earmark.datasets.lists import guarded
+from earmark.datasets.csv_cells import escape_formula
 from earmark.progress import printable
 
 _MIN_TEST_CLIPS = 30  # With fewer, even a bootstrap confidence interval is too narrow.
@@ -41,10 +41,10 @@ class _UnixLines:
 
 def write_csv(table: pa.Table, file: TextIO) -> None:
     writer = csv.writer(_UnixLines(file))
-    writer.writerow(map(guarded, table.column_names))
+    writer.writerow(map(escape_formula, table.column_names))
     for row in iter_rows(table):
         cells = ("|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row)
-        writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
 def write_json(table: pa.Table, file: TextIO) -> None:
@@ -140,10 +140,3 @@ def _to_json_value(value: object) -> object:
         case datetime() if value.tzinfo is None:
             return f"{value.isoformat()}Z"
     return value
-
-
-rows_of = iter_rows  # SHIM
-for_reading = format_value  # SHIM
-as_markdown = escape_markdown  # SHIM
-length = format_hours  # SHIM
-caution = small_sample_warning  # SHIM

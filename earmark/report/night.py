@@ -1,50 +1,42 @@
 """One scheduled job's summary, in Markdown. Whatever a label or a reason holds stays text."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
 
 from earmark import sql
-from earmark.progress import counted, printable
-from earmark.redaction import redacted
-from earmark.report.formats import caution
-from earmark.workspace import database, versions
-from earmark.workspace.jobs import Job
+from earmark.orchestration.jobs import Job
+from earmark.progress import pluralise, printable
+from earmark.redaction import redact
+from earmark.report.formats import small_sample_warning
+from earmark.workspace import WorkspaceDir, database, versions
 
 _MOST_ROWS = 200
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.")
 
 
-@dataclass(frozen=True)
-class Summary:
-    headline: str
-    markdown: str
-
-
-def of_job(job: Job, cause: str | None) -> Summary:
-    """`cause` is why the job failed, if it did."""
-    workspace, headline = job.workspace, cause or _outcome(job)
+def of_job(job: Job, headline: str, has_failed: bool) -> str:
+    workspace = job.workspace
     tables = {
         "Arrivals": database.query(workspace, sql.report("last_night")),
         "Failed downloads": database.query(workspace, sql.report("failures")),
-        "Stages": database.query(workspace, sql.lookup("job_stages"), job=job.id),
+        "Stages": database.query(workspace, sql.query("job_stages"), job=job.id),
     }
     parts = [
-        f"# The {job.flow} of {job.night} {'failed' if cause else 'is done'}",
+        f"# The {job.flow} of {job.night} {'failed' if has_failed else 'is done'}",
         f"Job {job.id}: {escaped(headline)}",
         *(f"## {title}\n\n{markdown_table(table)}" for title, table in tables.items()),
     ]
-    return Summary(headline, "\n\n".join(parts))
+    return "\n\n".join(parts)
 
 
-def of_refusal(cause: str | None) -> Summary:
-    return Summary(cause or "", f"# The night could not start\n\nCause: {escaped(cause or '')}")
+def of_refusal(cause: str) -> str:
+    return f"# The night could not start\n\nCause: {escaped(cause)}"
 
 
 def escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(redacted(text)).split()))
+    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(redact(text)).split()))
 
 
 def markdown_table(table: pa.Table) -> str:
@@ -58,21 +50,23 @@ def markdown_table(table: pa.Table) -> str:
     return grid if len(rows) == len(table) else f"{grid}\n\nThe first {len(rows)} of {len(table)}."
 
 
-def _outcome(job: Job) -> str:
-    workspace, plan = job.workspace, job.plan.pipeline
-    dataset = versions.resolve(workspace, "dataset", plan.dataset)
-    [size] = database.rows(workspace, sql.lookup("dataset_summary"), **dataset.columns)
-    facts = [f"{dataset} has {counted(size['clips'], 'clip[s]')}{_simulated(size)}."]
-    if job.flow == "pipeline":
-        run = versions.resolve(workspace, "run", plan.run)
-        latest = {**run.columns, "dataset": None, "version": None}
-        facts += [
-            f"{run} has a MAP of {test['map']:.3f} on {test['dataset']}@{test['version']}, "
-            f"measuring {test['measures']}{_simulated(test)}. {caution(test['n_clips'])}".rstrip()
-            for test in database.rows(workspace, sql.lookup("evaluation_summary"), **latest)
-            if test["map"] is not None
-        ]
-    return " ".join(facts)
+def dataset_headline(workspace: WorkspaceDir, name: str) -> str:
+    dataset = versions.resolve(workspace, "dataset", name)
+    [size] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
+    return f"{dataset} has {pluralise(size['clips'], 'clip[s]')}{_simulated(size)}."
+
+
+def run_headlines(workspace: WorkspaceDir, name: str) -> list[str]:
+    """One for each dataset that the run's latest version was tested on."""
+    run = versions.resolve(workspace, "run", name)
+    latest = {**run.columns, "dataset": None, "version": None}
+    return [
+        f"{run} has a MAP of {test['map']:.3f} on {test['dataset']}@{test['version']}, "
+        f"measuring {test['measures']}{_simulated(test)}. "
+        f"{small_sample_warning(test['n_clips'])}".rstrip()
+        for test in database.rows(workspace, sql.query("evaluation_summary"), **latest)
+        if test["map"] is not None
+    ]
 
 
 def _simulated(row: dict[str, object]) -> str:

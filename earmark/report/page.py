@@ -19,7 +19,7 @@ from earmark.redaction import redact
 from earmark.report import charts
 from earmark.report.formats import small_sample_warning
 from earmark.report.queries import ReportReader
-from earmark.workspace import Workspace, clock, database, durable
+from earmark.workspace import WorkspaceDir, clock, database, filesystem
 from earmark.workspace.keys import key_of
 
 if TYPE_CHECKING:
@@ -38,15 +38,15 @@ class _RenderedSection:
     cited: list[str]  # The named reports that its numbers come from.
 
 
-def write_report(workspace: Workspace) -> Path:
+def write_report(workspace: WorkspaceDir) -> Path:
     # The stamp is taken first, so that a commit during rendering leaves the report out of date.
     html = render(workspace, stamp(workspace))
-    with durable.replacing(workspace.report) as tmp:
+    with filesystem.atomic_write(workspace.report) as tmp:
         tmp.write_text(html, encoding="utf-8", errors="replace")
     return workspace.report
 
 
-def is_done(workspace: Workspace) -> bool:
+def is_done(workspace: WorkspaceDir) -> bool:
     """Whether the report exists, and was rendered from the current data by the current code."""
     if not workspace.report.is_file():
         return False
@@ -54,12 +54,12 @@ def is_done(workspace: Workspace) -> bool:
         return stamp(workspace).encode() in file.read(_HEAD_BYTES)
 
 
-def stamp(workspace: Workspace) -> str:
+def stamp(workspace: WorkspaceDir) -> str:
     """A hash of everything that the report depends on."""
     return key_of(_data_state(workspace), _source_code())
 
 
-def render(workspace: Workspace, stamp: str) -> str:
+def render(workspace: WorkspaceDir, stamp: str) -> str:
     from earmark.report.sections import SECTIONS
 
     templates, rendered = _templates(), []
@@ -119,7 +119,7 @@ def _redact_value(value: object) -> object:
     return redact(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _data_state(workspace: Workspace) -> object:
+def _data_state(workspace: WorkspaceDir) -> object:
     """A ledger is append-only, so its row count identifies it however its parts were merged."""
     committed, lengths = {}, Counter[str]()
     for part_id, part in workspace.store.parts().items():
@@ -135,6 +135,3 @@ def _source_code() -> object:
     files = sorted(Path(__file__).parent.rglob("*"))
     sources = [file.read_text("utf-8") for file in files if file.suffix in (".py", ".html", ".css")]
     return sources, sql.folder("reports"), sql.folder("views")
-
-
-is_current = is_done  # SHIM

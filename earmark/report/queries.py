@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from earmark import sql
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 
 Row = dict[str, Any]
 Context = dict[str, Any]
@@ -18,7 +18,7 @@ Context = dict[str, Any]
 class ReportReader:
     """Runs named reports, and lists in `cited` those that returned rows."""
 
-    workspace: Workspace
+    workspace: WorkspaceDir
     connection: duckdb.DuckDBPyConnection
     cited: list[str] = field(default_factory=list)
 

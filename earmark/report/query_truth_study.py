@@ -15,7 +15,7 @@ from earmark.report import charts
 from earmark.report.formats import format_value
 from earmark.report.queries import Context, ReportReader, Row, group_by
 from earmark.report.study_outputs import StudyOutputs, StudyTable
-from earmark.workspace.keys import file_name
+from earmark.workspace.keys import safe_file_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -143,7 +143,7 @@ def _draw_figures(curves: Sequence[Row], accuracy: Sequence[Row]) -> dict[str, A
     figures = {}
     for run, rows in group_by(curves, "run").items():
         for level, level_rows in group_by(rows, "level").items():
-            name = f"{level}-{file_name(run) if run else 'combined'}"
+            name = f"{level}-{safe_file_name(run) if run else 'combined'}"
             ax = figures[name] = plot_precision_curves(level_rows)
             ax.set_title(run or "combined", loc="left", fontsize=9)
     return figures | ({"accuracy": _plot_accuracy(accuracy)} if accuracy else {})

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from earmark.report import charts, formats
 from earmark.report.queries import ReportReader, Row
-from earmark.workspace import Workspace, database, durable
-from earmark.workspace.keys import file_name
+from earmark.workspace import WorkspaceDir, database, filesystem
+from earmark.workspace.keys import safe_file_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ _STAMP_FILE = ".written"  # The study's key, and then the files that were writte
 @dataclass(frozen=True)
 class StudyTable:
     rows: Sequence[Row]  # At full precision, for CSV.
-    laid_out: Sequence[Mapping[str, str]]  # Formatted as text, for Markdown and LaTeX.
+    formatted: Sequence[Mapping[str, str]]  # Formatted as text, for Markdown and LaTeX.
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,22 @@ class StudyOutputs:
     simulated: bool
 
 
-def folder(workspace: Workspace, study: str) -> Path:
+def folder(workspace: WorkspaceDir, study: str) -> Path:
     is_plain = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,60}", study)
-    return workspace.root / "studies" / (study if is_plain else file_name(study))
+    return workspace.root / "studies" / (study if is_plain else safe_file_name(study))
 
 
-def is_done(workspace: Workspace, study: str, key: str) -> bool:
+def is_done(workspace: WorkspaceDir, study: str, key: str) -> bool:
     """Whether the files were written for this key, and are all still there."""
     stored_key, files = _read_stamp(folder(workspace, study))
     return stored_key == key and all(file.exists() for file in files)
 
 
 def write(
-    workspace: Workspace, study: str, key: str, gather: Callable[[ReportReader, str], StudyOutputs]
+    workspace: WorkspaceDir,
+    study: str,
+    key: str,
+    gather: Callable[[ReportReader, str], StudyOutputs],
 ) -> None:
     with database.connect(workspace) as connection:
         outputs = gather(ReportReader(workspace, connection), study)
@@ -66,7 +69,7 @@ def _read_stamp(out: Path) -> tuple[str, list[Path]]:
 
 def _write_tables(out: Path, outputs: StudyOutputs) -> Iterator[Path]:
     for name, table in outputs.tables.items():
-        stem, formatted = out / name, pa.Table.from_pylist(table.laid_out)
+        stem, formatted = out / name, pa.Table.from_pylist(table.formatted)
         with _text_file(stem.with_suffix(".csv")) as file:
             formats.write_csv(pa.Table.from_pylist(table.rows), file)
         with _text_file(stem.with_suffix(".md")) as file:
@@ -88,12 +91,12 @@ def _write_figures(out: Path, outputs: StudyOutputs) -> list[Path]:
             assert figure is not None
             for format in ("pdf", "png"):
                 written.append(out / f"{name}.{format}")
-                with durable.replacing(written[-1]) as tmp:
+                with filesystem.atomic_write(written[-1]) as tmp:
                     figure.savefig(tmp, format=format, dpi=200)
     return written
 
 
 @contextmanager
 def _text_file(path: Path) -> Iterator[TextIO]:
-    with durable.replacing(path) as tmp, tmp.open("w", encoding="utf-8") as file:
+    with filesystem.atomic_write(path) as tmp, tmp.open("w", encoding="utf-8") as file:
         yield file

@@ -18,9 +18,9 @@ from earmark import sql
 from earmark.audio.resample import Recording
 from earmark.errors import InputError
 from earmark.review.questions import Question, SigningKey, question_id
-from earmark.workspace import Workspace, clock, database
-from earmark.workspace.rows.votes import Vote, VoteQueue
-from earmark.workspace.tables import Rows
+from earmark.workspace import WorkspaceDir, clock, database
+from earmark.workspace.schemas import Rows
+from earmark.workspace.schemas.curation import Vote, VoteQueue
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +36,13 @@ class VoteStore:
     It must be the only writer of human votes. It is not thread-safe.
     """
 
-    def __init__(self, workspace: Workspace, secret: SigningKey) -> None:
+    def __init__(self, workspace: WorkspaceDir, secret: SigningKey) -> None:
         self._store = workspace.store
         self._turn = 0
         self._spellings: dict[str, str] = {}
         self.by_question: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # By rater.
         self.by_rater: defaultdict[str, dict[str, None]] = defaultdict(dict)  # Oldest first.
-        for row in database.rows(workspace, sql.lookup("peoples_answers")):
+        for row in database.rows(workspace, sql.query("human_votes")):
             rater = self.canonical_name(row["rater"])
             self._update_index(rater, question_id(secret, row), row["present"])
             self._turn = row["turn"]
@@ -175,8 +175,6 @@ class TaskAssigner:
         return sum(
             each in redundant or self.consensus(each) is not None for each in self.tiers[queue]
         )
-
-    settled = n_settled  # SHIM
 
     def _redundant(self, queue: str, rater: str = "") -> set[str]:
         """Questions made redundant by a positive on the same clip, from a majority or `rater`."""

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudio
+from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError
 from earmark.audio.resample import Recording, as_16_bit, samples_between
 from earmark.review.questions import Question
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 from earmark.workspace.keys import key_of
 
 MAX_CACHE_BYTES = 500_000_000  # Ten minutes take 53 MB, and a sample can hold thousands of clips.
@@ -52,8 +52,8 @@ class ExcerptCache:
 def write_excerpt(path: Path, recording: Recording, first: int, stop: int) -> None:
     """Write samples [first, stop) as 16-bit mono at 44.1 kHz, scaled down if they would clip."""
     if not recording.path.is_file():
-        raise UnreadableAudio("is missing")
-    with durable.replacing(path) as tmp:
+        raise UnreadableAudioError("is missing")
+    with filesystem.atomic_write(path) as tmp:
         if (peak := _write_wav(tmp, samples_between(recording, first, stop))) > 1:
             _write_wav(tmp, (block / peak for block in samples_between(recording, first, stop)))
 

@@ -12,15 +12,18 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel
 
 from earmark import sql
-from earmark.audio.decode import UnreadableAudio
+from earmark.audio.decode import UnreadableAudioError
 from earmark.errors import EarmarkError
-from earmark.redaction import redacted, shareable
+from earmark.redaction import redact, shareable_url
 from earmark.report import charts
-from earmark.report.layout import cell
-from earmark.report.reports import Context, Reports, Row
-from earmark.report.sections import listeners
-from earmark.report.truth_figures import precision_curves
-from earmark.report.truth_tables import by_run, labels_left_out
+from earmark.report.page import format_cell
+from earmark.report.queries import Context, ReportReader, Row
+from earmark.report.query_truth_study import (
+    excluded_labels_table,
+    group_by_run,
+    plot_precision_curves,
+)
+from earmark.report.sections import data
 from earmark.review.assignment import MAX_NAME_LENGTH, Answer, Assignment
 from earmark.review.questions import Question
 from earmark.review.queues import ReviewQueue
@@ -46,7 +49,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(cell=cell, clock_time=clock_time)
+_TEMPLATES.filters.update(cell=format_cell, clock_time=clock_time)
 
 
 def render_page(request: Request, name: str, status: int = 200, /, **context: object) -> Response:
@@ -74,7 +77,7 @@ class PostedAnswer(RaterSession):
 
 def rater_routes(state: ReviewState) -> APIRouter:
     """The raters' pages. They are blind: only an opaque id, a label, a duration and the audio."""
-    router, assigner = APIRouter(), state.dealer
+    router, assigner = APIRouter(), state.assigner
 
     @router.get("/")
     def welcome(request: Request, rater: str = "") -> Response:
@@ -89,7 +92,7 @@ def rater_routes(state: ReviewState) -> APIRouter:
             request, "listen", queue=_queue(state, queue), rater=assigner.canonical_name(rater)
         )
 
-    @router.post("/deal")
+    @router.post("/assign")
     def assign(session: RaterSession) -> dict[str, Any]:
         return _blinded(
             assigner.assign(
@@ -112,7 +115,7 @@ def rater_routes(state: ReviewState) -> APIRouter:
         asked = _question(state, question)
         try:
             path = state.excerpts.get(asked)
-        except UnreadableAudio as reason:
+        except UnreadableAudioError as reason:
             assigner.mark_unplayable(asked.recording, str(reason))
             raise HTTPException(410, "This recording cannot be played.") from reason
         except (OSError, EarmarkError) as error:
@@ -131,9 +134,9 @@ def _queue(state: ReviewState, name: str) -> ReviewQueue:
 
 
 def _question(state: ReviewState, question: str) -> Question:
-    if question not in state.dealer.questions:
+    if question not in state.assigner.questions:
         raise HTTPException(410, "That question is no longer being asked.")
-    return state.dealer.questions[question]
+    return state.assigner.questions[question]
 
 
 def _blinded(assignment: Assignment) -> dict[str, Any]:
@@ -173,14 +176,14 @@ def _owner_only(request: Request) -> None:
 
 def _results_context(state: ReviewState, ranking: str) -> Context:
     with database.connect(state.workspace, "\n;".join(map(sql.report, _REPORTS))) as connection:
-        reports = Reports(state.workspace, connection)
+        reports = ReportReader(state.workspace, connection)
         curves = [row for row in reports.rows("query_truth") if row["level"] == ranking]
-        left_out = labels_left_out(reports.rows("labels_left_out"))
-        ratings = listeners.gather(reports)
+        left_out = excluded_labels_table(reports.rows("labels_left_out"))
+        ratings = data.gather_listeners(reports)
     with charts.style():
         crawls = groupby(curves, itemgetter("crawl", "study"))
-        runs = [rows for _, of_crawl in crawls for rows in by_run(of_crawl).values()]
-        figures = [(rows, charts.finish(precision_curves(rows))) for rows in runs]
+        runs = [rows for _, of_crawl in crawls for rows in group_by_run(of_crawl).values()]
+        figures = [(rows, charts.to_chart(plot_precision_curves(rows))) for rows in runs]
     return {
         "ranking": ranking,
         "figures": figures,
@@ -205,10 +208,10 @@ def _browse_context(state: ReviewState, picked: tuple[str, str, str]) -> Context
     segments = [
         row
         | {
-            "name": redacted(row["title"] or row["clip_id"]),
+            "name": redact(row["title"] or row["clip_id"]),
             "link": source_link(row["source"], row["url"], row["start_s"]),
-            "tally": state.dealer.tally(row["question"]),
-            "verdict": state.dealer.consensus(row["question"]),
+            "tally": state.assigner.tally(row["question"]),
+            "verdict": state.assigner.consensus(row["question"]),
         }
         for row in lists.get(picked, [])
     ]
@@ -222,7 +225,7 @@ def source_link(source: str, url: str | None, start_s: float) -> str | None:
     """
     if not (url and url.isprintable() and url.lower().startswith(("http://", "https://"))):
         return None
-    if not (url := shareable(url)):
+    if not (url := shareable_url(url)):
         return None
     try:
         parts = urlsplit(url)

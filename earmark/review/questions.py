@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from earmark.audio.resample import Recording
 from earmark.errors import InputError
-from earmark.report.reports import Row
-from earmark.workspace import Workspace, durable
-from earmark.workspace.keys import canonical
+from earmark.report.queries import Row
+from earmark.workspace import WorkspaceDir, filesystem
+from earmark.workspace.keys import canonical_json
 
 _KEY_BYTES = 32
 
@@ -20,11 +20,11 @@ class SigningKey:
     key: bytes = field(repr=False)
 
     @classmethod
-    def load(cls, workspace: Workspace) -> "SigningKey":
+    def load(cls, workspace: WorkspaceDir) -> "SigningKey":
         """Read `review.key`, creating it on first use."""
         path = workspace.root / "review.key"
         if not path.exists():
-            with durable.replacing(path) as tmp:
+            with filesystem.atomic_write(path) as tmp:
                 tmp.touch(mode=0o600)
                 tmp.write_bytes(secrets.token_bytes(_KEY_BYTES))
         if len(key := path.read_bytes()) != _KEY_BYTES:
@@ -33,7 +33,7 @@ class SigningKey:
 
     def sign(self, *values: object) -> str:
         """An HMAC of the values: a stable id that reveals nothing and cannot be guessed."""
-        return hmac.digest(self.key, canonical(values).encode(), "sha256")[:16].hex()
+        return hmac.digest(self.key, canonical_json(values).encode(), "sha256")[:16].hex()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ def question_id(secret: SigningKey, row: Row) -> str:
     return secret.sign("question", row["item_id"], row["start_s"], row["end_s"], row["label_key"])
 
 
-def question_from_row(workspace: Workspace, secret: SigningKey, row: Row) -> Question:
+def question_from_row(workspace: WorkspaceDir, secret: SigningKey, row: Row) -> Question:
     path = workspace.root / row["recording_path"]
     return Question(
         question_id(secret, row),

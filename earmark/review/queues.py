@@ -13,9 +13,9 @@ import duckdb
 
 from earmark import sql
 from earmark.errors import InputError
-from earmark.report.reports import Row
-from earmark.workspace import Workspace, database, versions
-from earmark.workspace.versions import Kind
+from earmark.report.queries import Row
+from earmark.workspace import WorkspaceDir, database, versions
+from earmark.workspace.versions import VersionKind
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ReviewScope:
 
 
 def resolve_scope(
-    workspace: Workspace, runs: Sequence[str], datasets: Sequence[str], ranking: str
+    workspace: WorkspaceDir, runs: Sequence[str], datasets: Sequence[str], ranking: str
 ) -> ReviewScope:
     return ReviewScope(
         [_latest(workspace, "run", run) for run in runs],
@@ -54,9 +54,9 @@ def resolve_scope(
     )
 
 
-def load(workspace: Workspace, scope: ReviewScope) -> dict[ReviewQueue, list[Row]]:
+def load(workspace: WorkspaceDir, scope: ReviewScope) -> dict[ReviewQueue, list[Row]]:
     """The rows of each non-empty queue, joined to their recordings."""
-    selects = [*sql.folder("queues").values(), sql.lookup("queued_audio")]
+    selects = [*sql.folder("queues").values(), sql.query("queued_audio")]
     with database.connect(workspace, "\n;".join(selects)) as connection:
         rows_by_queue = {
             queue: rows for queue in QUEUES if (rows := _rows(connection, queue, scope))
@@ -86,16 +86,12 @@ def _rows(
     select = sql.folder("queues")[queue.name]
     used = {name: value for name, value in asdict(scope).items() if f"${name}" in select}
     connection.register("queued", connection.sql(select, params=used).to_arrow_table())
-    rows: list[Row] = connection.sql(sql.lookup("queued_audio")).to_arrow_table().to_pylist()
+    rows: list[Row] = connection.sql(sql.query("queued_audio")).to_arrow_table().to_pylist()
     return rows
 
 
-def _latest(workspace: Workspace, kind: Kind, reference: str) -> str:
+def _latest(workspace: WorkspaceDir, kind: VersionKind, reference: str) -> str:
     version = versions.resolve(workspace, kind, reference)
     if version != (latest := versions.resolve(workspace, kind, version.name)):
         raise InputError(f"Only the latest version can be reviewed: {latest}, not {version}.")
     return version.name
-
-
-Scope = ReviewScope  # SHIM
-scope_of = resolve_scope  # SHIM

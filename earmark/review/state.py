@@ -4,31 +4,31 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from earmark import sql
-from earmark.report.reports import Row
+from earmark.report.queries import Row
 from earmark.review import queues
 from earmark.review.assignment import TaskAssigner, VoteStore
 from earmark.review.excerpts import ExcerptCache
 from earmark.review.questions import Question, SigningKey, question_from_row
 from earmark.review.queues import ReviewQueue, ReviewScope
-from earmark.workspace import Workspace, database
-from earmark.workspace.rows.votes import ReviewRule
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.schemas.curation import ReviewRule
 
 
 @dataclass(frozen=True)
 class ReviewState:
-    workspace: Workspace
+    workspace: WorkspaceDir
     scope: ReviewScope
     rule: ReviewRule
     secret: SigningKey
     queues: dict[str, ReviewQueue]  # The non-empty ones, by name.
     rows: dict[str, list[Row]]  # By queue. Raters must not see their scores and titles.
-    dealer: TaskAssigner
+    assigner: TaskAssigner
     excerpts: ExcerptCache
 
     @classmethod
     def start(
         cls,
-        workspace: Workspace,
+        workspace: WorkspaceDir,
         scope: ReviewScope,
         votes: int | None = None,
         sample: int | None = None,
@@ -58,19 +58,19 @@ class ReviewState:
             *(workspace, scope, rule, secret),
             queues={queue.name: queue for queue in rows_by_queue},
             rows={queue.name: rows for queue, rows in rows_by_queue.items()},
-            dealer=TaskAssigner(questions, dict(tiers), vote_store, rule.votes, parent_clips),
+            assigner=TaskAssigner(questions, dict(tiers), vote_store, rule.votes, parent_clips),
             excerpts=ExcerptCache(workspace.cache / "review"),
         )
 
     def progress(self) -> dict[ReviewQueue, tuple[int, int]]:
         """The numbers of settled questions and of all questions, for each queue."""
         return {
-            queue: (self.dealer.n_settled(name), len(self.dealer.tiers[name]))
+            queue: (self.assigner.n_settled(name), len(self.assigner.tiers[name]))
             for name, queue in self.queues.items()
         }
 
 
-def _current_rule(workspace: Workspace) -> ReviewRule:
+def _current_rule(workspace: WorkspaceDir) -> ReviewRule:
     """The stored votes per question and sample size per label, which the views also use."""
-    [row] = database.rows(workspace, sql.lookup("rule_in_force"))
+    [row] = database.rows(workspace, sql.query("current_review_rule"))
     return ReviewRule(**row)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from earmark import sql
 from earmark.errors import InputError
-from earmark.runs import card
-from earmark.runs.card import Card
-from earmark.workspace import Workspace, database, versions
+from earmark.runs import saved_model
+from earmark.runs.saved_model import ModelConfig
+from earmark.workspace import WorkspaceDir, database, versions
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.runs import RunClip, Training
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.runs import RunClip, RunInfo
 from earmark.workspace.versions import Version
 
 EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
@@ -24,71 +24,68 @@ class TrainedRun:
 
     version: Version
     key: str  # The hash of its settings and its training and validation clips.
-    training: Training
+    info: RunInfo
     folder: Path
-    card: Card
+    config: ModelConfig
 
     @property
     def scoring_key(self) -> str:
         """The hash of everything that determines its scores, apart from the audio."""
-        return key_of(_SCORING_VERSION, self.key, self.card.spec.key)
+        return key_of(_SCORING_VERSION, self.key, self.config.spec.key)
 
 
-def find(workspace: Workspace, reference: str) -> TrainedRun:
+def find(workspace: WorkspaceDir, reference: str) -> TrainedRun:
     """Load `name` or `name@version`. A run that has no weights is an error."""
     version = versions.resolve(workspace, "run", reference)
-    part = workspace.store.listed()[version.part_id]
-    [info] = from_arrow(Training, workspace.store.read(part, "runs"))
+    part = workspace.store.manifest_parts()[version.part_id]
+    [info] = from_arrow(RunInfo, workspace.store.read(part, "runs"))
     if info.model == EXTERNAL:
         raise InputError(
             f"{version} is only scores from a file, with no model to run on audio. "
             "Use a trained run, or give more scores with `earmark evaluate NAME DS --scores FILE`."
         )
     folder = workspace.root / info.folder
-    if not card.is_whole(folder):
+    if not saved_model.is_complete(folder):
         raise InputError(f"The weights of {version} are no longer in {folder}. Train it again.")
-    return TrainedRun(version, part.key, info, folder, card.read(folder))
+    return TrainedRun(version, part.key, info, folder, saved_model.read(folder))
 
 
-def is_external(workspace: Workspace, run: Version) -> bool:
-    table = workspace.store.read(workspace.store.listed()[run.part_id], "runs")
+def is_external(workspace: WorkspaceDir, run: Version) -> bool:
+    table = workspace.store.read(workspace.store.manifest_parts()[run.part_id], "runs")
     return EXTERNAL in table["model"].to_pylist()
 
 
-def labels_of(workspace: Workspace, run: Version) -> list[str]:
+def labels_of(workspace: WorkspaceDir, run: Version) -> list[str]:
     """The labels of the run's model or, if it has no model, those that it was evaluated on."""
     with suppress(InputError):
-        return list(find(workspace, str(run)).card.labels)
+        return list(find(workspace, str(run)).config.labels)
     evaluations = workspace.store.parts(f"evaluation/{run}/").values()
     scored = (workspace.store.read(part, "scores")["label"] for part in evaluations)
     return sorted({label for column in scored for label in column.unique().to_pylist()})
 
 
-def without_weights(workspace: Workspace) -> set[Version]:
+def without_weights(workspace: WorkspaceDir) -> set[Version]:
     """The trained runs whose weights have been deleted."""
     return {
         Version("run", row["run"], row["run_version"])
-        for row in database.rows(workspace, sql.lookup("run_folders"))
-        if not card.is_whole(workspace.root / row["folder"])
+        for row in database.rows(workspace, sql.query("run_folders"))
+        if not saved_model.is_complete(workspace.root / row["folder"])
     }
 
 
-def run_clips(workspace: Workspace, run: TrainedRun) -> list[RunClip]:
+def run_clips(workspace: WorkspaceDir, run: TrainedRun) -> list[RunClip]:
     """The clips that the run was trained or validated on."""
-    table = workspace.store.read(workspace.store.listed()[run.version.part_id], "run_clips")
+    table = workspace.store.read(workspace.store.manifest_parts()[run.version.part_id], "run_clips")
     return from_arrow(RunClip, table)
 
 
-def training_span_ids(workspace: Workspace, run: TrainedRun) -> list[str]:
+def training_span_ids(workspace: WorkspaceDir, run: TrainedRun) -> list[str]:
     """The ids of the fingerprinted spans of the run's training clips.
 
     They are read from the run's own file, because a view would open one file for every version.
     """
-    part = workspace.store.listed()[run.version.part_id]
+    part = workspace.store.manifest_parts()[run.version.part_id]
     if "run_passages" not in part.files:
         return []
     ids: list[str] = workspace.store.read(part, "run_passages")["passage"].to_pylist()
     return ids
-
-
-Run = TrainedRun  # SHIM

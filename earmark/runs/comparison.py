@@ -12,26 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark import sql
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key
 from earmark.metrics.bootstrap import BootstrapEstimate, Floats, paired_bootstrap_map
 from earmark.runs import evaluation, selection
 from earmark.runs.comparison_plan import ComparisonPlan
 from earmark.runs.evaluation_plan import EvaluationPlan
 from earmark.runs.verified_labels import is_verified, relabel
-from earmark.workspace import Workspace, clock, database
+from earmark.workspace import WorkspaceDir, clock, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.comparisons import Comparison, Mark, MarkAlarm, Standing, Truth, Verdict
-from earmark.workspace.rows.runs import Alarm
-from earmark.workspace.tables import Rows, from_arrow
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import Rows, from_arrow
+from earmark.workspace.schemas.datasets import ResolvedClip
+from earmark.workspace.schemas.runs import (
+    ComparisonInfo,
+    ComparisonOutcome,
+    ComparisonRow,
+    FalseAlarm,
+    Prediction,
+    PredictionAlarm,
+    TruthSource,
+)
 from earmark.workspace.versions import Version
 
 
 @dataclass(frozen=True, slots=True)
-class TimedPrediction(Mark):
+class TimedPrediction(Prediction):
     """A run's scores for one clip, with the time of each false alarm."""
 
-    times: Sequence[MarkAlarm]
+    times: Sequence[PredictionAlarm]
 
 
 Predictions = dict[str, TimedPrediction]
@@ -40,23 +47,29 @@ Predictions = dict[str, TimedPrediction]
 PredictionsByRun = Mapping[Version, Predictions]
 
 
-def load_predictions(workspace: Workspace, plan: EvaluationPlan) -> Predictions:
+def load_predictions(workspace: WorkspaceDir, plan: EvaluationPlan) -> Predictions:
     """Cached ones: from the run's evaluation on these clips, or else from earlier comparisons."""
     store = workspace.store
     if plan.is_done(workspace):
-        part = store.listed()[plan.part_id]
+        part = store.manifest_parts()[plan.part_id]
         scores = store.read(part, "scores")["score"].to_numpy().reshape(len(plan.clips), -1)
-        alarms = from_arrow(Alarm, store.read(part, "alarms")) if "alarms" in part.files else []
+        alarms = (
+            from_arrow(FalseAlarm, store.read(part, "alarms")) if "alarms" in part.files else []
+        )
         return _as_predictions(plan, plan.clips, scores, alarms)
     run = plan.run.version.columns
     times = defaultdict(list)
-    for alarm in from_arrow(MarkAlarm, database.query(workspace, sql.lookup("kept_alarms"), **run)):
+    for alarm in from_arrow(
+        PredictionAlarm, database.query(workspace, sql.query("cached_alarms"), **run)
+    ):
         times[alarm.key].append(alarm)
     by_key = {
         row.key: TimedPrediction(
             row.run, row.run_version, row.key, row.scores, row.alarms, times[row.key]
         )
-        for row in from_arrow(Mark, database.query(workspace, sql.lookup("kept_marks"), **run))
+        for row in from_arrow(
+            Prediction, database.query(workspace, sql.query("cached_predictions"), **run)
+        )
         if times[row.key] or not any(row.alarms)  # Alarms stored without times are predicted again.
     }
     keys = zip(plan.clips, _cache_keys(plan, plan.clips), strict=True)
@@ -64,16 +77,16 @@ def load_predictions(workspace: Workspace, plan: EvaluationPlan) -> Predictions:
 
 
 def compute_predictions(
-    workspace: Workspace, plan: EvaluationPlan, clips: Sequence[SettledClip], device: str
+    workspace: WorkspaceDir, plan: EvaluationPlan, clips: Sequence[ResolvedClip], device: str
 ) -> Predictions:
     return _as_predictions(plan, clips, *evaluation.predict(workspace, plan, clips, device))
 
 
 def _as_predictions(
     plan: EvaluationPlan,
-    clips: Sequence[SettledClip],
+    clips: Sequence[ResolvedClip],
     scores: NDArray[Any],
-    false_alarms: Sequence[Alarm],
+    false_alarms: Sequence[FalseAlarm],
 ) -> Predictions:
     alarms_of = defaultdict(list)
     for alarm in false_alarms:
@@ -83,7 +96,7 @@ def _as_predictions(
         ids = plan.run.version.name, plan.run.version.number, key
         by_label = [] if clip.labels else [alarms_of[clip.clip_id, label] for label in plan.labels]
         times = [
-            MarkAlarm(*ids, index, alarm.start_s - clip.start_s, alarm.end_s - clip.start_s)
+            PredictionAlarm(*ids, index, alarm.start_s - clip.start_s, alarm.end_s - clip.start_s)
             for index, alarms in enumerate(by_label)
             for alarm in alarms
         ]
@@ -93,25 +106,18 @@ def _as_predictions(
     return predictions
 
 
-def _cache_keys(plan: EvaluationPlan, clips: Sequence[SettledClip]) -> list[str]:
-    spec = plan.run.card.spec
-    run_key = key_of(plan.run.scoring_key, plan.run.card.thresholds)
+def _cache_keys(plan: EvaluationPlan, clips: Sequence[ResolvedClip]) -> list[str]:
+    spec = plan.run.config.spec
+    run_key = key_of(plan.run.scoring_key, plan.run.config.thresholds)
     return [key_of(run_key, selection.audio_identity(c, spec), bool(c.labels)) for c in clips]
 
 
-def recompute(workspace: Workspace, plan: ComparisonPlan) -> None:
-    """Bring a comparison up to date when every prediction is cached, as after new votes."""
-    if not plan.is_done(workspace):
-        cached = {run: load_predictions(workspace, each) for run, each in plan.exams.items()}
-        commit(workspace, plan, cached)
-
-
-def commit(workspace: Workspace, plan: ComparisonPlan, predictions: PredictionsByRun) -> None:
+def commit(workspace: WorkspaceDir, plan: ComparisonPlan, predictions: PredictionsByRun) -> None:
     """Store the results against the dataset's labels and against the verified ones."""
     verified = plan.verified_labels
     verified_clips = [relabel(c, verified) for c in plan.clips if is_verified(c, verified)]
-    summary = Comparison(
-        is_series=plan.request.is_series,
+    summary = ComparisonInfo(
+        is_series=plan.inputs.is_series,
         is_trend=plan.is_trend,
         labels=tuple(plan.labels),
         labels_left_out=tuple(sorted(set(selection.unique_labels(plan.clips)) - set(plan.labels))),
@@ -130,27 +136,30 @@ def commit(workspace: Workspace, plan: ComparisonPlan, predictions: PredictionsB
         "marks": to_cache,
         "mark_alarms": [alarm for prediction in to_cache for alarm in prediction.times],
     }
-    owner = {"comparison": plan.id, **plan.request.dataset.columns}
+    owner = {"comparison": plan.id, **plan.inputs.dataset.columns}
     workspace.store.commit(plan.part_id, tables, owner, key=plan.key)
 
 
 def _result_rows(
-    plan: ComparisonPlan, predictions: PredictionsByRun, truth: Truth, clips: Sequence[SettledClip]
-) -> Iterator[Standing]:
+    plan: ComparisonPlan,
+    predictions: PredictionsByRun,
+    truth: TruthSource,
+    clips: Sequence[ResolvedClip],
+) -> Iterator[ComparisonRow]:
     """A row for each run. `change` is from its baseline, and `gain` is from the first run."""
     targets = selection.targets(clips, plan.labels)
     if not targets.any():
         return
-    runs, groups = plan.request.runs, [clip.group_id for clip in clips]
+    runs, groups = plan.inputs.runs, [clip.group_id for clip in clips]
     scores = [_score_matrix(plan, predictions, run, clips) for run in runs]
     maps = paired_bootstrap_map(targets, scores, groups)
     for index, (run, run_map) in enumerate(zip(runs, maps, strict=True)):
-        baseline = maps[index - 1 if plan.request.is_series else 0]
+        baseline = maps[index - 1 if plan.inputs.is_series else 0]
         change, low, high, outcome = _summarise(run_map - baseline if index else None)
         gain, gain_low, gain_high, gain_outcome = _summarise(run_map - maps[0] if index else None)
         map_low, map_high = run_map.interval
         n_false_alarms, hours = _false_alarms(plan, predictions, run, truth)
-        yield Standing(
+        yield ComparisonRow(
             run=run.name,
             run_version=run.number,
             position=index + 1,
@@ -175,14 +184,14 @@ def _result_rows(
 
 def _summarise(
     difference: BootstrapEstimate | None,
-) -> tuple[float | None, float | None, float | None, Verdict | None]:
+) -> tuple[float | None, float | None, float | None, ComparisonOutcome | None]:
     if difference is None:
         return None, None, None, None
     return difference.value, *difference.interval, difference.outcome
 
 
 def _score_matrix(
-    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, clips: Sequence[SettledClip]
+    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, clips: Sequence[ResolvedClip]
 ) -> Floats:
     """One run's scores, (clips, the comparison's labels)."""
     if run in plan.external_scores:
@@ -193,7 +202,7 @@ def _score_matrix(
 
 
 def _false_alarms(
-    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, truth: Truth
+    plan: ComparisonPlan, predictions: PredictionsByRun, run: Version, truth: TruthSource
 ) -> tuple[int | None, float | None]:
     """Their number, and the hours of background. Scores from a file have no events."""
     background = [clip for clip in plan.clips if not clip.labels]
@@ -218,9 +227,5 @@ def _false_alarms(
 
 def _label_columns(plan: ComparisonPlan, run: Version) -> list[int]:
     """For each of the comparison's labels, its index among the run's outputs."""
-    index_of = {label_key(label): index for index, label in enumerate(plan.exams[run].labels)}
+    index_of = {label_key(label): index for index, label in enumerate(plan.evaluations[run].labels)}
     return [index_of[label_key(label)] for label in plan.labels]
-
-
-Marked = PredictionsByRun  # SHIM
-settle = recompute  # SHIM

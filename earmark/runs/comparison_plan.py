@@ -6,15 +6,16 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog as datasets
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key
+from earmark.datasets.overlap import FingerprintSpan
 from earmark.errors import InputError
 from earmark.runs import catalog, external, selection, verified_labels
 from earmark.runs.evaluation_plan import EvaluationPlan, EvaluationSet, Exclusions
 from earmark.runs.external import ExternalScores
 from earmark.runs.verified_labels import VerifiedEvents, VerifiedLabels
-from earmark.workspace import Workspace, versions
+from earmark.workspace import WorkspaceDir, versions
 from earmark.workspace.keys import key_of
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
@@ -36,11 +37,11 @@ class ComparisonInputs:
 
 @dataclass(frozen=True)
 class ComparisonPlan:
-    request: ComparisonInputs
-    exams: Mapping[Version, EvaluationPlan]  # For the trained runs.
+    inputs: ComparisonInputs
+    evaluations: Mapping[Version, EvaluationPlan]  # For the trained runs.
     external_scores: Mapping[Version, ExternalScores]  # For the others.
     score_keys: Sequence[str]  # The keys of the evaluations that the scores come from.
-    clips: Sequence[SettledClip]
+    clips: Sequence[ResolvedClip]
     labels: Sequence[str]
     exclusions: Exclusions
     verified_labels: VerifiedLabels
@@ -51,8 +52,8 @@ class ComparisonPlan:
     def id(self) -> str:
         """A trend's id ignores versions, so that each night's replaces the one before."""
         if self.is_trend:
-            return key_of("trend", self.request.runs[0].name, self.request.dataset.name)
-        return key_of(_INPUTS_IN_KEY.format(self.request))
+            return key_of("trend", self.inputs.runs[0].name, self.inputs.dataset.name)
+        return key_of(_INPUTS_IN_KEY.format(self.inputs))
 
     @property
     def part_id(self) -> str:
@@ -65,18 +66,21 @@ class ComparisonPlan:
             (c.clip_id, c.group_id, c.labels, verified.get(c.clip_id), *events.get(c.clip_id, ()))
             for c in self.clips
         ]
-        inputs = _INPUTS_IN_KEY.format(self.request)
+        inputs = _INPUTS_IN_KEY.format(self.inputs)
         exclusions = _EXCLUSIONS_IN_KEY.format(*astuple(self.exclusions))
         return key_of(_STAGE_VERSION, inputs, self.score_keys, clips, self.labels, exclusions)
 
-    def is_done(self, workspace: Workspace) -> bool:
-        return workspace.store.has(self.part_id, self.key)
+    @property
+    def to_fingerprint(self) -> Sequence[FingerprintSpan]:
+        """`clips` is final once all of these have fingerprints."""
+        return next((each.to_fingerprint for each in self.evaluations.values()), [])
 
-    is_settled = is_done  # SHIM
+    def is_done(self, workspace: WorkspaceDir) -> bool:
+        return workspace.store.has(self.part_id, self.key)
 
 
 def resolve_inputs(
-    workspace: Workspace, references: Sequence[str], dataset: Version
+    workspace: WorkspaceDir, references: Sequence[str], dataset: Version
 ) -> ComparisonInputs:
     """The runs that were named or, for one bare name, all of its versions that can be scored."""
     runs = [versions.resolve(workspace, "run", reference) for reference in references]
@@ -90,10 +94,10 @@ def resolve_inputs(
     return ComparisonInputs(tuple(scorable or runs), dataset, is_series=True)
 
 
-def versions_to_compare(workspace: Workspace, name: str) -> list[Version]:
+def versions_to_compare(workspace: WorkspaceDir, name: str) -> list[Version]:
     """The versions in a run's nightly trend. Each must share a label with the latest."""
     labels = {
-        run: set(map(label_key, catalog.find(workspace, str(run)).card.labels))
+        run: set(map(label_key, catalog.find(workspace, str(run)).config.labels))
         for run in subsample_versions(_scorable_versions(workspace, name))
         if not catalog.is_external(workspace, run)
     }
@@ -113,13 +117,13 @@ def subsample_versions(runs: Sequence[Version]) -> list[Version]:
     return sorted({*runs[:1], *between, *runs[-_N_LATEST:]})
 
 
-def _scorable_versions(workspace: Workspace, name: str) -> list[Version]:
+def _scorable_versions(workspace: WorkspaceDir, name: str) -> list[Version]:
     """A run's versions, oldest first, except those whose weights have been deleted."""
     deleted = catalog.without_weights(workspace)
     return [run for run in versions.history(workspace, "run", name) if run not in deleted]
 
 
-def plan_comparison(workspace: Workspace, inputs: ComparisonInputs) -> ComparisonPlan:
+def plan_comparison(workspace: WorkspaceDir, inputs: ComparisonInputs) -> ComparisonPlan:
     """Keep the test clips that leak into none of the runs, and the labels that all of them know."""
     dataset, test_set = inputs.dataset, EvaluationSet(workspace, inputs.dataset)
     external_runs = [run for run in inputs.runs if catalog.is_external(workspace, run)]

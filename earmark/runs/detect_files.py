@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from earmark.audio import scratch_features
-from earmark.audio.decode import UnreadableAudio
+from earmark.audio import features
+from earmark.audio.decode import UnreadableAudioError
 from earmark.audio.feature_cache import Frames
 from earmark.audio.resample import Recording
 from earmark.audio.verify import verify
 from earmark.errors import EarmarkError
-from earmark.nn.devices import DeviceUnavailable
-from earmark.runs import card
+from earmark.nn.devices import DeviceUnavailableError
+from earmark.runs import saved_model
 from earmark.runs.detector import ClipSpan, Detector, merge_into_events, score_floor
 
 log = logging.getLogger(__name__)
@@ -46,15 +46,15 @@ def detect_file(
 
     `channel` counts from 1.
     """
-    config = card.read(run_folder)
+    config = saved_model.read(run_folder)
     detector = Detector(run_folder, config, config.labels, score_floor(threshold))
     recording = _open_recording(file, channel)
     span = ClipSpan(display_name(file), 0.0, recording.duration_s, 0.0)
     spec = config.spec
-    with scratch_features.computed(recording, spec.frames(0, span.end_s), spec, device) as frames:
+    with features.compute_uncached(recording, spec.frames(0, span.end_s), spec, device) as frames:
         try:
             [segments] = detector.score(_SingleClip(frames), [span], device)
-        except DeviceUnavailable as error:
+        except DeviceUnavailableError as error:
             raise EarmarkError(f"machine.device: {error}") from None
     return merge_into_events(segments, threshold)
 
@@ -62,12 +62,12 @@ def detect_file(
 def _open_recording(file: str, channel: int | None) -> Recording:
     path = Path(file)
     if not os.access(path, os.R_OK):
-        raise UnreadableAudio("is missing, or may not be read")
+        raise UnreadableAudioError("is missing, or may not be read")
     if not path.is_file():
-        raise UnreadableAudio("is a folder" if path.is_dir() else "is not a regular file")
+        raise UnreadableAudioError("is a folder" if path.is_dir() else "is not a regular file")
     audio = verify(path)
     if channel and channel > audio.channels:
-        raise UnreadableAudio(f"has no channel {channel}, only {audio.channels}")
+        raise UnreadableAudioError(f"has no channel {channel}, only {audio.channels}")
     if audio.damage:
         used = f"The {audio.duration_s:.1f} s that can be read are used."
         log.warning("%s %s. %s", display_name(file), audio.damage, used)

@@ -10,18 +10,18 @@ import pyarrow.parquet as pq
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key, spellings
 from earmark.errors import CacheDeletedError, InputError
-from earmark.progress import Advance
+from earmark.progress import ProgressCallback
+from earmark.runs import catalog as runs
 from earmark.runs import selection
 from earmark.runs.catalog import TrainedRun
-from earmark.runs.detector import Detector, clip_span, merge_into_events
-from earmark.workspace import Workspace, clock, database, durable
+from earmark.runs.detector import Detector, clip_span, merge_into_events, score_floor
+from earmark.workspace import WorkspaceDir, clock, database, filesystem
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import Split
-from earmark.workspace.rows.detections import Scan, ScanShard
-from earmark.workspace.tables import Rows
+from earmark.workspace.label_keys import label_key, spellings
+from earmark.workspace.schemas import Rows
+from earmark.workspace.schemas.datasets import ResolvedClip, Split
+from earmark.workspace.schemas.runs import DetectionShard, ScoredClip
 from earmark.workspace.versions import Version
 
 _SHARD_CLIPS = 200
@@ -43,7 +43,7 @@ class DetectionPlan:
     run: TrainedRun
     dataset: Version
     detector: Detector
-    clips: Sequence[SettledClip]
+    clips: Sequence[ResolvedClip]
 
     @property
     def owner(self) -> dict[str, str | int]:
@@ -52,20 +52,19 @@ class DetectionPlan:
 
     @cached_property
     def key(self) -> str:
-        return key_of(self.run.scoring_key, self.run.card.thresholds, self.detector.labels)
+        return key_of(self.run.scoring_key, self.run.config.thresholds, self.detector.labels)
 
-    def unscored(self, workspace: Workspace) -> list[SettledClip]:
+    def unscored(self, workspace: WorkspaceDir) -> list[ResolvedClip]:
         """The clips with no stored scores for their present audio, down to this floor."""
         params = self.owner | {"key": self.key, "floor": self.detector.floor}
-        scored = database.rows(workspace, sql.lookup("scanned_clips"), **params)
+        scored = database.rows(workspace, sql.query("already_scored_clips"), **params)
         done = {(s["clip_id"], s["recording"], s["start_s"], s["end_s"]) for s in scored}
         return [c for c in self.clips if (c.clip_id, c.recording, c.start_s, c.end_s) not in done]
 
 
-def plan_detection(
-    workspace: Workspace, run: TrainedRun, dataset: Version, split: Split | None, floor: float
-) -> DetectionPlan:
-    all_clips = catalog.settled_clips(workspace, dataset)
+def plan_detection(workspace: WorkspaceDir, inputs: DetectionInputs) -> DetectionPlan:
+    run, dataset, split = runs.find(workspace, str(inputs.run)), inputs.dataset, inputs.split
+    all_clips = catalog.load_clips(workspace, dataset)
     selected = [clip for clip in all_clips if split in (None, clip.split)]
     if not selected:
         raise InputError(f"{dataset} has no {split or 'listed'} clips.")
@@ -76,16 +75,16 @@ def plan_detection(
         raise InputError(f"{dataset} has no usable {split or 'listed'} clip. {fix}")
     # Use the dataset's spelling of any label that it has, so that joins work.
     spelling = spellings(selection.unique_labels(all_clips))
-    labels = [spelling.get(label_key(label), label) for label in run.card.labels]
-    detector = Detector(run.folder, run.card, labels, floor)
+    labels = [spelling.get(label_key(label), label) for label in run.config.labels]
+    detector = Detector(run.folder, run.config, labels, score_floor(inputs.threshold))
     return DetectionPlan(run, dataset, detector, ready)
 
 
-def total_duration_s(clips: Sequence[SettledClip]) -> float:
+def total_duration_s(clips: Sequence[ResolvedClip]) -> float:
     return sum(clip.end_s - clip.start_s for clip in clips)
 
 
-def shards(clips: Sequence[SettledClip]) -> list[list[SettledClip]]:
+def shards(clips: Sequence[ResolvedClip]) -> list[list[ResolvedClip]]:
     """Independent of the number of workers, so that the batches and the scores are too."""
     return selection.shard_by_duration(
         clips, lambda clip: total_duration_s([clip]), _SHARD_S, _SHARD_CLIPS
@@ -93,27 +92,27 @@ def shards(clips: Sequence[SettledClip]) -> list[list[SettledClip]]:
 
 
 def score(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     plan: DetectionPlan,
-    clips: Sequence[SettledClip],
+    clips: Sequence[ResolvedClip],
     staged: Path,
     device: str,
-    advance: Advance,
+    advance: ProgressCallback,
 ) -> None:
     """Write the clips' detections to the file `staged`, for `commit`."""
-    spec = plan.run.card.spec
+    spec = plan.run.config.spec
     spans = [clip_span(clip, spec) for clip in clips]
     tables = plan.detector.score(selection.features(workspace, clips, spec), spans, device)
     detections = []
     for clip, rows in zip(clips, tables, strict=True):
         detections.append(rows)
         advance(total_duration_s([clip]))
-    with durable.replacing(staged) as tmp, tmp.open("wb") as file:
+    with filesystem.atomic_write(staged) as tmp, tmp.open("wb") as file:
         pq.write_table(pa.concat_tables(detections), file)
 
 
 def commit(
-    workspace: Workspace, plan: DetectionPlan, clips: Sequence[SettledClip], staged: Path
+    workspace: WorkspaceDir, plan: DetectionPlan, clips: Sequence[ResolvedClip], staged: Path
 ) -> None:
     """Store the detections that `score` staged, and record its clips as scored."""
     detector = plan.detector
@@ -123,10 +122,12 @@ def commit(
     except FileNotFoundError:
         raise CacheDeletedError from None
     staged.unlink(missing_ok=True)
-    scored = [Scan(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
+    scored = [ScoredClip(clip.clip_id, clip.recording, clip.start_s, clip.end_s) for clip in clips]
     shard = key_of(plan.key, detector.floor, scored)
     tables: dict[str, Rows] = {
-        "scan_shards": [ScanShard(plan.key, tuple(detector.labels), detector.floor, clock.now())],
+        "scan_shards": [
+            DetectionShard(plan.key, tuple(detector.labels), detector.floor, clock.now())
+        ],
         "scans": scored,
         "detections": detections,
     }
@@ -134,18 +135,13 @@ def commit(
     workspace.store.commit(part_id, tables, plan.owner | {"shard": shard}, key=shard)
 
 
-def stored_events(workspace: Workspace, inputs: DetectionInputs) -> pa.Table:
+def stored_events(workspace: WorkspaceDir, inputs: DetectionInputs) -> pa.Table:
     """The events in a dataset, from the detections that have been committed."""
     segments = database.query(
         workspace,
-        sql.lookup("heard_segments"),
+        sql.query("segments_above_threshold"),
         split=inputs.split,
         threshold=inputs.threshold,
         **(inputs.run.columns | inputs.dataset.columns),
     )
     return merge_into_events(segments, inputs.threshold)
-
-
-Survey = DetectionPlan  # SHIM
-survey = plan_detection  # SHIM
-seconds = total_duration_s  # SHIM

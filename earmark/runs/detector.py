@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from earmark import sql
 from earmark.audio.features import window_of
-from earmark.audio.specs import Spec
-from earmark.datasets.catalog import SettledClip
-from earmark.runs import card
-from earmark.runs.card import Card
+from earmark.audio.specs import FeatureSpec
+from earmark.runs import saved_model
+from earmark.runs.saved_model import ModelConfig
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 if TYPE_CHECKING:
     from earmark.nn.clips import Clips
-    from earmark.nn.tagger import Tagger
+    from earmark.nn.models import Tagger
 
 TOP_LABELS = 3  # A segment's best labels are stored whatever their scores.
 SCORE_FLOOR = 0.1  # Other scores are stored from here up.
@@ -35,7 +35,7 @@ class ClipSpan:
     first_frame_s: float
 
 
-def clip_span(clip: SettledClip, spec: Spec) -> ClipSpan:
+def clip_span(clip: ResolvedClip, spec: FeatureSpec) -> ClipSpan:
     first_frame_s = clip.recording_offset_s + window_of(clip, spec).frames.start / spec.frames_per_s
     return ClipSpan(clip.clip_id, clip.start_s, clip.end_s, first_frame_s)
 
@@ -91,16 +91,16 @@ class Detector:
     """Scores segments with the model in a run's folder. It needs no workspace."""
 
     folder: Path
-    card: Card
+    card: ModelConfig
     labels: Sequence[str]  # The model's labels, as they should be spelled in the output.
     floor: float = SCORE_FLOOR
 
     def score(self, clips: "Clips", spans: Sequence[ClipSpan], device: str) -> Iterator[pa.Table]:
         """Yield each clip's rows of the `detections` table."""
-        from earmark.nn import scoring  # Loads torch, which planning must not wait for.
+        from earmark.nn import inference  # Loads torch, which planning must not wait for.
 
-        model = card.load_model(self.folder)
-        for span, scores in zip(spans, scoring.score_segments(model, clips, device), strict=True):
+        model = saved_model.load_model(self.folder)
+        for span, scores in zip(spans, inference.score_segments(model, clips, device), strict=True):
             yield self.rows(model, span, scores)
 
     def rows(self, model: "Tagger", span: ClipSpan, scores: NDArray[np.float64]) -> pa.Table:
@@ -131,7 +131,9 @@ def merge_into_events(segments: pa.Table, threshold: float | None = None) -> pa.
     """
     with duckdb.connect() as connection:
         connection.register("segments", segments)
-        detections = connection.sql(sql.lookup("as_detections"), params={"threshold": threshold})
+        detections = connection.sql(
+            sql.query("segments_as_detections"), params={"threshold": threshold}
+        )
         connection.register("detections", detections.to_arrow_table())
         events = connection.sql(sql.folder("views")["detected_events"]).to_arrow_table()
     table = events.select(["clip_id", "start_s", "end_s", "label", "score"])

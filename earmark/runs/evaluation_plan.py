@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key, spellings
-from earmark.datasets.leaks import Audio
-from earmark.datasets.passages import Passage, Passages, among, copies_of, in_recordings, passages
+from earmark.datasets.overlap import (
+    AudioIdSet,
+    FingerprintSpan,
+    FingerprintSpans,
+    duplicates_of,
+    fingerprint_spans,
+    span_ids_in,
+    spans_of,
+)
 from earmark.errors import InputError
 from earmark.runs import selection
 from earmark.runs.catalog import TrainedRun, run_clips, training_span_ids
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
+from earmark.workspace.label_keys import label_key, spellings
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 
@@ -32,10 +39,12 @@ class EvaluationPlan:
 
     run: TrainedRun
     dataset: Version
-    clips: Sequence[SettledClip]
+    clips: Sequence[ResolvedClip]
     labels: Sequence[str]  # The run's, spelled as the dataset spells them, so that joins work.
     exclusions: Exclusions
-    compared: Sequence[Passage]  # The plan is final once all of these are fingerprinted.
+    to_fingerprint: Sequence[
+        FingerprintSpan
+    ]  # The plan is final once all of these are fingerprinted.
 
     @property
     def part_id(self) -> str:
@@ -43,15 +52,13 @@ class EvaluationPlan:
 
     @cached_property
     def key(self) -> str:
-        clips = selection.content_key(self.clips, self.run.card.spec)
+        clips = selection.content_key(self.clips, self.run.config.spec)
         # Thresholds affect only the false alarms, which are counted in background clips.
-        thresholds = [] if all(clip.labels for clip in self.clips) else [self.run.card.thresholds]
+        thresholds = [] if all(clip.labels for clip in self.clips) else [self.run.config.thresholds]
         return key_of(self.run.scoring_key, clips, *thresholds)
 
-    def is_done(self, workspace: Workspace) -> bool:
+    def is_done(self, workspace: WorkspaceDir) -> bool:
         return workspace.store.has(self.part_id, self.key)
-
-    is_marked = is_done  # SHIM
 
 
 def evaluation_id(run: Version, dataset: Version) -> str:
@@ -62,35 +69,37 @@ def evaluation_id(run: Version, dataset: Version) -> str:
 class EvaluationSet:
     """A dataset's test split, loaded once for evaluating any number of runs."""
 
-    workspace: Workspace
+    workspace: WorkspaceDir
     dataset: Version
     only_items: frozenset[str] | None = None
 
     @cached_property
-    def all_clips(self) -> list[SettledClip]:
+    def all_clips(self) -> list[ResolvedClip]:
         """The dataset's clips in every split."""
-        return catalog.settled_clips(self.workspace, self.dataset)
+        return catalog.load_clips(self.workspace, self.dataset)
 
     @cached_property
-    def ready(self) -> list[SettledClip]:
+    def ready(self) -> list[ResolvedClip]:
         """The test clips that have usable audio."""
         clips = selection.ready_in_split(self.dataset, self.all_clips, "test")
         return selection.filter_items(clips, self.only_items)
 
     @cached_property
-    def _spans(self) -> Passages:
-        return passages(self.workspace, self.dataset, self.ready)
+    def _spans(self) -> FingerprintSpans:
+        return fingerprint_spans(self.workspace, self.dataset, self.ready)
 
     def plan_for(self, run: TrainedRun) -> EvaluationPlan:
         """Drop the test clips whose audio the run has seen, unless the folds are official."""
         workspace, dataset = self.workspace, self.dataset
         labels, ready, spans = shared_labels(run, dataset, self.all_clips), self.ready, self._spans
         used = run_clips(workspace, run)
-        val_span_ids = in_recordings(workspace, {c.recording for c in used if c.split == "val"})
-        duplicates = copies_of(workspace, training_span_ids(workspace, run) + val_span_ids, spans)
-        seen = Audio(used, duplicates)
+        val_span_ids = span_ids_in(workspace, {c.recording for c in used if c.split == "val"})
+        duplicates = duplicates_of(
+            workspace, training_span_ids(workspace, run) + val_span_ids, spans
+        )
+        seen = AudioIdSet(used, duplicates)
         unseen = [clip for clip in ready if clip not in seen]
-        folds = run.training.folds
+        folds = run.info.folds
         is_official = folds and folds == catalog.provenance(workspace, dataset).folds
         if not (clips := ready if is_official else unseen):
             raise InputError(
@@ -106,20 +115,19 @@ class EvaluationSet:
             n_leaked_kept=len(clips) - len(unseen),
             n_not_ready=sum(clip.split == "test" for clip in self.all_clips) - len(ready),
         )
-        return EvaluationPlan(run, dataset, clips, labels, exclusions, among(spans, ready))
-
-    exam = plan_for  # SHIM
+        return EvaluationPlan(run, dataset, clips, labels, exclusions, spans_of(spans, ready))
 
 
-def shared_labels(run: TrainedRun, dataset: Version, clips: Sequence[SettledClip]) -> list[str]:
+def shared_labels(run: TrainedRun, dataset: Version, clips: Sequence[ResolvedClip]) -> list[str]:
     """The run's labels in the dataset's spelling. Having none in common is an error."""
     spelling = spellings(selection.unique_labels(clips))
-    if spelling.keys().isdisjoint(map(label_key, run.card.labels)):
+    if spelling.keys().isdisjoint(map(label_key, run.config.labels)):
         raise InputError(
             f"{run.version} and {dataset} have no label in common. The run knows "
-            f"{_preview(run.card.labels)}, and the dataset has {_preview(list(spelling.values()))}."
+            f"{_preview(run.config.labels)}, and the dataset has "
+            f"{_preview(list(spelling.values()))}."
         )
-    return [spelling.get(label_key(label), label) for label in run.card.labels]
+    return [spelling.get(label_key(label), label) for label in run.config.labels]
 
 
 def _preview(labels: Sequence[str]) -> str:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from earmark.datasets import track_index
 from earmark.errors import InputError
-from earmark.redaction import redacted
-from earmark.workspace import durable
-from earmark.workspace.keys import file_name
+from earmark.redaction import redact
+from earmark.workspace import filesystem
+from earmark.workspace.keys import safe_file_name
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +44,13 @@ def write_tracks(
         entry = track_index.entry(folder, name, are_files, track)
         if (known := index.get(path.name, entry)).file != entry.file or known.clip != entry.clip:
             # The plain name is taken by the track of other audio.
-            path = folder / f"{file_name(name, entry.file)}.labels.txt"
+            path = folder / f"{safe_file_name(name, entry.file)}.labels.txt"
         while path.exists() and (old := path.read_text("utf-8", "replace")) != track:
             if path.name in index and index[path.name].written == track_index.digest(old):
                 break
             log.warning("%s is not as earmark wrote it, so it is kept.", path)
-            path = path.with_suffix(track_index.NEW)
-        with durable.replacing(path) as tmp:
+            path = path.with_suffix(track_index.NEW_SUFFIX)
+        with filesystem.atomic_write(path) as tmp:
             tmp.write_text(track, encoding="utf-8")
         index[path.name] = entry
         paths.append(path)
@@ -67,10 +67,10 @@ def validate_folder(folder: Path) -> None:
 
 def _stems(names: Sequence[str]) -> list[str]:
     """Each file's base name, or a hashed name if that is not unique or not safe to write."""
-    bases = [redacted(name).rpartition("/")[2] for name in names]
+    bases = [redact(name).rpartition("/")[2] for name in names]
     uses = Counter(base.casefold() for base in bases)
     return [
-        base if uses[base.casefold()] == 1 and _PLAIN_NAME.fullmatch(base) else file_name(name)
+        base if uses[base.casefold()] == 1 and _PLAIN_NAME.fullmatch(base) else safe_file_name(name)
         for name, base in zip(names, bases, strict=True)
     ]
 
@@ -85,6 +85,3 @@ def _lines(events: pa.Table) -> Iterator[tuple[str, str]]:
 def _field(text: str) -> str:
     """Neither format can quote, so a tab, a line break or another control becomes a space."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
-
-
-vet_folder = validate_folder  # SHIM

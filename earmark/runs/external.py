@@ -13,25 +13,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from earmark.datasets import catalog as datasets
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.dropped_labels import warn_of_dropped_labels
-from earmark.datasets.labels import label_key
-from earmark.datasets.lists import BadRow, Cells, Columns, each_row, filled
+from earmark.datasets.catalog import warn_of_dropped_labels
+from earmark.datasets.csv_cells import BadRow, Cells, required_cell
+from earmark.datasets.csv_io import Columns, iter_table
 from earmark.errors import InputError, did_you_mean
-from earmark.progress import counted
+from earmark.progress import pluralise
 from earmark.runs import catalog, selection
 from earmark.runs.catalog import EXTERNAL
 from earmark.runs.evaluation import result_tables
 from earmark.runs.evaluation_plan import Exclusions, evaluation_id
-from earmark.workspace import Workspace, clock, versions
-from earmark.workspace.keys import canonical, key_of
+from earmark.workspace import WorkspaceDir, clock, versions
+from earmark.workspace.keys import canonical_json, key_of
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import SCHEMAS
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.store import Part
-from earmark.workspace.tables import SCHEMAS
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
-_RECIPE = canonical({"made_by": "evaluate --scores"})
+_RECIPE = canonical_json({"made_by": "evaluate --scores"})
 _COLUMNS = Columns(
     ["clip_id", "label", "score"],
     aliases={"id": "clip_id", "class": "label", "logit": "score", "probability": "score"},
@@ -43,11 +44,11 @@ ExternalScores = Mapping[str, Mapping[str, float]]
 
 
 def import_scores(
-    workspace: Workspace, name: str, dataset: Version, path: Path, replace: bool
+    workspace: WorkspaceDir, name: str, dataset: Version, path: Path, replace: bool
 ) -> Version:
     """Commit a file's scores as a run's evaluation. The same scores again change nothing."""
     _check_name_available(workspace, name, replace)
-    all_clips = datasets.settled_clips(workspace, dataset)
+    all_clips = datasets.load_clips(workspace, dataset)
     clips = clips_to_score(dataset, all_clips)
     if not (labels := selection.unique_labels(clips)):
         raise InputError(f"No test clip of {dataset} has a label.")
@@ -55,7 +56,7 @@ def import_scores(
     scores = _score_matrix(path, by_clip, [clip.clip_id for clip in clips], labels)
     if unused := sum(map(len, by_clip.values())) - scores.size:
         others = "score[s] [is|are] for other clips or labels than the test's, and [is|are] unused."
-        log.info(counted(unused, others))
+        log.info(pluralise(unused, others))
 
     tested = [(_identity(clip), clip.labels) for clip in clips]
     key = key_of(tested, sha256(scores.tobytes()).hexdigest())
@@ -73,7 +74,7 @@ def import_scores(
     return run
 
 
-def clips_to_score(dataset: Version, clips: Sequence[SettledClip]) -> list[SettledClip]:
+def clips_to_score(dataset: Version, clips: Sequence[ResolvedClip]) -> list[ResolvedClip]:
     """The test clips that have audio, as for any run. If none was ever fetched, all of them."""
     usable = [c for c in selection.in_split(dataset, clips, "test") if c.status != "unusable"]
     with_audio = [clip for clip in usable if clip.status == "ready" or clip.local_path]
@@ -81,25 +82,25 @@ def clips_to_score(dataset: Version, clips: Sequence[SettledClip]) -> list[Settl
 
 
 def load_scores(
-    workspace: Workspace, run: Version, dataset: Version, clips: Sequence[SettledClip]
+    workspace: WorkspaceDir, run: Version, dataset: Version, clips: Sequence[ResolvedClip]
 ) -> ExternalScores:
     """The run's scores for these clips, from an evaluation on any dataset that had them all."""
     n_missing = len(clips)
     for tested, part in sorted(evaluations(workspace, run).items(), key=lambda e: e[0] != dataset):
         by_clip = _read_stored(workspace, part)
         scored = {
-            _identity(c) for c in datasets.settled_clips(workspace, tested) if c.clip_id in by_clip
+            _identity(c) for c in datasets.load_clips(workspace, tested) if c.clip_id in by_clip
         }
         if not (n_missing := min(n_missing, sum(_identity(clip) not in scored for clip in clips))):
             return by_clip
-    total = counted(len(clips), "test clip[s]")
+    total = pluralise(len(clips), "test clip[s]")
     raise InputError(
         f"{run} has no scores for {n_missing} of the {total} of {dataset}. "
         "Give them with `earmark evaluate NAME DS --scores FILE`."
     )
 
 
-def _check_name_available(workspace: Workspace, name: str, replace: bool) -> None:
+def _check_name_available(workspace: WorkspaceDir, name: str, replace: bool) -> None:
     versions.check_name("run", name)
     latest = max(versions.history(workspace, "run", name), default=None)
     if latest and not (replace or catalog.is_external(workspace, latest)):
@@ -107,7 +108,7 @@ def _check_name_available(workspace: Workspace, name: str, replace: bool) -> Non
 
 
 def _matching_version(
-    workspace: Workspace, name: str, dataset: Version, by_clip: ExternalScores
+    workspace: WorkspaceDir, name: str, dataset: Version, by_clip: ExternalScores
 ) -> Version | None:
     """The run's latest version, unless it scored one of this dataset's clips differently."""
     latest = max(versions.history(workspace, "run", name), default=None)
@@ -123,7 +124,7 @@ def _matching_version(
     return latest if agrees else None
 
 
-def _commit_run(workspace: Workspace, name: str, key: str) -> Version:
+def _commit_run(workspace: WorkspaceDir, name: str, key: str) -> Version:
     """Nothing is known of its training, so those columns are null."""
     run = versions.next_version(workspace, "run", name)
     known = {"model": EXTERNAL, "recipe": _RECIPE, "simulated": False, "created_at": clock.now()}
@@ -132,7 +133,7 @@ def _commit_run(workspace: Workspace, name: str, key: str) -> Version:
     return run
 
 
-def evaluations(workspace: Workspace, run: Version) -> dict[Version, Part]:
+def evaluations(workspace: WorkspaceDir, run: Version) -> dict[Version, Part]:
     """The run's stored evaluations by dataset, the newest first."""
     prefix, parts = f"evaluation/{run}/", {}
     for part_id, part in reversed(workspace.store.parts(prefix).items()):
@@ -141,7 +142,7 @@ def evaluations(workspace: Workspace, run: Version) -> dict[Version, Part]:
     return parts
 
 
-def _read_stored(workspace: Workspace, evaluation: Part) -> ExternalScores:
+def _read_stored(workspace: WorkspaceDir, evaluation: Part) -> ExternalScores:
     table = workspace.store.read(evaluation, "scores")
     keys = {label: label_key(label) for label in table["label"].unique().to_pylist()}
     by_clip: dict[str, dict[str, float]] = {}
@@ -151,7 +152,7 @@ def _read_stored(workspace: Workspace, evaluation: Part) -> ExternalScores:
     return by_clip
 
 
-def _identity(clip: SettledClip) -> tuple[str, str, float]:
+def _identity(clip: ResolvedClip) -> tuple[str, str, float]:
     """Omits the clip's end, which can move when its audio is first decoded."""
     return clip.clip_id, clip.item_id, clip.start_s
 
@@ -162,7 +163,7 @@ def _read_file(path: Path, dataset: Version, clip_ids: Collection[str]) -> Exter
     keys: dict[str, str] = {}  # A file of millions of rows has a few hundred labels.
 
     def add_row(cells: Cells) -> None:
-        clip_id, label = filled(cells, "clip_id"), filled(cells, "label")
+        clip_id, label = required_cell(cells, "clip_id"), required_cell(cells, "label")
         score = _parse_score(cells)
         if clip_id not in clip_ids:
             raise BadRow(f'{dataset} has no clip "{clip_id}"')
@@ -171,7 +172,7 @@ def _read_file(path: Path, dataset: Version, clip_ids: Collection[str]) -> Exter
         if (earlier := parsed.setdefault(clip_id, {}).setdefault(keys[label], score)) != score:
             raise BadRow(f'"{clip_id}" already has the score {earlier} for "{label}", not {score}')
 
-    for _ in each_row(path, _COLUMNS, add_row):
+    for _ in iter_table(path, _COLUMNS, add_row):
         pass
     return parsed
 
@@ -187,7 +188,7 @@ def _score_matrix(
         return scores
     rule = "Every test clip needs a score for every label of the test clips."
     if absent := [clip_id for clip_id in clip_ids if clip_id not in parsed]:
-        share = f"{len(absent)} of the {counted(len(clip_ids), 'test clip[s]')}"
+        share = f"{len(absent)} of the {pluralise(len(clip_ids), 'test clip[s]')}"
         raise InputError(f'{path} has no rows for {share}, such as "{absent[0]}". {rule}')
     if unscored := list(compress(labels, is_missing.all(axis=0))):
         extra = {key for row in parsed.values() for key in row} - set(keys)
@@ -202,10 +203,7 @@ def _score_matrix(
 
 
 def _parse_score(cells: Cells) -> float:
-    text = filled(cells, "score").replace("−", "-")
+    text = required_cell(cells, "score").replace("−", "-")
     if not (_NUMBER.fullmatch(text) and math.isfinite(score := float(text.replace(",", ".")))):
         raise BadRow(f"score ({text}) is not a finite number")
     return score
-
-
-add = import_scores  # SHIM

@@ -5,20 +5,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.leaks import Audio
-from earmark.datasets.passages import Passage, Passages, among, copies_of, passages
-from earmark.workspace import Workspace
-from earmark.workspace.rows.curation import Copy
+from earmark.datasets.overlap import (
+    AudioIdSet,
+    FingerprintSpan,
+    FingerprintSpans,
+    duplicates_of,
+    fingerprint_spans,
+    spans_of,
+)
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.curation import Duplicate
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
-ClipsByDataset = Mapping[Version, Sequence[SettledClip]]
+ClipsByDataset = Mapping[Version, Sequence[ResolvedClip]]
 
 
 @dataclass(frozen=True)
 class FilteredClips:
-    clips: list[SettledClip]
-    left_out: list[SettledClip]
+    clips: list[ResolvedClip]
+    dropped: list[ResolvedClip]
     n_leaked_kept: int  # Clips that leak too, but are kept because the folds are official.
 
 
@@ -31,7 +37,7 @@ class LeakageFilter:
     fetch changes nothing.
     """
 
-    workspace: Workspace
+    workspace: WorkspaceDir
     dataset: Version
     val: Version
     tests: Sequence[Version] = ()
@@ -40,31 +46,33 @@ class LeakageFilter:
     @cached_property
     def clips(self) -> ClipsByDataset:
         datasets = [self.dataset, self.val, *self.tests]
-        return {dataset: catalog.settled_clips(self.workspace, dataset) for dataset in datasets}
+        return {dataset: catalog.load_clips(self.workspace, dataset) for dataset in datasets}
 
     @cached_property
-    def spans(self) -> Mapping[Version, Passages]:
+    def spans(self) -> Mapping[Version, FingerprintSpans]:
         """For each dataset, the span of each clip that is fingerprinted."""
         return {
-            dataset: passages(self.workspace, dataset, clips)
+            dataset: fingerprint_spans(self.workspace, dataset, clips)
             for dataset, clips in self.clips.items()
         }
 
-    def to_fingerprint(self, train: Sequence[SettledClip]) -> dict[Version, list[Passage]]:
+    def to_fingerprint(self, train: Sequence[ResolvedClip]) -> dict[Version, list[FingerprintSpan]]:
         """The spans that need fingerprints before the filter's results are final."""
         held_out = self._held_out(with_val=True)
-        needed = {dataset: among(self.spans[dataset], clips) for dataset, clips in held_out.items()}
-        needed[self.dataset] += among(self.spans[self.dataset], train)
+        needed = {
+            dataset: spans_of(self.spans[dataset], clips) for dataset, clips in held_out.items()
+        }
+        needed[self.dataset] += spans_of(self.spans[self.dataset], train)
         return needed
 
     def for_training(
-        self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()
+        self, clips: Sequence[ResolvedClip], unstored: Collection[Duplicate] = ()
     ) -> FilteredClips:
         """`unstored` are near-duplicates that count in addition to the stored ones."""
         return self._filter(self.dataset, clips, self._held_out(with_val=True), unstored)
 
     def for_validation(
-        self, clips: Sequence[SettledClip], unstored: Collection[Copy] = ()
+        self, clips: Sequence[ResolvedClip], unstored: Collection[Duplicate] = ()
     ) -> FilteredClips:
         return self._filter(self.val, clips, self._held_out(with_val=False), unstored)
 
@@ -82,14 +90,14 @@ class LeakageFilter:
     def _filter(
         self,
         dataset: Version,
-        clips: Sequence[SettledClip],
+        clips: Sequence[ResolvedClip],
         held_out: ClipsByDataset,
-        unstored: Collection[Copy],
+        unstored: Collection[Duplicate],
     ) -> FilteredClips:
-        def held_out_audio(datasets: Collection[Version]) -> Audio:
-            ids = [span.id for d in datasets for span in among(self.spans[d], held_out[d])]
-            duplicates = copies_of(self.workspace, ids, self.spans[dataset], unstored)
-            return Audio((clip for d in datasets for clip in held_out[d]), duplicates)
+        def held_out_audio(datasets: Collection[Version]) -> AudioIdSet:
+            ids = [span.id for d in datasets for span in spans_of(self.spans[d], held_out[d])]
+            duplicates = duplicates_of(self.workspace, ids, self.spans[dataset], unstored)
+            return AudioIdSet((clip for d in datasets for clip in held_out[d]), duplicates)
 
         folds = {d: catalog.provenance(self.workspace, d).folds for d in held_out}
         official = {d for d in held_out if folds[dataset] and folds[d] == folds[dataset]}

@@ -29,7 +29,7 @@ from types import ModuleType
 from typing import Any
 
 from earmark.errors import InputError, did_you_mean
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 from earmark.workspace.keys import key_of
 from earmark.workspace.settings import TrainSettings
 
@@ -55,7 +55,7 @@ class ModelSource:
 
     def save(self, folder: Path) -> None:
         for path, code in self.files.items():
-            with durable.replacing(folder / path) as tmp:
+            with filesystem.atomic_write(folder / path) as tmp:
                 tmp.write_bytes(code)
 
     def import_class(self) -> Any:
@@ -127,7 +127,7 @@ def remember_as_allowed(source: ModelSource) -> None:
     allow_in_this_process(source.digest)
     with suppress(OSError, RuntimeError):  # With no writable home, ALLOW_VARIABLE still works.
         if _trained_in(source.digest) != source.root:
-            with durable.replacing(_allowed_folder() / source.digest) as tmp:
+            with filesystem.atomic_write(_allowed_folder() / source.digest) as tmp:
                 tmp.write_bytes(os.fsencode(source.root))
 
 

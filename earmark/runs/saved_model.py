@@ -10,12 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
-from earmark.datasets.origin import LABELLED_BY_QUERY, SIMULATED
+from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
-from earmark.workspace import durable
+from earmark.workspace import filesystem
 from earmark.workspace.settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def write(
     _copy_encoder(config, folder)
     if source:
         source.save(folder / SOURCE)
-    with durable.replacing(folder / _WEIGHTS) as tmp:
+    with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         models.save(model, tmp)
     _write_config(folder, config)
 
@@ -104,7 +104,7 @@ def copy(
     _copy_encoder(config, folder, share)
     if config.settings.is_custom:
         _read_source(original, config).save(folder / SOURCE)
-    with durable.replacing(folder / _WEIGHTS) as tmp:
+    with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         shutil.copyfile(original / _WEIGHTS, tmp)
     _write_config(folder, config if marks is None else config.model_copy(update={"marks": marks}))
 
@@ -164,7 +164,7 @@ def _read_source(folder: Path, config: ModelConfig) -> ModelSource:
 
 def _write_config(folder: Path, config: ModelConfig) -> None:
     local_paths = {"encoder": {"kept_in"}, "settings": {"model_path"}}
-    with durable.replacing(folder / _CONFIG) as tmp:
+    with filesystem.atomic_write(folder / _CONFIG) as tmp:
         tmp.write_text(config.model_dump_json(indent=2, exclude=local_paths), encoding="utf-8")
 
 

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from earmark.audio.feature_cache import CachedClips, FeatureCache
 from earmark.audio.features import window_of
-from earmark.audio.specs import Spec
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key
+from earmark.audio.specs import FeatureSpec
 from earmark.errors import InputError
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import Split
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import ResolvedClip, Split
 from earmark.workspace.versions import Version
 
 T = TypeVar("T")
@@ -24,7 +23,7 @@ T = TypeVar("T")
 _SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
 
 
-def in_split(dataset: Version, clips: Sequence[SettledClip], split: Split) -> list[SettledClip]:
+def in_split(dataset: Version, clips: Sequence[ResolvedClip], split: Split) -> list[ResolvedClip]:
     """The clips of a split, with or without audio. An empty split is an error."""
     if selected := [clip for clip in clips if clip.split == split]:
         return selected
@@ -33,8 +32,8 @@ def in_split(dataset: Version, clips: Sequence[SettledClip], split: Split) -> li
 
 
 def ready_in_split(
-    dataset: Version, clips: Sequence[SettledClip], split: Split
-) -> list[SettledClip]:
+    dataset: Version, clips: Sequence[ResolvedClip], split: Split
+) -> list[ResolvedClip]:
     """The clips of a split that have usable audio. If there is none, the error says why."""
     selected = in_split(dataset, clips, split)
     if ready := [clip for clip in selected if clip.status == "ready"]:
@@ -48,7 +47,7 @@ def ready_in_split(
     raise InputError(f"{dataset} has no usable {_SPLIT_WORDS[split]} clip. {fix}")
 
 
-def filter_items(clips: Sequence[SettledClip], items: frozenset[str] | None) -> list[SettledClip]:
+def filter_items(clips: Sequence[ResolvedClip], items: frozenset[str] | None) -> list[ResolvedClip]:
     """The clips of these items. `None` keeps every clip."""
     return [clip for clip in clips if items is None or clip.item_id in items]
 
@@ -71,11 +70,11 @@ def shard_by_duration(
     return shards
 
 
-def unique_labels(clips: Sequence[SettledClip]) -> list[str]:
+def unique_labels(clips: Sequence[ResolvedClip]) -> list[str]:
     return sorted({label for clip in clips for label in clip.labels})
 
 
-def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.bool_]:
+def targets(clips: Sequence[ResolvedClip], labels: Sequence[str]) -> NDArray[np.bool_]:
     """Multi-hot targets, (clips, labels). A clip's labels that are not in `labels` are ignored."""
     # An older dataset or run may hold two spellings of one label. Both columns are then set.
     keys = np.array(list(map(label_key, labels)), object)
@@ -86,22 +85,19 @@ def targets(clips: Sequence[SettledClip], labels: Sequence[str]) -> NDArray[np.b
     return multi_hot
 
 
-def features(workspace: Workspace, clips: Sequence[SettledClip], spec: Spec) -> CachedClips:
+def features(
+    workspace: WorkspaceDir, clips: Sequence[ResolvedClip], spec: FeatureSpec
+) -> CachedClips:
     """The clips' log-mels or embeddings, read lazily from the feature cache."""
     return CachedClips(FeatureCache(workspace.cache, spec), [window_of(c, spec) for c in clips])
 
 
-def content_key(clips: Sequence[SettledClip], spec: Spec) -> str:
+def content_key(clips: Sequence[ResolvedClip], spec: FeatureSpec) -> str:
     """A hash that changes when any clip's audio or labels do."""
     return key_of(spec.key, [(c.clip_id, audio_identity(c, spec), c.labels) for c in clips])
 
 
-def audio_identity(clip: SettledClip, spec: Spec) -> str:
+def audio_identity(clip: ResolvedClip, spec: FeatureSpec) -> str:
     """A clip's recording and frames. Stored keys hash this exact text, so it must not change."""
     window = window_of(clip, spec)
     return f"Window(recording={window.recording!r}, frames={window.frames!r})"
-
-
-listed = in_split  # SHIM
-usable = ready_in_split  # SHIM
-labels_on = unique_labels  # SHIM

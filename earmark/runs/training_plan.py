@@ -5,19 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from earmark.audio.specs import Spec, spec_for
+from earmark.audio.specs import FeatureSpec, spec_for
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.passages import Passage, among
+from earmark.datasets.overlap import FingerprintSpan, spans_of
 from earmark.errors import InputError
-from earmark.known_models import MODELS
-from earmark.runs import card, selection, verified_labels
+from earmark.nn.registry import model_spec
 from earmark.runs import catalog as runs
+from earmark.runs import model_source, saved_model, selection, verified_labels
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.leakage import LeakageFilter
-from earmark.workspace import Workspace, versions
-from earmark.workspace.keys import file_name, key_of
-from earmark.workspace.settings import Train
+from earmark.runs.model_source import ModelSource
+from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.keys import key_of, safe_file_name
+from earmark.workspace.schemas.datasets import ResolvedClip
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Recipe, Version
 
 _STAGE_VERSION = 1  # Raise it when the same inputs start to give another model.
@@ -28,7 +29,7 @@ class TrainingInputs:
     name: str
     dataset: Version
     val: Version
-    settings: Train
+    settings: TrainSettings
     tests: tuple[Version, ...] = ()
     """Further datasets that the run will be tested on. Their test audio is kept out of training."""
     only_items: frozenset[str] | None = None
@@ -38,75 +39,79 @@ class TrainingInputs:
 
     @property
     def recipe(self) -> Recipe:
-        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.shaping}
+        return {"dataset": self.dataset.name, "val": self.val.name, **self.settings.run_params}
 
     @property
     def all_datasets(self) -> list[Version]:
         return list(dict.fromkeys([self.dataset, self.val, *self.tests]))
-
-    involved = all_datasets  # SHIM
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
     """The clips that a run is trained and validated on, after filtering for data leakage."""
 
-    request: TrainingInputs
-    spec: Spec
-    train: Sequence[SettledClip]
-    val: Sequence[SettledClip]
+    inputs: TrainingInputs
+    spec: FeatureSpec
+    train: Sequence[ResolvedClip]
+    val: Sequence[ResolvedClip]
     labels: Sequence[str]  # In the order of the model's outputs.
     untrained_labels: Sequence[str]  # The dataset's labels that have no usable training clip.
-    left_out: int  # Training clips dropped because they share audio with held-out clips.
-    overlap: int  # Training clips that share such audio, but are kept as the folds are official.
-    val_left_out: int  # Validation clips dropped because they share audio with test clips.
-    not_ready: int  # Training clips with no usable audio.
-    compared: Mapping[Version, Sequence[Passage]]  # The plan is final once all are fingerprinted.
-    train_spans: Sequence[Passage]  # The fingerprinted spans of the training clips.
+    n_leaked_dropped: int  # Training clips dropped because they share audio with held-out clips.
+    n_leaked_kept: (
+        int  # Training clips that share such audio, but are kept as the folds are official.
+    )
+    n_val_leaked_dropped: int  # Validation clips dropped because they share audio with test clips.
+    n_not_ready: int  # Training clips with no usable audio.
+    to_fingerprint: Mapping[
+        Version, Sequence[FingerprintSpan]
+    ]  # The plan is final once all are fingerprinted.
+    train_spans: Sequence[FingerprintSpan]  # The fingerprinted spans of the training clips.
+    source: ModelSource | None = None  # The code of a user's own model.
 
     @cached_property
     def key(self) -> str:
         """The hash of everything that determines the weights."""
         clips = [selection.content_key(split, self.spec) for split in (self.train, self.val)]
-        samples_by_group = MODELS[self.request.settings.model].samples_by_group
+        samples_by_group = model_spec(self.inputs.settings.model).samples_by_group
         # The groups affect the weights only if the trainer samples by them.
         groups = [clip.group_id for clip in self.train if samples_by_group]
-        return key_of(_STAGE_VERSION, self.request.recipe, clips, *groups)
+        code = [self.source.digest] if self.source else []
+        return key_of(_STAGE_VERSION, self.inputs.recipe, clips, *groups, *code)
 
     @property
     def folder(self) -> str:
         """Relative to the workspace."""
-        return f"runs/{file_name(self.request.name, self.key)}"
+        return f"runs/{safe_file_name(self.inputs.name, self.key)}"
 
-    def is_done(self, workspace: Workspace) -> bool:
-        return self.version(workspace) is not None
+    def is_done(self, workspace: WorkspaceDir) -> bool:
+        """Whether the run's latest version was trained on exactly this, and has its weights."""
+        same = versions.latest_with_key(workspace, "run", self.inputs.name, self.key)
+        return bool(same) and saved_model.is_complete(workspace.root / self.folder)
 
-    def version(self, workspace: Workspace) -> Version | None:
-        """The run's latest version, if it was trained on exactly this and still has its weights."""
-        same = versions.latest_if_made_from(workspace, "run", self.request.name, self.key)
-        return same if card.is_whole(workspace.root / self.folder) else None
+    def version(self, workspace: WorkspaceDir) -> Version:
+        """The version that was trained, once `is_done`."""
+        history = versions.history(workspace, "run", self.inputs.name)
+        return max(version for version, part in history.items() if part.key == self.key)
 
-    def identical_run(self, workspace: Workspace) -> TrainedRun | None:
+    def identical_run(self, workspace: WorkspaceDir) -> TrainedRun | None:
         """A run of another name with the same key, such as the baseline of another study."""
         for version, part in versions.history(workspace, "run").items():
-            if part.key == self.key and version.name != self.request.name:
+            if part.key == self.key and version.name != self.inputs.name:
                 with suppress(InputError):  # Its weights were deleted.
                     return runs.find(workspace, str(version))
         return None
 
-    trained = version  # SHIM
-    twin = identical_run  # SHIM
 
-
-def validate(workspace: Workspace, inputs: TrainingInputs, replace: bool) -> None:
+def validate(workspace: WorkspaceDir, inputs: TrainingInputs, replace: bool) -> None:
     """Check the run's name, the splits and the labels, before any audio is decoded."""
-    versions.claim(workspace, "run", inputs.name, inputs.recipe, replace)
-    clips = {d: catalog.settled_clips(workspace, d) for d in {inputs.dataset, inputs.val}}
+    versions.check_name_available(workspace, "run", inputs.name, inputs.recipe, replace)
+    model_source.find(inputs.settings, workspace.root)
+    clips = {d: catalog.load_clips(workspace, d) for d in {inputs.dataset, inputs.val}}
     train = selection.in_split(inputs.dataset, clips[inputs.dataset], "train")
     _model_labels(inputs, train, selection.in_split(inputs.val, clips[inputs.val], "val"))
 
 
-def plan_training(workspace: Workspace, inputs: TrainingInputs) -> TrainingPlan:
+def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPlan:
     leakage = LeakageFilter(workspace, inputs.dataset, inputs.val, inputs.tests)
     clips = leakage.clips[inputs.dataset]
     ready = selection.ready_in_split(inputs.dataset, clips, "train")
@@ -126,6 +131,8 @@ def plan_training(workspace: Workspace, inputs: TrainingInputs) -> TrainingPlan:
         )
     val_clips = verified_labels.corrected(workspace, inputs.val, val.clips)
     labels = _model_labels(inputs, train.clips, val_clips)
+    if source := model_source.find(inputs.settings, workspace.root):
+        model_source.remember_as_allowed(source)
     return TrainingPlan(
         inputs,
         spec_for(inputs.settings.model, inputs.settings.encoder, workspace.root),
@@ -133,21 +140,22 @@ def plan_training(workspace: Workspace, inputs: TrainingInputs) -> TrainingPlan:
         val_clips,
         labels,
         untrained_labels=sorted(set(selection.unique_labels(clips)).difference(labels)),
-        left_out=len(train.left_out),
-        overlap=train.n_leaked_kept,
-        val_left_out=len(val.left_out),
-        not_ready=sum(clip.split == "train" for clip in clips) - len(ready),
-        compared=leakage.to_fingerprint(candidates),
-        train_spans=among(leakage.spans[inputs.dataset], train.clips),
+        n_leaked_dropped=len(train.dropped),
+        n_leaked_kept=train.n_leaked_kept,
+        n_val_leaked_dropped=len(val.dropped),
+        n_not_ready=sum(clip.split == "train" for clip in clips) - len(ready),
+        to_fingerprint=leakage.to_fingerprint(candidates),
+        train_spans=spans_of(leakage.spans[inputs.dataset], train.clips),
+        source=source,
     )
 
 
 def _model_labels(
-    inputs: TrainingInputs, train: Sequence[SettledClip], val: Sequence[SettledClip]
+    inputs: TrainingInputs, train: Sequence[ResolvedClip], val: Sequence[ResolvedClip]
 ) -> list[str]:
     """The training clips' labels. The model needs enough of them, and validation at least one."""
     labels = selection.unique_labels(train)
-    if 0 < len(labels) < MODELS[model := inputs.settings.model].fewest_labels:
+    if 0 < len(labels) < model_spec(model := inputs.settings.model).fewest_labels:
         raise InputError(
             f"{model} chooses among labels, and {inputs.dataset} has only {len(labels)}. "
             "Use --model walnet."

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from earmark import sql
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key
-from earmark.workspace import Workspace, database
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 VerifiedLabels = Mapping[str, Mapping[str, bool]]
@@ -17,24 +17,26 @@ VerifiedEvents = Mapping[str, Sequence[tuple[str, float, float]]]
 """By clip id: the label key, start and end of each span in which annotators heard a sound."""
 
 
-def load(workspace: Workspace, dataset: Version) -> VerifiedLabels:
+def load(workspace: WorkspaceDir, dataset: Version) -> VerifiedLabels:
     verified: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-    for row in database.rows(workspace, sql.lookup("verdicts_on_clips"), **dataset.columns):
+    for row in database.rows(workspace, sql.query("held_out_consensus"), **dataset.columns):
         verified[row["clip_id"]][row["label"]] = row["present"]
     return dict(verified)
 
 
-def events_in_background(workspace: Workspace, dataset: Version) -> VerifiedEvents:
+def events_in_background(workspace: WorkspaceDir, dataset: Version) -> VerifiedEvents:
     """The sounds that annotators found in clips that have no label."""
     events: defaultdict[str, list[tuple[str, float, float]]] = defaultdict(list)
-    for row in database.rows(workspace, sql.lookup("heard_in_background"), **dataset.columns):
+    for row in database.rows(
+        workspace, sql.query("confirmed_background_events"), **dataset.columns
+    ):
         events[row["clip_id"]].append((row["sound"], row["start_s"], row["end_s"]))
     return dict(events)
 
 
 def corrected(
-    workspace: Workspace, dataset: Version, clips: Sequence[SettledClip]
-) -> list[SettledClip]:
+    workspace: WorkspaceDir, dataset: Version, clips: Sequence[ResolvedClip]
+) -> list[ResolvedClip]:
     """The clips, in order, with the labels that annotators confirmed and without those rejected.
 
     A label with no blind majority vote is unchanged, and so is every training clip.
@@ -43,7 +45,7 @@ def corrected(
     return [relabel(clip, verified) for clip in clips]
 
 
-def relabel(clip: SettledClip, verified: VerifiedLabels) -> SettledClip:
+def relabel(clip: ResolvedClip, verified: VerifiedLabels) -> ResolvedClip:
     if not (is_present := verified.get(clip.clip_id)):
         return clip
     kept = [label for label in clip.labels if is_present.get(label, True)]
@@ -51,7 +53,7 @@ def relabel(clip: SettledClip, verified: VerifiedLabels) -> SettledClip:
     return replace(clip, labels=(*kept, *added))
 
 
-def is_verified(clip: SettledClip, verified: VerifiedLabels) -> bool:
+def is_verified(clip: ResolvedClip, verified: VerifiedLabels) -> bool:
     """Whether it has a majority vote, and one on each of its labels, as in `judged_clips`."""
     voted_on = set(map(label_key, verified.get(clip.clip_id, {})))
     return bool(voted_on) and voted_on.issuperset(map(label_key, clip.labels))

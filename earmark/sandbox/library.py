@@ -16,13 +16,13 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudio, mono_blocks, open_audio
+from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError, mono_blocks, open_audio
 from earmark.audio.verify import verify
-from earmark.datasets.files import audio_files, label_folders, recording_of, require_folder
-from earmark.datasets.labels import label_key, spellings
+from earmark.datasets.files import audio_files, group_from_name, label_folders, require_folder
 from earmark.errors import InputError
 from earmark.sandbox import synth
 from earmark.sandbox.design import Design
+from earmark.workspace.label_keys import label_key, spellings
 
 log = logging.getLogger(__name__)
 
@@ -72,13 +72,15 @@ class Recorded:
     def from_file(cls, path: Path, longest_s: float) -> "Recorded":
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(path.absolute(), sha256, recording_of(path) or f"file-{sha256[:12]}", longest_s)
+        return cls(
+            path.absolute(), sha256, group_from_name(path) or f"file-{sha256[:12]}", longest_s
+        )
 
     @cached_property
     def duration_s(self) -> float:
         try:
             return len(self.read()) / SAMPLE_RATE
-        except UnreadableAudio as reason:
+        except UnreadableAudioError as reason:
             log.warning("Skipping %s: it %s.", self.path, reason)
             return 0
 
@@ -102,7 +104,7 @@ class Recorded:
                     break
         samples = samples[:longest]
         if len(samples) == 0 or np.ptp(samples) < _SILENT_PEAK:
-            raise UnreadableAudio("is silent")
+            raise UnreadableAudioError("is silent")
         return _normalised(trim_silence(samples - samples.mean()))
 
 
@@ -264,6 +266,3 @@ def _load_files(paths: list[Path], longest_s: float) -> list[Sound]:
         except OSError as error:
             log.warning("Skipping %s: %s.", path, error.strerror)
     return sounds
-
-
-Pool = SoundPool  # SHIM

@@ -8,16 +8,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from earmark.datasets import importing
-from earmark.datasets.events import import_events
-from earmark.datasets.readers.listing import Options
+from earmark.datasets.annotations import import_events
+from earmark.datasets.manifest import ImportOptions
 from earmark.errors import InputError
-from earmark.progress import say
+from earmark.progress import print_err
 from earmark.sandbox.design import Design
 from earmark.sandbox.server import Site, serve
 from earmark.sandbox.world import World
-from earmark.workspace import Workspace, versions
-from earmark.workspace.keys import file_name
-from earmark.workspace.settings import Crawl, Plan
+from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.keys import safe_file_name
+from earmark.workspace.settings import CrawlSettings, JobConfig
 from earmark.workspace.settings_file import write_settings
 from earmark.workspace.versions import Version
 
@@ -26,7 +26,7 @@ _RESULTS_PER_VIDEO = 3  # So that dead and unusable hits leave enough.
 
 
 @contextmanager
-def serve_for_workspace(workspace: Workspace, world: World, lists: Path) -> Iterator[Site]:
+def serve_for_workspace(workspace: WorkspaceDir, world: World, lists: Path) -> Iterator[Site]:
     """Serve on the same port as last time if it is free, so that stored URLs stay valid."""
     address = lists / _ADDRESS_FILE
     last_port = urlsplit(address.read_text()).port if address.exists() else None
@@ -35,7 +35,7 @@ def serve_for_workspace(workspace: Workspace, world: World, lists: Path) -> Iter
             site = stack.enter_context(serve(world, port=last_port or 0))
         except InputError:
             site = stack.enter_context(serve(world))
-        say(f"The sandbox at {site.url} has videos of: {', '.join(world.labels)}")
+        print_err(f"The sandbox at {site.url} has videos of: {', '.join(world.labels)}")
         workspace.create()
         lists.mkdir(parents=True, exist_ok=True)
         address.write_text(site.url)
@@ -46,17 +46,17 @@ def _was_served(lists: Path) -> bool:
     return (lists / _ADDRESS_FILE).exists()
 
 
-def import_list(workspace: Workspace, name: str, path: Path) -> Version:
-    draft = importing.draft(workspace, name, "csv", path, Options())
-    draft.claim(workspace, replace=False)
-    return importing.import_dataset(workspace, draft, path, Options())[0]
+def import_list(workspace: WorkspaceDir, name: str, path: Path) -> Version:
+    draft = importing.import_spec(workspace, name, "csv", path, ImportOptions())
+    draft.check_name_available(workspace, replace=False)
+    return importing.import_dataset(workspace, draft, path, ImportOptions())[0]
 
 
 def name_suffix(design: Design) -> str:
     """A suffix for names that keeps a sandbox of real sounds apart from the synthesised one."""
     folders = (design.sounds, design.backgrounds, design.distractors)
     real = [folder.resolve() for folder in folders if folder]
-    return f"-{file_name(real[0].name, real)[:-16]}" if real else ""
+    return f"-{safe_file_name(real[0].name, real)[:-16]}" if real else ""
 
 
 def demo_design(sounds: Path | None, backgrounds: Path | None, distractors: Path | None) -> Design:
@@ -75,7 +75,7 @@ def demo_design(sounds: Path | None, backgrounds: Path | None, distractors: Path
 
 
 @contextmanager
-def serve_demo(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
+def serve_demo(workspace: WorkspaceDir, design: Design) -> Iterator[list[JobConfig]]:
     """Serve the site and import its lists. Yields two pipeline plans that cover every stage."""
     lists = workspace.root / "demo"
     is_in_use = workspace.settings_file.exists() or versions.history(workspace, "dataset")
@@ -100,7 +100,7 @@ def serve_demo(workspace: Workspace, design: Design) -> Iterator[list[Plan]]:
         }
         if not workspace.settings_file.exists():
             write_settings(workspace, crawled)
-        yield [Plan.model_validate(plan) for plan in (crawled, listed)]
+        yield [JobConfig.model_validate(plan) for plan in (crawled, listed)]
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class StudyDatasets:
     curated: Version
     """The AudioSet-style list, if there is one, plus the clean validation and test sets."""
     crawl_name: str
-    crawl: Crawl
+    crawl: CrawlSettings
     likely_crawl: Callable[[], Version]
     """Imports the top hits as a dataset, so that a dry run can estimate costs without crawling."""
 
@@ -137,7 +137,7 @@ def clean_clips_only(design: Design) -> Design:
 
 
 @contextmanager
-def serve_study_datasets(workspace: Workspace, design: Design) -> Iterator[StudyDatasets]:
+def serve_study_datasets(workspace: WorkspaceDir, design: Design) -> Iterator[StudyDatasets]:
     """Serve the site, and import its curated dataset and ground-truth events."""
     name = ("sandbox" if design.listed_per_label else "sandbox-clean") + name_suffix(design)
     world = World(design)
@@ -152,7 +152,7 @@ def serve_study_datasets(workspace: Workspace, design: Design) -> Iterator[Study
                 curated_csv.read_bytes().replace(b",split,", b",held_out_for,", 1)
             )
         import_events(workspace, lists.events)
-        crawl = Crawl(
+        crawl = CrawlSettings(
             labels=tuple(world.labels),
             source=site.url,
             max_s=240,

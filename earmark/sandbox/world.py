@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import count, cycle, islice
 from random import Random
 
-from earmark.datasets.labels import label_key
 from earmark.sandbox.design import LISTED_CLIP_S, Design
 from earmark.sandbox.library import Library, Sound
 from earmark.sandbox.video import (
@@ -22,6 +21,7 @@ from earmark.sandbox.video import (
     State,
     Video,
 )
+from earmark.workspace.label_keys import label_key
 
 __all__ = ["Design", "Slot", "VideoGenerator", "World"]
 

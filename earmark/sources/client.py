@@ -16,30 +16,19 @@ from yt_dlp import YoutubeDL
 from yt_dlp.utils import DownloadError, ExtractorError
 from yt_dlp.version import __version__
 
-from earmark.errors import explained
-from earmark.redaction import redacted
+from earmark.errors import as_user_error
+from earmark.redaction import redact
 from earmark.sources.credentials import Credentials
 from earmark.sources.failures import Failure, classify
 from earmark.sources.sandbox_extractors import EXTRACTORS
-from earmark.sources.source import Item, Source
+from earmark.sources.source import Item, SearchResult, Source
 from earmark.sources.urls import SOURCES
-from earmark.workspace.settings import Fetch
+from earmark.workspace.settings import FetchSettings
 
-YT_DLP_VERSION: str = __version__
 _LIVE = ("is_live", "is_upcoming", "post_live")
 _DISK_ERROR = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)
 # Without this, a page of results that arrives incomplete looks like the end of the search.
 _RAISE_ON_INCOMPLETE_PAGE = {"youtube": {"raise_incomplete_data": ["true"]}}
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    item: Item
-    title: str | None
-    uploader: str | None
-    licence: str | None
-    duration_s: float | None
-    unfit: str | None  # Why it cannot be used (a playlist, a live stream), or None if it can.
 
 
 @dataclass(frozen=True)
@@ -52,7 +41,7 @@ class DownloadedFile:
 class YtDlpClient:
     """A configured `YoutubeDL`. It is not thread-safe, so each thread needs its own."""
 
-    def __init__(self, settings: Fetch, credentials: Credentials, cache: Path) -> None:
+    def __init__(self, settings: FetchSettings, credentials: Credentials, cache: Path) -> None:
         self._settings, self._credentials = settings, credentials
         self._deadline = 0.0
         self._log = _SilentLogger()
@@ -158,7 +147,7 @@ class YtDlpClient:
         except Failure:
             raise
         except Exception as error:  # An extractor that meets an odd page can raise anything.
-            if explained(error):
+            if as_user_error(error):
                 raise
             # A local disk error must not be recorded as a failure of the item.
             if disk_error := _DISK_ERROR.search(str(error)):
@@ -167,7 +156,7 @@ class YtDlpClient:
                 ) from None
             failure = classify(_error_message(error), self._log.warnings)
             raise Failure(
-                failure.outcome, self._credentials.redact(redacted(failure.reason))
+                failure.outcome, self._credentials.redact(redact(failure.reason))
             ) from None
 
 
@@ -228,6 +217,3 @@ def javascript_runtime() -> str | None:
     with YoutubeDL({"quiet": True}, auto_init=False) as ydl:
         found = [runtime.info for runtime in ydl._js_runtimes.values() if runtime]
     return next((f"{info.name} {info.version}" for info in found if info and info.supported), None)
-
-
-Client = YtDlpClient  # SHIM

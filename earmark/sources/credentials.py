@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies
 
-from earmark.datasets.lists import read_text
 from earmark.errors import AccessError, InputError
 from earmark.sources.urls import has_valid_host
-from earmark.workspace import Workspace
+from earmark.text_files import read_text
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.settings import Fetch
+from earmark.workspace.settings import FetchSettings
 
 _COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
 _PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s#?\[\]\\]*@)?[\w.\[\]:-]+/?")
@@ -22,17 +22,15 @@ class Credentials:
     proxy: str | None = field(default=None, repr=False)
 
     @classmethod
-    def load(cls, workspace: Workspace, settings: Fetch) -> "Credentials":
+    def load(cls, workspace: WorkspaceDir, settings: FetchSettings) -> "Credentials":
         """Read and validate both, because yt-dlp's error would quote a malformed secret."""
         try:
             return cls._read(workspace, settings)
         except InputError as error:
             raise AccessError(str(error)) from None
 
-    of = load  # SHIM
-
     @classmethod
-    def _read(cls, workspace: Workspace, settings: Fetch) -> "Credentials":
+    def _read(cls, workspace: WorkspaceDir, settings: FetchSettings) -> "Credentials":
         proxy = settings.proxy.get_secret_value() if settings.proxy else None
         if proxy and not (_PROXY.fullmatch(proxy) and has_valid_host(proxy)):
             raise InputError(

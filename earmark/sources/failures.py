@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from earmark.workspace.rows.sources import Outcome
+from earmark.workspace.schemas.datasets import FetchOutcome
 
 BARE_UNAVAILABLE = "Video unavailable"
 """YouTube's message with no reason given. Usually the video is gone, but sometimes it is not."""
 
 # The first match wins: a rate limit and a country ban both begin with "Video unavailable".
-_PATTERNS: tuple[tuple[Outcome, str], ...] = (
+_PATTERNS: tuple[tuple[FetchOutcome, str], ...] = (
     ("blocked", r"try again later|not a bot|captcha|HTTP Error 429|API rate limit|IP is likely"),
     ("transient", r"HTTP Error (403|5\d\d)|timed out|did not get any data|more expected"),
     (
@@ -31,7 +31,7 @@ _PATTERNS: tuple[tuple[Outcome, str], ...] = (
 class Failure(Exception):
     """A failed request. If it is `final`, the item is not tried again by default."""
 
-    def __init__(self, outcome: Outcome, reason: str, *, final: bool | None = None) -> None:
+    def __init__(self, outcome: FetchOutcome, reason: str, *, final: bool | None = None) -> None:
         super().__init__(reason)
         self.outcome, self.reason = outcome, reason
         self.final = outcome in ("gone", "restricted") if final is None else final

@@ -7,25 +7,38 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
+from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
-from earmark.audio.decode import CutOff, NoAudioTrack, UnreadableAudio, require_ffmpeg
-from earmark.audio.decodings import Decodings
-from earmark.audio.verify import Silent, TooLong, Verified, verify_download
-from earmark.errors import PassingError
-from earmark.progress import Advance, counted
+from earmark.audio.decode import (
+    NoAudioTrackError,
+    TruncatedAudioError,
+    UnreadableAudioError,
+    require_ffmpeg,
+)
+from earmark.audio.verify import (
+    AudioInfo,
+    DecodingRows,
+    SilentAudioError,
+    TooLongError,
+    verify_download,
+)
+from earmark.errors import TransientError
+from earmark.orchestration.jobs import Job
+from earmark.progress import ProgressCallback, pluralise
 from earmark.sources import ledger
-from earmark.sources.client import SearchResult, YtDlpClient
 from earmark.sources.credentials import Credentials
 from earmark.sources.failures import BARE_UNAVAILABLE, Failure
 from earmark.sources.ledger import PendingDownload
 from earmark.sources.rate_limiter import RateLimiter
-from earmark.sources.source import Item, Source
-from earmark.workspace import clock, durable
-from earmark.workspace.jobs import Job
-from earmark.workspace.keys import file_name
-from earmark.workspace.rows.sources import Fetch, Outcome
+from earmark.sources.source import Item, SearchResult, Source
+from earmark.workspace import clock, filesystem
+from earmark.workspace.keys import safe_file_name
+from earmark.workspace.schemas.datasets import FetchAttempt, FetchOutcome
+
+if TYPE_CHECKING:
+    from earmark.sources.client import YtDlpClient
 
 _BYTES_PER_S = 17_000  # The bit rate of YouTube's best Opus track.
 _TYPICAL_DURATION_S = 240
@@ -39,7 +52,7 @@ def estimated_bytes(duration_s: float | None) -> float:
 
 class Fetcher:
     def __init__(self, job: Job) -> None:
-        self._job, self._settings = job, job.fresh.fetch
+        self._job, self._settings = job, job.runtime_settings.fetch
         self._credentials = Credentials.load(job.workspace, self._settings)
         self._clients: list[YtDlpClient] = []
         self._idle: queue.SimpleQueue[YtDlpClient] = queue.SimpleQueue()
@@ -51,8 +64,6 @@ class Fetcher:
     @property
     def limiter(self) -> RateLimiter:
         return self._limiter
-
-    gate = limiter  # SHIM
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -66,8 +77,6 @@ class Fetcher:
                 for client in self._clients:
                     client.close()
 
-    alone = lock  # SHIM
-
     def pending(
         self, items: Iterable[tuple[Item, float | None]], again: Collection[str] = ()
     ) -> list[PendingDownload]:
@@ -78,17 +87,13 @@ class Fetcher:
             self._job.workspace, untried, self._job.night, self._credentials.digest, again
         )
 
-    due = pending  # SHIM
-
     def describe(self, pending: Sequence[PendingDownload], dataset: str) -> str:
         """A progress title, with the estimated size and time if the fetch will be long."""
         size = decimal(int(sum(estimated_bytes(each.duration_s) for each in pending)))
         items = [each.item for each in pending]
         hours = sum(self._limiter.interval_s(item.source, item.url) for item in items) / 3600
         cost = f" (about {size}, in {hours:.1f} hours)" if hours >= 0.1 else ""
-        return f"Fetching {counted(len(pending), 'item[s]')} of {dataset}{cost}"
-
-    forecast = describe  # SHIM
+        return f"Fetching {pluralise(len(pending), 'item[s]')} of {dataset}{cost}"
 
     def search(self, source: Source, query: str) -> Iterator[tuple[int, SearchResult]]:
         """Yield (rank, result) lazily. A retry starts again from rank 1."""
@@ -107,16 +112,16 @@ class Fetcher:
                 self._limiter.report(source.name, failure)
                 reason = failure.reason
         self._limiter.raise_if_tripped()
-        raise PassingError(f'The search for "{query}" on {source.name} failed: {reason}')
+        raise TransientError(f'The search for "{query}" on {source.name} failed: {reason}')
 
-    def fetch(self, shard: Sequence[PendingDownload], advance: Advance) -> None:
+    def fetch(self, shard: Sequence[PendingDownload], advance: ProgressCallback) -> None:
         """Download in parallel. Each attempt is committed as it ends, so a kill loses none."""
-        budget = self._job.room()
+        budget = self._job.disk_budget()
 
         def fetch_one(pending: PendingDownload) -> None:
             if self._limiter.allows(pending.item.source):
                 estimate = estimated_bytes(pending.duration_s)
-                budget.take(estimate, "The next download")
+                budget.reserve(estimate, "The next download")
                 unused = estimate - self._fetch(pending)
                 budget.bytes += unused
 
@@ -152,7 +157,9 @@ class Fetcher:
         item, history, night = pending.item, pending.history, self._job.night
         for retry in self._attempts(item.source, item.url):
             identity = (item.id, item.source, history.attempt + retry + 1, night, clock.now())
-            attempt = Fetch(*identity, "ok", None, final=False, access=self._credentials.digest)
+            attempt = FetchAttempt(
+                *identity, "ok", None, final=False, access=self._credentials.digest
+            )
             try:
                 (attempt, verified), failure = self._download(item, attempt), None
             except Failure as raised:
@@ -172,23 +179,25 @@ class Fetcher:
                 return attempt.bytes or 0
         return 0
 
-    def _download(self, item: Item, attempt: Fetch) -> tuple[Fetch, Verified]:
+    def _download(self, item: Item, attempt: FetchAttempt) -> tuple[FetchAttempt, AudioInfo]:
         """Download, decode and verify. A file that fails verification is deleted."""
-        workspace, name = self._job.workspace, file_name(item.id)
+        workspace, name = self._job.workspace, safe_file_name(item.id)
         with self._client() as client:
             download = client.download(item, workspace.recordings / name[-2:] / name)
         try:
             verified = verify_download(download.path, download.expected_s, self._settings.max_s)
-        except UnreadableAudio as error:
+        except UnreadableAudioError as error:
             download.path.unlink()
-            if isinstance(error, TooLong):  # A direct link states no length beforehand.
+            if isinstance(error, TooLongError):  # A direct link states no length beforehand.
                 raise Failure("rejected", "longer than fetch.max_s", final=True) from None
             # An HTML page in place of the audio may be a proxy's transient error, so is not final.
-            outcome: Outcome = "transient" if isinstance(error, CutOff) else "rejected"
-            final = isinstance(error, Silent | NoAudioTrack)
+            outcome: FetchOutcome = (
+                "transient" if isinstance(error, TruncatedAudioError) else "rejected"
+            )
+            final = isinstance(error, SilentAudioError | NoAudioTrackError)
             raise Failure(outcome, f"the download {error}", final=final) from None
-        durable.sync(download.path)
-        durable.sync(download.path.parent)
+        filesystem.fsync(download.path)
+        filesystem.fsync(download.path.parent)
         arrived = replace(
             attempt,
             path=workspace.stored_path(download.path),
@@ -201,8 +210,8 @@ class Fetcher:
         return arrived, verified
 
     @cached_property
-    def _decodings(self) -> Decodings:
-        return Decodings(self._job.workspace)
+    def _decodings(self) -> DecodingRows:
+        return DecodingRows(self._job.workspace)
 
     def _attempts(self, source: str, url: str) -> Iterator[int]:
         """Yield 0, 1, ... for each attempt, after exponential backoff and the rate limit."""
@@ -213,11 +222,13 @@ class Fetcher:
             yield retry
 
     @contextmanager
-    def _client(self) -> Iterator[YtDlpClient]:
+    def _client(self) -> Iterator["YtDlpClient"]:
         """Borrow an idle client, or make one."""
         try:
             client = self._idle.get_nowait()
         except queue.Empty:
+            from earmark.sources.client import YtDlpClient  # yt-dlp is slow to import.
+
             client = YtDlpClient(self._settings, self._credentials, self._job.workspace.cache)
             self._clients.append(client)
         try:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from earmark import sql
-from earmark.progress import counted
+from earmark.progress import pluralise
 from earmark.sources.failures import BARE_UNAVAILABLE, Failure
 from earmark.sources.source import Item
-from earmark.workspace import Workspace, clock, database
-from earmark.workspace.rows.datasets import Decoding
-from earmark.workspace.rows.sources import Fetch, Outcome
-from earmark.workspace.tables import Rows, from_arrow
+from earmark.workspace import WorkspaceDir, clock, database
+from earmark.workspace.schemas import Rows, from_arrow
+from earmark.workspace.schemas.datasets import DecodeInfo, FetchAttempt, FetchOutcome
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class FetchHistory:
 
     item_id: str
     attempt: int = 0
-    outcome: Outcome | None = None
+    outcome: FetchOutcome | None = None
     final: bool = False
     access: str = ""  # `Credentials.digest` at the time.
     path: str | None = None
@@ -35,13 +34,13 @@ class PendingDownload:
     duration_s: float | None
 
 
-def histories(workspace: Workspace) -> dict[str, FetchHistory]:
-    table = database.query(workspace, sql.lookup("fetch_histories"), unexplained=BARE_UNAVAILABLE)
+def histories(workspace: WorkspaceDir) -> dict[str, FetchHistory]:
+    table = database.query(workspace, sql.query("fetch_histories"), unexplained=BARE_UNAVAILABLE)
     return {history.item_id: history for history in from_arrow(FetchHistory, table)}
 
 
 def pending_downloads(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     items: Iterable[tuple[Item, float | None]],
     night: date,
     credentials_digest: str,
@@ -77,27 +76,28 @@ def escalate(failure: Failure, history: FetchHistory, night: date, patience: int
         return Failure("gone", f"{BARE_UNAVAILABLE}, on two different days")
     nights = len({*history.failed_nights, night})
     if failure.outcome != "blocked" and not failure.final and nights >= patience:
-        reason = f"{failure.reason} (gave up after {counted(nights, 'day[s]')})"
+        reason = f"{failure.reason} (gave up after {pluralise(nights, 'day[s]')})"
         return Failure(failure.outcome, reason, final=True)
     return failure
 
 
-def record(workspace: Workspace, attempt: Fetch, decoded: Sequence[Decoding] = ()) -> None:
+def record(
+    workspace: WorkspaceDir, attempt: FetchAttempt, decoded: Sequence[DecodeInfo] = ()
+) -> None:
     tables: dict[str, Rows] = {"decodings": decoded} if decoded else {}
     workspace.store.append("fetches", {"fetches": [attempt], **tables})
 
 
-def record_loss(workspace: Workspace, path: str, night: date, fault: str) -> bool:
+def record_loss(workspace: WorkspaceDir, path: str, night: date, fault: str) -> bool:
     """Mark a download as pending again, because its file is missing or no longer decodes.
 
     Returns False if no download has this path.
     """
-    lost = database.rows(workspace, sql.lookup("download_at"), path=path)
+    lost = database.rows(workspace, sql.query("download_by_path"), path=path)
     for item in lost:
         attempt = (item["item_id"], item["source"], item["attempt"] + 1, night, clock.now())
-        record(workspace, Fetch(*attempt, "transient", f"the downloaded file {fault}", final=False))
+        record(
+            workspace,
+            FetchAttempt(*attempt, "transient", f"the downloaded file {fault}", final=False),
+        )
     return bool(lost)
-
-
-Due = PendingDownload  # SHIM
-History = FetchHistory  # SHIM

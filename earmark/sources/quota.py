@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from earmark.workspace.settings import DEFAULT_LIMIT, Crawl, preset_rules
+from earmark.workspace.settings import DEFAULT_LIMIT, CrawlSettings, preset_rules
 from earmark.workspace.settings_file import with_options
 
 _ASSUMED_DURATION_S = 60  # For a video whose length is not known until it arrives.
@@ -28,7 +28,7 @@ class RemainingQuota:
         return RemainingQuota(self.videos - 1, self.seconds - (duration_s or _ASSUMED_DURATION_S))
 
 
-def crawl_settings_with(saved: Crawl, **options: Any) -> Crawl:
+def crawl_settings_with(saved: CrawlSettings, **options: Any) -> CrawlSettings:
     """Override saved settings with a command's options. Any quota option clears the saved quota."""
     given = {name: value for name, value in options.items() if value is not None}
     cleared = dict.fromkeys(_QUOTA_FIELDS if _QUOTA_FIELDS & given.keys() else ())
@@ -37,7 +37,7 @@ def crawl_settings_with(saved: Crawl, **options: Any) -> Crawl:
 
 
 def remaining_quota(
-    settings: Crawl, durations_s: Sequence[float | None], left_tonight: float = math.inf
+    settings: CrawlSettings, durations_s: Sequence[float | None], left_tonight: float = math.inf
 ) -> RemainingQuota:
     """The quota left for a label whose fetched and pending videos have these durations."""
     limit = settings.limit or (math.inf if settings.hours or settings.nightly else DEFAULT_LIMIT)
@@ -57,6 +57,3 @@ def nightly_shares(videos: int | None, labels: Sequence[str], night: date) -> di
         label: share + ((index - first) % len(labels) < remainder)
         for index, label in enumerate(sorted(labels))
     }
-
-
-rules_with = crawl_settings_with  # SHIM

@@ -40,8 +40,6 @@ class RateLimiter:
         """Whether the source's circuit breaker has not tripped."""
         return source not in self._tripped
 
-    is_open = allows  # SHIM
-
     def acquire(self, source: str, url: str, after_s: float = 0) -> bool:
         """Wait `after_s`, then for a slot. False if the breaker trips or `stop` is called."""
 
@@ -88,5 +86,3 @@ class RateLimiter:
                     [*self._tripped.values(), "The rest is pending. Run `earmark retry` later."]
                 )
             )
-
-    raise_if_shut = raise_if_tripped  # SHIM

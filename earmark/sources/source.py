@@ -21,6 +21,16 @@ class Item:
 
 
 @dataclass(frozen=True)
+class SearchResult:
+    item: Item
+    title: str | None
+    uploader: str | None
+    licence: str | None
+    duration_s: float | None
+    reject_reason: str | None  # Why it cannot be used, such as being a playlist or a live stream.
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
     search: str  # A template of yt-dlp's search URL, with {query} or {form}, and {depth}.

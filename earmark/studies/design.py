@@ -9,9 +9,9 @@ from typing import Any, Literal
 from earmark.datasets import catalog, corruption
 from earmark.errors import InputError
 from earmark.runs import selection
-from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import SPLITS, Split
-from earmark.workspace.settings import Train
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import SPLITS, Split
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Recipe, Version
 
 StudyKind = Literal["density", "corruption", "wild"]
@@ -56,11 +56,15 @@ class Study:
     """The baseline trains on it, and every run is validated and tested on it."""
     conditions: Sequence[Condition]
     seeds: Sequence[int]
-    settings: Train
+    settings: TrainSettings
 
     @classmethod
     def of(
-        cls, workspace: Workspace, settings: Train, reference: str, design: Mapping[str, Any]
+        cls,
+        workspace: WorkspaceDir,
+        settings: TrainSettings,
+        reference: str,
+        design: Mapping[str, Any],
     ) -> "Study":
         """From a job's stored `design`: the name, kind and seeds, and the rates or the crawl."""
         kind, dataset = design["kind"], catalog.find(workspace, reference)
@@ -84,7 +88,7 @@ class Study:
         return {
             "kind": self.kind,
             "datasets": [dataset.name for dataset in self.inputs],
-            **{name: value for name, value in self.settings.shaping.items() if name != "seed"},
+            **{name: value for name, value in self.settings.run_params.items() if name != "seed"},
         }
 
     def trials(self) -> list[tuple[Condition, int]]:
@@ -96,7 +100,7 @@ class Study:
         return f"{self.name}-{condition.name}" + ("" if seed is None else f"-seed{seed}")
 
 
-def validate(workspace: Workspace, study: Study, may_fetch: bool) -> None:
+def validate(workspace: WorkspaceDir, study: Study, may_fetch: bool) -> None:
     """Check that the datasets suit the study, before anything is fetched or trained."""
     if study.kind == "wild" and len(study.inputs) == 1:
         raise InputError("The wild study compares two different datasets.")
@@ -104,7 +108,7 @@ def validate(workspace: Workspace, study: Study, may_fetch: bool) -> None:
         splits = SPLITS if dataset == study.dataset else SPLITS[:1]
         require_audio(workspace, dataset, splits, may_fetch)
 
-    training = [c for c in catalog.listed_clips(workspace, study.dataset) if c.split == "train"]
+    training = [c for c in catalog.stored_clips(workspace, study.dataset) if c.split == "train"]
     if study.kind == "density":
         if all(clip.start_s == 0 and clip.end_s is None for clip in training):
             raise InputError(
@@ -116,10 +120,10 @@ def validate(workspace: Workspace, study: Study, may_fetch: bool) -> None:
 
 
 def require_audio(
-    workspace: Workspace, dataset: Version, splits: Sequence[Split], may_fetch: bool
+    workspace: WorkspaceDir, dataset: Version, splits: Sequence[Split], may_fetch: bool
 ) -> None:
     """Check that each split has clips, and that it has audio or may fetch it."""
-    clips = catalog.settled_clips(workspace, dataset)
+    clips = catalog.load_clips(workspace, dataset)
     for split in splits:
         selected = selection.in_split(dataset, clips, split)
         if not may_fetch and all(c.status == "pending" and not c.local_path for c in selected):

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from earmark.audio.pretrained import NotDownloaded, Pretrained
+from earmark.audio.pretrained import NotDownloadedError, Pretrained
 from earmark.audio.resample import FLAC_BYTES_PER_S
-from earmark.audio.specs import Embeddings, Spec, spec_for
+from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.leaks import Audio
-from earmark.known_models import MODELS
+from earmark.datasets.overlap import AudioIdSet
+from earmark.nn.registry import model_spec
 from earmark.sources.fetcher import estimated_bytes
-from earmark.sources.gate import Gate
+from earmark.sources.rate_limiter import RateLimiter
 from earmark.studies.design import Study
 from earmark.studies.query_truth import QueryTruthStudy
-from earmark.workspace import Workspace
-from earmark.workspace.settings import Fetch, Train
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import ResolvedClip
+from earmark.workspace.settings import FetchSettings, TrainSettings
 from earmark.workspace.versions import Version
 
 _MEAN_VIDEO_S = 111  # The mean in the paper's crawl.
@@ -31,13 +31,13 @@ class CostEstimate:
     run_bytes: float
 
 
-def estimate_study(workspace: Workspace, study: Study, settings: Fetch) -> CostEstimate:
+def estimate_study(workspace: WorkspaceDir, study: Study, settings: FetchSettings) -> CostEstimate:
     clips = {dataset: _usable_or_pending(workspace, dataset) for dataset in study.inputs}
     training = {d: [clip for clip in clips[d] if clip.split == "train"] for d in study.inputs}
     held_out = [clip for clip in clips[study.dataset] if clip.split != "train"]
     widest_s = max(condition.pad_s or 0 for condition in study.conditions)
     is_official = catalog.provenance(workspace, study.dataset).folds is not None
-    forbidden = Audio(_held_out(workspace, study.dataset))
+    forbidden = AudioIdSet(_held_out(workspace, study.dataset))
 
     runs: list[dict[str, object]] = []
     for condition, seed in study.trials():
@@ -53,29 +53,29 @@ def estimate_study(workspace: Workspace, study: Study, settings: Fetch) -> CostE
 
 
 def estimate_query_truth(
-    workspace: Workspace, study: QueryTruthStudy, settings: Fetch
+    workspace: WorkspaceDir, study: QueryTruthStudy, settings: FetchSettings
 ) -> CostEstimate:
-    inputs = [*(run.dataset for run in study.requests), study.crawl]
+    inputs = [*(run.dataset for run in study.runs), study.crawl]
     clips = {dataset: _usable_or_pending(workspace, dataset) for dataset in inputs}
     runs: list[dict[str, object]] = []
-    for run in study.requests:
+    for run in study.runs:
         used = [clip for clip in clips[run.dataset] if clip.split == "train"]
         hours = sum(_padded_duration_s(clip, 0) for clip in used) / 3600
         runs.append({"run": run.name, "clips": len(used), "hours": hours})
     needed = [(clip, 0.0) for each in clips.values() for clip in each]
-    return _estimate_costs(workspace, runs, inputs, needed, study.requests[0].settings, settings)
+    return _estimate_costs(workspace, runs, inputs, needed, study.runs[0].settings, settings)
 
 
 def _estimate_costs(
-    workspace: Workspace,
+    workspace: WorkspaceDir,
     runs: list[dict[str, object]],
     inputs: Sequence[Version],
-    needed: Sequence[tuple[SettledClip, float]],
-    train: Train,
-    settings: Fetch,
+    needed: Sequence[tuple[ResolvedClip, float]],
+    train: TrainSettings,
+    settings: FetchSettings,
 ) -> CostEstimate:
     """`needed` pairs each clip with its largest padding, in seconds."""
-    listed = [clip for dataset in inputs for clip in catalog.listed_clips(workspace, dataset)]
+    listed = [clip for dataset in inputs for clip in catalog.stored_clips(workspace, dataset)]
     cut = {clip.clip_id for clip in listed if clip.is_cut is not False}
     durations_s = {clip.item_id: clip.duration_s for clip in listed}
     missing = {
@@ -85,7 +85,7 @@ def _estimate_costs(
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, limiter = _likely_spec(workspace, train), Gate(settings.per_hour)
+    spec, limiter = _likely_spec(workspace, train), RateLimiter(settings.per_hour)
     block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_padded_duration_s(clip, pad_s) + block_s for clip, pad_s in needed)
     return CostEstimate(
@@ -94,39 +94,41 @@ def _estimate_costs(
         download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
         download_hours=sum(limiter.interval_s(*address) for address in missing.values()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
-        run_bytes=len(runs) * MODELS[train.model].weight_bytes,
+        run_bytes=len(runs) * model_spec(train.model).weight_bytes,
     )
 
 
-def _likely_spec(workspace: Workspace, train: Train) -> Spec:
+def _likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
     """Estimating downloads nothing, so an encoder that is missing is sized as whisper-tiny."""
     try:
         return spec_for(train.model, train.encoder, workspace.root)
-    except NotDownloaded:
-        return Embeddings.of(Pretrained(train.encoder, None, "whisper", 3840, ""))
+    except NotDownloadedError:
+        return EmbeddingSpec.for_encoder(Pretrained(train.encoder, None, "whisper", 3840, ""))
 
 
-def count_leaked_videos(workspace: Workspace, study: Study) -> dict[str, int]:
+def count_leaked_videos(workspace: WorkspaceDir, study: Study) -> dict[str, int]:
     """How many of the crawl's training videos leak into each held-out split."""
-    crawl = [c for c in catalog.settled_clips(workspace, study.inputs[-1]) if c.split == "train"]
+    crawl = [c for c in catalog.load_clips(workspace, study.inputs[-1]) if c.split == "train"]
     held_out = _held_out(workspace, study.dataset)
     return {
-        split: len(_leaked_items(crawl, Audio(clip for clip in held_out if clip.split == split)))
+        split: len(
+            _leaked_items(crawl, AudioIdSet(clip for clip in held_out if clip.split == split))
+        )
         for split in ("test", "val")
     }
 
 
-def _usable_or_pending(workspace: Workspace, dataset: Version) -> list[SettledClip]:
-    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.status != "unusable"]
+def _usable_or_pending(workspace: WorkspaceDir, dataset: Version) -> list[ResolvedClip]:
+    return [clip for clip in catalog.load_clips(workspace, dataset) if clip.status != "unusable"]
 
 
-def _held_out(workspace: Workspace, dataset: Version) -> list[SettledClip]:
-    return [clip for clip in catalog.settled_clips(workspace, dataset) if clip.split != "train"]
+def _held_out(workspace: WorkspaceDir, dataset: Version) -> list[ResolvedClip]:
+    return [clip for clip in catalog.load_clips(workspace, dataset) if clip.split != "train"]
 
 
-def _leaked_items(clips: Sequence[SettledClip], audio: Audio) -> set[str]:
+def _leaked_items(clips: Sequence[ResolvedClip], audio: AudioIdSet) -> set[str]:
     return {clip.item_id for clip in clips if clip in audio}
 
 
-def _padded_duration_s(clip: SettledClip, pad_s: float) -> float:
+def _padded_duration_s(clip: ResolvedClip, pad_s: float) -> float:
     return _MEAN_VIDEO_S if clip.end_s is None else clip.end_s - clip.start_s + 2 * pad_s

@@ -11,17 +11,17 @@ from typing import Any
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.datasets.labels import label_key
 from earmark.errors import InputError
 from earmark.runs import training_plan
 from earmark.runs.training_plan import TrainingInputs
 from earmark.studies.design import require_audio
-from earmark.workspace import Workspace, clock, database
+from earmark.workspace import WorkspaceDir, clock, database
 from earmark.workspace.keys import key_of
-from earmark.workspace.rows.datasets import SPLITS
-from earmark.workspace.rows.votes import Vote
-from earmark.workspace.settings import Train
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.curation import Vote
+from earmark.workspace.schemas.datasets import SPLITS
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 RATERS = tuple(f"simulated-{number}" for number in range(1, 6))
@@ -40,27 +40,27 @@ class QueryTruthStudy:
     """One run for each curated dataset, and the crawl that they all detect in."""
 
     name: str
-    requests: Sequence[TrainingInputs]
+    runs: Sequence[TrainingInputs]
     crawl: Version
     rater_error: float | None
     """The error rate of simulated raters. None leaves the voting to people."""
 
     @classmethod
     def of(
-        cls, workspace: Workspace, settings: Train, design: Mapping[str, Any]
+        cls, workspace: WorkspaceDir, settings: TrainSettings, design: Mapping[str, Any]
     ) -> "QueryTruthStudy":
         """From a job's stored `design`."""
         name, curated = design["name"], [catalog.find(workspace, d) for d in design["datasets"]]
         requests = [TrainingInputs(f"{name}-{d.name}", d, d, settings, study=name) for d in curated]
         return cls(name, requests, catalog.find(workspace, design["crawl"]), design["rater_error"])
 
-    def validate(self, workspace: Workspace, may_fetch: bool, replace: bool) -> None:
+    def validate(self, workspace: WorkspaceDir, may_fetch: bool, replace: bool) -> None:
         """Check that the datasets suit the study, before anything is fetched or trained."""
         crawled = {
             frozenset(map(label_key, clip.labels))
-            for clip in catalog.listed_clips(workspace, self.crawl)
+            for clip in catalog.stored_clips(workspace, self.crawl)
         }
-        for inputs in self.requests:
+        for inputs in self.runs:
             curated = inputs.dataset
             require_audio(workspace, curated, SPLITS, may_fetch)
             training_plan.validate(workspace, inputs, replace)
@@ -71,7 +71,7 @@ class QueryTruthStudy:
             self._require_event_times(workspace)
 
     def _require_two_labels(
-        self, workspace: Workspace, curated: Version, crawled: Set[frozenset[str]]
+        self, workspace: WorkspaceDir, curated: Version, crawled: Set[frozenset[str]]
     ) -> None:
         """A model is run only on the videos of its own labels, so those must not all be alike."""
         spelling = {label_key(label): label for label in catalog.labels_of(workspace, curated)}
@@ -86,19 +86,17 @@ class QueryTruthStudy:
                 f"model hears would have that, so the query could never count it wrong. {fix}"
             )
 
-    def _require_event_times(self, workspace: Workspace) -> None:
+    def _require_event_times(self, workspace: WorkspaceDir) -> None:
         if not catalog.provenance(workspace, self.crawl).simulated:
             raise InputError(
                 f"Raters can be simulated only on the sandbox, and {self.crawl} is not from it. "
                 "Collect people's votes with `earmark review`."
             )
-        if not database.rows(workspace, sql.lookup("timed_clips"), **self.crawl.columns):
+        if not database.rows(workspace, sql.query("clips_with_events"), **self.crawl.columns):
             raise InputError(
                 f"No event times are known for {self.crawl}. Save the sandbox's events.csv, "
                 "and import it with `earmark events events.csv`."
             )
-
-    vet = validate  # SHIM
 
 
 @dataclass(frozen=True)
@@ -123,9 +121,11 @@ class SimulatedRaters:
 
     @classmethod
     def of(
-        cls, workspace: Workspace, study: str, crawl: str, error_rate: float, seed: int
+        cls, workspace: WorkspaceDir, study: str, crawl: str, error_rate: float, seed: int
     ) -> "SimulatedRaters":
-        known = database.query(workspace, sql.lookup("known_answers"), study=study, crawl=crawl)
+        known = database.query(
+            workspace, sql.query("simulated_rater_questions"), study=study, crawl=crawl
+        )
         return cls(study, from_arrow(KnownAnswer, known), error_rate, seed)
 
     @property
@@ -137,10 +137,10 @@ class SimulatedRaters:
         answers = ", ".join(_ANSWER_IN_KEY.format(answer) for answer in self.answers)
         return key_of(_RATERS_IN_KEY.format(self, answers))
 
-    def is_done(self, workspace: Workspace) -> bool:
+    def is_done(self, workspace: WorkspaceDir) -> bool:
         return workspace.store.has(self.part_id, self.key)
 
-    def vote(self, workspace: Workspace) -> None:
+    def vote(self, workspace: WorkspaceDir) -> None:
         """Commit their votes, which replace this study's earlier simulated ones."""
         workspace.store.commit(self.part_id, {"votes": list(self._votes())}, key=self.key)
 
@@ -153,8 +153,3 @@ class SimulatedRaters:
             for rater in rng.sample(RATERS, VOTES_PER_ANSWER):
                 present = answer.present != (rng.random() < self.error_rate)
                 yield Vote(*span, answer.label, rater, present, True, turn, now)
-
-    has_voted = is_done  # SHIM
-
-
-QueryTruth = QueryTruthStudy  # SHIM

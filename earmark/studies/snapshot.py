@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog
-from earmark.runs import selection
+from earmark.runs import model_source, selection
 from earmark.runs.evaluation_plan import evaluation_id
+from earmark.runs.training_plan import TrainingInputs
 from earmark.studies.design import Condition, Study
-from earmark.workspace import Workspace, versions
-from earmark.workspace.keys import canonical, key_of
-from earmark.workspace.rows.datasets import SPLITS
-from earmark.workspace.rows.studies import StudyItem, StudyPlan
+from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.keys import canonical_json, key_of
+from earmark.workspace.schemas import Rows
+from earmark.workspace.schemas.datasets import SPLITS
+from earmark.workspace.schemas.runs import StudyInfo, StudyItem
 from earmark.workspace.store import Part
-from earmark.workspace.tables import Rows
 from earmark.workspace.versions import Version
 
 
@@ -24,20 +25,35 @@ class StudySnapshot:
 
     study: Study
     items: frozenset[str]
+    source_digest: str | None = None  # Of a user's own model, so that an edit reruns the study.
 
     @cached_property
     def key(self) -> str:
-        return key_of(self.study.recipe, self.study.inputs, sorted(self.items))
+        code = [self.source_digest] if self.source_digest else []
+        return key_of(self.study.recipe, self.study.inputs, sorted(self.items), *code)
 
     @property
     def plan_key(self) -> str:
         return key_of(self.key, list(self.study.seeds), self.study.conditions)
 
-    def is_done(self, workspace: Workspace) -> bool:
+    def is_done(self, workspace: WorkspaceDir) -> bool:
         """Whether this snapshot is stored. Its trials may still be pending."""
         return workspace.store.has(_plan_id(self.study), self.plan_key)
 
-    def pending_trials(self, workspace: Workspace) -> list[tuple[Condition, int]]:
+    def training_inputs(self, condition: Condition, seed: int, dataset: Version) -> TrainingInputs:
+        """For one trial, whose training set is `dataset`."""
+        study = self.study
+        return TrainingInputs(
+            name=study.name_of(condition, seed),
+            dataset=dataset,
+            val=study.dataset,
+            settings=study.settings.model_copy(update={"seed": seed}),
+            only_items=self.items,
+            study=study.name,
+            condition=condition.name,
+        )
+
+    def pending_trials(self, workspace: WorkspaceDir) -> list[tuple[Condition, int]]:
         results = workspace.store.parts(f"{_plan_id(self.study)}@")
         runs = {version.name for version in versions.history(workspace, "run")}
 
@@ -48,28 +64,25 @@ class StudySnapshot:
 
         return [trial for trial in self.study.trials() if not has_result(*trial)]
 
-    is_recorded = is_done  # SHIM
-    to_do = pending_trials  # SHIM
 
-
-def check_name_available(workspace: Workspace, study: Study, replace: bool) -> None:
+def check_name_available(workspace: WorkspaceDir, study: Study, replace: bool) -> None:
     versions.check_name("study", study.name)
     if (plan := _stored_plan(workspace, study)) and not replace:
         versions.check_recipe("study", study.name, plan.recipe, study.recipe)
 
 
-def load_unfinished(workspace: Workspace, study: Study) -> StudySnapshot | None:
+def load_unfinished(workspace: WorkspaceDir, study: Study) -> StudySnapshot | None:
     """The stored snapshot of this study, if it was started with this design and is unfinished."""
     if plan := _stored_plan(workspace, study):
         items = workspace.store.read(plan, "study_items")["item_id"].to_pylist()
-        snapshot = StudySnapshot(study, frozenset(items))
+        snapshot = StudySnapshot(study, frozenset(items), _source_digest(workspace, study))
         if snapshot.is_done(workspace) and snapshot.pending_trials(workspace):
             return snapshot
     return None
 
 
 def take_snapshot(
-    workspace: Workspace, study: Study, training_sets: Sequence[Version]
+    workspace: WorkspaceDir, study: Study, training_sets: Sequence[Version]
 ) -> StudySnapshot:
     """Freeze the set of items that have usable audio now.
 
@@ -77,7 +90,7 @@ def take_snapshot(
     """
     ready, unready = set(), set()
     for dataset in dict.fromkeys(training_sets):
-        clips = catalog.settled_clips(workspace, dataset)
+        clips = catalog.load_clips(workspace, dataset)
         for split in SPLITS if dataset == study.dataset else SPLITS[:1]:
             selection.ready_in_split(dataset, clips, split)
         ready |= {clip.item_id for clip in clips if clip.status == "ready"}
@@ -85,15 +98,15 @@ def take_snapshot(
             widened = selection.ready_in_split(dataset, clips, "train")
             training = {clip.item_id for clip in clips if clip.split == "train"}
             unready |= training - {clip.item_id for clip in widened}
-    return StudySnapshot(study, frozenset(ready - unready))
+    return StudySnapshot(study, frozenset(ready - unready), _source_digest(workspace, study))
 
 
-def commit_snapshot(workspace: Workspace, snapshot: StudySnapshot) -> None:
+def commit_snapshot(workspace: WorkspaceDir, snapshot: StudySnapshot) -> None:
     from scipy import stats  # Slow to load, and only a study with work to do gets here.
 
     study, n = snapshot.study, len(snapshot.study.seeds)
     recipe = json.loads(catalog.provenance(workspace, study.dataset).recipe)
-    plan = StudyPlan(
+    plan = StudyInfo(
         kind=study.kind,
         seeds=tuple(study.seeds),
         conditions=tuple(condition.name for condition in study.conditions),
@@ -107,16 +120,16 @@ def commit_snapshot(workspace: Workspace, snapshot: StudySnapshot) -> None:
     }
     owner = {"study": study.name, "pins": snapshot.key, **study.dataset.columns}
     workspace.store.commit(
-        _plan_id(study), tables, owner, key=snapshot.plan_key, recipe=canonical(study.recipe)
+        _plan_id(study), tables, owner, key=snapshot.plan_key, recipe=canonical_json(study.recipe)
     )
 
 
 def commit_result(
-    workspace: Workspace, snapshot: StudySnapshot, condition: Condition, seed: int, run: Version
+    workspace: WorkspaceDir, snapshot: StudySnapshot, condition: Condition, seed: int, run: Version
 ) -> None:
     """Keep a copy of the run's metrics, which a later `evaluate` on more clips would replace."""
     study = snapshot.study
-    evaluation = workspace.store.listed()[evaluation_id(run, study.dataset)]
+    evaluation = workspace.store.manifest_parts()[evaluation_id(run, study.dataset)]
     owner = {"study": study.name, "pins": snapshot.key, "condition": condition.name, "seed": seed}
     workspace.store.commit(
         _result_id(study, condition, seed),
@@ -126,7 +139,12 @@ def commit_result(
     )
 
 
-def _stored_plan(workspace: Workspace, study: Study) -> Part | None:
+def _source_digest(workspace: WorkspaceDir, study: Study) -> str | None:
+    source = model_source.find(study.settings, workspace.root)
+    return source.digest if source else None
+
+
+def _stored_plan(workspace: WorkspaceDir, study: Study) -> Part | None:
     return workspace.store.parts(_plan_id(study)).get(_plan_id(study))
 
 

@@ -3,6 +3,3 @@
 from earmark.workspace.directory import WorkspaceDir
 
 __all__ = ["WorkspaceDir"]
-__all__ += ["Workspace"]  # SHIM
-
-Workspace = WorkspaceDir  # SHIM

@@ -204,8 +204,3 @@ def _sql_type(arrow: pa.DataType) -> str:
 def _literal(text: str) -> str:
     """Quote a string, because a view, a type or a macro cannot take parameters."""
     return "'" + text.replace("'", "''") + "'"
-
-
-Ask = QueryRunner  # SHIM
-lookups = query_runner  # SHIM
-users_query = user_query  # SHIM

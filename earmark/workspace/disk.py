@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from earmark.errors import MAKE_ROOM, DiskFullError
+from earmark.errors import FREE_SPACE_HINT, DiskFullError
 from earmark.workspace.directory import WorkspaceDir
-from earmark.workspace.settings import Machine
+from earmark.workspace.settings import MachineSettings
 
 GB = 1e9
 
@@ -18,7 +18,7 @@ GB = 1e9
 class DiskBudget:
     """The bytes that a stage may still write. Measured once, then reduced by each `reserve`."""
 
-    def __init__(self, workspace: WorkspaceDir, machine: Machine) -> None:
+    def __init__(self, workspace: WorkspaceDir, machine: MachineSettings) -> None:
         self.bytes = free_bytes(workspace) - machine.min_free_gb * GB
         self.limit = f"the disk is down to machine.min_free_gb ({machine.min_free_gb:g})"
         if machine.disk_budget_gb is not None:
@@ -31,11 +31,10 @@ class DiskBudget:
         if needed > self.bytes:
             raise DiskFullError(
                 f"{purpose} needs about {decimal(int(needed))}, but only "
-                f"{decimal(int(max(self.bytes, 0)))} are left before {self.limit}.\n{MAKE_ROOM}"
+                f"{decimal(int(max(self.bytes, 0)))} are left before {self.limit}.\n"
+                f"{FREE_SPACE_HINT}"
             )
         self.bytes -= needed
-
-    take = reserve  # SHIM
 
 
 def require_space(
@@ -82,6 +81,3 @@ def _stats_under(folder: str) -> Iterator[os.stat_result]:
 def files_under(folder: Path) -> list[Path]:
     """Every file under a folder, without following links to other folders."""
     return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
-
-
-Room = DiskBudget  # SHIM

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from earmark.redaction import redacted
+from earmark.redaction import redact
 
 
 def canonical_json(value: object) -> str:
@@ -19,9 +19,5 @@ def key_of(*values: object) -> str:
 
 def safe_file_name(text: str, *identity: object) -> str:
     """A readable slug of `text` followed by a hash. It can never be a path or a command option."""
-    slug = re.sub(r"[^a-z0-9]+", "-", redacted(text).lower())[-40:].strip("-")
+    slug = re.sub(r"[^a-z0-9]+", "-", redact(text).lower())[-40:].strip("-")
     return f"{slug}-{key_of(text, *identity)}".lstrip("-")
-
-
-canonical = canonical_json  # SHIM
-file_name = safe_file_name  # SHIM

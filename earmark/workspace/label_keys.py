@@ -6,6 +6,7 @@ function `label_key` looks keys up.
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 # Unicode's default ignorable code points, except the tag characters that distinguish flag emoji.
@@ -34,3 +35,11 @@ def label_key(label: str) -> str:
 def strip_invisible(label: str) -> str:
     """Remove the invisible characters that do not affect how the label is rendered."""
     return _SHAPING.sub(r"\1", label)
+
+
+def spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Each label's first spelling, by key, in order of appearance."""
+    first: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        first.setdefault(label_key(label), " ".join(unicodedata.normalize("NFC", label).split()))
+    return first

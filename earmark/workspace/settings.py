@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, m
 
 from earmark.nn import registry
 from earmark.nn.registry import MODELS, ModelName, model_spec
-from earmark.workspace.folding import visible
-from earmark.workspace.rows.datasets import Split
+from earmark.workspace.label_keys import strip_invisible
+from earmark.workspace.schemas.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
 
 Preset = Literal["weak-labels", "web-videos"]
@@ -85,7 +85,7 @@ class CrawlSettings(SettingsSection):
     @field_validator("labels")
     @classmethod
     def _none_is_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        labels = tuple(map(visible, labels))
+        labels = tuple(map(strip_invisible, labels))
         if not all(label.strip("_ \t\n") for label in labels):
             raise ValueError("should hold no blank label")
         return labels
@@ -153,8 +153,6 @@ class TrainSettings(SettingsSection):
         """The settings that affect this model's weights, and so belong in a run's key."""
         unused = set() if registry.takes_encoder(self.model) else {"encoder"}
         return self.model_dump(exclude={"model_path", *unused})
-
-    shaping = run_params  # SHIM
 
 
 class PipelineSettings(SettingsSection):
@@ -293,15 +291,3 @@ class Settings(JobConfig):
     @property
     def job_config(self) -> JobConfig:
         return JobConfig(crawl=self.crawl, train=self.train, pipeline=self.pipeline)
-
-    plan = job_config  # SHIM
-
-
-Section = SettingsSection  # SHIM
-Crawl = CrawlSettings  # SHIM
-Train = TrainSettings  # SHIM
-Pipeline = PipelineSettings  # SHIM
-Fetch = FetchSettings  # SHIM
-Schedule = ScheduleSettings  # SHIM
-Machine = MachineSettings  # SHIM
-Plan = JobConfig  # SHIM

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from earmark.errors import InputError
-from earmark.workspace import durable
-from earmark.workspace.folder import Workspace
+from earmark.workspace import filesystem
+from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.settings import Settings, SettingsSection
 
 AnySection = TypeVar("AnySection", bound=SettingsSection)
@@ -29,7 +29,7 @@ _BACKGROUNDS = {
 """Each background search, and patterns for the labels whose sound its results would contain."""
 
 
-def read_settings(workspace: Workspace) -> Settings:
+def read_settings(workspace: WorkspaceDir) -> Settings:
     path = workspace.settings_file
     if not path.exists():
         return Settings()
@@ -56,7 +56,7 @@ def with_options(section: AnySection, **options: object) -> AnySection:
         raise InputError("\n".join(_error_messages(error))) from None
 
 
-def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]) -> None:
+def write_settings(workspace: WorkspaceDir, chosen: Mapping[str, Mapping[str, Any]]) -> None:
     """Write every setting with its meaning. Those not chosen are commented out."""
     lines = ["# earmark's settings. A commented line shows the default, or an example.", ""]
     for title, section in SECTIONS.items():
@@ -70,7 +70,7 @@ def write_settings(workspace: Workspace, chosen: Mapping[str, Mapping[str, Any]]
                 line = f"# {name} = {_toml(field.default)}"
             lines += [f"# {field.description}", line, ""]
     workspace.create()
-    with durable.replacing(workspace.settings_file) as tmp:
+    with filesystem.atomic_write(workspace.settings_file) as tmp:
         tmp.write_text("\n".join(lines), encoding="utf-8")
 
 

@@ -68,8 +68,6 @@ class Snapshot:
     def all_files(self) -> set[str]:
         return {*self.compacted, *(f for part in self.parts.values() for f in part.files.values())}
 
-    own_files = part_files  # SHIM
-
 
 @dataclass(frozen=True)
 class Store:
@@ -92,8 +90,6 @@ class Store:
     def manifest_parts(self) -> dict[str, Part]:
         """Every part in the manifest by id, even one with a missing file."""
         return dict(self._read_manifest().parts)
-
-    listed = manifest_parts  # SHIM
 
     def parts(self, prefix: str = "") -> dict[str, Part]:
         """The complete parts. One with a missing file is left out, so its stage runs again."""
@@ -133,8 +129,6 @@ class Store:
                 f"{self.root / file} is damaged. "
                 "Restore it from a backup, or delete it to go on without its rows."
             ) from None
-
-    opened = open_parquet  # SHIM
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -314,6 +308,3 @@ def _parse_manifest(path: Path, text: bytes) -> Snapshot:
         {file: CompactedFile(**each) for file, each in manifest.get("packs", {}).items()},
         manifest.get("label_keys"),
     )
-
-
-DamagedFile = DamagedFileError  # SHIM

@@ -174,9 +174,3 @@ def _input_datasets(store: Store, part: Part, table: str) -> Iterator[_NameAndNu
     if table in part.files:
         rows = store.read(part, table)
         yield from zip(rows["dataset"].to_pylist(), rows["version"].to_pylist(), strict=True)
-
-
-Kind = VersionKind  # SHIM
-claim = check_name_available  # SHIM
-latest_if_made_from = latest_with_key  # SHIM
-listed = all_versions  # SHIM

@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from earmark.audio import local_files
 from earmark.audio.decode import TruncatedAudioError, _read_log, load
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, resample
 from earmark.audio.verify import verify, verify_download
-from earmark.datasets import catalog
-from earmark.export.cutting import cut
-from earmark.review.cuts import _write as write_for_review
+from earmark.datasets import catalog, local_files
+from earmark.export.audio_folder import cut_spans
+from earmark.review.excerpts import write_excerpt as write_for_review
 
 RATE, SECONDS, BEEP_S = 16_000, 18, 16
 PICTURE = f"-f lavfi -i color=s=16x16:r=2:d={SECONDS}"
@@ -147,7 +146,9 @@ def test_damage_in_the_middle_moves_no_later_sound(tmp_path, suffix):
     path.write_bytes(content)
     sound = verify(path)
     assert sound.damage == "is damaged in places"
-    cut(Recording("a", path, sound.duration_s, None, True), {tmp_path / "cut.flac": (12, SECONDS)})
+    cut_spans(
+        Recording("a", path, sound.duration_s, None, True), {tmp_path / "cut.flac": (12, SECONDS)}
+    )
     assert length_and_onset(load(tmp_path / "cut.flac")) == pytest.approx((6, 4), abs=0.01)
 
 
@@ -159,7 +160,7 @@ def test_audio_beyond_full_scale_is_not_clipped(tmp_path, gain):
     audio = ExcerptReader(excerpt, tmp_path)
     with audio.file:
         assert np.abs(audio.read(0, SECONDS * 44_100) / gain - beep(44_100)).max() < 1e-5
-    cut(recording, {tmp_path / "export.flac": (0, SECONDS)})
+    cut_spans(recording, {tmp_path / "export.flac": (0, SECONDS)})
     write_for_review(tmp_path / "review.wav", recording, 0, SECONDS * 44_100)
     for made in (tmp_path / "export.flac", tmp_path / "review.wav"):
         assert distortion_db(load(made)) < -60

@@ -36,9 +36,9 @@ def test_a_mistake_writes_nothing(earmark, workspace, arguments):
 
 def test_the_papers_preset_says_when_it_takes_the_settings_labels(earmark, monkeypatch):
     asked, crawl = [], ("crawl", "--preset", "web-videos", "--name", "web")
-    monkeypatch.setattr("earmark.cli.outcomes.carry_out", asked.append)
+    monkeypatch.setattr("earmark.orchestration.launch.launch_and_summarise", asked.append)
     assert earmark(*crawl).err == ""
     earmark("init", "siren")
     assert "the 1 label in crawl.labels" in earmark(*crawl).err
     assert earmark(*crawl, "hum").err == ""
-    assert [len(job.plan.crawl.labels) for job in asked] == [76, 1, 1]
+    assert [len(job.config.crawl.labels) for job in asked] == [76, 1, 1]

@@ -83,8 +83,10 @@ def test_a_view_is_found_however_a_query_spells_it(workspace, rows):
 
 def test_a_query_sets_up_only_the_views_that_it_reads():
     assert list(sql.views("SELECT 'clips', query AS runs FROM fetches -- metrics")) == ["fetches"]
-    for folder in ("views", "reports", "lookups", "checks", "queues"):
-        assert [name for name, text in sql.folder(folder).items() if not parsing.names(text)] == []
+    for folder in ("views", "reports", "queries", "checks", "queues"):
+        assert [
+            name for name, text in sql.folder(folder).items() if not parsing.references(text)
+        ] == []
 
 
 def test_json_keeps_types(earmark):

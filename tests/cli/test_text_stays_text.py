@@ -16,12 +16,11 @@ from fastapi.testclient import TestClient
 from kit import write_tone
 from stock import Stock
 
-from earmark.report import study_files
-from earmark.review.guards import Guard
-from earmark.review.hearing import Hearing
-from earmark.review.queues import Scope
-from earmark.review.site import application
-from earmark.workspace.keys import file_name
+from earmark.report import study_outputs
+from earmark.review.queues import ReviewScope
+from earmark.review.server import AccessGuard, create_app
+from earmark.review.state import ReviewState
+from earmark.workspace.keys import safe_file_name
 from earmark.workspace.settings_file import read_settings
 
 NAME = "=../../[bold]<u>'); DROP VIEW clips; -- $x$ {0} #1"
@@ -160,10 +159,12 @@ def test_the_listening_site_shows_names_and_keeps_votes_on_labels(
     earmark, imported, workspace, tmp_path, rows
 ):
     earmark("export", NAME, tmp_path / "out", "--as", "paths")  # Which checks the files.
-    hearing = Hearing.start(workspace, Scope(datasets=[NAME]), votes=1)
+    hearing = ReviewState.start(workspace, ReviewScope(datasets=[NAME]), votes=1)
     seat = {"rater": RUN, "queue": "sample"}
-    with TestClient(application(hearing, Guard(hearing.secret, False)), "http://127.0.0.1") as site:
-        hand = site.post("/deal", json=seat).json()
+    with TestClient(
+        create_app(hearing, AccessGuard(hearing.secret, False)), "http://127.0.0.1"
+    ) as site:
+        hand = site.post("/assign", json=seat).json()
         while hand["questions"]:
             answer = {"question": hand["questions"][0]["id"], "answer": "correct"}
             hand = site.post("/answer", json=seat | answer).json()
@@ -176,5 +177,5 @@ def test_the_listening_site_shows_names_and_keeps_votes_on_labels(
 
 @pytest.mark.parametrize("text", [NAME, RUN, TITLE, "..", "-rf", "/etc/passwd"])
 def test_no_name_becomes_a_path_or_an_option(workspace, text):
-    assert re.fullmatch(r"[a-z0-9][a-z0-9-]*", file_name(text))
-    assert study_files.folder(workspace, text).resolve().parent == workspace.root / "studies"
+    assert re.fullmatch(r"[a-z0-9][a-z0-9-]*", safe_file_name(text))
+    assert study_outputs.folder(workspace, text).resolve().parent == workspace.root / "studies"

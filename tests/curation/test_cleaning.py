@@ -8,9 +8,7 @@ from encoders import write_whisper
 from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.review import queues
-from earmark.workspace.rows.votes import Vote
-
-pytestmark = pytest.mark.usefixtures("prefect")
+from earmark.workspace.schemas.curation import Vote
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +55,9 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
     # An untrained encoder is not always sure enough to name a better label, but never a wrong one.
     named = {clip: better for clip, better in worst if better}
     assert named in ({"swapped": "whistle"}, {"swapped": "whistle", "also": "low hum"})
-    [queue] = [r for q, r in queues.load(workspace, queues.Scope()).items() if q.name == "suspect"]
+    [queue] = [
+        r for q, r in queues.load(workspace, queues.ReviewScope()).items() if q.name == "suspect"
+    ]
     assert [row["clip_id"] for row in sorted(queue, key=lambda row: row["tier"])][:2] == [
         clip for clip, _ in worst[:2]
     ]

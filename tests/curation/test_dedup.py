@@ -8,21 +8,21 @@ import pytest
 import soundfile
 from kit import files_in
 
-from earmark.audio import features, local_files
+from earmark.audio import features
 from earmark.audio.feature_cache import write_shard
 from earmark.curation import dedup
 from earmark.curation.fingerprint import SPEC
-from earmark.datasets import catalog
-from earmark.datasets.passages import passages
+from earmark.datasets import catalog, local_files
+from earmark.datasets.overlap import fingerprint_spans
 from earmark.runs.training_plan import TrainingInputs, plan_training
 from earmark.sandbox import media, synth
 from earmark.sandbox.design import Design
 from earmark.sandbox.library import Library
-from earmark.sandbox.uploads import Planner, Slot
 from earmark.sandbox.video import Kind, State
-from earmark.workspace import Workspace
-from earmark.workspace.rows.datasets import SPLITS, Clip
-from earmark.workspace.settings import Train
+from earmark.sandbox.world import Slot, VideoGenerator
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.schemas.datasets import SPLITS, Clip
+from earmark.workspace.settings import TrainSettings
 
 RATE = 44_100
 CUTS = [(0, 0.1), (128, 3), (256, 1), (777, 0.3), (1280, 2)]  # 256 samples is half a frame.
@@ -57,9 +57,11 @@ def clip_of(file):
 
 def index(workspace, clips, name="all", parent=None):
     """Save a dataset and fingerprint it. Returns the ids of each clip's duplicates."""
-    dataset = catalog.save(workspace, catalog.Draft(name, {"made_by": "import"}, parent), clips)
+    dataset = catalog.save(
+        workspace, catalog.DatasetSpec(name, {"made_by": "import"}, parent), clips
+    )
     local_files.check_now(workspace, dataset)
-    known = passages(workspace, dataset, catalog.settled_clips(workspace, dataset))
+    known = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
     if new := dedup.unindexed(workspace, known.values()):
         dedup.add_to_index(workspace, new, lambda _: None)
     found = dedup.duplicates_in(workspace, dataset)
@@ -68,7 +70,7 @@ def index(workspace, clips, name="all", parent=None):
 
 def test_a_reupload_is_found_with_the_length_of_its_trim(workspace, rows, tmp_path):
     design = Design(labels=1, video_s=(5, 6), clean_per_label=0)
-    planner = Planner(design, Library(design))
+    planner = VideoGenerator(design, Library(design))
     original = planner.hit(Slot("search", "siren", 0), Kind.RIGHT, State.PUBLIC)
     reupload = planner.reupload(Slot("search", "siren", 1), [original])
     clips = write(tmp_path, other=street(0))
@@ -130,10 +132,10 @@ def test_the_order_of_arrival_and_the_cache_make_no_difference(workspace, tmp_pa
     parts = workspace.store.parts("fingerprints#").values()
     assert [len(workspace.store.read(part, "fingerprints")) for part in parts] == [1, 1, 1, 1]
 
-    at_once = Workspace.at(tmp_path / "at once")
-    settled = catalog.settled_clips(workspace, catalog.find(workspace, "all"))
+    at_once = WorkspaceDir.at(tmp_path / "at once")
+    settled = catalog.load_clips(workspace, catalog.find(workspace, "all"))
     at_once.create()
-    for want in features.wanted(at_once, settled, SPEC):
+    for want in features.missing_blocks(at_once, settled, SPEC):
         write_shard(at_once.cache, SPEC, features.compute(want, SPEC, at_once.cache))
     assert index(at_once, clips) == {"a": ["b", "d"], "b": ["a", "d"], "d": ["a", "b"]}
     assert stored(at_once) == stored(workspace)
@@ -168,7 +170,7 @@ def test_clips_that_were_narrowed_to_one_event_are_judged_as_they_were(workspace
 
 
 def test_a_reupload_of_a_test_video_is_left_out_of_training_or_else_of_the_test(
-    earmark, workspace, rows, tmp_path, prefect
+    earmark, workspace, rows, tmp_path
 ):
     def listed(name, *lines):
         (path := tmp_path / f"{name}.csv").write_text("\n".join(["source,labels,split", *lines]))
@@ -218,8 +220,8 @@ def test_with_official_folds_a_duplicate_is_only_reported(workspace, tmp_path):
     index(workspace, clips)
     outcomes = []
     for folds in (None, "1/2/3"):
-        draft = catalog.Draft(f"folds {folds}", {"made_by": "import"}, folds=folds)
+        draft = catalog.DatasetSpec(f"folds {folds}", {"made_by": "import"}, folds=folds)
         dataset = catalog.save(workspace, draft, clips)
-        plan = plan_training(workspace, TrainingInputs("m", dataset, dataset, Train()))
+        plan = plan_training(workspace, TrainingInputs("m", dataset, dataset, TrainSettings()))
         outcomes.append(([clip.clip_id for clip in plan.train], plan.overlap))
     assert outcomes == [(["b"], 0), (["a", "b"], 1)]

@@ -9,7 +9,7 @@ from earmark.curation.decisions import Consensus, LabelDecision, apply_votes
 from earmark.curation.embeddings import NeighbourIndex, weighted_mean_pool
 from earmark.curation.label_scores import GivenLabels, out_of_fold_scores
 from earmark.curation.noise_model import estimate_noise
-from earmark.datasets.catalog import SettledClip
+from earmark.workspace.schemas.datasets import ResolvedClip
 
 SOUNDS = np.random.default_rng(0).normal(size=(40, 32))
 
@@ -129,6 +129,6 @@ def test_the_nearest_neighbours_are_one_from_each_group():
 )
 def test_votes_override_the_model_within_the_interval_voted_on(model, votes, kept):
     names = "c", "i", "local", None, None, "train", "g", ("dog",), "ready", None
-    clip = SettledClip(*names, 0, 30, "sha", "path", 60, 0, None)
+    clip = ResolvedClip(*names, 0, 30, "sha", "path", 60, 0, None)
     consensus = [Consensus("i", "dog", *vote) for vote in votes]
     assert apply_votes(LabelDecision("", "model", model), clip, consensus).kept == kept

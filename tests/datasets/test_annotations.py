@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 from stock import Stock, clip
 
-from earmark.workspace.rows.detections import Scan
-from earmark.workspace.settings import Crawl
+from earmark.workspace.schemas.runs import ScoredClip
+from earmark.workspace.settings import CrawlSettings
 
 SPANS = [(0, 2.6, ("beep",)), (3.3, 7, ("bell",))]
 DCASE = "yard.wav\t0.0\t2.6\tbeep\nyard.wav\t3.3\t7.0\tbell\n"
@@ -157,7 +157,7 @@ def test_detections_in_a_dataset_name_its_clips(form, workspace, imported, refus
     def scored(dataset, item):
         Stock(workspace).dataset(dataset, [replace(clip(item, "dog"), clip_id="a@0-9")])
         owner = {"run": "m", "run_version": 1, "dataset": dataset, "shard": "1"}
-        workspace.store.commit(f"scan/{dataset}", {"scans": [Scan("a@0-9", "", 0, 9)]}, owner)
+        workspace.store.commit(f"scan/{dataset}", {"scans": [ScoredClip("a@0-9", "", 0, 9)]}, owner)
 
     scored("web", "video")
     index = {"x.labels.txt": {"clip": hashlib.sha256(b"a@0-9").hexdigest()}}
@@ -220,7 +220,7 @@ def test_labels_that_may_be_one_or_several_are_refused(cells, said, refused):
 def test_an_invisible_character_makes_no_second_label(imported, earmark, tmp_path, clips, rows):
     spellings = ["\ufeffbeep", "be\u200bep", "beep\u2060", "be\xadep", "be\u200dep", "beep"]
     assert {c.labels for c in imported(labelled(*spellings, "\u200b"))} == {("beep",), ()}
-    assert set(Crawl(labels=spellings).labels) == {"beep"}
+    assert set(CrawlSettings(labels=spellings).labels) == {"beep"}
     for label in spellings:
         (tmp_path / "sounds" / label).mkdir(parents=True)
         (tmp_path / "sounds" / label / "a.wav").touch()

@@ -3,12 +3,11 @@ from collections import Counter
 import pytest
 from kit import write_tone
 
-from earmark.audio import local_files
-from earmark.datasets import catalog
+from earmark.datasets import catalog, local_files
 from earmark.datasets.manifest import ImportOptions
 from earmark.datasets.readers import audioset
-from earmark.workspace.rows.datasets import SPLITS, Clip
-from earmark.workspace.tables import from_arrow
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.datasets import SPLITS, Clip
 
 HEADER = "# YTID, start_seconds, end_seconds, positive_labels\n"
 SIZES = "SELECT split, count(*) FROM clips GROUP BY split"

@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earmark.datasets import catalog, transforms
-from earmark.workspace import Workspace, clock
-from earmark.workspace.rows.datasets import Clip
-from earmark.workspace.rows.sources import Fetch
+from earmark.workspace import WorkspaceDir, clock
+from earmark.workspace.schemas.datasets import Clip, FetchAttempt
 
 WINDOWS = "SELECT start_s, end_s FROM clips WHERE dataset = '{}' ORDER BY clip_id"
 
@@ -15,7 +14,9 @@ WINDOWS = "SELECT start_s, end_s FROM clips WHERE dataset = '{}' ORDER BY clip_i
 def arrives(workspace, durations):
     now = clock.now()
     fetches = [
-        Fetch(item, "youtube", 1, now.date(), now, "ok", None, True, "", item, 1, item, seconds)
+        FetchAttempt(
+            item, "youtube", 1, now.date(), now, "ok", None, True, "", item, 1, item, seconds
+        )
         for item, seconds in durations.items()
     ]
     workspace.store.append("fetches", {"fetches": fetches})
@@ -81,7 +82,7 @@ quarters = st.integers(1, 400).map(lambda n: n / 4)
 @settings(max_examples=8)
 @given(st.lists(st.tuples(quarters, quarters, quarters), min_size=20, max_size=20), quarters)
 def test_a_window_holds_its_clip_and_keeps_its_width_inside_the_item(tmp_path_factory, spans, pad):
-    workspace = Workspace.at(tmp_path_factory.mktemp("windows"))
+    workspace = WorkspaceDir.at(tmp_path_factory.mktemp("windows"))
     listed = {
         str(n): Clip(str(n), str(n), "youtube", ("x",), str(n), "train", start, start + length)
         for n, (start, length, _) in enumerate(spans)

@@ -6,11 +6,10 @@ import shutil
 import pytest
 from kit import write_label_folders, write_tone
 
-from earmark.audio import local_files
-from earmark.audio.decodings import Decodings
-from earmark.datasets import catalog, importing
+from earmark.datasets import catalog, importing, local_files
+from earmark.datasets.local_files import DecodingRows
 from earmark.datasets.manifest import ImportOptions
-from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.schemas.datasets import Clip
 
 
 def empty_files(root, takes=range(10)):
@@ -77,8 +76,11 @@ def test_a_moved_or_edited_file_is_reported_and_a_new_date_is_not(imported, tmp_
 
     def check():
         clips = catalog.load_clips(workspace, catalog.find(workspace, "ds"))
-        before, paths = local_files.contents(workspace), local_files.unchecked(workspace, clips)
-        local_files.check(workspace, paths, Decodings(workspace), lambda _: None)
+        before, paths = (
+            local_files.usable_hashes(workspace),
+            local_files.unchecked(workspace, clips),
+        )
+        local_files.check(workspace, paths, DecodingRows(workspace), lambda _: None)
         return len(paths), local_files.changes_since(workspace, before)
 
     assert check() == (3, [])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.datasets.splits import assign_splits
-from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.schemas.datasets import Clip
 
 
 def clips_of(grouped):

@@ -9,9 +9,9 @@ from kit import write_tone
 from markdown_it import MarkdownIt
 from stock import Stock, at, clip
 
-from earmark.datasets.labels import label_key
-from earmark.workspace.rows.datasets import Clip
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.schemas.curation import Vote
+from earmark.workspace.schemas.datasets import Clip
 
 SAME = (
     "SELECT clip_id, item_id, source, url, start_s, end_s, labels, split, group_id "

@@ -13,9 +13,9 @@ import torch
 from crashes import started
 
 from earmark.audio import features, resample
-from earmark.nn import checkpoints
-from earmark.sources.client import Client
-from earmark.workspace import Workspace
+from earmark.nn import training
+from earmark.sources.client import YtDlpClient
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.store import Store
 
 
@@ -28,7 +28,7 @@ def site():
 @pytest.fixture(scope="module")
 def undisturbed(site, prefect_api, tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    workspace = Workspace.at(folder / "workspace")
+    workspace = WorkspaceDir.at(folder / "workspace")
     crashes.set_up(workspace, site)
     with started(workspace, "pipeline", prefect_api, folder / "log") as command:
         command.finish()
@@ -79,7 +79,7 @@ class TestOnASmallDisk:
 
     @pytest.fixture
     def workspace(self, disk, site):
-        workspace = Workspace.at(disk / "workspace")
+        workspace = WorkspaceDir.at(disk / "workspace")
         crashes.set_up(workspace, site)
         return workspace
 
@@ -87,10 +87,18 @@ class TestOnASmallDisk:
         self, disk, workspace, site, undisturbed, prefect, earmark, rows, monkeypatch
     ):
         moments = {
-            "download": (Client, "_transfer", lambda *_: crashes.has_part(workspace, "fetches")),
+            "download": (
+                YtDlpClient,
+                "_transfer",
+                lambda *_: crashes.has_part(workspace, "fetches"),
+            ),
             "resample": (resample, "resample", lambda *_: True),
             "features": (features, "compute", lambda *_: True),
-            "checkpoint": (checkpoints, "write", lambda *_: crashes.has_checkpoint(workspace)),
+            "checkpoint": (
+                training,
+                "save_checkpoint",
+                lambda *_: crashes.has_checkpoint(workspace),
+            ),
             "commit": (Store, "commit", lambda _, part_id, *__: part_id.startswith("run/")),
         }
         finished = Counter()
@@ -115,6 +123,7 @@ class TestOnASmallDisk:
     def test_filling_it_under_prefects_own_database_loses_nothing(
         self, disk, workspace, site, undisturbed, tmp_path
     ):
+        crashes.set_up(workspace, site, dask="tcp://127.0.0.1:1")  # So it starts its own server.
         with started(workspace, "pipeline", None, tmp_path / "log") as command:
             command.wait_until(lambda: crashes.has_part(workspace, "fetches"))
             while command.process.poll() is None:
@@ -124,6 +133,7 @@ class TestOnASmallDisk:
         assert "`earmark gc`" in command.output
         finished = crashes.finished_downloads(workspace, site)
         (disk / "ballast").unlink()
+        crashes.set_up(workspace, site)
         with started(workspace, "retry", None, tmp_path / "log") as command:
             command.finish()
         crashes.assert_recovered(workspace, site, undisturbed, finished)

@@ -1,4 +1,4 @@
-"""Night after night under one set of names, with real Prefect and a clock that jumps."""
+"""Night after night under one set of names, with a clock that jumps."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -8,16 +8,15 @@ import pytest
 from kit import files_in, tiny_design
 from stock import Stock, clip
 
-from earmark.flows.launch import launch
-from earmark.flows.nightly import tonights_job
+from earmark.flows.pipeline import has_test_labels
+from earmark.orchestration.flow import scheduled_job
+from earmark.orchestration.launch import launch
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.media import encode
 from earmark.sandbox.server import serve
 from earmark.sandbox.video import DEAD, Kind
 from earmark.sandbox.world import World
-from earmark.tasks.evaluate import with_test_clips
 from earmark.workspace import clock
-from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 from earmark.workspace.versions import Version
 
@@ -34,9 +33,7 @@ def nights(monkeypatch):
     return passing
 
 
-def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(
-    earmark, prefect, workspace, rows, nights
-):
+def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspace, rows, nights):
     world = World(tiny_design(videos_per_label=22, dead=0.15, oddities=0.3))
     vanishing = next(video for video in world.results("siren")[:2] if video.fetchable)
     statuses = []
@@ -68,7 +65,7 @@ def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(
 
 
 def test_the_pipeline_gives_a_result_each_night_under_the_same_names(
-    earmark, prefect, workspace, rows, nights
+    earmark, workspace, rows, nights
 ):
     world = World(tiny_design(videos_per_label=10, video_s=(1.5, 1.6)))
     with serve(world) as site:
@@ -87,7 +84,7 @@ def test_the_pipeline_gives_a_result_each_night_under_the_same_names(
     assert sorted(rows(results)) == [("tagger", night, "web", night) for night in (1, 2, 3)]
 
 
-def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, prefect, workspace, rows):
+def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, workspace, rows):
     world = World(tiny_design())
     wanted, other = world.labels
     with serve(world) as site:
@@ -95,12 +92,12 @@ def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, prefec
         write_settings(workspace, {"crawl": crawl, "pipeline": {"background_searches": [other]}})
         earmark("crawl", "--name", "web")
         assert rows("SELECT dataset FROM clips") == [("web",)]
-        launch(tonights_job(workspace, "crawl"))
+        launch(scheduled_job(workspace, "crawl"))
     assert rows("SELECT dataset FROM clips ORDER BY 1") == [("web",), ("web-background",)]
 
 
 def test_a_night_goes_on_while_its_background_searches_find_nothing(
-    earmark, prefect, workspace, rows, nights
+    earmark, workspace, rows, nights
 ):
     world = World(tiny_design(video_s=(1.5, 1.6)))
     wanted, other = world.labels
@@ -117,9 +114,10 @@ def test_a_night_goes_on_while_its_background_searches_find_nothing(
 
 
 def test_background_alone_is_nothing_to_test_on(workspace):
-    stock, job = Stock(workspace), Job.new(workspace, "pipeline")
+    stock = Stock(workspace)
     stock.download(["a", "b"])
     for name, labels in (("bare", ()), ("labelled", ("dog",))):
         stock.dataset(name, [clip("a", "dog"), clip("b", *labels, split="test")])
     bare, labelled = Version("dataset", "bare", 1), Version("dataset", "labelled", 1)
-    assert (with_test_clips(job, bare), with_test_clips(job, labelled)) == ([], [labelled])
+    assert not has_test_labels(workspace, bare)
+    assert has_test_labels(workspace, labelled)

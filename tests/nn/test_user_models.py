@@ -207,7 +207,7 @@ def test_your_own_run_loads_in_a_later_process_without_its_files(workspace, proj
 
 class TestCommands:
     @pytest.fixture(autouse=True)
-    def dataset(self, prefect, earmark, workspace, project, tmp_path):
+    def dataset(self, earmark, workspace, project, tmp_path):
         write_settings(workspace, {"train": {"epochs": 2}})
         write_label_folders(tmp_path / "sounds")
         write_tone(project / "kitchen.wav", seconds=3)

@@ -10,7 +10,7 @@ from prefect.states import Pending, Running, Scheduled
 
 from earmark.orchestration import deployments, server
 from earmark.orchestration.flow_runs import FlowRunMonitor
-from earmark.workspace import Workspace, locks
+from earmark.workspace import WorkspaceDir, locks
 from earmark.workspace.settings_file import write_settings
 
 CRAWL = {"labels": ["siren"], "source": "http://127.0.0.1:1", "nightly": 2}
@@ -56,7 +56,7 @@ def two_workspaces(prefect_api, tmp_path_factory):
         {"flow": "crawl", "cron": "0 0 29 2 *", "timezone": "Asia/Tokyo"},
         {"flow": "pipeline", "cron": "30 4 29 2 *"},
     ]
-    workspaces = [Workspace.at(tmp_path_factory.mktemp("user") / "work") for _ in schedules]
+    workspaces = [WorkspaceDir.at(tmp_path_factory.mktemp("user") / "work") for _ in schedules]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_API_URL", prefect_api)
         for workspace, schedule in zip(workspaces, schedules, strict=True):

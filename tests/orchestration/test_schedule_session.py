@@ -20,13 +20,13 @@ from earmark.orchestration import server
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.settings_file import write_settings
 
 
 @pytest.fixture
 def workspace(tmp_path):
-    return Workspace.at(tmp_path / """Ann's "night" {{ shift }}""")
+    return WorkspaceDir.at(tmp_path / """Ann's "night" {{ shift }}""")
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     with server.connected(workspace), get_client(sync_client=True) as client:
         assert len(client.read_deployments()) == 2
     monkeypatch.setenv("PREFECT_API_URL", api)
-    another = Workspace.at(workspace.root.with_name("another"))
+    another = WorkspaceDir.at(workspace.root.with_name("another"))
     with pytest.raises(EarmarkError, match="PREFECT_API_AUTH_STRING"), server.connected(another):
         pass
 

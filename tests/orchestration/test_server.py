@@ -13,8 +13,8 @@ from prefect.settings import get_current_settings
 
 from earmark.orchestration import server
 from earmark.orchestration.flow_runs import mark_dead_runs
-from earmark.workspace import Workspace
-from earmark.workspace.jobs import Job
+from earmark.orchestration.jobs import Job
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.settings_file import write_settings
 
 
@@ -27,15 +27,16 @@ def post_json(url, body):
     return response.raise_for_status().json()
 
 
-def test_a_plain_command_runs_a_quiet_server_of_its_own_and_keeps_its_history(
+def test_a_command_for_a_cluster_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     earmark, workspace, tmp_path
 ):
     earmark("import", "folder", write_label_folders(tmp_path / "sounds"), "--name", "tones")
+    write_settings(workspace, {"machine": {"dask": "tcp://127.0.0.1:1"}})  # `fetch` never calls it.
     home = tmp_path / "home"
     home.mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
 
-    command = [sys.executable, "-c", "from earmark.cli import main; main()", "features", "tones"]
+    command = [sys.executable, "-c", "from earmark.cli import main; main()", "fetch", "tones"]
     with subprocess.Popen(
         command, env=env | {"HOME": str(home)}, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -116,7 +117,9 @@ def test_a_killed_jobs_run_and_tasks_are_marked_but_no_live_or_foreign_one(
     [real] = post("flow_runs/filter", flow_runs={"name": {"any_": [f"fetch-{job}"]}})
     assert "hunter2" not in str(real)
 
-    live, foreign = (Job.new(each, "fetch") for each in (workspace, Workspace.at(tmp_path / "b")))
+    live, foreign = (
+        Job.new(each, "fetch") for each in (workspace, WorkspaceDir.at(tmp_path / "b"))
+    )
     killed = start(real["parameters"])
     runs = [killed, *(start({"job": {"attempt": each.attempt}}) for each in (live, foreign))]
     paths = [path for run in runs for path in (f"flow_runs/{run['id']}", start_task(run))]

@@ -77,7 +77,7 @@ def test_each_run_finds_the_events_that_it_found_then(name, workspace, unpacked,
     assert events == [pytest.approx(event, abs=1e-3) for event in then]
 
 
-def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, prefect, workspace, rows):
+def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, workspace, rows):
     before, stages = set(rows(VERSIONS)), rows(STAGES)
     earmark("import", "folder", workspace.root / "tones", "--name", "tones")
     earmark("train", "tones", "--model", "walnet", "--name", "walnet", "--epochs", 1)
@@ -99,7 +99,7 @@ def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, prefect, w
 @pytest.mark.parametrize("name", ["tones", "other"])
 def test_its_files_keep_their_splits_under_new_names(earmark, workspace, tmp_path, name):
     def splits(dataset):
-        clips = catalog.listed_clips(workspace, catalog.find(workspace, dataset))
+        clips = catalog.stored_clips(workspace, catalog.find(workspace, dataset))
         return {(workspace.root / clip.path).read_bytes(): clip.split for clip in clips}
 
     before, moved = splits("tones"), (workspace.root / "tones").rename(tmp_path / "moved")
@@ -111,7 +111,7 @@ def test_its_files_keep_their_splits_under_new_names(earmark, workspace, tmp_pat
     assert before.items() < splits(name).items()
 
 
-def test_what_it_cached_from_a_wrong_decoding_is_not_used(earmark, prefect, workspace, rows):
+def test_what_it_cached_from_a_wrong_decoding_is_not_used(earmark, workspace, rows):
     opened = api.open(workspace.root)
     for dataset in ("links", "misread"):
         with pytest.raises(api.InputError, match="not all cached"):

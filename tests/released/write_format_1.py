@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import soundfile
+from earmark.workspace.rows.votes import ReviewRule, Vote, VoteQueue
 from encoders import write_whisper
 from kit import tiny_design
 
@@ -26,7 +27,6 @@ from earmark import sql
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.workspace import Workspace
-from earmark.workspace.rows.votes import ReviewRule, Vote, VoteQueue
 from earmark.workspace.settings_file import write_settings
 
 ARCHIVE = Path(__file__).resolve().with_name("format-1.tar.xz")

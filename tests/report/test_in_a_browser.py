@@ -4,7 +4,7 @@ import pytest
 from stock import Stock, clip
 
 from earmark.report.page import write_report
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
 
 pytest_plugins = ["browser"]
 
@@ -18,7 +18,7 @@ SECTIONS = ["runs", "training", "labels", "precision", "history", "crawl", "nigh
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     """Two nights of a sandbox pipeline, with something to show in every section."""
-    workspace = Workspace.at(tmp_path_factory.mktemp("hostile"))
+    workspace = WorkspaceDir.at(tmp_path_factory.mktemp("hostile"))
     stock, labels = Stock(workspace, "sandbox"), [*LABELS, "W" * 200]
     stock.dataset("web", [clip(f"0/{label}", label) for label in labels], "crawl")
     stock.search("web", "_quiet", [TITLE])

@@ -10,7 +10,7 @@ from stock import NIGHT, Stock, at, clip
 from earmark import sql
 from earmark.report import page
 from earmark.report.page import is_done, write_report
-from earmark.workspace.rows.jobs import FilePlan, JobEvent, StageEvent
+from earmark.workspace.schemas.jobs import JobEvent, JobFileConfig, StageEvent
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_jobs_and_merged_ledgers_leave_a_report_up_to_date(stock, workspace):
     workspace.store.append("jobs", {"jobs": [job]})
     stage = StageEvent("j", "a", "report", "mine", at(0), "done", 1, None)
     workspace.store.append("stages", {"stages": [stage]})
-    workspace.store.append("file_plans", {"file_plans": [FilePlan("j", "{}")]})
+    workspace.store.append("file_plans", {"file_plans": [JobFileConfig("j", "{}")]})
     stock.fetch([])
     assert len(workspace.store.parts("fetches")) == 1
     assert is_done(workspace)
@@ -113,7 +113,7 @@ def test_the_up_to_date_check_does_not_load_matplotlib(stock, workspace):
         import sys
         from earmark.report import query_truth_study, weak_label_study
         from earmark.report.page import Workspace, is_done
-        print(is_done(Workspace.at(sys.argv[1])), "matplotlib" in sys.modules)"""
+        print(is_done(WorkspaceDir.at(sys.argv[1])), "matplotlib" in sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", code, workspace.root], text=True)
     assert output.split() == ["True", "False"]
 

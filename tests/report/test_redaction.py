@@ -2,11 +2,11 @@ import pyarrow as pa
 import pytest
 from stock import Stock, clip
 
+from earmark.orchestration.jobs import Job
 from earmark.redaction import may_hold_a_secret, redact
 from earmark.report import night
 from earmark.report.page import write_report
 from earmark.runs import event_formats
-from earmark.workspace.jobs import Job
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from stock import NIGHT, Stock, at, clip
 from earmark.review.queues import ReviewScope
 from earmark.review.server import AccessGuard, create_app
 from earmark.review.state import ReviewState
-from earmark.workspace.rows.detections import Detection, Scan, ScanShard
-from earmark.workspace.rows.sources import Fetch
+from earmark.workspace.schemas.datasets import FetchAttempt
+from earmark.workspace.schemas.runs import Detection, DetectionShard, ScoredClip
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def crawl(workspace):
                 listed = clip(item, label)
                 clips.append(replace(listed, url=url or listed.url))
                 ended = (NIGHT[0], at(0), "ok", None, False)
-                fetches.append(Fetch(item, "youtube", 1, *ended, "", path, 1, item, seconds))
+                fetches.append(FetchAttempt(item, "youtube", 1, *ended, "", path, 1, item, seconds))
                 # Times that no short decimal holds, as real segments' are.
                 spans = [(n / 43, n / 43 + 0.7) for n in range(1, segments + 1)]
                 detections += [
@@ -44,8 +44,8 @@ def crawl(workspace):
         stock.store.append("fetches", {"fetches": fetches})
         stock.run("secret-run", "secret-web")
         scanned = {
-            "scan_shards": [ScanShard("key", tuple(labels), 0.1, at(0))],
-            "scans": [Scan(each.clip_id, each.item_id, 0, seconds) for each in clips],
+            "scan_shards": [DetectionShard("key", tuple(labels), 0.1, at(0))],
+            "scans": [ScoredClip(each.clip_id, each.item_id, 0, seconds) for each in clips],
             "detections": detections,
         }
         owner = {"run": "secret-run", "run_version": 1, "dataset": "secret-web", "shard": "0"}
@@ -62,7 +62,7 @@ class ReviewClient:
     client: TestClient
 
     def assign(self, rater, queue="top"):
-        return self._post("/deal", rater=rater, queue=queue)
+        return self._post("/assign", rater=rater, queue=queue)
 
     def answer(self, rater, question, answer="correct", queue="top"):
         return self._post("/answer", rater=rater, queue=queue, question=question, answer=answer)

@@ -24,7 +24,7 @@ def test_nothing_that_reaches_a_rater_tells_more_than_the_label(review):
     responses = [review.client.get("/"), review.client.get("/static/listen.js")]
     for queue in ("top", "sample"):
         session = {"rater": "b", "queue": queue}
-        assigned = review.client.post("/deal", json=session)
+        assigned = review.client.post("/assign", json=session)
         [first, _] = assigned.json()["questions"]
         assert first.keys() == {"id", "label", "seconds"}
         responses += [

@@ -2,7 +2,7 @@ import errno
 from collections import Counter
 
 from earmark.review.queues import ReviewScope
-from earmark.workspace import database, durable
+from earmark.workspace import database, filesystem
 
 
 def ids(assignment):
@@ -92,7 +92,7 @@ def test_a_vote_that_cannot_be_synced_is_refused_and_can_be_cast_again(
     assignment = review.assign("a")
     post = {"rater": "a", "queue": "top", "question": ids(assignment)[0], "answer": "correct"}
     with monkeypatch.context() as patch:
-        patch.setattr(durable, "sync", full)
+        patch.setattr(filesystem, "fsync", full)
         assert review.client.post("/answer", json=post).status_code == 503
     assert (review.assign("a"), rows("FROM votes")) == (assignment, [])
     assert review.client.post("/answer", json=post).json()["answered"] == 1
@@ -117,7 +117,7 @@ def test_gc_and_remove_keep_every_vote_and_the_rule(crawl, site, earmark, rows, 
     before = rows("FROM votes ORDER BY ALL")
     store = workspace.store
     for part_id in ("dataset/secret-web@1", "run/secret-run@1"):  # `remove` looks for their keys.
-        part = store.listed()[part_id]
+        part = store.manifest_parts()[part_id]
         store.commit(part_id, {name: store.read(part, name) for name in part.files}, key="key")
     earmark("remove", "secret-web", "--yes")
     earmark("gc", "--downloads")

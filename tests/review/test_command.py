@@ -21,7 +21,7 @@ def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, 
     def rate(rater):
         session = {"rater": rater, "queue": "top"}
         with httpx.Client(base_url=link, timeout=120, trust_env=False) as client:
-            assignment = client.post("/deal", json=session).json()
+            assignment = client.post("/assign", json=session).json()
             with suppress(httpx.TransportError):
                 while assignment["questions"]:
                     question = assignment["questions"][0]["id"]
@@ -40,7 +40,7 @@ def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, 
         process.send_signal(signal.SIGKILL)
     assert [each.result() for each in raters] == [None] * 5
 
-    questions = site().state.dealer.questions
+    questions = site().state.assigner.questions
     expected = {
         (rater, questions[each].item_id, questions[each].start_s, present)
         for rater, each, present in acknowledged

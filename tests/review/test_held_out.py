@@ -8,10 +8,16 @@ from stock import Stock, at
 
 from earmark import sql
 from earmark.datasets import catalog
-from earmark.runs.truth import corrected
+from earmark.runs.verified_labels import corrected
 from earmark.workspace import database
-from earmark.workspace.rows.runs import Alarm, Background, Evaluation, Metric, Score
-from earmark.workspace.rows.votes import Vote, VoteQueue
+from earmark.workspace.schemas.curation import Vote, VoteQueue
+from earmark.workspace.schemas.runs import (
+    BackgroundClip,
+    ClipScore,
+    EvaluationInfo,
+    FalseAlarm,
+    MetricRow,
+)
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def held_out(crawl, workspace):
 
 def verified_labels(workspace):
     dataset = catalog.find(workspace, "secret-web")
-    clips = corrected(workspace, dataset, catalog.settled_clips(workspace, dataset))
+    clips = corrected(workspace, dataset, catalog.load_clips(workspace, dataset))
     return [each.labels for each in clips]
 
 
@@ -35,13 +41,15 @@ def test_a_long_clip_is_asked_part_by_part_until_its_sound_is_heard(held_out, si
     review = site(votes=2)
     [first] = review.answer_all("a", "incorrect", "held_out", at_most=1)
     [second] = review.answer_all("a", "correct", "held_out")
-    spans = [(q.start_s, q.end_s) for q in map(review.state.dealer.questions.get, (first, second))]
+    spans = [
+        (q.start_s, q.end_s) for q in map(review.state.assigner.questions.get, (first, second))
+    ]
     assert spans == [(0, 20.5), (20.5, 41)]
     assert review.answer_all("b", "incorrect", "held_out", at_most=1) == [first]
     assert rows("FROM clip_verdicts") == []
     assert review.answer_all("b", "correct", "held_out") == [second]
     assert review.assign("c", "held_out")["left"] == 0
-    assert review.state.dealer.n_settled("held_out") == 3
+    assert review.state.assigner.n_settled("held_out") == 3
     assert rows("SELECT heard FROM judged_clips") == [(["dog"],)]
 
 
@@ -66,8 +74,8 @@ def test_a_yes_on_a_part_settles_a_clip_and_a_no_must_cover_it(held_out, workspa
 
 def evaluated(workspace, **tables):
     tables |= {
-        "evaluations": [Evaluation(1, 0, 0, 0, (), (), at(0))],
-        "metrics": [Metric("ap", "dog", 1, 1)],
+        "evaluations": [EvaluationInfo(1, 0, 0, 0, (), (), at(0))],
+        "metrics": [MetricRow("ap", "dog", 1, 1)],
     }
     owner = {"run": "secret-run", "run_version": 1, "dataset": "secret-web", "version": 1}
     workspace.store.commit("evaluation/secret-run@1/secret-web@1", tables, owner)
@@ -89,15 +97,15 @@ def test_background_is_asked_about_only_where_a_run_raised_an_alarm(
 ):
     [noise] = held_out(labels=["dog"], items=1, seconds=61.5)
     Stock(workspace).dataset("secret-web", [replace(noise, labels=())], "crawl")
-    alarms = [Alarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (5, 45, 50)]
-    evaluated(workspace, alarms=alarms, background=[Background(noise.clip_id, 61.5)])
+    alarms = [FalseAlarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (5, 45, 50)]
+    evaluated(workspace, alarms=alarms, background=[BackgroundClip(noise.clip_id, 61.5)])
     review = site(votes=1)
     asked = review.answer_all("a", "correct", "held_out", at_most=1)
     # Hearing one alarm says nothing of the others, nor may it make the clip a test of the run.
     counts = "SELECT truth, alarms FROM false_alarm_rates WHERE label IS NULL ORDER BY truth"
     assert rows(counts) == [("human", 2), ("label", 3)]
     asked += review.answer_all("a", "incorrect", "held_out")
-    spans = [(q.start_s, q.end_s, q.label) for q in map(review.state.dealer.questions.get, asked)]
+    spans = [(q.start_s, q.end_s, q.label) for q in map(review.state.assigner.questions.get, asked)]
     assert spans == [(0, 20.5, "dog"), (41, 61.5, "dog")]
     assert rows("SELECT start_s FROM false_alarms WHERE confirmed") == [(5,)]
     assert (verified_labels(workspace), rows("FROM judged_clips")) == ([()], [])
@@ -112,7 +120,7 @@ def test_short_segments_count_only_once_the_test_clips_come_to_them(
     # The run is sure of three true hits, fooled by one of two wrong hits, and misses a true one.
     heard, scores = [1, 0, 1, 1, 0, 1], [0.9, 0.5, 0.8, 0.1, 0.2, 0.7]
     evaluated(
-        workspace, scores=[Score(i, "dog", s, True) for i, s in zip(items, scores, strict=True)]
+        workspace, scores=[ClipScore(i, "dog", s, True) for i, s in zip(items, scores, strict=True)]
     )
 
     def by_listeners():

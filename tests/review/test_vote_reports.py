@@ -11,7 +11,7 @@ from stock import Stock, at, clip
 from earmark import sql
 from earmark.report.page import write_report
 from earmark.workspace import database
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.schemas.curation import Vote
 
 
 def cast(workspace, answers, simulated=False):

@@ -7,18 +7,20 @@ from kit import PITCHES, write_tone
 from stock import at
 
 from earmark.datasets import catalog
-from earmark.nn import scoring
-from earmark.runs import card
-from earmark.tasks.compare import trend
-from earmark.workspace.jobs import Job
-from earmark.workspace.rows.votes import Vote
+from earmark.nn import inference
+from earmark.orchestration.jobs import Job
+from earmark.runs import saved_model
+from earmark.tasks.evaluate import compare_versions
+from earmark.tasks.results import Output
+from earmark.workspace.schemas.curation import Vote
+from earmark.workspace.versions import Version
 
 ALARMS = """SELECT label, value * hours, hours * 3600 FROM metrics
     WHERE metric = 'false_alarms_per_hour' AND run_version = 1 AND truth = '{}'"""
 
 
 def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
-    earmark, prefect, workspace, rows, tmp_path, monkeypatch
+    earmark, workspace, rows, tmp_path, monkeypatch
 ):
     listed = []
 
@@ -38,16 +40,16 @@ def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
     night()
     earmark("train", "web", "--name", "m", "--epochs", 1)
     [first] = workspace.runs.iterdir()
-    eager = card.read(first).model_copy(update={"thresholds": (0.0, 1.1)})
+    eager = saved_model.read(first).model_copy(update={"thresholds": (0.0, 1.1)})
     (first / "run.json").write_text(eager.model_dump_json())
 
     passes = []
 
-    def counted(model, clips, device, score=scoring.segment_logits):
+    def counted(model, clips, device, score=inference.segment_logits):
         passes.append(len(clips.lengths))
         return score(model, clips, device)
 
-    monkeypatch.setattr(scoring, "segment_logits", counted)
+    monkeypatch.setattr(inference, "segment_logits", counted)
     said = earmark("evaluate", "m", "web").out
     assert passes == [3]
     assert f"False alarms: {3600 / 1.9:.1f} an hour, from 1 in 0.00053 hours (2 s)" in said
@@ -72,8 +74,9 @@ def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
     workspace.store.append("votes", {"votes": votes})
     assert {alarms for _, alarms, _ in rows(ALARMS.format("human"))} == {0}
     job = Job.new(workspace, "pipeline")
-    trend(job, "m", dataset)
-    trend(replace(job, rehearsal=True), "m", dataset)  # It would raise if there were work left.
+    asked = Version("run", "m", 2), dataset, Output("evaluated")
+    compare_versions(job, *asked)
+    compare_versions(replace(job, dry_run=True), *asked)  # It would raise if there were work left.
     assert passes == [4]
     by_truth = "SELECT truth, false_alarms FROM comparisons WHERE run_version = 1 ORDER BY 1"
     assert rows(by_truth) == [("human", 0), ("label", 1)]
@@ -85,5 +88,5 @@ def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
     assert "trained on their audio: 1" in said
 
     (first / "weights.safetensors").unlink()
-    trend(job, "m", dataset)
+    compare_versions(job, *asked)
     assert rows("SELECT DISTINCT run_version FROM comparisons WHERE is_trend") == [(2,)]

@@ -11,7 +11,7 @@ from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.runs import detection
 
-pytestmark = pytest.mark.usefixtures("prefect", "trained")
+pytestmark = pytest.mark.usefixtures("trained")
 
 SEGMENT_S, HOP_S = 128 * 512 / 44_100, 64 * 512 / 44_100
 TIMES_SCORED = "SELECT clip_id, count(*) FROM stored.scans GROUP BY ALL ORDER BY ALL"
@@ -23,7 +23,7 @@ def module_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def trained(earmark, workspace, prefect, module_folder, tmp_path, monkeypatch):
+def trained(earmark, workspace, module_folder, tmp_path, monkeypatch):
     """A workspace with the run `m`, which only the module's first test waits for."""
     monkeypatch.chdir(tmp_path)
     if (module_folder / "workspace").exists():
@@ -68,9 +68,9 @@ def test_each_clip_is_scored_once_over_splits_and_versions(earmark, rows, listed
     listed("a.wav,,,test", "b.wav,,,val")
     first = events(earmark, "d", "--split", "test")
     assert rows(TIMES_SCORED) == [("a.wav", 1)]
-    before = workspace.store.listed()
+    before = workspace.store.manifest_parts()
     assert events(earmark, "d", "--split", "test") == first
-    assert workspace.store.listed() == before
+    assert workspace.store.manifest_parts() == before
 
     listed("a.wav,,,test", "c.wav,,,val")
     printed = events(earmark, "d")

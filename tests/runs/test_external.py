@@ -12,8 +12,8 @@ from stock import NIGHT, Stock, at, clip
 from earmark.datasets import catalog
 from earmark.report.page import write_report
 from earmark.runs.comparison_plan import subsample_versions
-from earmark.workspace.rows.sources import Fetch
-from earmark.workspace.rows.votes import Vote
+from earmark.workspace.schemas.curation import Vote
+from earmark.workspace.schemas.datasets import FetchAttempt
 from earmark.workspace.versions import Version
 
 LABELS = ("dog", "<b>rain")
@@ -26,9 +26,9 @@ NOISE = np.random.default_rng(0).normal(size=(N, 2))
 def web(workspace):
     clips = [clip(f"c{n:02}", LABELS[n % 2], split="test") for n in range(N)]
     clips += [clip("taught", "dog"), clip("unfetched", "dog", split="test")]
-    catalog.save(workspace, catalog.Draft("web", {"made_by": "crawl"}), clips)
+    catalog.save(workspace, catalog.DatasetSpec("web", {"made_by": "crawl"}), clips)
     ended = (NIGHT[0], at(0), "ok", None, False, "", "manifest.json", 1)
-    fetches = [Fetch(c.item_id, "youtube", 1, *ended, c.item_id, 1800) for c in clips[:-1]]
+    fetches = [FetchAttempt(c.item_id, "youtube", 1, *ended, c.item_id, 1800) for c in clips[:-1]]
     workspace.store.append("fetches", {"fetches": fetches})
     return clips
 

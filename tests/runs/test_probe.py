@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -18,13 +17,13 @@ from huggingface_hub import constants
 from kit import files_in, write_label_folders, write_tone
 
 from earmark import open as open_workspace
-from earmark.audio import pretrained, scratch_features
+from earmark.audio import features, pretrained
 from earmark.audio.resample import Recording
-from earmark.audio.specs import Embeddings, spec_for
+from earmark.audio.specs import EmbeddingSpec, spec_for
 from earmark.errors import EarmarkError, InputError
-from earmark.flows.registry import flow_of
-from earmark.workspace.jobs import Job, WorkAhead
-from earmark.workspace.settings import Plan, Train
+from earmark.orchestration.jobs import Job, StaleOutput
+from earmark.orchestration.launch import dry_run
+from earmark.workspace.settings import JobConfig, TrainSettings
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +43,11 @@ def tones(earmark, tmp_path):
 def embeddings(path, encoder, start_s=0):
     spec, seconds = spec_for("probe", str(encoder), path), soundfile.info(path).duration
     recording = Recording(path.name, path, seconds, None)
-    with scratch_features.computed(recording, spec.frames(start_s, seconds), spec) as frames:
+    with features.compute_uncached(recording, spec.frames(start_s, seconds), spec) as frames:
         return np.array(frames)
 
 
-def test_a_probe_learns_and_finds_its_sound_in_a_file(earmark, prefect, tones, whisper, tmp_path):
+def test_a_probe_learns_and_finds_its_sound_in_a_file(earmark, tones, whisper, tmp_path):
     encoder = shutil.copytree(whisper, tmp_path / "encoder")
     assert "embeddings" in earmark("features", "tones", "--spec", "probe", "--encoder", encoder).err
     train = "train", "tones", "--model", "probe", "--encoder", encoder, "--name", "head"
@@ -97,9 +96,9 @@ def test_a_shortened_ast_is_the_whole_one_on_the_patches_that_it_keeps(tmp_path)
 def test_embeddings_are_keyed_by_the_weights_and_not_by_where_they_lie(whisper, tmp_path):
     moved = shutil.copytree(whisper, tmp_path / "moved")
     found = pretrained.find("moved", tmp_path)
-    assert Embeddings.of(found).key == spec_for("probe", str(whisper), tmp_path).key
+    assert EmbeddingSpec.of(found).key == spec_for("probe", str(whisper), tmp_path).key
     write_whisper(moved, seed=1)
-    assert Embeddings.of(found).key != spec_for("probe", "moved", tmp_path).key
+    assert EmbeddingSpec.of(found).key != spec_for("probe", "moved", tmp_path).key
     with pytest.raises(InputError, match="has changed or gone"):
         pretrained.folder_of(found)
 
@@ -181,10 +180,10 @@ def test_a_hub_that_refuses_gets_no_telemetry_and_a_plain_error(tmp_path):
 def test_looking_for_work_never_asks_the_hub(workspace, tones, monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(pretrained, "download", lambda *_: pytest.fail("It was downloaded."))
-    plan = Plan(train=Train(model="probe", encoder="some/name"))
+    plan = JobConfig(train=TrainSettings(model="probe", encoder="some/name"))
     job = Job.new(workspace, "train", plan, dataset="tones", val="tones", run="m")
-    with pytest.raises(WorkAhead):
-        flow_of(job).fn(replace(job, rehearsal=True), **job.arguments)
+    with pytest.raises(StaleOutput):
+        dry_run(job)
     with pytest.raises(InputError, match=r"not been downloaded\. Run `earmark features"):
         open_workspace(workspace.root).features("tones", model="probe", encoder="some/name")
 

@@ -14,14 +14,14 @@ from stock import Stock, at, clip
 
 import earmark as api
 from earmark.audio import pretrained
-from earmark.audio.embedding import embed
-from earmark.audio.specs import Embeddings
+from earmark.audio.features import embed
+from earmark.audio.specs import EmbeddingSpec
+from earmark.maintenance.garbage_collection import GarbageCollector
 from earmark.nn import models
-from earmark.runs import card
-from earmark.upkeep.garbage import Collection
-from earmark.workspace.keys import file_name
-from earmark.workspace.rows.runs import Training
-from earmark.workspace.settings import Train
+from earmark.runs import saved_model
+from earmark.workspace.keys import safe_file_name
+from earmark.workspace.schemas.runs import RunInfo
+from earmark.workspace.settings import TrainSettings
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +41,18 @@ def probe(workspace, whisper):
     """Commit an untrained probe, which scores everything 0.5, and give its folder."""
 
     def run(name="m"):
-        encoder, folder = pretrained.find(str(whisper), whisper), f"runs/{file_name(name)}"
-        its_card = card.Card(
-            settings=Train(model="probe"),
+        encoder, folder = pretrained.find(str(whisper), whisper), f"runs/{safe_file_name(name)}"
+        its_card = saved_model.ModelConfig(
+            settings=TrainSettings(model="probe"),
             labels=("dog", "hen"),
             thresholds=(0.4, 0.6),
             encoder=encoder,
         )
         workspace.create()
-        card.write(workspace.root / folder, its_card, models.build("probe", 2, width=encoder.width))
-        made = Training("probe", 0, "{}", "d", 1, 1, 0, folder, None, False, None, None, at(0))
+        saved_model.write(
+            workspace.root / folder, its_card, models.build("probe", 2, width=encoder.width)
+        )
+        made = RunInfo("probe", 0, "{}", "d", 1, 1, 0, folder, None, False, None, None, at(0))
         owner = {"run": name, "run_version": 1, "dataset": "d", "version": 1}
         workspace.store.commit(f"run/{name}@1", {"runs": [made]}, owner, key="key")
         return workspace.root / folder
@@ -90,13 +92,15 @@ def test_a_run_tags_a_file_from_python(probe, workspace):
 @pytest.mark.parametrize("write", [write_whisper, write_ast])
 def test_only_the_part_that_is_used_is_kept_and_gives_the_same_numbers(write, tmp_path):
     whole = pretrained.find(str(write(tmp_path / "whole")), tmp_path)
-    pretrained.keep(whole, tmp_path / "kept")
+    pretrained.save_copy(whole, tmp_path / "kept")
     names = safetensors.numpy.load_file(tmp_path / "kept/model.safetensors")
     assert not [name for name in names if "decoder" in name or "classifier" in name]
-    kept = Embeddings.of(replace(whole, kept_in=tmp_path / "kept"))
+    kept = EmbeddingSpec.of(replace(whole, kept_in=tmp_path / "kept"))
     samples = np.random.default_rng(0).normal(0, 0.1, 48_000).astype(np.float32)
-    assert np.array_equal(embed(samples, kept, "cpu"), embed(samples, Embeddings.of(whole), "cpu"))
-    assert kept.key == Embeddings.of(whole).key
+    assert np.array_equal(
+        embed(samples, kept, "cpu"), embed(samples, EmbeddingSpec.of(whole), "cpu")
+    )
+    assert kept.key == EmbeddingSpec.of(whole).key
 
 
 def test_runs_share_an_encoder_and_outlive_each_other(earmark, probe, whisper):
@@ -128,7 +132,7 @@ def test_gc_counts_shared_files_once_and_only_with_their_last_run(probe, workspa
     for dropped, freed in [("a", own), ("bc", 2 * own + shared)]:
         workspace.store.drop(f"run/{name}@1" for name in dropped)
         for dry_run in (True, False):
-            collection = Collection(workspace, dry_run)
+            collection = GarbageCollector(workspace, dry_run)
             collection.collect()
             assert collection.bytes["unlisted runs"] == freed
     assert list(workspace.runs.iterdir()) == []

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from earmark.audio.specs import SPECS
 from earmark.curation.clean import CleaningPlan, dataset_spec
-from earmark.datasets.catalog import SettledClip
 from earmark.runs.comparison_plan import ComparisonInputs, ComparisonPlan
 from earmark.runs.evaluation_plan import Exclusions
 from earmark.runs.selection import content_key
@@ -17,6 +16,7 @@ from earmark.studies.design import Condition
 from earmark.studies.query_truth import KnownAnswer, SimulatedRaters
 from earmark.workspace import database
 from earmark.workspace.keys import key_of
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 DATASET = Version("dataset", "d", 1)
@@ -24,7 +24,7 @@ DATASET = Version("dataset", "d", 1)
 
 def test_the_clips_of_a_run_keep_their_key():
     names = "c", "i", "local", None, None, "train", "g", ("dog",), "ready", None
-    clip = SettledClip(*names, 1.0, 3.0, "sha", "path", 60, 0, None)
+    clip = ResolvedClip(*names, 1.0, 3.0, "sha", "path", 60, 0, None)
     assert content_key([clip], SPECS["walnet"]) == "c50597726afdc88fd928"
 
 
@@ -39,7 +39,7 @@ def test_a_dataset_that_was_cleaned_with_votes_keeps_its_key(workspace, monkeypa
     monkeypatch.setattr(database, "query", lambda *_, **__: pa.Table.from_pylist([vote]))
     audit = SimpleNamespace(dataset=DATASET, key="audit")
     plan = CleaningPlan.of(workspace, dataset_spec(DATASET, "clean", "encoder", None), audit)
-    assert plan.draft.inputs == "84bf168437097d6bc861"
+    assert plan.spec.inputs == "84bf168437097d6bc861"
 
 
 def test_simulated_votes_keep_their_key():

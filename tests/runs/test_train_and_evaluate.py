@@ -13,8 +13,6 @@ from earmark.audio.feature_cache import FeatureCache
 from earmark.runs import detection, selection
 from earmark.sandbox import synth
 
-pytestmark = pytest.mark.usefixtures("prefect")
-
 WORK_DONE = "SELECT stage FROM stages ORDER BY started_at"
 
 

@@ -6,7 +6,7 @@ from stock import Stock, clip
 from earmark import sql
 from earmark.runs.training_plan import TrainingInputs, plan_training, validate
 from earmark.workspace import database
-from earmark.workspace.settings import Train
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 
@@ -19,7 +19,9 @@ def test_new_groups_make_a_new_run_only_of_a_model_that_samples_by_them(workspac
         stock.dataset("d", [a, replace(b, group_id=group), val], version=number)
         dataset = Version("dataset", "d", number)
         keys.add(
-            plan_training(workspace, TrainingInputs("m", dataset, dataset, Train(model=model))).key
+            plan_training(
+                workspace, TrainingInputs("m", dataset, dataset, TrainSettings(model=model))
+            ).key
         )
     assert len(keys) == runs
 
@@ -33,7 +35,11 @@ def test_a_datasets_clips_are_read_once_until_its_audio_changes(workspace, monke
         database, "query", lambda *a, **given: queries.append(a[1]) or query(*a, **given)
     )
     for trained_on in (1, 2):
-        validate(workspace, inputs := TrainingInputs("m", dataset, dataset, Train()), replace=False)
+        validate(
+            workspace,
+            inputs := TrainingInputs("m", dataset, dataset, TrainSettings()),
+            replace=False,
+        )
         assert len(plan_training(workspace, inputs).train) == trained_on
-        assert queries.count(sql.lookup("settled_clips")) == trained_on
+        assert queries.count(sql.query("resolved_clips")) == trained_on
         stock.download(["c"])

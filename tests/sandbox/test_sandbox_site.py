@@ -7,8 +7,8 @@ import pytest
 from yt_dlp import YoutubeDL
 from yt_dlp.utils import DownloadError
 
-from earmark.audio.decode import NoAudioTrack, UnreadableAudio
-from earmark.audio.verify import Silent, verify, verify_download
+from earmark.audio.decode import NoAudioTrackError, UnreadableAudioError
+from earmark.audio.verify import SilentAudioError, verify, verify_download
 from earmark.errors import InputError
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.media import encode
@@ -96,7 +96,9 @@ def test_taking_the_best_audio_gets_the_wrong_track(ydl, site, tmp_path):
     assert (tmp_path / "download").read_bytes() != encode(a_video())
 
 
-@pytest.mark.parametrize(("kind", "flaw"), [(Kind.MUTED, Silent), (Kind.NO_AUDIO, NoAudioTrack)])
+@pytest.mark.parametrize(
+    ("kind", "flaw"), [(Kind.MUTED, SilentAudioError), (Kind.NO_AUDIO, NoAudioTrackError)]
+)
 def test_videos_without_sound_download_but_do_not_verify(ydl, site, tmp_path, kind, flaw):
     download(ydl, site, a_video(kind))
     with pytest.raises(flaw):
@@ -164,7 +166,7 @@ def test_faults_fail_the_download(ydl, site, kind, text):
 def test_some_faults_look_like_a_successful_download(ydl, site, tmp_path, kind):
     site.faults = Faults(rate=1, kinds=(kind,))
     download(ydl, site, a_video())
-    with pytest.raises(UnreadableAudio):
+    with pytest.raises(UnreadableAudioError):
         verify_download(tmp_path / "download", None, 100)
     assert not site.downloads
 

@@ -9,11 +9,11 @@ from socketserver import ThreadingTCPServer
 
 import pytest
 
+from earmark.orchestration.jobs import Job
 from earmark.progress import progress
 from earmark.sources.fetcher import Fetcher
 from earmark.sources.urls import item_at
 from earmark.workspace import clock
-from earmark.workspace.jobs import Job
 from earmark.workspace.settings_file import write_settings
 
 

@@ -9,14 +9,12 @@ from kit import files_in, tiny_design, write_tone
 from yt_dlp.version import __version__
 
 from earmark.errors import InputError
-from earmark.flows import launch, registry
-from earmark.flows.nightly import tonights_job
+from earmark.orchestration import launch
+from earmark.orchestration.flow import scheduled_job
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import HttpResponse, serve
 from earmark.sandbox.video import Kind
 from earmark.sandbox.world import World
-from earmark.tasks import crawl as crawl_tasks
-from earmark.tasks import fetch as fetch_tasks
 from earmark.workspace.settings_file import write_settings
 
 PLAIN = World(tiny_design())
@@ -36,15 +34,6 @@ def site(request):
 
 @pytest.fixture
 def crawl(earmark, site, configure, next_night, monkeypatch):
-    """The command, with its tasks called as plain functions. test_nights.py has Prefect too."""
-
-    def perform(_, job):
-        return registry.flow_of(job).fn(job, **job.arguments)
-
-    monkeypatch.setattr(launch.Launcher, "_perform", perform)
-    monkeypatch.setattr(crawl_tasks, "search", crawl_tasks.search.fn)
-    monkeypatch.setattr(fetch_tasks, "fetch_shard", fetch_tasks.fetch_shard.fn)
-
     def run(*arguments, name="web", status=0):
         return earmark("crawl", "--name", name, "--source", site.url, *arguments, status=status)
 
@@ -245,7 +234,7 @@ def test_a_night_follows_the_labels_and_background_searches_in_the_settings(
     for searches in (["siren", "beep"], ["beep"]):
         rules = {"labels": searches, "source": site.url, "limit": 1}
         write_settings(workspace, {"crawl": rules, "pipeline": {"background_searches": searches}})
-        launch.launch(tonights_job(workspace, "crawl"))
+        launch.launch(scheduled_job(workspace, "crawl"))
     assert set(rows("SELECT dataset, label FROM labels")) == {
         ("web", "beep"),
         ("web-background", "beep"),
@@ -257,7 +246,7 @@ def test_an_older_job_keeps_a_label_that_was_added_to_the_settings_since(
 ):
     rules = {"labels": ["siren"], "source": site.url, "limit": 1}
     write_settings(workspace, {"crawl": rules})
-    older = tonights_job(workspace, "crawl")
+    older = scheduled_job(workspace, "crawl")
     write_settings(workspace, {"crawl": rules | {"labels": ["siren", "beep"]}})
     crawl()
     launch.launch(older)
@@ -285,7 +274,7 @@ def test_retry_finishes_a_job_whose_cookies_were_corrupted_meanwhile(
     (jar := workspace.root / "jar").touch()
     write_during_the_first_request(site, monkeypatch, jar, "not a cookie")
     with pytest.raises(InputError, match="jar, line 1"):
-        launch.launch(tonights_job(workspace, "crawl"))
+        launch.launch(scheduled_job(workspace, "crawl"))
     jar.write_text("")
     earmark("retry")
     assert ready() == {"siren": 1, "beep": 1}

@@ -10,7 +10,7 @@ from earmark.errors import InputError
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.sources.credentials import Credentials
-from earmark.workspace.settings import Fetch
+from earmark.workspace.settings import FetchSettings
 
 SECRETS = ("mole-in-the-wall", "hunter2", "crumbs-0123456789")
 COOKIES = f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\t{SECRETS[2]}\r\n".encode()
@@ -74,12 +74,14 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
 def test_a_malformed_secret_is_refused_unquoted(workspace, tmp_path, cookies, proxy, message):
     (jar := tmp_path / "cookies.txt").write_text(cookies)
     with pytest.raises(InputError, match=message) as raised:
-        Credentials.load(workspace, Fetch(cookies=jar, proxy=proxy))
+        Credentials.load(workspace, FetchSettings(cookies=jar, proxy=proxy))
     assert "hunter2" not in str(raised.value)
 
 
 def test_a_password_that_is_percent_encoded_is_hidden_in_both_spellings(workspace):
-    credentials = Credentials.load(workspace, Fetch(proxy="socks5://user:hunter%232@[::1]:1080"))
+    credentials = Credentials.load(
+        workspace, FetchSettings(proxy="socks5://user:hunter%232@[::1]:1080")
+    )
     assert credentials.redact("not hunter%232, nor hunter#2") == "not [hidden], nor [hidden]"
 
 

@@ -5,9 +5,9 @@ FETCH = """
 import sys
 from earmark.sources.urls import item_at
 from earmark.sources.fetcher import Fetcher
-from earmark.workspace import Workspace
-from earmark.workspace.jobs import Job
-fetcher = Fetcher(Job.new(Workspace.at(sys.argv[1]), "fetch"))
+from earmark.workspace import WorkspaceDir
+from earmark.orchestration.jobs import Job
+fetcher = Fetcher(Job.new(WorkspaceDir.at(sys.argv[1]), "fetch"))
 fetcher.fetch(fetcher.pending([(item_at(url), None) for url in sys.argv[2:]]), lambda _: None)
 """
 

@@ -9,7 +9,7 @@ from kit import write_tone
 
 
 def test_a_stalled_fetch_holds_up_neither_a_query_nor_ctrl_c(
-    earmark, prefect, web, configure, rows, tmp_path
+    earmark, web, configure, rows, tmp_path
 ):
     def stall(_):
         stalled.set()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.sources.quota import crawl_settings_with, nightly_shares, remaining_quota
-from earmark.workspace.settings import Crawl
+from earmark.workspace.settings import CrawlSettings
 
 
 @pytest.mark.parametrize(
@@ -23,11 +23,11 @@ from earmark.workspace.settings import Crawl
     ],
 )
 def test_options_override_presets_which_override_settings(saved, typed, quota, lengths_s):
-    settings = crawl_settings_with(Crawl(**saved), **typed)
+    settings = crawl_settings_with(CrawlSettings(**saved), **typed)
     assert (settings.limit, settings.hours, settings.nightly) == quota
     assert (settings.min_s, settings.max_s) == lengths_s
     assert (
-        Crawl.model_validate_json(settings.model_dump_json()) == settings
+        CrawlSettings.model_validate_json(settings.model_dump_json()) == settings
     )  # As `retry` reads them.
 
 
@@ -44,14 +44,14 @@ def test_options_override_presets_which_override_settings(saved, typed, quota, l
     ],
 )
 def test_the_web_video_labels_give_way_to_the_users(saved, typed, count):
-    assert len(crawl_settings_with(Crawl(**saved), **typed).labels) == count
+    assert len(crawl_settings_with(CrawlSettings(**saved), **typed).labels) == count
 
 
 def test_the_tightest_quota_decides():
-    assert remaining_quota(Crawl(), [10] * 8).videos == 42
-    assert remaining_quota(Crawl(limit=9, nightly=5), [10] * 8, left_tonight=5).videos == 1
-    assert not remaining_quota(Crawl(limit=9, hours=1), [1800, 1800])
-    assert remaining_quota(Crawl(nightly=5), [10] * 80, left_tonight=5).videos == 5
+    assert remaining_quota(CrawlSettings(), [10] * 8).videos == 42
+    assert remaining_quota(CrawlSettings(limit=9, nightly=5), [10] * 8, left_tonight=5).videos == 1
+    assert not remaining_quota(CrawlSettings(limit=9, hours=1), [1800, 1800])
+    assert remaining_quota(CrawlSettings(nightly=5), [10] * 80, left_tonight=5).videos == 5
 
 
 @given(st.integers(1, 500), st.integers(1, 40), st.dates(max_value=date(3000, 1, 1)))

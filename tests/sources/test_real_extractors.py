@@ -19,7 +19,7 @@ from earmark.sources.credentials import Credentials
 from earmark.sources.failures import BARE_UNAVAILABLE, Failure
 from earmark.sources.sites.youtube import youtube_item
 from earmark.sources.urls import SOURCES, item_at
-from earmark.workspace.settings import Fetch
+from earmark.workspace.settings import FetchSettings
 
 VIDEO = youtube_item("-bcdefghi_k")
 TRACK = {
@@ -56,7 +56,7 @@ def answers(monkeypatch):
 
 @pytest.fixture
 def client(answers, tmp_path):
-    client = YtDlpClient(Fetch(), Credentials(), tmp_path)
+    client = YtDlpClient(FetchSettings(), Credentials(), tmp_path)
     yield client
     client.close()
 
@@ -194,8 +194,12 @@ def test_a_youtube_search_tells_videos_from_the_rest(answers, client):
     first, *rest = client.search(SOURCES["youtube"], '-{rain}: "heavy" sound')
     assert queries == ['-{rain}: "heavy" sound']
     assert (first.item, first.title, first.uploader) == (VIDEO, "Rain", "Someone")
-    assert (first.duration_s, first.unfit) == (65, None)
-    assert [r.unfit for r in rest] == [None, "a live stream", *["a playlist or channel"] * 3]
+    assert (first.duration_s, first.reject_reason) == (65, None)
+    assert [r.reject_reason for r in rest] == [
+        None,
+        "a live stream",
+        *["a playlist or channel"] * 3,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +238,7 @@ def test_a_soundcloud_hit_leads_to_its_hls_stream(soundcloud, client, tmp_path):
     soundcloud["/search/tracks"] = {"collection": [TRACK], "next_href": "https://api.invalid/2"}
     [hit] = islice(client.search(SOURCES["soundcloud"], "rain"), 1)
     assert (hit.item.id, hit.uploader, hit.licence) == ("77", "Someone", "cc-by")
-    assert (hit.duration_s, hit.unfit) == (61, None)
+    assert (hit.duration_s, hit.reject_reason) == (61, None)
     assert client.download(hit.item, tmp_path / "audio").path.read_bytes() == b"first second"
 
 

@@ -8,8 +8,8 @@ import pytest
 from stock import Stock, at, clip
 
 from earmark import sql
-from earmark.report import truth_tables
-from earmark.report.reports import Reports
+from earmark.report import query_truth_study
+from earmark.report.queries import ReportReader
 from earmark.review import queues
 from earmark.workspace import database
 from earmark.workspace.schemas.curation import Duplicate, FingerprintRow, Vote
@@ -151,7 +151,7 @@ def test_audio_that_the_run_was_trained_or_validated_on_is_not_ranked(
     stock.store.append("fingerprints", {"fingerprints": prints, "copies": copies})
 
     unseen = ["v4", "v5", "v6", "v7", "v8"]  # Of which v5 and v7 have no bark.
-    asked = queues.load(workspace, queues.Scope())[queues.QUEUES[0]]
+    asked = queues.load(workspace, queues.ReviewScope())[queues.QUEUES[0]]
     assert [row["clip_id"] for row in asked] == unseen
     at_5 = "FROM precision_at_k SELECT DISTINCT precision WHERE k = 5 AND truth = 'label'"
     assert rows(at_5) == [(3 / 5,)]
@@ -167,8 +167,10 @@ def test_both_truths_are_means_over_the_same_labels_and_the_rest_are_named(
 
     def shown():
         with database.connect(workspace) as connection:
-            tables = truth_tables.exhibit(Reports(workspace, connection), "study").tables
-        row = tables["precision_at_k"].laid_out[0]
+            tables = query_truth_study.gather_outputs(
+                ReportReader(workspace, connection), "study"
+            ).tables
+        row = tables["precision_at_k"].formatted[0]
         return tables, [row[column] for column in ("Query", "Listeners")]
 
     vote(stock, "v0", 0.0, "cough", [True] * 3)
@@ -177,7 +179,7 @@ def test_both_truths_are_means_over_the_same_labels_and_the_rest_are_named(
     vote(stock, "v0", 0.0, "bark", [True] * 3)
     tables, figures = shown()
     assert figures == ["0.500", "0.500"]
-    assert [row["Labels left out"] for row in tables["labels_left_out"].laid_out] == ["cough"]
+    assert [row["Labels left out"] for row in tables["labels_left_out"].formatted] == ["cough"]
     assert rows("SELECT DISTINCT precision FROM precision_at_k WHERE label IS NULL") == [(0.5,)]
 
 

@@ -8,7 +8,7 @@ from kit import files_in, tiny_design, write_label_folders
 from sklearn.metrics import confusion_matrix
 
 from earmark.nn import piczak
-from earmark.sandbox import stand_ins
+from earmark.sandbox import synthetic_datasets
 
 STUDY = ("study", "query-truth", "--epochs", 2)
 
@@ -17,11 +17,11 @@ STUDY = ("study", "query-truth", "--epochs", 2)
 def small(monkeypatch):
     monkeypatch.setattr(piczak, "HIDDEN", 64)
     design = tiny_design(videos_per_label=6, video_s=(5, 6), wrong_hits=0.4, density=0.3)
-    monkeypatch.setattr(stand_ins, "design", lambda *_: design)
+    monkeypatch.setattr(synthetic_datasets, "design", lambda *_: design)
 
 
 def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
-    earmark, workspace, rows, prefect
+    earmark, workspace, rows
 ):
     said = earmark(*STUDY).out
     assert "earmark review" in said
@@ -56,7 +56,7 @@ def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
     assert files_in(workspace.root) == before
 
 
-def test_each_model_is_run_only_on_the_videos_of_its_own_labels(earmark, rows, tmp_path, prefect):
+def test_each_model_is_run_only_on_the_videos_of_its_own_labels(earmark, rows, tmp_path):
     write_label_folders(tmp_path, per_label=7, seconds=0.5)
     splits = list(enumerate(["train", "train", "val", "test", "test"]))
     lists = {

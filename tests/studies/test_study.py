@@ -7,8 +7,6 @@ from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.runs import training
 
-pytestmark = pytest.mark.usefixtures("prefect")
-
 TOY = ("--seeds", 2, "--epochs", 1)
 
 

@@ -8,8 +8,7 @@ from scipy import stats
 
 from earmark import sql
 from earmark.workspace import database
-from earmark.workspace.rows.runs import Metric, Training
-from earmark.workspace.rows.studies import StudyPlan
+from earmark.workspace.schemas.runs import MetricRow, RunInfo, StudyInfo
 
 APS = {  # By condition and label, for seeds 0, 1 and 2.
     "r0": {"a": [0.9, 0.8, 0.7], "b": [0.6, 0.7, 0.8], "c": [0.1, 0.2, 0.3], "only": [1, 1, 1]},
@@ -21,16 +20,16 @@ APS = {  # By condition and label, for seeds 0, 1 and 2.
 def commit_study(workspace, aps=APS, is_audioset=False):
     workspace.create()
     study = {"study": "s", "pins": "p", "dataset": "d", "version": 1}
-    plan = StudyPlan("corruption", (0, 1, 2), tuple(aps), stats.t.ppf(0.975, 2), is_audioset, False)
+    plan = StudyInfo("corruption", (0, 1, 2), tuple(aps), stats.t.ppf(0.975, 2), is_audioset, False)
     workspace.store.commit("plan", {"studies": [plan]}, study)
     for condition, by_label in aps.items():
         for seed in range(len(by_label["a"])):
             run = f"{condition}-{seed}"
             made = datetime.fromisoformat("2026-01-01")
-            training = Training(
+            training = RunInfo(
                 "walnet", seed, "", "d", 1, 1, 0, "", None, False, "s", condition, made
             )
-            metrics = [Metric("ap", label, ap[seed], 9) for label, ap in by_label.items()]
+            metrics = [MetricRow("ap", label, ap[seed], 9) for label, ap in by_label.items()]
             trial = {"condition": condition, "level": float(condition[1:]), "seed": seed}
             owner = study | trial | {"run": run, "run_version": 1}
             workspace.store.commit(run, {"study_metrics": metrics, "runs": [training]}, owner)

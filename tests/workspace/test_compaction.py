@@ -14,8 +14,8 @@ import pytest
 from stock import Stock, clip
 
 from earmark import sql
+from earmark.orchestration.jobs import Job
 from earmark.workspace import WorkspaceDir, compaction, database
-from earmark.workspace.jobs import Job
 
 DUE = compaction.COMPACT_AT_FILES
 RUNS = "SELECT count(*) FROM runs"

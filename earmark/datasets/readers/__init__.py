@@ -19,7 +19,7 @@ _DEFAULT_OPTIONS = ("seed", "split", "folds")
 
 
 def formats() -> list[str]:
-    return sorted(module.name for module in iter_modules(__path__) if module.name != "listing")
+    return sorted(module.name for module in iter_modules(__path__))
 
 
 def read(format: str, path: Path, options: "ImportOptions") -> "ClipManifest":

@@ -8,8 +8,8 @@ from earmark.datasets.annotations import read_annotations
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.datasets.csv_cells import BadRow, Cells, parse_seconds
 from earmark.datasets.manifest import SPLIT_NAMES, ClipManifest, ImportOptions
-from earmark.progress import counted
-from earmark.workspace.rows.datasets import Clip
+from earmark.progress import pluralise
+from earmark.workspace.schemas.datasets import Clip
 
 _ROUNDING_S = 0.011  # Times are often written to two decimals.
 
@@ -28,7 +28,9 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
 
     by_query = read_annotations(path, options.workspace, add)
     repeats = len(by_query) - len(clips)
-    note = counted(repeats, "row[s] [repeats|repeat] a clip. [Its|Their] labels were added to it.")
+    note = pluralise(
+        repeats, "row[s] [repeats|repeat] a clip. [Its|Their] labels were added to it."
+    )
     return ClipManifest(
         _without_clip_lengths(list(clips.values())),
         notes=[note] if repeats else [],

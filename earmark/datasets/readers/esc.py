@@ -22,7 +22,7 @@ from earmark.datasets.files import (
 )
 from earmark.datasets.manifest import ClipManifest, ImportOptions, local_clip
 from earmark.errors import InputError
-from earmark.progress import counted, inflected
+from earmark.progress import inflect, pluralise
 
 METADATA_FILE = "esc50.csv"
 _NAMING = "is not named as ESC's clips are: fold, recording and take, such as 1-100032-A"
@@ -88,15 +88,15 @@ def _missing_clip_notes(labelled: LabelledFiles) -> list[str]:
     missing = Counter({(x, fold): _PER_CLASS_AND_FOLD for x in labels for fold in _FOLDS}) - present
     notes = []
     if len(labels) < _ESC10_CLASSES:
-        found = f"There {inflected(len(labels), '[is|are]')} {counted(len(labels), 'class[es]')}"
+        found = f"There {inflect(len(labels), '[is|are]')} {pluralise(len(labels), 'class[es]')}"
         notes.append(f"{found}, and ESC-10 has {_ESC10_CLASSES}.")
     if missing:
         folds, (label, fold) = sorted({fold for _, fold in missing}), min(missing)
         notes.append(
-            f"{counted(missing.total(), 'clip[s] [is|are]')} missing from "
-            f"{inflected(len(folds), 'fold[s]')} "
+            f"{pluralise(missing.total(), 'clip[s] [is|are]')} missing from "
+            f"{inflect(len(folds), 'fold[s]')} "
             f'{", ".join(map(str, folds))}, such as {missing[label, fold]} of "{label}" in fold '
-            f"{fold}. {inflected(missing.total(), 'Import again when [it is|they are] there.')}"
+            f"{fold}. {inflect(missing.total(), 'Import again when [it is|they are] there.')}"
         )
     return notes
 

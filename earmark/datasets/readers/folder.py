@@ -15,8 +15,8 @@ from earmark.datasets.files import (
 )
 from earmark.datasets.manifest import SPLIT_NAMES, ClipManifest, ImportOptions, local_clip
 from earmark.errors import InputError
-from earmark.progress import counted
-from earmark.workspace.rows.datasets import Split
+from earmark.progress import pluralise
+from earmark.workspace.schemas.datasets import Split
 
 _WRAPPERS = {"audio", "audios", "wav", "wavs", "data", "dataset"}
 """Folder names that are never a label. The generic ones below are, if they hold files directly."""
@@ -48,7 +48,7 @@ def read(root: Path, options: ImportOptions) -> ClipManifest:
 
 def _find_audio(root: Path) -> tuple[list[Path], list[Path]]:
     """(audio files, other files). A file with an unknown suffix is probed with the decoder."""
-    from earmark.audio.decode import holds_audio
+    from earmark.audio.decode import has_audio
 
     files, skipped, failed_probes, audio_suffixes = [], [], Counter[str](), set[str]()
     for path in sorted((Path(*file) for file in walk(root)), key=lambda path: path.parts):
@@ -57,7 +57,7 @@ def _find_audio(root: Path) -> tuple[list[Path], list[Path]]:
             suffix and failed_probes[suffix] >= _MAX_PROBES and suffix not in audio_suffixes
         )
         should_probe = not (is_ruled_out or _NOT_AUDIO.fullmatch(suffix))
-        if suffix in AUDIO_SUFFIXES or (should_probe and holds_audio(path)):
+        if suffix in AUDIO_SUFFIXES or (should_probe and has_audio(path)):
             files.append(path)
             audio_suffixes.add(suffix)
         else:
@@ -174,7 +174,8 @@ def _skipped_notes(top: Path, tree: Tree, skipped: Sequence[Path]) -> Iterator[s
         return
     suffixes = Counter(path.suffix.lower() or "with no suffix" for path in skipped)
     kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common(5))
-    yield f"{counted(len(skipped), 'file[s] [is|are] not audio, and [was|were] skipped')}: {kinds}."
+    note = pluralise(len(skipped), "file[s] [is|are] not audio, and [was|were] skipped")
+    yield f"{note}: {kinds}."
     below = _tree(top, [path for path in skipped if path.is_relative_to(top)])
     if empty := sorted(below.keys() - tree.keys() - {""}):
         yield f"No audio was found in: {', '.join(empty)}."

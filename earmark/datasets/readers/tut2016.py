@@ -10,12 +10,13 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from earmark.datasets.csv_cells import BadRow, Cells, parse_seconds, parse_span, required_cell
-from earmark.datasets.csv_io import Columns, read_table, read_text
+from earmark.datasets.csv_io import Columns, read_table
 from earmark.datasets.files import AudioByStem, dataset_root, find_metadata_file, require_single
 from earmark.datasets.manifest import ClipManifest, ImportOptions, local_clip, span_id
 from earmark.errors import InputError
-from earmark.progress import counted
-from earmark.workspace.rows.datasets import Clip
+from earmark.progress import pluralise
+from earmark.text_files import read_text
+from earmark.workspace.schemas.datasets import Clip
 from earmark.workspace.web_video_labels import scene_label
 
 _ROW = ["file", "scene", "onset", "offset", "event", "event type", "recording"]
@@ -49,7 +50,7 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
     if options.folds and (unplaced := sorted(recordings - fold_of.keys())):
         raise InputError(
             f"{root / 'evaluation_setup'} gives no fold for "
-            f"{counted(len(unplaced), 'recording[s]')}, such as {unplaced[0]}. "
+            f"{pluralise(len(unplaced), 'recording[s]')}, such as {unplaced[0]}. "
             "Unpack it there, or leave --folds out."
         )
     folds = {
@@ -61,11 +62,13 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
     notes = []
     if instants := len(rows) - len(with_length):
         note = "event[s] [ends as it starts|end as they start], and [was|were] left out."
-        notes.append(counted(instants, note))
+        notes.append(pluralise(instants, note))
     if repeats := len(with_length) - len(events):
-        notes.append(counted(repeats, "row[s] [repeats|repeat] an event, and [was|were] left out."))
+        notes.append(
+            pluralise(repeats, "row[s] [repeats|repeat] an event, and [was|were] left out.")
+        )
     if unlisted := sorted((audio.stems | fold_of.keys()) - recordings):
-        recordings_have = counted(len(unlisted), "recording[s] [has|have]")
+        recordings_have = pluralise(len(unlisted), "recording[s] [has|have]")
         notes.append(f"{recordings_have} no listed event, such as {unlisted[0]}.")
     return ClipManifest(clips, folds, notes)
 

@@ -11,7 +11,7 @@ from earmark.datasets.csv_io import Columns, read_table
 from earmark.datasets.files import AudioByStem, dataset_root, find_metadata_file, freesound_group
 from earmark.datasets.manifest import ClipManifest, ImportOptions, local_clip
 from earmark.errors import InputError
-from earmark.workspace.rows.datasets import Clip
+from earmark.workspace.schemas.datasets import Clip
 
 METADATA_FILE = "UrbanSound8K.csv"
 # Its `start` and `end` are times in the Freesound recording. The files are already cut.

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.audio import scratch_features
-from earmark.audio.decode import UnreadableAudio
+from earmark.audio.decode import UnreadableAudioError
 from earmark.audio.feature_cache import FeatureCache
-from earmark.audio.features import recording_of, window_of
+from earmark.audio.features import compute_uncached, recording_of, window_of
 from earmark.audio.specs import SPECS
 from earmark.datasets import catalog
-from earmark.datasets.catalog import SettledClip
-from earmark.datasets.labels import label_key, spellings
 from earmark.errors import EarmarkError
 from earmark.report import charts
 from earmark.report.charts import Chart
 from earmark.report.queries import Context, ReportReader, Row
-from earmark.workspace import Workspace
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.label_keys import label_key, spellings
+from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 if TYPE_CHECKING:
@@ -46,8 +45,8 @@ def gather_detections(reports: ReportReader) -> Context | None:
     features = FeatureCache(workspace.cache, _SPEC)
 
     @cache
-    def clips_of(dataset: str, number: int) -> dict[str, SettledClip]:
-        clips = catalog.settled_clips(workspace, Version("dataset", dataset, number))
+    def clips_of(dataset: str, number: int) -> dict[str, ResolvedClip]:
+        clips = catalog.load_clips(workspace, Version("dataset", dataset, number))
         return {clip.clip_id: clip for clip in clips}
 
     examples = []
@@ -57,32 +56,32 @@ def gather_detections(reports: ReportReader) -> Context | None:
             examples.append(
                 DetectionExample(row, _draw_example(clip, _log_mel(workspace, features, clip), row))
             )
-        except UnreadableAudio as reason:
+        except UnreadableAudioError as reason:
             examples.append(DetectionExample(row, error=f"Its recording {reason}."))
         except (EarmarkError, OSError) as error:
             examples.append(DetectionExample(row, error=str(error)))
     return {"metrics": metrics, "examples": examples}
 
 
-def _crop_to_first_event(clip: SettledClip, row: Row) -> SettledClip:
+def _crop_to_first_event(clip: ResolvedClip, row: Row) -> ResolvedClip:
     latest_start_s = clip.end_s - _MAX_DURATION_S
     start_s = max(clip.start_s, min(row["detected"][0]["start_s"] - _LEAD_IN_S, latest_start_s))
     return replace(clip, start_s=start_s, end_s=min(clip.end_s, start_s + _MAX_DURATION_S))
 
 
 def _log_mel(
-    workspace: Workspace, features: FeatureCache, clip: SettledClip
+    workspace: WorkspaceDir, features: FeatureCache, clip: ResolvedClip
 ) -> NDArray[np.float32]:
     window, recording = window_of(clip, _SPEC), recording_of(workspace, clip)
     if not features.missing(window):
         return features.read(window).astype(np.float32)
     if not recording.path.is_file():
-        raise UnreadableAudio("is missing")
-    with scratch_features.computed(recording, window.frames, _SPEC) as frames:
+        raise UnreadableAudioError("is missing")
+    with compute_uncached(recording, window.frames, _SPEC) as frames:
         return np.array(frames, np.float32)
 
 
-def _draw_example(clip: SettledClip, log_mel: NDArray[np.float32], row: Row) -> Chart:
+def _draw_example(clip: ResolvedClip, log_mel: NDArray[np.float32], row: Row) -> Chart:
     def in_view(events: list[Row] | None) -> list[Row]:
         return [e for e in events or [] if e["start_s"] < clip.end_s and e["end_s"] > clip.start_s]
 

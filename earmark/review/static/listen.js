@@ -34,7 +34,7 @@ async function httpError(response) {
 
 async function assign(message = "") {
   try {
-    show(await post("/deal"));
+    show(await post("/assign"));
     setStatus(message);
   } catch (error) {
     setStatus(`${error.message} Reload the page to try again.`, true);

@@ -49,6 +49,34 @@ class Clip:
 
 
 @dataclass(frozen=True, slots=True)
+class ResolvedClip:
+    """A clip joined to its recording, with padding applied to `start_s` and `end_s`.
+
+    The recording's fields are filled in only once `status` is "ready".
+    """
+
+    clip_id: str
+    item_id: str
+    source: str
+    url: str | None
+    local_path: str | None
+    split: Split
+    group_id: str
+    labels: tuple[str, ...]
+    status: str
+    reason: str | None
+    start_s: float
+    end_s: float
+    recording: str
+    recording_path: str
+    recording_s: float
+    recording_offset_s: float
+    recording_channel: int | None
+    recording_channels: int | None = None  # None where only format 1 has decoded it.
+    recording_damage: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class LabelChange:
     """A label that `corrupt` added to a clip or removed from it."""
 

@@ -24,9 +24,9 @@ from earmark.datasets.readers.audioset.files import (
     read_segments,
 )
 from earmark.errors import InputError
-from earmark.progress import counted, inflected
+from earmark.progress import inflect, pluralise
 from earmark.sources.sites.youtube import youtube_item
-from earmark.workspace.rows.datasets import Split
+from earmark.workspace.schemas.datasets import Split
 
 OPTIONS = ("seed", "validation", "classes", "audio")
 CLASSES = "class_labels_indices.csv"
@@ -69,7 +69,7 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
     kept = [segment for segment in train if segment.video not in held_out]
     if shared := len(train) - len(kept):
         note = "training clip[s] [is of a|are of] validation or test video[s]: left out."
-        notes.append(counted(shared, note))
+        notes.append(pluralise(shared, note))
     if not (chosen := kept + val + test):
         raise InputError(f"No clip in {root} has any of the classes in {options.classes}.")
     splits = ["train" if val else None] * len(kept) + ["val"] * len(val) + ["test"] * len(test)
@@ -97,8 +97,8 @@ def _check_validation(
         raise InputError(f"No clip in {path} has any of the classes that --classes keeps.")
     if shared := _videos(val) & _videos(test):
         raise InputError(
-            f"{path} shares {counted(len(shared), 'video[s]')} with {EVALUATION}, "
-            f"such as {min(shared)}. {inflected(len(shared), 'Remove [it|them]')}, "
+            f"{path} shares {pluralise(len(shared), 'video[s]')} with {EVALUATION}, "
+            f"such as {min(shared)}. {inflect(len(shared), 'Remove [it|them]')}, "
             "or the epoch would be chosen on test audio."
         )
 
@@ -126,7 +126,7 @@ def _validation_note(
     if val:
         sizes = Counter(label for segment in val for label in segment.labels)
         short = sum(sizes[label] < VAL_CLIPS_PER_CLASS for label in classes.kept)
-        but = f", except for {counted(short, 'class[es] that [has|have]')} fewer" if short else ""
+        but = f", except for {pluralise(short, 'class[es] that [has|have]')} fewer" if short else ""
         return (
             f"Validation was drawn from {UNBALANCED}: "
             f"at least {VAL_CLIPS_PER_CLASS} clips per class{but}."

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.datasets.csv_cells import BadLayout, BadRow, Cells, parse_span
-from earmark.datasets.csv_io import Columns, parse_table, read_table, read_text
+from earmark.datasets.csv_io import Columns, parse_table, read_table
 from earmark.datasets.files import require_folder, walk_audio
-from earmark.datasets.labels import label_key
 from earmark.datasets.manifest import require_utf8
 from earmark.datasets.name_lists import LABEL_HEADERS, read_names
 from earmark.errors import InputError, did_you_mean
-from earmark.progress import counted
+from earmark.progress import pluralise
 from earmark.sources.sites.youtube import VIDEO_ID
+from earmark.text_files import read_text
+from earmark.workspace.label_keys import label_key
 
 _IS_VIDEO_ID = re.compile(VIDEO_ID).fullmatch
 _SEGMENTS = Columns(
@@ -112,7 +113,7 @@ def read_segments(path: Path, classes: ClassIndex, notes: list[str]) -> Iterator
     # Only a note, because people shorten these lists on purpose and keep the header.
     if stated and int(stated[1]) != rows:
         notes.append(
-            f"{path} has {counted(rows, 'row[s]')}, and its header says {int(stated[1])}. "
+            f"{path} has {pluralise(rows, 'row[s]')}, and its header says {int(stated[1])}. "
             "If it was not edited on purpose, download it again."
         )
 
@@ -182,18 +183,18 @@ class AudioFolder:
                 f"clip. They should be named {_AUDIO_NAME_EXAMPLES}, with the listed times."
             )
         rest = " `earmark fetch` downloads the others." if found < len(clips) else ""
-        listed = counted(len(clips), "clip[s]")
+        listed = pluralise(len(clips), "clip[s]")
         notes.append(f"{self._root} has audio for {found} of {listed}.{rest}")
         if unused := self._count - found:
             note = "of its files [is|are] not used: other clips, names or times."
-            notes.append(counted(unused, note))
+            notes.append(pluralise(unused, note))
         if unsure := sum(file.is_cut is None for file in files if file):
             note = (
                 "file[s] [is|are] named by id alone, so [its length decides|their lengths decide]: "
                 "one no longer than its clip was already cut, and one that reaches the clip's end "
                 "is the whole video. Any other is unusable."
             )
-            notes.append(counted(unsure, note))
+            notes.append(pluralise(unsure, note))
         real = cache(lambda folder: os.path.realpath(folder).rstrip("/"))
         return {
             "path": [file and require_utf8(f"{real(file.folder)}/{file.name}") for file in files],

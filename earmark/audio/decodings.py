@@ -1,2 +1,0 @@
-# SHIM
-from earmark.audio.local_files import DecodingRows as Decodings  # noqa

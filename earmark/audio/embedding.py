@@ -1,2 +1,0 @@
-# SHIM
-from earmark.audio.features import embed  # noqa

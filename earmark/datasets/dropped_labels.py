@@ -1,2 +1,0 @@
-# SHIM
-from earmark.datasets.catalog import warn_of_dropped_labels  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.datasets.annotations import import_events  # noqa

@@ -1,3 +1,0 @@
-# SHIM
-from earmark.datasets.transforms import expand_spec as draft  # noqa
-from earmark.datasets.transforms import expand  # noqa

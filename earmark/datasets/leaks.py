@@ -1,2 +1,0 @@
-# SHIM
-from earmark.datasets.overlap import AudioIdSet as Audio  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.export.audio_folder import cut_spans as cut  # noqa

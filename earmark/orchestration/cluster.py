@@ -1,0 +1,234 @@
+"""Running shards on a Dask cluster, through prefect-dask. Only `machine.dask` imports this."""
+
+import asyncio
+import logging
+import pickle
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from ipaddress import ip_address
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import dask
+from distributed import Future, KilledWorker, Security, rpc
+from prefect import settings
+from prefect.context import TaskRunContext
+from prefect_dask.task_runners import DaskTaskRunner
+
+from earmark.errors import EarmarkError
+from earmark.orchestration import dask_worker
+from earmark.orchestration.build import BUILD
+from earmark.orchestration.jobs import Job
+from earmark.orchestration.task import Shard, ShardTask, prefect_task
+from earmark.progress import ProgressCallback, print_err
+from earmark.workspace.settings import FetchSettings
+
+T = TypeVar("T")
+
+_CONNECT_S = 10
+_ANSWER_S = 120  # A worker's first answer waits for its imports, on a file system that may be slow.
+_NO_WORKERS_S = 60  # Long enough for one that is being restarted.
+_POLL_S = 1
+_THEN = "Then run `earmark retry`."
+_BUILD = "earmark.orchestration.build:BUILD"
+# A run's list of clips passes the size at which Dask advises against sending data.
+_DASK_CONFIG = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+
+@contextmanager
+def connected(job: Job, address: str) -> Iterator["DaskExecutor"]:
+    """Leaving the block, in whatever way, cancels the shards that are left."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its faults are explained here.
+    security = Security().get_connection_args("client")
+    if address.startswith("tls:") and not security["ssl_context"]:
+        raise EarmarkError(f"{address} needs certificates in Dask's configuration. {_THEN}")
+    if not asyncio.run(_is_a_scheduler(address, security)):
+        raise EarmarkError(
+            f"No Dask scheduler answers at {address}. Start it, or change machine.dask. {_THEN}"
+        )
+    runner = DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_S})
+    with dask.config.set(_DASK_CONFIG), runner:
+        cluster = DaskExecutor(job, address, runner)
+        with cluster.prepared():
+            yield cluster
+
+
+async def _is_a_scheduler(address: str, security: dict[str, Any]) -> bool:
+    """Dask's client would wait for ever on a port that says nothing, such as its dashboard's."""
+    with suppress(Exception):  # Whatever else listens there may answer with anything.
+        async with asyncio.timeout(_CONNECT_S), rpc(address, connection_args=security) as peer:
+            return bool((await peer.identity())["type"] == "Scheduler")
+    return False
+
+
+class DaskExecutor:
+    def __init__(self, job: Job, address: str, runner: DaskTaskRunner) -> None:
+        # Workers download nothing, so they are not sent the proxy's password.
+        self._job = replace(
+            job, settings=job.runtime_settings.model_copy(update={"fetch": FetchSettings()})
+        )
+        self._address, self._runner = address, runner
+        self._client: Any = runner.client
+        self._sentinel = job.workspace.locks / "attempts" / job.attempt
+        self._name = f"earmark-{uuid4().hex}"
+        self._reports = not _is_loopback(settings.PREFECT_API_URL.value())
+        self.slots = 0
+
+    @contextmanager
+    def prepared(self) -> Iterator[None]:
+        with self._explaining_disconnection():
+            self.slots = self._wait_for_workers()
+            self._check_builds_and_workspace()
+            self._client.register_plugin(dask_worker.PrefectReporting(self._reports), self._name)
+        try:
+            yield
+        finally:
+            if self._client.status == "running":
+                with suppress(OSError):
+                    self._ask("unregister_worker_plugin", _CONNECT_S, name=self._name)
+
+    def run(
+        self, task: ShardTask[T], shards: Sequence[Shard], advance: ProgressCallback
+    ) -> Iterator[tuple[int, T]]:
+        ended: SimpleQueue[int] = SimpleQueue()
+        topic, furthest = f"{self._name}-{task.fn.__name__}", [0.0] * len(shards)
+
+        def show(event: tuple[float, tuple[int, float]]) -> None:
+            index, done = event[1]
+            if done > furthest[index]:  # A shard that is run again counts from nothing.
+                advance(done - furthest[index])
+                furthest[index] = done
+
+        def end(index: int, _: Future[Any]) -> None:
+            ended.put(index)
+
+        running: dict[int, Any] = {}
+        on_worker = prefect_task(dask_worker.run_remote).with_options(name=task.fn.__name__)
+        with (
+            self._explaining_disconnection(),
+            self._workers_settings(),
+            _without_stage_arguments(on_worker),
+        ):
+            self._client.subscribe_topic(topic, show)
+            for index, shard in enumerate(shards):
+                call = pickle.dumps((task, (self._job, *shard.arguments)))
+                remote = dask_worker.RemoteCall(call, self._sentinel, shard.reads, topic, index)
+                named = on_worker.with_options(task_run_name=partial(str, shard.name))
+                running[index] = self._runner.submit(named, {"remote": remote})
+                running[index].wrapped_future.add_done_callback(partial(end, index))
+        while running:
+            index = self._next(ended)
+            yield index, self._result(running.pop(index))
+
+    def _next(self, ended: SimpleQueue[int]) -> int:
+        while True:
+            with suppress(Empty):
+                return ended.get(timeout=_POLL_S)
+            with self._explaining_disconnection():
+                self._wait_for_workers()
+
+    def _result(self, future: Any) -> Any:
+        with self._explaining_disconnection():
+            try:
+                state = future.wrapped_future.result()
+            except KilledWorker:
+                raise EarmarkError(
+                    "One shard has killed worker after worker, most likely for want of memory. "
+                    f"See their logs, and give them more with --memory-limit. {_THEN}"
+                ) from None
+            except Exception:
+                # A worker that joined meanwhile may have been unable to load the task.
+                self._check_builds_and_workspace()
+                raise
+        # Or Dask would compute it again, if the worker that holds it died.
+        future.wrapped_future.release()
+        return state.result()
+
+    def _wait_for_workers(self) -> int:
+        """Returns how many threads they have."""
+        deadline = time.monotonic() + _NO_WORKERS_S
+        if not (threads := self._ask("ncores")):
+            print_err(f"Waiting for a worker to join {self._address}")
+        while not threads:
+            if time.monotonic() > deadline:
+                raise EarmarkError(
+                    f"The Dask scheduler at {self._address} has no workers. Start one with "
+                    f"`dask worker {self._address}`. {_THEN}"
+                )
+            time.sleep(_POLL_S)
+            threads = self._ask("ncores")
+        return sum(threads.values())
+
+    def _check_builds_and_workspace(self) -> None:
+        """The first question needs only Python, so that a process without earmark can answer."""
+        try:
+            theirs = self._client.run_on_scheduler(pkgutil.resolve_name, _BUILD)
+        except (ImportError, AttributeError) as error:
+            theirs = error
+        if fault := dask_worker.build_fault(theirs, BUILD):
+            raise EarmarkError(f"The Dask scheduler at {self._address} {fault}")
+        for address, theirs in self._ask_workers(pkgutil.resolve_name, _BUILD).items():
+            if fault := dask_worker.build_fault(theirs, BUILD):
+                raise EarmarkError(f"The worker at {address} {fault}")
+        for address, fault in self._ask_workers(
+            dask_worker.workspace_fault, self._sentinel
+        ).items():
+            if fault:
+                raise EarmarkError(f"The worker at {address} {fault}")
+
+    def _ask_workers(self, *call: object) -> dict[str, Any]:
+        """Without those that have just died, which Dask will soon drop."""
+        answers = self._client.run(*call, on_error="return", callback_timeout=_ANSWER_S)
+        return {address: said for address, said in answers.items() if not isinstance(said, OSError)}
+
+    def _ask(self, question: str, within_s: float = _ANSWER_S, **options: object) -> Any:
+        if self._client.status != "running":
+            raise ConnectionError
+        asking = getattr(self._client.scheduler, question)
+        return self._client.sync(asking, callback_timeout=within_s, **options)
+
+    @contextmanager
+    def _explaining_disconnection(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            is_lost = isinstance(error, OSError) or self._client.status != "running"
+            if isinstance(error, EarmarkError) or not is_lost:
+                raise
+            raise EarmarkError(
+                f"The Dask cluster at {self._address} has stopped answering. What was finished "
+                f"is kept. Start it again. {_THEN}"
+            ) from None
+
+    def _workers_settings(self) -> AbstractContextManager[object]:
+        """prefect-dask sends Prefect's settings along with each task.
+
+        A server on loopback is out of reach from another host, so workers then leave it alone,
+        and need no password for it.
+        """
+        if self._reports:
+            return nullcontext()
+        return settings.temporary_settings(
+            {"client.server_version_check_enabled": False, "logging.to_api.enabled": False},
+            restore_defaults={settings.PREFECT_API_KEY, settings.PREFECT_API_AUTH_STRING},
+        )
+
+
+def _without_stage_arguments(task: Any) -> AbstractContextManager[object]:
+    """prefect-dask sends the enclosing stage's context with each shard. Only its id is needed."""
+    if not (stage := TaskRunContext.get()):
+        return nullcontext()
+    return stage.model_copy(update={"task": task, "parameters": {}})
+
+
+def _is_loopback(api: str) -> bool:
+    host = urlsplit(api).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host == "localhost"

@@ -1,0 +1,131 @@
+"""What a flow declares, and how it is found and run.
+
+The flow NAME is the file `flows/NAME.py`. It holds a `Request` and a function marked `@flow`.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Generic, TypeVar
+
+from earmark.errors import CacheDeletedError
+from earmark.orchestration.jobs import Job, StaleInputError
+from earmark.progress import print_err
+from earmark.workspace import WorkspaceDir
+from earmark.workspace.settings import JobConfig
+from earmark.workspace.settings_file import read_settings
+
+Name = tuple[str, str]
+"""A kind and a name, such as ("run", "tagger"). `NAME@N` ties it to one version."""
+
+_MAX_RESTARTS = 25  # After so many, the job fails, and `retry` can finish it.
+
+
+@dataclass(frozen=True)
+class Request:
+    """A flow's arguments, and all that `status` and `retry` know about the flow.
+
+    Its fields are recorded with the job, so they must be JSON.
+    """
+
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The sections of earmark.toml that shape its results."""
+    is_recurring: ClassVar[bool] = False
+    """Whether it runs unattended and follows its data. `retry` then repeats it when new audio
+    arrives, and `status` shows it if it was refused."""
+
+    def inputs(self, config: JobConfig) -> Iterable[Name]:
+        """The datasets and runs that it reads. Removing one of them supersedes the job."""
+        return ()
+
+    def outputs(self, config: JobConfig) -> Sequence[Name]:
+        """What it makes, with its main result first. A later job that makes that supersedes it."""
+        return ()
+
+    def print_summary(self, job: Job, result: Any) -> None:
+        """What its command and `retry` print. `result` is what the flow returned."""
+
+    def headline(self, job: Job) -> str:
+        """Its result in a sentence or two, for the summary of a scheduled night."""
+        return f"The {job.flow} is done."
+
+    @classmethod
+    def scheduled(cls, workspace: WorkspaceDir, config: JobConfig) -> "Request":
+        """The request that earmark.toml makes of this flow, for a scheduled night."""
+        return cls()
+
+    def job(
+        self, workspace: WorkspaceDir, config: JobConfig | None = None, *, replace: bool = False
+    ) -> Job:
+        """A new job for this request. With no `config`, it takes earmark.toml's."""
+        return Job.new(workspace, _name_of(type(self)), config, replace=replace, **asdict(self))
+
+
+R = TypeVar("R", bound=Request)
+
+
+@dataclass(frozen=True)
+class Flow(Generic[R]):
+    request_type: type[R]
+    fn: Callable[[Job, R], Any]
+
+    def __call__(self, job: Job) -> Any:
+        request = self.request_type(**job.arguments)
+        if not job.uses_prefect:
+            return self._with_restarts(job, request)
+        import prefect
+
+        return prefect.flow(
+            name=job.flow,
+            flow_run_name=f"{job.flow}-{job.id}",
+            description=self.fn.__doc__,
+            validate_parameters=False,
+            persist_result=False,
+        )(self._with_restarts)(job, request)
+
+    def _with_restarts(self, job: Job, request: R) -> Any:
+        """Each stage redoes only what is missing, so a flow can start over at little cost."""
+        for _ in range(_MAX_RESTARTS):
+            try:
+                return self.fn(job, request)
+            except (CacheDeletedError, StaleInputError) as error:
+                print_err(f"{error} What is needed is made again.")
+        return self.fn(job, request)
+
+
+_FLOWS: dict[str, Flow[Any]] = {}
+
+
+def flow(request_type: type[R]) -> Callable[[Callable[[Job, R], Any]], Flow[R]]:
+    """Declare the flow of this file. Its function calls stages, and passes their results on."""
+
+    def declare(fn: Callable[[Job, R], Any]) -> Flow[R]:
+        declared = _FLOWS[_name_of(request_type)] = Flow(request_type, fn)
+        return declared
+
+    return declare
+
+
+def flow_named(name: str) -> Flow[Request]:
+    """Each is imported only when it is asked for, so that `train` does not wait for yt-dlp."""
+    import_module(f"earmark.flows.{name.replace('-', '_')}")
+    return _FLOWS[name]
+
+
+def request_of(job: Job) -> Request:
+    return flow_named(job.flow).request_type(**job.arguments)
+
+
+def scheduled_job(workspace: WorkspaceDir, name: str) -> Job:
+    """The job that earmark.toml asks of this flow now."""
+    config = read_settings(workspace).job_config
+    return flow_named(name).request_type.scheduled(workspace, config).job(workspace, config)
+
+
+def datasets(*names: str | None) -> list[Name]:
+    """For `inputs` and `outputs`. An optional dataset that was not given is left out."""
+    return [("dataset", name) for name in names if name]
+
+
+def _name_of(request_type: type[Request]) -> str:
+    return request_type.__module__.rpartition(".")[2].replace("_", "-")

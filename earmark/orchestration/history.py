@@ -1,0 +1,146 @@
+"""The jobs that a workspace has run, and which of them are current.
+
+A job is superseded when a later one asks for the same thing, newer work takes the name that it
+would write, or something that it involves is removed. Only a current job is ever run again.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from earmark.orchestration.flow import Name, Request, flow_named, request_of
+from earmark.orchestration.jobs import Job
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.keys import canonical_json
+from earmark.workspace.schemas import from_arrow
+from earmark.workspace.schemas.jobs import JobStatus, Removal
+from earmark.workspace.settings import JobConfig
+
+QUERIES = ("job_histories", "removals", "dataset_origins")
+_DERIVING = ("mix", "expand", "corrupt", "select", "clean")
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    name: str
+    dataset: str
+    status: JobStatus
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    job: Job
+    status: JobStatus
+    error: str | None
+    asked_at: datetime
+    stages: tuple[StageRecord, ...]
+    file_config: JobConfig | None
+
+    def __str__(self) -> str:
+        subject = self.main_output[1] if self.main_output else ", ".join(sorted(self.datasets))
+        return f"{self.job.flow} {subject}".strip()
+
+    @property
+    def is_unfinished(self) -> bool:
+        """A refused job is not: it was the user's mistake, and would be refused again."""
+        return self.status in ("failed", "blocked", "interrupted")
+
+    @property
+    def open_stages(self) -> list[StageRecord]:
+        """Where it stopped, or is now. A crawl's fetch is inside its crawl, so there can be two."""
+        return [stage for stage in self.stages if stage.status != "done"]
+
+    @cached_property
+    def request(self) -> Request:
+        return request_of(self.job)
+
+    @cached_property
+    def request_key(self) -> str:
+        return canonical_json([self.job.flow, asdict(self.request)])
+
+    @cached_property
+    def outputs(self) -> Sequence[Name]:
+        return self.request.outputs(self.job.config)
+
+    @property
+    def main_output(self) -> Name | None:
+        return next(iter(self.outputs), None)
+
+    @cached_property
+    def references(self) -> set[Name]:
+        """What it reads or writes: `NAME@N` where it is tied to a version, otherwise `NAME`."""
+        derived = [("dataset", stage.dataset) for stage in self.stages if stage.name in _DERIVING]
+        return {*self.request.inputs(self.job.config), *self.outputs, *derived}
+
+    @cached_property
+    def datasets(self) -> set[str]:
+        named = {name.partition("@")[0] for kind, name in self.references if kind == "dataset"}
+        return named | {stage.dataset for stage in self.stages}
+
+
+def current_jobs(workspace: WorkspaceDir) -> list[JobRecord]:
+    """The jobs that have not been superseded, whatever their status, oldest first."""
+    with database.query_runner(workspace, QUERIES) as ask:
+        return current_jobs_from(workspace, ask)
+
+
+def current_jobs_from(workspace: WorkspaceDir, ask: database.QueryRunner) -> list[JobRecord]:
+    records = [_record(workspace, row) for row in ask("job_histories").to_pylist()]
+    removals = from_arrow(Removal, ask("removals"))
+    origins = ask("dataset_origins").to_pylist()
+    requested_later: set[str] = set()
+    written_later: set[Name] = set()
+    found = []
+    for record in reversed([each for each in records if each.status != "refused"]):
+        newer = written_later | _made_outside_jobs_since(record, origins)
+        output = record.main_output
+        repeated = output in newer if output else record.request_key in requested_later
+        if record.status == "running" or not (repeated or _input_was_removed(record, removals)):
+            # --replace was meant for what was there at the time, and not for anything since.
+            may_replace = record.job.replace and newer.isdisjoint(record.references)
+            found.append(replace(record, job=replace(record.job, replace=may_replace)))
+        requested_later.add(record.request_key)
+        written_later |= set(record.outputs)
+    return found[::-1]
+
+
+def last_refusal(workspace: WorkspaceDir, ask: database.QueryRunner) -> JobRecord | None:
+    """The last recurring job, if it was refused. On a schedule, no one was there to be told."""
+    rows = reversed(ask("job_histories").to_pylist())
+    last = next((row for row in rows if flow_named(row["flow"]).request_type.is_recurring), None)
+    return _record(workspace, last) if last and last["status"] == "refused" else None
+
+
+def unfinished(workspace: WorkspaceDir) -> list[JobRecord]:
+    """What `retry` would finish."""
+    return [record for record in current_jobs(workspace) if record.is_unfinished]
+
+
+def _record(workspace: WorkspaceDir, row: Mapping[str, Any]) -> JobRecord:
+    stages = tuple(StageRecord(**stage) for stage in row["reached"])
+    file_plan = JobConfig.model_validate_json(row["file_plan"]) if row["file_plan"] else None
+    job = Job.from_row(workspace, row)
+    return JobRecord(job, row["status"], row["error"], row["asked_at"], stages, file_plan)
+
+
+def _made_outside_jobs_since(record: JobRecord, origins: Iterable[Mapping[str, Any]]) -> set[Name]:
+    """Commands such as `import` are no jobs, so only their datasets tell that they came later."""
+    its_own = {(stage.name, stage.dataset) for stage in record.stages}
+    return {
+        ("dataset", origin["dataset"])
+        for origin in origins
+        if origin["created_at"] > record.asked_at
+        and (origin["made_by"], origin["dataset"]) not in its_own
+    }
+
+
+def _input_was_removed(record: JobRecord, removals: Sequence[Removal]) -> bool:
+    return any(
+        (gone.kind, f"{gone.name}@{gone.number}") in record.references
+        or (gone.was_latest and (gone.kind, gone.name) in record.references)
+        or record.main_output == ("study", gone.study)
+        for gone in removals
+        if gone.removed_at >= record.asked_at
+    )

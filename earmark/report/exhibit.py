@@ -1,2 +1,0 @@
-# SHIM
-from earmark.report.study_outputs import StudyOutputs as Exhibit  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.report.page import format_cell as cell  # noqa

@@ -1,0 +1,216 @@
+"""What a command prints when it has made a dataset, a run, a comparison or a study."""
+
+import shlex
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from earmark import sql
+from earmark.progress import pluralise, print_err
+from earmark.report import comparison, query_truth_study, study_outputs, weak_label_study
+from earmark.report.formats import format_hours, small_sample_warning
+from earmark.report.queries import ReportReader, Row, group_by
+from earmark.report.terminal import print_out, print_table
+from earmark.workspace import WorkspaceDir, database
+from earmark.workspace.versions import Version
+
+SIMULATED = " (simulated)"
+_NOTES = {
+    "not_ready": "test clip[s] [has|have] no usable audio, and [was|were] left out.",
+    "left_out": "test clip[s] [shares|share] a recording with the run's training clips or its "
+    "validation clips, and [was|were] left out.",
+    "overlap": "test clip[s] [shares|share] a recording with training clips. "
+    "The folds are official.",
+    "untested_labels": "Left out of the means, with no positive test clip: {}.",
+    "unknown_labels": "Left out of the means, because the run was not trained on them: {}.",
+}
+_TITLES = {
+    "listeners": "By listeners",
+    "agreement with the query": "As agreement with the query",
+    "test labels": "By the test labels",
+}
+
+
+def print_dataset(workspace: WorkspaceDir, dataset: Version) -> None:
+    splits = database.query(workspace, sql.query("split_summary"), **dataset.columns)
+    [whole] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
+    size = f"{pluralise(whole['clips'], 'clip[s]')}, {pluralise(whole['labels'], 'label[s]')}"
+    print_out(f"{dataset}: {size}{SIMULATED * whole['simulated']}")
+    print_table(splits)
+
+
+def print_audit(workspace: WorkspaceDir, version: Version) -> None:
+    if suspects := database.query(workspace, sql.query("top_label_issues"), **version.columns):
+        print_table(suspects)
+    [whole] = database.rows(workspace, sql.query("audit_summary"), **version.columns)
+    judged = pluralise(whole["judged"], "training label[s] [looks|look] wrong")
+    print_out(
+        f"\n{version}: about {whole['wrong_share']:.0%} of {judged}{SIMULATED * whole['simulated']}"
+        if whole["judged"]
+        else f"{version}: no label could be judged."
+    )
+    if whole["unjudged"]:
+        print_out(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
+    if whole["not_ready"]:
+        note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
+        print_out(f"  {pluralise(whole['not_ready'], note)}")
+    print_out("  The `audit` view has every label, and `earmark review` plays the worst first.")
+
+
+def print_cleaning(workspace: WorkspaceDir, made: Version) -> None:
+    if decisions := database.query(workspace, sql.query("cleaning_summary"), **made.columns):
+        print_table(decisions)
+        print_out("\nThe `decisions` view has the reason for each.")
+    print_dataset(workspace, made)
+
+
+def print_run(workspace: WorkspaceDir, run: Version) -> None:
+    [best] = database.rows(workspace, sql.query("best_epoch"), **run.columns)
+    print_out(
+        f"{run}: kept epoch {best['epoch']} of {best['epochs']}, with a validation MAP of "
+        f"{best['val_map']:.3f}{SIMULATED * best['simulated']}"
+    )
+
+
+def print_evaluation(
+    workspace: WorkspaceDir, run: Version, dataset: Version | None = None, per_label: bool = False
+) -> None:
+    """How a run did on one dataset, or on the latest version of each that it was tested on."""
+    asked = {
+        **run.columns,
+        "dataset": None,
+        "version": None,
+        **(dataset.columns if dataset else {}),
+    }
+    for result in database.rows(workspace, sql.query("evaluation_summary"), **asked):
+        tested = Version("dataset", result["dataset"], result["version"])
+        if per_label:
+            which = run.columns | tested.columns
+            print_table(
+                filled_columns(database.query(workspace, sql.query("label_summary"), **which))
+            )
+        names = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
+        figures = [f"{names[m]} {result[m]:.3f}" for m in names if result[m] is not None]
+        measures = "" if result["measures"] == "test labels" else f", as {result['measures']}"
+        print_out(
+            f"{run} on {pluralise(result['n_clips'], 'test clip[s]')} of {tested}{measures}: "
+            f"{', '.join(figures)}{SIMULATED * result['simulated']}"
+        )
+        if few := small_sample_warning(result["n_clips"]):
+            print_out(f"  {few}")
+        if result["human_map"] is not None:
+            heard = [
+                f"{n} {v:.3f}"
+                for m, n in names.items()
+                if (v := result.get(f"human_{m}")) is not None
+            ]
+            print_out(
+                f"  By listeners, on the {result['human_clips']} they judged: {', '.join(heard)}"
+            )
+            if not few and (few_judged := small_sample_warning(result["human_clips"])):
+                print_out(f"    {few_judged}")
+        if result["hours"]:
+            print_out(f"  {_false_alarms(result)}")
+        for column, note in _NOTES.items():
+            if value := result[column]:
+                is_list = isinstance(value, list)
+                print_out(
+                    f"  {note.format(', '.join(value)) if is_list else pluralise(value, note)}"
+                )
+
+
+def filled_columns(table: pa.Table) -> pa.Table:
+    return table.select([n for n in table.column_names if table[n].null_count < len(table)])
+
+
+def _false_alarms(result: Row) -> str:
+    alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
+    more = f" Listeners confirmed {pluralise(confirmed, 'more, which [does|do] not count')}."
+    return (
+        f"False alarms: {alarms / hours:.1f} an hour, from {alarms} in {format_hours(hours)} of "
+        f"{pluralise(result['background_clips'], 'background clip[s]')}.{more * bool(confirmed)}"
+    )
+
+
+def print_comparison(workspace: WorkspaceDir, comparison_id: str, format: str) -> None:
+    table = database.query(workspace, sql.query("comparison_result"), comparison=comparison_id)
+    rows = list(map(comparison.format_row, table.to_pylist()))
+    if format == "table":
+        for index, of_truth in enumerate(group_by(rows, "truth").values()):
+            if index:
+                print_out()
+            _print_comparison_table(of_truth)
+    else:
+        print_table(table, format)
+    for line in comparison.exclusion_notes(rows[0]):
+        (print_out if format == "table" else print_err)(line)
+
+
+def _print_comparison_table(rows: list[Row]) -> None:
+    first = rows[0]
+    print_out(
+        f"{_TITLES[first['measures']]}, on {pluralise(first['n_clips'], 'test clip[s]')} of "
+        f"{first['dataset']}@{first['version']} in {pluralise(first['n_groups'], 'group[s]')}, "
+        f"with 95 % intervals{SIMULATED * first['simulated']}"
+    )
+    is_series = rows[-1]["baseline"] not in (None, first["name"])
+    baseline = "row above" if is_series else first["name"]
+    columns = {
+        "run": [row["name"] for row in rows],
+        "MAP": [_with_interval(f"{row['map']:.3f}", row["map_span"]) for row in rows],
+        f"change from {baseline}": [
+            _with_interval(row["change_text"], row["change_span"]) for row in rows
+        ],
+        "verdict": [row["verdict"] for row in rows],
+        "false alarms/h": [
+            None if (rate := row["false_alarms_per_hour"]) is None else f"{rate:.1f}"
+            for row in rows
+        ],
+    }
+    print_table(filled_columns(pa.table(columns)))
+    if len(rows) == 1:
+        print_out(f"There is nothing to compare {first['name']} with yet.")
+    for row in rows[-1:] if is_series else rows[1:]:
+        print_out(comparison.conclusion(first, row))
+    for line in comparison.sample_size_notes(rows):
+        print_out(line)
+
+
+def _with_interval(figure: str | None, interval: str | None) -> str | None:
+    return f"{figure} ({interval})" if interval else figure
+
+
+def print_weak_label_study(workspace: WorkspaceDir, name: str) -> None:
+    report = database.rows(workspace, sql.report("study_summary"))
+    summary = [row for row in report if row["study"] == name]
+    print_table(pa.Table.from_pylist(weak_label_study.format_table(summary)))
+    print_out(f"\n{weak_label_study.caption(summary)}")
+    _print_study_paths(workspace, name)
+
+
+def _print_study_paths(workspace: WorkspaceDir, study: str) -> None:
+    print_out(f"Its tables and figures are in {study_outputs.folder(workspace, study)}")
+    print_out(f"The report is {workspace.report}")
+
+
+def print_query_truth_study(workspace: WorkspaceDir, study: str, runs: Sequence[str]) -> None:
+    with database.connect(workspace) as connection:
+        outputs = query_truth_study.gather_outputs(ReportReader(workspace, connection), study)
+    for table in outputs.tables.values():
+        print_table(pa.Table.from_pylist(table.formatted))
+        print_out()
+    print_out(outputs.caption)
+    measured = {row["run"] for row in outputs.tables["precision_at_k"].rows}
+    for name in (run for run in runs if run not in measured):
+        print_out(
+            f"{name} has no figures: it was trained or validated on all of its videos' audio."
+        )
+    _print_study_paths(workspace, study)
+    if any(r["unjudged"] for r in outputs.tables["precision_at_k"].rows if _needs_votes(r)):
+        options = [word for run in runs for word in ("--run", run)]
+        print_out("For the listeners' curve, collect votes and then run this study again:")
+        print_out(f"  {shlex.join(['earmark', 'review', '-w', str(workspace.root), *options])}")
+
+
+def _needs_votes(row: dict[str, object]) -> bool:
+    return (row["truth"], row["level"]) == ("human", "segment")

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.review.server import AccessGuard as Guard  # noqa

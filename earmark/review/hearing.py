@@ -1,2 +1,0 @@
-# SHIM
-from earmark.review.state import ReviewState as Hearing  # noqa

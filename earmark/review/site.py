@@ -1,2 +1,0 @@
-# SHIM
-from earmark.review.server import create_app as application  # noqa

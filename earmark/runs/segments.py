@@ -1,2 +1,0 @@
-# SHIM
-from earmark.runs.detector import score_floor as floor_for  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.runs.verified_labels import corrected  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.sandbox.video import SceneGenerator as Composer  # noqa

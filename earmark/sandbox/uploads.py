@@ -1,3 +1,0 @@
-# SHIM
-from earmark.sandbox.world import Slot  # noqa
-from earmark.sandbox.world import VideoGenerator as Planner  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.sources.credentials import Credentials as Access  # noqa

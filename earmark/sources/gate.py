@@ -1,2 +1,0 @@
-# SHIM
-from earmark.sources.rate_limiter import RateLimiter as Gate  # noqa

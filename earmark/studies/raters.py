@@ -1,2 +1,0 @@
-# SHIM
-from earmark.studies.query_truth import SimulatedRaters as Panel  # noqa

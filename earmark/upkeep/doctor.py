@@ -1,2 +1,0 @@
-# SHIM
-from earmark.maintenance.doctor import run_checks as examine  # noqa

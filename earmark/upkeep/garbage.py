@@ -1,2 +1,0 @@
-# SHIM
-from earmark.maintenance.garbage_collection import GarbageCollector as Collection  # noqa

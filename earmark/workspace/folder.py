@@ -1,2 +1,0 @@
-# SHIM
-from earmark.workspace.directory import WorkspaceDir as Workspace  # noqa

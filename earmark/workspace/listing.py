@@ -1,2 +1,0 @@
-# SHIM
-from earmark.workspace.filesystem import DirCache as Listing  # noqa

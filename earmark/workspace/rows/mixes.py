@@ -1,2 +1,0 @@
-# SHIM
-from earmark.workspace.schemas.datasets import MixBackground as MixedIn  # noqa

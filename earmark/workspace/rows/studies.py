@@ -1,3 +1,0 @@
-# SHIM
-from earmark.workspace.schemas.runs import StudyInfo as StudyPlan  # noqa
-from earmark.workspace.schemas.runs import StudyItem  # noqa

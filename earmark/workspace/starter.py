@@ -1,2 +1,0 @@
-# SHIM
-from earmark.workspace.settings_file import starter_settings  # noqa

@@ -1,0 +1,51 @@
+"""check → resample → embed → audit, with resample → logmel → dedup → audit beside it."""
+
+from dataclasses import dataclass
+
+from earmark.audio.specs import FeatureSpec
+from earmark.curation.audit_plan import validate
+from earmark.datasets import catalog
+from earmark.flows.features import prepare_audio
+from earmark.orchestration.flow import Name, Request, datasets, flow
+from earmark.orchestration.jobs import Job
+from earmark.report import summaries
+from earmark.tasks.audio_plan import AudioPlan
+from earmark.tasks.check import check
+from earmark.tasks.clean import audit
+from earmark.tasks.features import encoder
+from earmark.tasks.results import Output
+from earmark.workspace.settings import JobConfig
+from earmark.workspace.versions import Version
+
+
+@dataclass(frozen=True)
+class AuditRequest(Request):
+    dataset: str
+    curated: str | None = None
+
+    settings = ("train",)
+
+    def inputs(self, config: JobConfig) -> list[Name]:
+        return datasets(self.dataset, self.curated)
+
+    def print_summary(self, job: Job, result: Version) -> None:
+        summaries.print_audit(job.workspace, result)
+
+
+@flow(AuditRequest)
+def audit_flow(job: Job, request: AuditRequest) -> Version:
+    """Rank a dataset's training labels by how likely they are to be wrong."""
+    dataset = catalog.find(job.workspace, request.dataset)
+    curated = catalog.find(job.workspace, request.curated) if request.curated else None
+    audit_stages(job, dataset, curated)
+    return dataset
+
+
+def audit_stages(job: Job, dataset: Version, curated: Version | None) -> tuple[FeatureSpec, Output]:
+    """Returns the results of `encoder` and `audit`."""
+    validate(job.workspace, dataset, curated)  # Before any download or decoding.
+    spec = encoder(job, job.config.train.encoder, dataset.name)
+    checked = check(job, *filter(None, [curated, dataset]))
+    plan = AudioPlan(job)
+    plan.add_audit(dataset, curated, spec)
+    return spec, audit(job, dataset, curated, spec, *prepare_audio(job, [checked], plan, spec))

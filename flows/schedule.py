@@ -1,2 +1,0 @@
-# SHIM
-from earmark.orchestration.schedule import Scheduler as Schedule  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.orchestration.supervisor import supervised as tethered  # noqa

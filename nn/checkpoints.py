@@ -1,2 +1,0 @@
-# SHIM
-from earmark.nn.training import save_checkpoint as write  # noqa

@@ -1,2 +1,0 @@
-# SHIM
-from earmark.nn.models import Tagger  # noqa
