@@ -1,18 +1,17 @@
 """Label-noise detection: how likely each training label is to be wrong, and where its sound is."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from earmark.audio.features import window_of
 from earmark.audio.specs import FeatureSpec
-from earmark.curation.audit_plan import AuditPlan, DuplicatesByClip
-from earmark.curation.embeddings import Bools, Floats, Ints, reduce_embeddings
+from earmark.curation.audit_plan import AuditPlan
+from earmark.curation.embeddings import Bools, Floats, reduce_embeddings
 from earmark.curation.label_scores import GivenLabels, out_of_fold_scores
 from earmark.curation.noise_model import estimate_noise
+from earmark.datasets.overlap import connected_groups
 from earmark.progress import pluralise, progress
 from earmark.runs import selection
 from earmark.workspace import WorkspaceDir, clock
@@ -29,7 +28,7 @@ def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
     clips, labels = [*plan.clips, *plan.curated], selection.unique_labels(plan.clips)
     n_audited, targets = len(plan.clips), selection.targets(clips, labels)
     is_curated = np.arange(len(clips)) >= n_audited
-    given = GivenLabels(targets, _connected_groups(clips, plan.duplicates), is_curated)
+    given = GivenLabels(targets, connected_groups(clips, plan.duplicates), is_curated)
     peaks = np.empty((n_audited, len(labels)), np.float32)
     margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
     title = f"Auditing {pluralise(n_audited, 'training clip[s]')} of {plan.dataset}"
@@ -98,22 +97,6 @@ def _localise(
         start_s = clip.start_s if active.start == 0 else start_s
         end_s = clip.end_s if active.stop == len(frames) else end_s
         yield LocalisedEvent(clip.clip_id, label, start_s, end_s)
-
-
-def _connected_groups(clips: Sequence[ResolvedClip], duplicates: DuplicatesByClip) -> Ints:
-    """Number the connected components of clips that share a group, an item, a file or audio."""
-    nodes: dict[object, int] = {row: row for row in range(len(clips))}
-    edges = [
-        (row, nodes.setdefault(identity, len(nodes)))
-        for row, clip in enumerate(clips)
-        for identity in (
-            *(("group", clip.group_id), ("item", clip.item_id), ("file", clip.recording)),
-            *(("item", duplicate.item_id) for duplicate in duplicates.get(clip.clip_id, ())),
-        )
-    ]
-    graph = coo_array((np.ones(len(edges)), np.transpose(edges)), (len(nodes), len(nodes)))
-    groups: Ints = connected_components(graph, directed=False)[1][: len(clips)].astype(np.int64)
-    return groups
 
 
 def _auditable_labels(given: GivenLabels) -> Bools:

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from earmark import sql
 from earmark.datasets import catalog
 from earmark.workspace import WorkspaceDir, database
@@ -134,6 +137,31 @@ def duplicates_of(
     duplicates |= {each.passage for each in unstored if each.other in wanted}
     duplicates |= {each.other for each in unstored if each.passage in wanted}
     return {clip for clip, span in spans.items() if span.id in duplicates}
+
+
+def connected_groups(
+    clips: Sequence[ResolvedClip], duplicates: Mapping[str, Sequence[ResolvedClip]]
+) -> NDArray[np.int64]:
+    """Number the connected components of clips that share a group, an item, a file or audio.
+
+    `duplicates` has the near-duplicates of each clip, by its id.
+    """
+    # SciPy is slow to import, and most commands that use this module do not need it.
+    from scipy.sparse import coo_array, csgraph
+
+    nodes: dict[object, int] = {row: row for row in range(len(clips))}
+    edges = [
+        (row, nodes.setdefault(identity, len(nodes)))
+        for row, clip in enumerate(clips)
+        for identity in (
+            *(("group", clip.group_id), ("item", clip.item_id), ("file", clip.recording)),
+            *(("item", duplicate.item_id) for duplicate in duplicates.get(clip.clip_id, ())),
+        )
+    ]
+    graph = coo_array((np.ones(len(edges)), np.transpose(edges)), (len(nodes), len(nodes)))
+    return np.asarray(
+        csgraph.connected_components(graph, directed=False)[1][: len(clips)], np.int64
+    )
 
 
 def _contains(whole: ResolvedClip, part: ResolvedClip) -> bool:
