@@ -91,6 +91,9 @@ class Tagger(nn.Module, ABC):
             elif isinstance(layer, nn.BatchNorm2d):
                 layer.reset_parameters()
 
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        self.load_state_dict(weights)
+
     def set_prior(self, logits: Tensor) -> None:
         """Set the output bias to the (labels,) log-odds of each label in the training set."""
         self.output.bias.data.copy_(logits)
@@ -121,13 +124,14 @@ def load(name: str, n_labels: int, pooling: str, path: Path, **shape: int) -> Ta
 
 
 def load_weights(model: Tagger, path: Path) -> None:
-    model.load_state_dict(safetensors.torch.load_file(path))
+    model.load_weights(safetensors.torch.load_file(path))
 
 
 def trainer_class(model: Tagger) -> Callable[..., Any]:
     """The `Trainer` that the registry names for this model's network."""
     network = f"{type(model).__module__.rpartition('.')[2]}:{type(model).__name__}"
     spec = next(spec for spec in (*MODELS.values(), CUSTOM) if spec.network == network)
+    assert spec.trainer
     trainer: Callable[..., Any] = import_class(spec.trainer)
     return trainer
 

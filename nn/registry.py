@@ -24,8 +24,8 @@ class MelParams:
 class ModelSpec:
     network: str
     """A `Tagger`, as "module:Class" within this package."""
-    trainer: str
-    """The `Trainer` that trains it, named in the same way."""
+    trainer: str | None
+    """Its `Trainer`, named in the same way. The probe has none: it is trained by cross-fitting."""
     log_mels: MelParams | None
     """Its input. None means a pretrained encoder's embeddings."""
     recipes: dict[str, dict[str, float]]
@@ -52,7 +52,7 @@ MODELS = {
     ),
     "probe": ModelSpec(
         network="probe:Probe",
-        trainer="probe:ProbeTrainer",
+        trainer=None,
         log_mels=None,
         recipes={"default": {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4}},
         weight_bytes=40e6,

@@ -80,7 +80,7 @@ class AudioPlan:
         are_new = [self._add_spans(*each) for each in plan.to_fingerprint.items()]
         if is_final and not any(are_new) and plan.is_done(self._workspace):
             return plan.version(self._workspace)
-        self.add_features(inputs.dataset, plan.spec, plan.train)
+        self.add_features(inputs.dataset, plan.spec, plan.train_audio)
         self.add_features(inputs.val, plan.spec, plan.val)
         return None
 

@@ -27,7 +27,7 @@ def train(job: Job, inputs: TrainingInputs, *prepared: Output) -> Version:
     workspace, plan = job.workspace, _plan(job, inputs)
     if plan.is_done(workspace):
         return plan.version(workspace)
-    require_features(job, [*plan.train, *plan.val], plan.spec)
+    require_features(job, [*plan.train_audio, *plan.val], plan.spec)
     with job.stage("train", inputs.dataset.name), _reserved(job, [plan]):
         _log_exclusions(plan)
         if same := plan.identical_run(workspace):
@@ -42,7 +42,7 @@ def train_on_cluster(job: Job, runs: Sequence[TrainingInputs], *prepared: Output
     workspace, every = job.workspace, (_plan(job, inputs) for inputs in runs)
     if plans := [p for p in every if not (p.is_done(workspace) or p.identical_run(workspace))]:
         for plan in plans:
-            require_features(job, [*plan.train, *plan.val], plan.spec)
+            require_features(job, [*plan.train_audio, *plan.val], plan.spec)
         with job.stage("train", runs[0].val.name), _reserved(job, plans):
             for plan in plans:
                 _log_exclusions(plan, f"{plan.inputs.name}: ")

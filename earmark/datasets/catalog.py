@@ -45,7 +45,7 @@ class DatasetSpec:
     def check_name_available(self, workspace: WorkspaceDir, replace: bool) -> None:
         """Raise `InputError` if the name is an ancestor's, or is taken and not to be replaced."""
         # Otherwise each rerun would pad or corrupt its own output again.
-        if self.parent and self.name in _lineage(workspace, self.parent):
+        if self.parent and any(self.name == each.name for each in lineage(workspace, self.parent)):
             raise InputError(
                 f'"{self.name}" is what this dataset would be made from. Choose another name.'
             )
@@ -114,15 +114,15 @@ def provenance(workspace: WorkspaceDir, dataset: Version) -> Provenance:
     return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
 
 
-def _lineage(workspace: WorkspaceDir, dataset: Version) -> set[str]:
-    """The names of a dataset and of its ancestors that still exist."""
-    names, unvisited = set(), workspace.store.parts("dataset/")
+def lineage(workspace: WorkspaceDir, dataset: Version) -> list[Version]:
+    """A dataset, and its ancestors that still exist."""
+    found, unvisited = [], workspace.store.parts("dataset/")
     while unvisited.pop(dataset.part_id, None):
-        names.add(dataset.name)
+        found.append(dataset)
         origin = provenance(workspace, dataset)
         if origin.parent and origin.parent_version:
             dataset = Version("dataset", origin.parent, origin.parent_version)
-    return names
+    return found
 
 
 def latest_labels(workspace: WorkspaceDir, name: str) -> list[str]:

@@ -12,6 +12,7 @@ from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
+from earmark.metrics.operating_curves import OperatingCurve
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
@@ -40,6 +41,8 @@ class ModelConfig(BaseModel):
     encoder: Pretrained | None = None
     marks: tuple[str, ...] = ()  # Provenance flags of its training and validation datasets.
     source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
+    curves: tuple[OperatingCurve, ...] = Field((), exclude_if=lambda curves: not curves)
+    """For each label, of a probe. They give the threshold for any rate of false alarms."""
 
     @model_validator(mode="after")
     def _fits_its_model(self) -> "ModelConfig":
@@ -137,7 +140,7 @@ def load_model(folder: Path) -> "Tagger":
         model = _custom_model(source, settings, n_labels)
         models.load_weights(model, weights)
         return model
-    except (SafetensorError, RuntimeError):
+    except (SafetensorError, RuntimeError, KeyError):
         raise InputError(f"{weights} is damaged, or does not fit its {_CONFIG}.") from None
 
 

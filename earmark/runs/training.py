@@ -14,6 +14,7 @@ from earmark.audio.specs import EmbeddingSpec
 from earmark.datasets import catalog
 from earmark.datasets.catalog import provenance_marks, warn_of_dropped_labels
 from earmark.errors import EarmarkError
+from earmark.metrics.operating_curves import OperatingCurve, index_for, threshold_at
 from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.runs import saved_model, selection
 from earmark.runs.catalog import TrainedRun, labels_of
@@ -22,12 +23,14 @@ from earmark.runs.training_plan import TrainingPlan
 from earmark.workspace import WorkspaceDir, clock, versions
 from earmark.workspace.keys import canonical_json
 from earmark.workspace.schemas import Rows, from_arrow
+from earmark.workspace.schemas.datasets import ResolvedClip, Split
 from earmark.workspace.schemas.runs import EpochRow, RunClip, RunInfo, RunSpan
 from earmark.workspace.versions import Version
 
 if TYPE_CHECKING:
     from earmark.nn.clips import LabelledClips
     from earmark.nn.models import Tagger
+    from earmark.nn.trainers import TrainConfig
 
 
 @dataclass(frozen=True)
@@ -50,22 +53,12 @@ def fit_and_save(
 ) -> LearningCurve:
     """Fit the model and write the run's folder, without committing it.
 
-    An interrupted attempt resumes from its last finished epoch. The calls to `advance` sum to 1.
+    An interrupted attempt resumes from its last finished epoch, or for the probe starts over. The
+    calls to `advance` sum to 1.
     """
-    from earmark.metrics.ranking import mean_average_precision
-    from earmark.nn import training
-    from earmark.nn.clips import LabelledClips
     from earmark.nn.trainers import DivergedError, TrainConfig
 
     settings, labels = plan.inputs.settings, plan.labels
-    train_set, val_set = (
-        LabelledClips(
-            selection.features(workspace, clips, plan.spec),
-            selection.targets(clips, labels),
-            [clip.group_id for clip in clips],
-        )
-        for clips in (plan.train, plan.val)
-    )
     encoder = plan.spec.encoder if isinstance(plan.spec, EmbeddingSpec) else None
     model = saved_model.new_model(settings, len(labels), encoder, plan.source)
     hyperparameters = TrainConfig(
@@ -73,31 +66,64 @@ def fit_and_save(
         device=device,
         as_published=settings.recipe == "paper",
     )
-    total_frames = settings.epochs * sum(train_set.clips.lengths)
+    curves: Sequence[OperatingCurve] = ()
     try:
-        history = training.fit(
-            model,
-            train_set,
-            val_set,
-            hyperparameters,
-            checkpoint=_checkpoint_path(workspace, plan),
-            quality=mean_average_precision,
-            advance=lambda frames: advance(frames / total_frames),
-        )
+        if plan.probe:
+            from earmark.runs.probe_training import train_probe
+
+            epochs, curves = train_probe(workspace, plan, model, hyperparameters, advance)
+            history = LearningCurve(epochs, best_epoch=len(epochs))
+            threshold = threshold_at(index_for(curves, settings.false_alarms_per_hour))
+            thresholds = (threshold,) * len(labels)
+        else:
+            history, thresholds = _fit_network(workspace, plan, model, hyperparameters, advance)
     except DivergedError as error:
         raise EarmarkError(str(error)) from None
     config = ModelConfig(
         settings=settings,
         labels=tuple(labels),
-        thresholds=_detection_thresholds(model, val_set, plan.spec.frames_per_s, device),
+        thresholds=thresholds,
         encoder=encoder,
         marks=provenance_marks(workspace, plan.inputs.dataset, plan.inputs.val),
         source_digest=plan.source.digest if plan.source else None,
+        curves=tuple(curves),
     )
     saved_model.write(workspace.root / plan.folder, config, model, plan.source)
-    return LearningCurve(
-        [EpochRow(**asdict(epoch)) for epoch in history.epochs], history.best_epoch
+    return history
+
+
+def _fit_network(
+    workspace: WorkspaceDir,
+    plan: TrainingPlan,
+    model: "Tagger",
+    config: "TrainConfig",
+    advance: ProgressCallback,
+) -> tuple[LearningCurve, tuple[float, ...]]:
+    """Train on clip labels. The validation clips choose the epoch, and then the thresholds."""
+    from earmark.metrics.ranking import mean_average_precision
+    from earmark.nn import training
+    from earmark.nn.clips import LabelledClips
+
+    train_set, val_set = (
+        LabelledClips(
+            selection.features(workspace, clips, plan.spec),
+            selection.targets(clips, plan.labels),
+            [clip.group_id for clip in clips],
+        )
+        for clips in (plan.train, plan.val)
     )
+    total_frames = config.epochs * sum(train_set.clips.lengths)
+    fit = training.fit(
+        model,
+        train_set,
+        val_set,
+        config,
+        checkpoint=_checkpoint_path(workspace, plan),
+        quality=mean_average_precision,
+        advance=lambda frames: advance(frames / total_frames),
+    )
+    history = LearningCurve([EpochRow(**asdict(epoch)) for epoch in fit.epochs], fit.best_epoch)
+    return history, _detection_thresholds(model, val_set, plan.spec.frames_per_s, config.device)
 
 
 def _detection_thresholds(
@@ -141,10 +167,7 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
     tables: dict[str, Rows] = {
         "runs": [info],
         "epochs": curve.epochs,
-        "run_clips": [
-            RunClip(clip.clip_id, clip.split, clip.item_id, clip.group_id, clip.recording)
-            for clip in (*plan.train, *plan.val)
-        ],
+        "run_clips": _run_clips(plan),
         "run_passages": [RunSpan(span.id) for span in plan.train_spans],
     }
     owner = version.columns | inputs.dataset.columns
@@ -152,6 +175,20 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
     _checkpoint_path(workspace, plan).unlink(missing_ok=True)
     warn_of_dropped_labels(workspace, version, labels_of)
     return version
+
+
+def _run_clips(plan: TrainingPlan) -> list[RunClip]:
+    """Every clip whose audio the run has used. One that it learnt from counts as "train"."""
+    recordings = {clip.recording for clip in plan.train}
+    further = [clip for clip in plan.train_audio if clip.recording not in recordings]
+    val: Split = "train" if plan.probe and plan.probe.learns_from_val else "val"
+    splits: dict[Split, list[ResolvedClip]] = {"train": [*plan.train, *further], "val": []}
+    splits[val] += plan.val
+    return [
+        RunClip(clip.clip_id, split, clip.item_id, clip.group_id, clip.recording)
+        for split, clips in splits.items()
+        for clip in clips
+    ]
 
 
 def copy_run(workspace: WorkspaceDir, plan: TrainingPlan, identical: TrainedRun) -> Version:

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from earmark.audio.specs import FeatureSpec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.overlap import FingerprintSpan, spans_of
 from earmark.errors import InputError
-from earmark.nn.registry import model_spec
+from earmark.nn.registry import model_spec, takes_encoder
 from earmark.runs import catalog as runs
 from earmark.runs import model_source, saved_model, selection, verified_labels
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.leakage import LeakageFilter
 from earmark.runs.model_source import ModelSource
+from earmark.runs.probe_clips import ProbeClips, cleaned_from, is_an_experiment
 from earmark.workspace import WorkspaceDir, versions
 from earmark.workspace.keys import key_of, safe_file_name
 from earmark.workspace.schemas.datasets import ResolvedClip
@@ -22,6 +23,7 @@ from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Recipe, Version
 
 _STAGE_VERSION = 1  # Raise it when the same inputs start to give another model.
+_PROBE_VERSION = 1  # The same, for the probe alone.
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,19 @@ class TrainingPlan:
     labels: Sequence[str]  # In the order of the model's outputs.
     untrained_labels: Sequence[str]  # The dataset's labels that have no usable training clip.
     n_leaked_dropped: int  # Training clips dropped because they share audio with held-out clips.
-    n_leaked_kept: (
-        int  # Training clips that share such audio, but are kept as the folds are official.
-    )
+    n_leaked_kept: int  # Those that share such audio, but are kept as the folds are official.
     n_val_leaked_dropped: int  # Validation clips dropped because they share audio with test clips.
     n_not_ready: int  # Training clips with no usable audio.
-    to_fingerprint: Mapping[
-        Version, Sequence[FingerprintSpan]
-    ]  # The plan is final once all are fingerprinted.
+    # The plan is final once all of these are fingerprinted.
+    to_fingerprint: Mapping[Version, Sequence[FingerprintSpan]]
     train_spans: Sequence[FingerprintSpan]  # The fingerprinted spans of the training clips.
     source: ModelSource | None = None  # The code of a user's own model.
+    probe: ProbeClips | None = None
+
+    @property
+    def train_audio(self) -> Sequence[ResolvedClip]:
+        """The training clips whose features are read."""
+        return self.probe.train if self.probe else self.train
 
     @cached_property
     def key(self) -> str:
@@ -76,7 +81,22 @@ class TrainingPlan:
         # The groups affect the weights only if the trainer samples by them.
         groups = [clip.group_id for clip in self.train if samples_by_group]
         code = [self.source.digest] if self.source else []
-        return key_of(_STAGE_VERSION, self.inputs.recipe, clips, *groups, *code)
+        return key_of(_STAGE_VERSION, self.inputs.recipe, clips, *groups, *code, *self._probe_key)
+
+    @property
+    def _probe_key(self) -> list[object]:
+        if not (probe := self.probe):
+            return []
+        groups = [clip.group_id for clip in (*probe.train, *self.val)]
+        decided = probe.rejected, sorted(probe.confirmed.items()), probe.learns_from_val
+        rate = self.inputs.settings.false_alarms_per_hour
+        return [
+            _PROBE_VERSION,
+            selection.content_key(probe.train, self.spec),
+            groups,
+            decided,
+            rate,
+        ]
 
     @property
     def folder(self) -> str:
@@ -102,9 +122,9 @@ class TrainingPlan:
         return None
 
 
-def validate(workspace: WorkspaceDir, inputs: TrainingInputs, replace: bool) -> None:
+def validate(workspace: WorkspaceDir, inputs: TrainingInputs, may_replace: bool) -> None:
     """Check the run's name, the splits and the labels, before any audio is decoded."""
-    versions.check_name_available(workspace, "run", inputs.name, inputs.recipe, replace)
+    versions.check_name_available(workspace, "run", inputs.name, inputs.recipe, may_replace)
     model_source.find(inputs.settings, workspace.root)
     clips = {d: catalog.load_clips(workspace, d) for d in {inputs.dataset, inputs.val}}
     train = selection.in_split(inputs.dataset, clips[inputs.dataset], "train")
@@ -133,7 +153,7 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
     labels = _model_labels(inputs, train.clips, val_clips)
     if source := model_source.find(inputs.settings, workspace.root):
         model_source.remember_as_allowed(source)
-    return TrainingPlan(
+    plan = TrainingPlan(
         inputs,
         spec_for(inputs.settings.model, inputs.settings.encoder, workspace.root),
         train.clips,
@@ -147,6 +167,29 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
         to_fingerprint=leakage.to_fingerprint(candidates),
         train_spans=spans_of(leakage.spans[inputs.dataset], train.clips),
         source=source,
+    )
+    return _for_probe(workspace, plan, leakage) if takes_encoder(inputs.settings.model) else plan
+
+
+def _for_probe(workspace: WorkspaceDir, plan: TrainingPlan, leakage: LeakageFilter) -> TrainingPlan:
+    """Add the further clips that a probe learns from, filtered for leakage like the others."""
+    inputs = plan.inputs
+    learns_from_val = not (inputs.study or is_an_experiment(workspace, inputs.dataset))
+    spans = [*plan.train_spans, *spans_of(leakage.spans[inputs.val], plan.val) * learns_from_val]
+    if not (parent := cleaned_from(workspace, inputs.dataset)):
+        return replace(plan, probe=ProbeClips(plan.train, learns_from_val), train_spans=spans)
+    leakage = LeakageFilter(workspace, parent, inputs.val, (inputs.dataset, *inputs.tests))
+    ready = selection.ready_in_split(parent, leakage.clips[parent], "train")
+    candidates = selection.filter_items(ready, inputs.only_items)
+    whole = leakage.for_training(candidates).clips
+    needed = [*plan.to_fingerprint.get(parent, ()), *leakage.to_fingerprint(candidates)[parent]]
+    return replace(
+        plan,
+        probe=ProbeClips.before_cleaning(workspace, inputs.dataset, whole, learns_from_val),
+        to_fingerprint={**plan.to_fingerprint, parent: needed},
+        train_spans=list(
+            {s.id: s for s in (*spans, *spans_of(leakage.spans[parent], whole))}.values()
+        ),
     )
 
 

@@ -126,6 +126,8 @@ class TrainSettings(SettingsSection):
     """The peak of the learning rate's schedule."""
     pooling: Literal["mean", "max"] = "mean"
     """How segments' scores become a clip's: mean or max."""
+    false_alarms_per_hour: float = Field(10, gt=0)
+    """For the probe: its threshold allows this many, over all its labels."""
     seed: Seed = 0
     """Seeds the weights and the order of clips."""
 
@@ -152,7 +154,7 @@ class TrainSettings(SettingsSection):
     def run_params(self) -> dict[str, Any]:
         """The settings that affect this model's weights, and so belong in a run's key."""
         unused = set() if registry.takes_encoder(self.model) else {"encoder"}
-        return self.model_dump(exclude={"model_path", *unused})
+        return self.model_dump(exclude={"model_path", "false_alarms_per_hour", *unused})
 
 
 class PipelineSettings(SettingsSection):

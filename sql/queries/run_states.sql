@@ -10,7 +10,13 @@ WITH training_sets AS (
 ),
 
 used AS (
-    SELECT run, count(*) AS clips FROM run_clips WHERE split = 'train' GROUP BY run
+    -- A probe learns from further clips, which do not count here.
+    SELECT run, count(*) AS clips
+    FROM run_clips
+    JOIN (SELECT run, dataset, version FROM runs WHERE latest) USING (run)
+    SEMI JOIN recent.clip_versions USING (dataset, version, clip_id, split)
+    WHERE split = 'train'
+    GROUP BY run
 )
 
 SELECT
