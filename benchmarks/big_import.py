@@ -2,9 +2,9 @@
 
     python benchmarks/big_import.py [--rows 2000000] [--as unbalanced|balanced] [--again]
 
-The list is made up, in Google's format: 527 classes of very unequal size, and about two labels
+The list is synthetic, in Google's format: 527 classes of very unequal size, and about two labels
 to a clip. Every row becomes a clip. As the unbalanced list, it gives validation 30 clips a class.
-Under the balanced list's name, it is dealt into nine tenths and one, which is more work.
+Under the balanced list's name, it is split 90/10, which is more work.
 """
 
 import argparse
@@ -31,15 +31,15 @@ def write_classes(path):
     path.write_text("".join(["index,mid,display_name\n", *rows]))
 
 
-def write_segments(path, rows, draw):
+def write_segments(path, rows, rng):
     mids = [f"/m/0{n:04x}" for n in range(CLASSES)]
     zipf = list(accumulate(1 / (1 + n) ** 1.1 for n in range(CLASSES)))
     with path.open("w") as file:
         file.write(f"# Segments csv\n# num_ytids={rows}, num_segs={rows}\n")
         file.write("# YTID, start_seconds, end_seconds, positive_labels\n")
-        for count in draw.choices(list(LABEL_COUNTS), LABEL_COUNTS.values(), k=rows):
-            video, start = "".join(draw.choices(ID_LETTERS, k=11)), 10 * draw.randrange(60)
-            labels = ",".join(sorted(set(draw.choices(mids, cum_weights=zipf, k=count))))
+        for count in rng.choices(list(LABEL_COUNTS), LABEL_COUNTS.values(), k=rows):
+            video, start = "".join(rng.choices(ID_LETTERS, k=11)), 10 * rng.randrange(60)
+            labels = ",".join(sorted(set(rng.choices(mids, cum_weights=zipf, k=count))))
             file.write(f'{video}, {start}.000, {start + 10}.000, "{labels}"\n')
 
 
@@ -64,10 +64,10 @@ def main():
     parser.add_argument("--again", action="store_true", help="also time an unchanged import")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        root, draw = Path(folder), random.Random(0)
+        root, rng = Path(folder), random.Random(0)
         write_classes(root / "class_labels_indices.csv")
-        write_segments(root / "eval_segments.csv", TEST_ROWS, draw)
-        write_segments(root / f"{options.name}_train_segments.csv", options.rows, draw)
+        write_segments(root / "eval_segments.csv", TEST_ROWS, rng)
+        write_segments(root / f"{options.name}_train_segments.csv", options.rows, rng)
         for _ in range(1 + options.again):
             measure("import", "audioset", root, "--name", "big", "-w", root / "workspace")
 

@@ -2,8 +2,8 @@
 
     python benchmarks/big_tables.py FOLDER [--nights 365] [--rounds 3] [--only NAME ...]
 
-It makes two workspaces of made-up rows in FOLDER, or reuses them: `segments`, with 3.7 million
-detections of 78 labels, and `year`, after a nightly pipeline (see made_up_year.py). They take
+It makes two workspaces of synthetic rows in FOLDER, or reuses them: `segments`, with 3.7 million
+detections of 78 labels, and `year`, after a nightly pipeline (see synthetic_year.py). They take
 about 4 GB. Each figure is the median of the rounds.
 """
 
@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from made_up_year import LABELS, Year
+from synthetic_year import LABELS, Year
 
 from earmark import sql
 from earmark.workspace import WorkspaceDir
@@ -42,15 +42,15 @@ NIGHT_BY_NIGHT = "SELECT run_version, value FROM metrics WHERE metric = 'map' AN
 def write_segments(workspace):
     """As the Piczak CNN leaves them: one row for each segment, and a shard for each hour."""
     workspace.create()
-    store, draw, now = workspace.store, np.random.default_rng(0), datetime(2026, 1, 1, tzinfo=UTC)
+    store, rng, now = workspace.store, np.random.default_rng(0), datetime(2026, 1, 1, tzinfo=UTC)
     items = [f"youtube:{key_of(n)[:11]}" for n in range(VIDEOS)]
     clips = [
         Clip(item, item, "youtube", (SOUNDS[n % len(SOUNDS)],), item, "test", url=item)
         for n, item in enumerate(items)
     ]
     owner = {"run": "tagger", "run_version": 1, "dataset": "web", "version": 1}
-    made = Provenance("crawl", "{}", None, None, None, False, now)
-    store.commit("dataset/web@1", {"datasets": [made], "clips": clips}, owner)
+    provenance = Provenance("crawl", "{}", None, None, None, False, now)
+    store.commit("dataset/web@1", {"datasets": [provenance], "clips": clips}, owner)
     arrived = ("youtube", 1, now.date(), now, "ok", None, False, "", "no-such.webm")
     fetches = [
         FetchAttempt(item, *arrived, sha256=key_of(item), duration_s=VIDEO_S) for item in items
@@ -62,21 +62,21 @@ def write_segments(workspace):
     rows = np.arange(SHARD_VIDEOS * SEGMENTS_EACH)
     starts = rows % SEGMENTS_EACH * 0.25
     for first in range(0, VIDEOS, SHARD_VIDEOS):
-        heard, shard = items[first : first + SHARD_VIDEOS], key_of(first)
+        shard_items, shard = items[first : first + SHARD_VIDEOS], key_of(first)
         segments = {
-            "clip_id": pa.array(heard).take(rows // SEGMENTS_EACH),
+            "clip_id": pa.array(shard_items).take(rows // SEGMENTS_EACH),
             "start_s": starts,
             "end_s": starts + 2.3,
             "core_start_s": starts + 1,
             "core_end_s": starts + 1.25,
-            "label": pa.array(SOUNDS).take(draw.integers(len(SOUNDS), size=len(rows))),
-            "score": draw.random(len(rows), np.float32),
+            "label": pa.array(SOUNDS).take(rng.integers(len(SOUNDS), size=len(rows))),
+            "score": rng.random(len(rows), np.float32),
             "threshold": np.full(len(rows), 0.9),
             "is_best": np.full(len(rows), True),
         }
         tables = {
             "scan_shards": [DetectionShard("key", tuple(SOUNDS), 1, now)],
-            "scans": [ScoredClip(item, key_of(item), 0, VIDEO_S) for item in heard],
+            "scans": [ScoredClip(item, key_of(item), 0, VIDEO_S) for item in shard_items],
             "detections": pa.table(segments),
         }
         store.commit(f"detection/tagger@1/web#{shard}", tables, owner | {"shard": shard}, key=shard)
@@ -91,10 +91,10 @@ def built(folder, write, *arguments):
     """Under another name until it is whole, so that half a workspace is never reused."""
     if not folder.exists():
         print(f"Writing {folder}", flush=True)
-        draft = folder.with_name(f"{folder.name}.unfinished")
-        shutil.rmtree(draft, ignore_errors=True)
-        write(WorkspaceDir.at(draft), *arguments)
-        draft.rename(folder)
+        tmp = folder.with_name(f"{folder.name}.unfinished")
+        shutil.rmtree(tmp, ignore_errors=True)
+        write(WorkspaceDir.at(tmp), *arguments)
+        tmp.rename(folder)
     return folder
 
 

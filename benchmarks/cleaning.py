@@ -28,8 +28,9 @@ from earmark.datasets.manifest import ImportOptions
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.launch import Launcher
 from earmark.runs import selection
+from earmark.sandbox.design import Design
 from earmark.sandbox.synthetic_datasets import import_list, serve_for_workspace
-from earmark.sandbox.world import Design, World
+from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.settings import CrawlSettings, JobConfig, TrainSettings
 
@@ -47,25 +48,23 @@ class Bench:
     def __init__(self, data, workspace, launcher):
         self.data, self.workspace, self.launcher = data, workspace, launcher
 
-    def launch(self, flow, plan=None, **arguments):
-        job = Job.new(self.workspace, flow, plan or JobConfig(), replace=True, **arguments)
+    def launch(self, flow, config=None, **arguments):
+        job = Job.new(self.workspace, flow, config or JobConfig(), replace=True, **arguments)
         return self.launcher.launch(job)
 
     def imported(self, name, format, folder, **options):
         path, options = self.data / folder, ImportOptions(**options)
-        draft = importing.import_spec(self.workspace, name, format, path, options)
-        return importing.import_dataset(self.workspace, draft, path, options)[0]
+        spec = importing.import_spec(self.workspace, name, format, path, options)
+        return importing.import_dataset(self.workspace, spec, path, options)[0]
 
     def rows(self, select, **parameters):
         return database.rows(self.workspace, select, **parameters)
 
     def score(self, dataset, held_out, metric, model="walnet", seed=0):
         """Train on one dataset, and validate and test on another."""
-        plan, name = (
-            JobConfig(train=TrainSettings(model=model, seed=seed)),
-            f"{dataset.name}-{model}{seed}",
-        )
-        run = self.launch("train", plan, dataset=str(dataset), val=str(held_out), run=name)
+        config = JobConfig(train=TrainSettings(model=model, seed=seed))
+        name = f"{dataset.name}-{model}{seed}"
+        run = self.launch("train", config, dataset=str(dataset), val=str(held_out), run=name)
         self.launch("evaluate", run=str(run), dataset=str(held_out))
         [row] = self.rows(
             "SELECT value FROM metrics WHERE run = $run AND run_version = $run_version "
@@ -76,8 +75,8 @@ class Bench:
         return row["value"]
 
     def training_clips(self, dataset):
-        every = catalog.load_clips(self.workspace, dataset)
-        return [clip for clip in every if (clip.split, clip.status) == ("train", "ready")]
+        clips = catalog.load_clips(self.workspace, dataset)
+        return [clip for clip in clips if (clip.split, clip.status) == ("train", "ready")]
 
     def maps(self, dataset, held_out, model="walnet", seeds=SEEDS):
         found = [self.score(dataset, held_out, "map", model, seed) for seed in seeds]
@@ -88,10 +87,11 @@ class Bench:
 
     def cleaned(self, dataset):
         name = f"{dataset.name}-clean"
-        made = self.launch("clean", dataset=str(dataset), name=name, curated=None)
+        cleaned = self.launch("clean", dataset=str(dataset), name=name, curated=None)
         select = "SELECT action, count(*) AS n FROM decisions WHERE dataset = $name GROUP BY 1"
-        print(made, {row["action"]: row["n"] for row in self.rows(select, name=name)}, flush=True)
-        return made
+        actions = {row["action"]: row["n"] for row in self.rows(select, name=name)}
+        print(cleaned, actions, flush=True)
+        return cleaned
 
 
 def show(title, values, digits=3):
@@ -113,11 +113,11 @@ def probe(bench):
 
 def audit(bench):
     for name, format in (("esc10", "esc"), ("urbansound8k", "urbansound8k")):
-        whole = bench.imported(f"{name}-all", format, name, split="train")
+        original = bench.imported(f"{name}-all", format, name, split="train")
         ours, theirs = [], defaultdict(list)
         for seed in SEEDS:
-            draft = corruption.corruption_spec(whole, 60, seed, f"{name}-r60-seed{seed}")
-            dataset = corruption.corrupt(bench.workspace, draft)
+            spec = corruption.corruption_spec(original, 60, seed, f"{name}-r60-seed{seed}")
+            dataset = corruption.corrupt(bench.workspace, spec)
             bench.launch("audit", dataset=str(dataset))
             found = bench.rows(
                 "SELECT clip_id, suspicion, change IS NOT NULL AS moved FROM audit "
@@ -140,9 +140,8 @@ def cleanlab_aurocs(workspace, dataset, moved, pool):
 
     clips = [clip for clip in catalog.load_clips(workspace, dataset) if clip.clip_id in moved]
     pretrained.download(TrainSettings().encoder, None)
-    frames = selection.features(
-        workspace, clips, spec_for("probe", TrainSettings().encoder, Path())
-    )
+    spec = spec_for("probe", TrainSettings().encoder, Path())
+    frames = selection.features(workspace, clips, spec)
     embeddings = scale([pool(frames.read(i).astype(float)) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.
     values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
@@ -152,9 +151,9 @@ def cleanlab_aurocs(workspace, dataset, moved, pool):
     aurocs = []
     for c in CLEANLAB_C:
         model = LogisticRegression(C=c, max_iter=300)
-        chances = cross_val_predict(model, rotated, labels, cv=folds, method="predict_proba")
+        probabilities = cross_val_predict(model, rotated, labels, cv=folds, method="predict_proba")
         for method in ("self_confidence", "normalized_margin", "confidence_weighted_entropy"):
-            quality = get_label_quality_scores(labels, chances, method=method)
+            quality = get_label_quality_scores(labels, probabilities, method=method)
             aurocs.append(roc_auc_score([moved[clip.clip_id] for clip in clips], -quality))
     return aurocs
 
@@ -185,10 +184,10 @@ def sandbox(bench):
     with serve_for_workspace(workspace, world, lists) as site:
         held_out = import_list(workspace, "held-out", site.write_lists(lists).clean)
         bench.launch("fetch", dataset=str(held_out))
-        rules = CrawlSettings(
+        settings = CrawlSettings(
             labels=world.labels, source=site.url, limit=VIDEOS_PER_LABEL, split="train"
         )
-        raw = bench.launch("crawl", JobConfig(crawl=rules), dataset="raw")
+        raw = bench.launch("crawl", JobConfig(crawl=settings), dataset="raw")
     spans = [
         (clip.url, event.label, event.start_s, event.end_s, "train")
         for clip in catalog.load_clips(workspace, raw)
@@ -212,7 +211,7 @@ def without_dogs(data, folder, folds="12"):
 def unharmed(bench):
     """Where `clean` changes nothing, a seed gives the same model, so none is trained."""
     pairs = [(dataset, bench.cleaned(dataset)) for dataset in rotations(bench)]
-    changed = [pair for pair in pairs if len({heard(bench, each) for each in pair}) > 1]
+    changed = [pair for pair in pairs if len({training_labels(bench, each) for each in pair}) > 1]
     print(f"clean changes {len(changed)} of {len(pairs)} training sets", flush=True)
     for model in ("probe", "walnet") if changed else ():
         costs = []
@@ -223,7 +222,7 @@ def unharmed(bench):
         print(f"There it costs {model} {mean(costs):.3f} MAP, with a standard error of {error:.3f}")
 
 
-def heard(bench, dataset):
+def training_labels(bench, dataset):
     return tuple((clip.clip_id, clip.labels) for clip in bench.training_clips(dataset))
 
 
@@ -241,12 +240,12 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("workspace", type=WorkspaceDir.at)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    asked = parser.parse_args()
+    options = parser.parse_args()
     logging.getLogger("earmark").setLevel(logging.WARNING)
-    asked.workspace.create()
+    options.workspace.create()
     with Launcher() as launcher:
-        for name in asked.parts or parts:
-            parts[name](Bench(asked.data, asked.workspace, launcher))
+        for name in options.parts or parts:
+            parts[name](Bench(options.data, options.workspace, launcher))
 
 
 if __name__ == "__main__":

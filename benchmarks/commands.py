@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 @contextmanager
 def prefect_server(folder):
-    """Commands in this block, and in its child processes, use one server and start none."""
+    """Commands in this block, and in its child processes, report to one Prefect server."""
     from earmark.orchestration import server
     from earmark.workspace import WorkspaceDir
 
@@ -30,8 +30,8 @@ def earmark(*arguments):
     from earmark.cli import main
 
     sys.argv = ["earmark", *map(str, arguments)]
-    said = io.TextIOWrapper(kept := io.BytesIO(), "utf-8", write_through=True)
-    with redirect_stdout(said), redirect_stderr(said):
+    output = io.TextIOWrapper(kept := io.BytesIO(), "utf-8", write_through=True)
+    with redirect_stdout(output), redirect_stderr(output):
         try:
             main()
         except SystemExit as ended:

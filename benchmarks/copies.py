@@ -31,8 +31,9 @@ from earmark.datasets import catalog, local_files
 from earmark.datasets.files import audio_files, freesound_group, group_from_name
 from earmark.datasets.overlap import fingerprint_spans
 from earmark.sandbox import media
+from earmark.sandbox.design import Design
 from earmark.sandbox.library import Library
-from earmark.sandbox.world import Design, Slot, VideoGenerator, World
+from earmark.sandbox.world import Slot, VideoGenerator, World
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.schemas.datasets import Clip
 
@@ -47,28 +48,28 @@ def timed(what):
     print(f"{what}: {time.process_time() - start:.1f} s of CPU, not counting ffmpeg")
 
 
-def copies_among(files, folder):
+def find_duplicates(files, folder):
     """The rows of the `copies` view, by the steps that `train` takes, without Prefect."""
     workspace = WorkspaceDir.at(folder / "workspace")
     listed = [Clip(f.stem, f.stem, "file", (), f.stem, "train", path=str(f)) for f in files]
     dataset = catalog.save(workspace, catalog.DatasetSpec("all", {"made_by": "import"}), listed)
     local_files.check_now(workspace, dataset)
-    known = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
-    hours = sum(clip.end_s - clip.start_s for clip in known) / 3600
-    print(f"{len(known)} of {len(files)} clips are long enough to fingerprint: {hours:.2f} hours")
+    spans = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
+    hours = sum(clip.end_s - clip.start_s for clip in spans) / 3600
+    print(f"{len(spans)} of {len(files)} clips are long enough to fingerprint: {hours:.2f} hours")
 
-    if wanted := features.missing_blocks(workspace, known, SPEC):
+    if missing := features.missing_blocks(workspace, spans, SPEC):
         import earmark.audio.logmel  # noqa: F401  Loading torch is not what is timed.
 
         with timed("resampling"):
-            for want in wanted:
-                resample.resample(want.excerpt, workspace.cache)
+            for each in missing:
+                resample.resample(each.excerpt, workspace.cache)
         with timed("log-mels"):
-            blocks = (b for want in wanted for b in features.compute(want, SPEC, workspace.cache))
+            blocks = (b for each in missing for b in features.compute(each, SPEC, workspace.cache))
             write_shard(workspace.cache, SPEC, blocks)
     workspace.store.drop(workspace.store.parts("fingerprints#"))
     with timed("fingerprints and search"):
-        dedup.add_to_index(workspace, list(known.values()), lambda _: None)
+        dedup.add_to_index(workspace, list(spans.values()), lambda _: None)
     [part] = workspace.store.parts("fingerprints#").values()
     stored = sum((workspace.root / file).stat().st_size for file in part.files.values())
     print(f"stored: {stored / 1e6 / hours:.1f} MB an hour")
@@ -84,12 +85,10 @@ def sandbox(folder, data, seed):
         wrong_hits=0.4,
         **dict.fromkeys(("dead", "oddities", "listed_per_label", "clean_per_label"), 0),
     )
-    originals, planner = (
-        list(World(design).videos.values()),
-        VideoGenerator(design, Library(design)),
-    )
+    originals = list(World(design).videos.values())
+    generator = VideoGenerator(design, Library(design))
     reuploads = [
-        planner.reupload(Slot("re-upload", "", 10 * rank), [original])
+        generator.reupload(Slot("re-upload", "", 10 * rank), [original])
         for rank, original in enumerate(Random(seed).sample(originals, REUPLOADS))
     ]
     # Numbered, because some ids differ only in case.
@@ -100,7 +99,7 @@ def sandbox(folder, data, seed):
         if not file.exists():
             file.write_bytes(media.encode(video))
 
-    found = {(row["clip_id"], row["copy_clip_id"]): row for row in copies_among(files, folder)}
+    found = {(row["clip_id"], row["copy_clip_id"]): row for row in find_duplicates(files, folder)}
     trims = {(names[video.id], names[video.copy_of]): video.trim_s for video in reuploads}
     errors = [abs(found[pair]["shift_s"] - trim) for pair, trim in trims.items() if pair in found]
     print(f"simulated: {len(errors)} of {len(trims)} re-uploads found", end=", ")
@@ -118,7 +117,7 @@ def sandbox(folder, data, seed):
 def clips(folder, data, _):
     sets = {name: audio_files(data / name) for name in ("esc10", "urbansound8k")}
     files = {file.stem: file for each in sets.values() for file in each}
-    found = copies_among(list(files.values()), folder)
+    found = find_duplicates(list(files.values()), folder)
     crossed = [
         row for row in found if source(files[row["clip_id"]]) != source(files[row["copy_clip_id"]])
     ]
@@ -139,7 +138,7 @@ def short(folder, data, seed):
         trim, gain = rng.randrange(decode.SAMPLE_RATE // 2), 10 ** (rng.uniform(-12, 0) / 20)
         if not copy.exists():
             soundfile.write(copy, decode.load(file)[trim:] * gain, decode.SAMPLE_RATE)
-    found = {(r["clip_id"], r["copy_clip_id"]) for r in copies_among(originals + copies, folder)}
+    found = {(r["clip_id"], r["copy_clip_id"]) for r in find_duplicates(originals + copies, folder)}
     missed = [file for file in originals if (file.stem, f"{file.stem}-copy") not in found]
     print(f"{len(originals) - len(missed)} of {len(originals)} copies found. Missed:")
     print(*Counter(file.parent.name for file in missed).most_common(), sep="\n")
@@ -168,7 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    asked = parser.parse_args()
-    kept = asked.folder.resolve() / f"{asked.what}-{asked.seed}"
-    kept.mkdir(parents=True, exist_ok=True)
-    measures[asked.what](kept, asked.data.resolve(), asked.seed)
+    options = parser.parse_args()
+    folder = options.folder.resolve() / f"{options.what}-{options.seed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    measures[options.what](folder, options.data.resolve(), options.seed)

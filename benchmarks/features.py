@@ -7,11 +7,11 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
 import commands
-import made_up_audio
 import numpy as np
 import soundfile
-from logmel import librosas
-from race import Race
+import synthetic_audio
+from harness import Benchmark
+from logmel import librosa_logmel
 
 FILES, FILE_S = 1440, 10
 KALDI_SHIFT = 256
@@ -20,22 +20,22 @@ KALDI_SHIFT = 256
 
 @contextmanager
 def prepare(folder, scale):
-    files = made_up_audio.write_files(folder / "audio", [FILE_S] * max(4, round(FILES * scale)))
+    files = synthetic_audio.write_files(folder / "audio", [FILE_S] * max(4, round(FILES * scale)))
     os.sync()
     with commands.prefect_server(folder):
         yield (folder, files), len(files) * FILE_S
 
 
 @contextmanager
-def ours(given):
+def ours(inputs):
     import earmark
 
-    folder, files = given
+    folder, files = inputs
     listed, workspace = commands.write_list(folder / "list.csv", files), folder / "workspace"
 
-    def run(number, watch):
+    def run(number, timer):
         commands.earmark("import", "csv", listed, "--name", "files", "-w", workspace)
-        with watch:
+        with timer:
             commands.earmark("features", "files", "-w", workspace)
         stored = earmark.open(workspace).features("files")
         assert len(stored) == len(files)
@@ -48,14 +48,14 @@ def ours(given):
 
 
 @contextmanager
-def theirs(given):
+def theirs(inputs):
     """Its torch extractor and default storage, in one single-threaded process for each core."""
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
     import librosa
     import torch
     from lhotse import CutSet, Fbank, FbankConfig, Recording, RecordingSet
 
-    folder, files = given
+    folder, files = inputs
     framing = {"frame_length": 1024 / 44_100, "frame_shift": 512 / 44_100}
     plain = {"remove_dc_offset": False, "preemph_coeff": 0.0, "window_type": "hanning"}
     fbank = Fbank(FbankConfig(sampling_rate=44_100, num_filters=128, **framing, **plain))
@@ -65,8 +65,8 @@ def theirs(given):
     stored, jobs = folder / "lhotse", os.cpu_count()
     listed = CutSet.from_manifests(RecordingSet.from_recordings(map(Recording.from_file, files)))
 
-    def run(number, watch):
-        with watch:
+    def run(number, timer):
+        with timer:
             cuts = listed.compute_and_store_features(
                 fbank, stored, num_jobs=jobs, executor=pool, progress_bar=False
             )
@@ -81,12 +81,16 @@ def theirs(given):
         yield run
 
 
-def difference(given, mine, other):
+def difference(inputs, mine, other):
     """Their frames fall at different times, so each is held to librosa at its own."""
-    samples, _ = soundfile.read(given[1][-1], dtype="float32")
-    shifted = librosas(samples[KALDI_SHIFT:])
+    samples, _ = soundfile.read(inputs[1][-1], dtype="float32")
+    shifted = librosa_logmel(samples[KALDI_SHIFT:])
     inner = slice(2, len(other) - 2)  # lhotse mirrors the ends, and librosa pads them with zeros.
-    return max(np.abs(mine - librosas(samples)).max(), np.abs(other[inner] - shifted[inner]).max())
+    return max(
+        np.abs(mine - librosa_logmel(samples)).max(), np.abs(other[inner] - shifted[inner]).max()
+    )
 
 
-RACE = Race("features", "lhotse", 2, "× real time", 3, prepare, ours, theirs, difference, 0.1, "dB")
+BENCHMARK = Benchmark(
+    "features", "lhotse", 2, "× real time", 3, prepare, ours, theirs, difference, 0.1, "dB"
+)

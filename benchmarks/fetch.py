@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import commands
-import made_up_audio
-from race import Race
+import synthetic_audio
+from harness import Benchmark
 
 FILES, ROUNDS, FILE_S, LATENCY_S = 500, 5, 5, 0.1
 WARM_UP_FILES = 8
@@ -28,7 +28,7 @@ class Server(ThreadingHTTPServer):
 @contextmanager
 def prepare(folder, scale):
     each = max(1, round(FILES * scale / ROUNDS))
-    files = made_up_audio.write_files(folder / "site", [FILE_S] * max(FILES, each))
+    files = synthetic_audio.write_files(folder / "site", [FILE_S] * max(FILES, each))
 
     class Handler(SimpleHTTPRequestHandler):
         def __init__(self, *request):
@@ -50,26 +50,26 @@ def prepare(folder, scale):
             server.shutdown()
 
 
-def _urls(given, number):
-    _, urls, each = given
+def _urls(inputs, number):
+    _, urls, each = inputs
     first, count = ((number - 1) * each, each) if number else (0, min(each, WARM_UP_FILES))
     return [urls[(first + n) % len(urls)] for n in range(count)]
 
 
-def _arrived(folder, asked):
+def _arrived(folder, urls):
     hashes = {hashlib.sha256(file.read_bytes()).hexdigest() for file in folder.rglob("*.wav")}
-    assert len(hashes) == len(asked), f"{len(hashes)} of {len(asked)} files arrived in {folder}"
+    assert len(hashes) == len(urls), f"{len(hashes)} of {len(urls)} files arrived in {folder}"
     shutil.rmtree(folder)
     return hashes
 
 
 @contextmanager
-def ours(given):
-    def run(number, watch):
-        urls, workspace = _urls(given, number), given[0] / "workspace"
-        listed = commands.write_list(given[0] / "list.csv", urls)
+def ours(inputs):
+    def run(number, timer):
+        urls, workspace = _urls(inputs, number), inputs[0] / "workspace"
+        listed = commands.write_list(inputs[0] / "list.csv", urls)
         commands.earmark("import", "csv", listed, "--name", "files", "-w", workspace)
-        with watch:
+        with timer:
             commands.earmark("fetch", "files", "-w", workspace)
         return _arrived(workspace, urls)
 
@@ -77,22 +77,24 @@ def ours(given):
 
 
 @contextmanager
-def theirs(given):
+def theirs(inputs):
     import yt_dlp
 
-    def run(number, watch):
-        urls, batch, out = _urls(given, number), given[0] / "batch.txt", given[0] / "yt-dlp"
+    def run(number, timer):
+        urls, batch, out = _urls(inputs, number), inputs[0] / "batch.txt", inputs[0] / "yt-dlp"
         batch.write_text("\n".join(urls))
         quiet = ["--ignore-config", "--no-cache-dir", "--proxy", "", "--quiet", "--no-warnings"]
-        with watch, suppress(SystemExit):
+        with timer, suppress(SystemExit):
             yt_dlp.main([*quiet, "--batch-file", str(batch), "--paths", str(out)])
         return _arrived(out, urls)
 
     yield run
 
 
-def difference(given, mine, other):
+def difference(inputs, mine, other):
     return len(mine ^ other)
 
 
-RACE = Race("fetch", "yt-dlp", 5, "files/s", ROUNDS, prepare, ours, theirs, difference, 0, "files")
+BENCHMARK = Benchmark(
+    "fetch", "yt-dlp", 5, "files/s", ROUNDS, prepare, ours, theirs, difference, 0, "files"
+)

@@ -12,8 +12,8 @@ import sys
 import time
 from pathlib import Path
 
-import made_up_audio
 import numpy as np
+import synthetic_audio
 import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -28,11 +28,11 @@ LABELS, DISTINCT = 527, 512
 
 def measure(train, device, batch_size, epochs):
     model = WalNet(LABELS, "mean").to(device, memory_format=torch.channels_last)
-    method = MILTrainer(model, train, TrainConfig(epochs, batch_size, 3e-4, seed=0))
+    trainer = MILTrainer(model, train, TrainConfig(epochs, batch_size, 3e-4, seed=0))
     seconds = []
     for number in range(1, epochs + 1):
         started = time.perf_counter()
-        loss = method.epoch(number, lambda frames: None)
+        loss = trainer.epoch(number, lambda frames: None)
         model.l6.norm.running_mean.cpu()  # Waits for the last of the epoch's work.
         seconds.append(time.perf_counter() - started)
     return {
@@ -62,8 +62,8 @@ def main():
 
     devices.keep_freed_memory()
     count = options.clips
-    distinct = [made_up_audio.logmel(options.frames, 128, n) for n in range(min(count, DISTINCT))]
-    clips = made_up_audio.InMemory([distinct[n % DISTINCT] for n in range(count)])
+    distinct = [synthetic_audio.logmel(options.frames, 128, n) for n in range(min(count, DISTINCT))]
+    clips = synthetic_audio.InMemory([distinct[n % DISTINCT] for n in range(count)])
     train = LabelledClips(clips, np.random.default_rng(0).random((count, LABELS)) < 2 / LABELS)
     for batch_size in options.batch_size:
         print(json.dumps(measure(train, device, batch_size, options.epochs)), flush=True)

@@ -27,11 +27,9 @@ def measure(title, files):
             (root / label).mkdir(parents=True, exist_ok=True)
             (root / label / f"{number}.ogg").symlink_to(file.resolve())
             recordings[f"{label}/{number}.ogg"] = f"{label} {recording}"
-        start, draft = (
-            time.perf_counter(),
-            importing.import_spec(workspace, "d", "folder", root, ImportOptions()),
-        )
-        dataset, _ = importing.import_dataset(workspace, draft, root, ImportOptions())
+        start = time.perf_counter()
+        spec = importing.import_spec(workspace, "d", "folder", root, ImportOptions())
+        dataset, _ = importing.import_dataset(workspace, spec, root, ImportOptions())
         seconds, clips = time.perf_counter() - start, catalog.stored_clips(workspace, dataset)
     true = np.array([recordings[clip.clip_id] for clip in clips])
     found = np.array([clip.group_id for clip in clips])

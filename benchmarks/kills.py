@@ -2,9 +2,9 @@
 
     python benchmarks/kills.py [--kills 20] [--seed 0]
 
-Each round has a fresh workspace. Every fourth starts a Prefect server of its own, as a plain
-command does, and the others share one. The moments are spread over a run's whole life, from when
-its job is recorded. Before that a command has only read, so there is nothing to retry.
+Each round has a fresh workspace. Every fourth runs without Prefect, as a plain command does, and
+the others share one Prefect server. The moments are spread over a run's whole life, from when its
+job is recorded. Before that a command has only read, so there is nothing to retry.
 """
 
 import argparse
@@ -24,7 +24,7 @@ import crashes
 from earmark.orchestration import server
 from earmark.workspace import WorkspaceDir
 
-OWN_SERVER_EVERY = 4
+NO_SERVER_EVERY = 4
 
 
 @contextmanager
@@ -68,15 +68,15 @@ def stopped_in(workspace):
 
 def check(folder, site, shared_api, kills, rng):
     expected, shared_s = undisturbed(folder, site, shared_api)
-    again, own_s = undisturbed(folder, site, None)
+    again, direct_s = undisturbed(folder, site, None)
     assert again == expected, "Two undisturbed runs differ."
-    print(f"A run lives {shared_s:.1f} s with a shared server, and {own_s:.1f} s with its own.")
+    print(f"A run lives {shared_s:.1f} s with a shared server, and {direct_s:.1f} s with none.")
     # One moment in each equal slice of the life, so that no stretch of it is missed by chance.
     shares = [(number + rng.random()) / kills for number in range(kills)]
     print("kill  server  after_s  stage       downloads  result")
     failures = 0
     for number, share in enumerate(shares):
-        api, life_s = (shared_api, shared_s) if number % OWN_SERVER_EVERY != 1 else (None, own_s)
+        api, life_s = (shared_api, shared_s) if number % NO_SERVER_EVERY != 1 else (None, direct_s)
         workspace, after_s = killed(folder, site, api, share * life_s)
         finished, stage = crashes.finished_downloads(workspace, site), stopped_in(workspace)
         try:
@@ -86,7 +86,7 @@ def check(folder, site, shared_api, kills, rng):
             result = "equal"
         except AssertionError as error:
             failures, result = failures + 1, f"FAILED: {error}"
-        row = f"{number + 1:4}  {'shared' if api else 'own':6}  {after_s:7.1f}  {stage:10}"
+        row = f"{number + 1:4}  {'shared' if api else 'none':6}  {after_s:7.1f}  {stage:10}"
         print(f"{row}  {len(finished):9}  {result}", flush=True)
     print(f"{kills - failures} of {kills} ended equal to an undisturbed run (simulated site).")
     return failures

@@ -43,19 +43,19 @@ RATE = 44_100
 
 
 def make(workspace, encoder):
-    draw = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     sounds, times = workspace.root / "sounds", np.arange(RATE) / RATE
     for label, hz in PITCHES.items():
         (sounds / label).mkdir(parents=True)
         for take in range(20):
             tone = 0.3 * np.sin(2 * np.pi * hz * (1 + take / 50) * times)
-            soundfile.write(sounds / label / f"{take}.wav", tone + draw.normal(0, 0.01, RATE), RATE)
+            soundfile.write(sounds / label / f"{take}.wav", tone + rng.normal(0, 0.01, RATE), RATE)
     train = {"epochs": 1, "encoder": encoder}
     write_settings(workspace, {"train": train, "pipeline": {"dataset": "tones"}})
     seconds(workspace, shlex.join(["import", "folder", str(sounds), "--name", "tones"]))
     other = JobConfig(train=TrainSettings(**train, seed=1))
-    with Launcher() as launcher:  # One server for all the long work.
-        for flow, plan, arguments in [
+    with Launcher() as launcher:
+        for flow, config, arguments in [
             ("train", other, {"val": "tones", "run": "other"}),
             ("clean", None, {"name": "tones-clean"}),
             ("pipeline", None, None),
@@ -63,7 +63,7 @@ def make(workspace, encoder):
             ("compare", None, {"runs": ["tagger", "other"], "is_series": False}),
         ]:
             on_tones = {"dataset": "tones", **arguments} if arguments else {}
-            launcher.launch(Job.new(workspace, flow, plan, **on_tones))
+            launcher.launch(Job.new(workspace, flow, config, **on_tones))
 
 
 def seconds(workspace, command):
@@ -98,12 +98,12 @@ def main():
     parser.add_argument("--workspace", "-w", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--encoder", default=TrainSettings().encoder)
-    asked = parser.parse_args()
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        workspace = WorkspaceDir.at(asked.workspace or scratch)
+        workspace = WorkspaceDir.at(options.workspace or scratch)
         if not workspace.exists:
-            make(workspace, asked.encoder)
-        measure(workspace, QUICK_S | dict.fromkeys(asked.commands, IDLE_S), asked.rounds)
+            make(workspace, options.encoder)
+        measure(workspace, QUICK_S | dict.fromkeys(options.commands, IDLE_S), options.rounds)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
 from contextlib import contextmanager
 
-import made_up_audio
 import numpy as np
-from race import Race
+import synthetic_audio
+from harness import Benchmark
 
 CLIPS, DISTINCT, CLIP_S = 240, 12, 10
 
@@ -15,7 +15,7 @@ def prepare(folder, scale):
     yield count, count * CLIP_S
 
 
-def librosas(samples):
+def librosa_logmel(samples):
     import librosa
 
     mel = librosa.feature.melspectrogram(y=samples, sr=44_100, n_fft=1024, hop_length=512)
@@ -23,10 +23,10 @@ def librosas(samples):
 
 
 def _rounds(count, compute):
-    clips = [made_up_audio.sound(CLIP_S, seed) for seed in range(min(count, DISTINCT))]
+    clips = [synthetic_audio.sound(CLIP_S, seed) for seed in range(min(count, DISTINCT))]
 
-    def run(number, watch):
-        with watch:
+    def run(number, timer):
+        with timer:
             for index in range(count):
                 last = compute(clips[(number + index) % len(clips)])
         return last
@@ -53,11 +53,13 @@ def ours(count):
 
 @contextmanager
 def theirs(count):
-    yield _rounds(count, librosas)
+    yield _rounds(count, librosa_logmel)
 
 
 def difference(count, mine, other):
     return np.abs(mine - other).max()
 
 
-RACE = Race("logmel", "librosa", 3, "× real time", 7, prepare, ours, theirs, difference, 0.1, "dB")
+BENCHMARK = Benchmark(
+    "logmel", "librosa", 3, "× real time", 7, prepare, ours, theirs, difference, 0.1, "dB"
+)

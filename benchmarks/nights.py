@@ -24,11 +24,12 @@ from earmark.audio.decode import SAMPLE_RATE
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.launch import Launcher
 from earmark.runs import detection
+from earmark.sandbox.design import Design
 from earmark.sandbox.library import CLEAN_SPLITS, Library, SoundPool
 from earmark.sandbox.media import mix
 from earmark.sandbox.synthetic_datasets import import_list, serve_for_workspace
 from earmark.sandbox.video import SceneGenerator
-from earmark.sandbox.world import Design, World
+from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir, clock, versions
 from earmark.workspace.settings import PipelineSettings
 from earmark.workspace.settings_file import read_settings, starter_settings, write_settings
@@ -74,16 +75,15 @@ def overlap(found, true):
 
 
 def score(title, found, truth):
-    heard = [
+    detected = [
         any(overlap(each, true) for each in found if each["clip_id"] == name)
-        for name, its in truth.items()
-        for true in its
+        for name, events in truth.items()
+        for true in events
     ]
     false = sum(not any(overlap(each, true) for true in truth[each["clip_id"]]) for each in found)
     hourly = false * 3600 / (RECORDINGS * RECORDING_S)
-    print(
-        f"{title}: {np.mean(heard):.1%} of {len(heard)} events, {hourly:.1f} false alarms an hour"
-    )
+    recall = np.mean(detected)
+    print(f"{title}: {recall:.1%} of {len(detected)} events, {hourly:.1f} false alarms an hour")
 
 
 def main():
@@ -93,8 +93,8 @@ def main():
     data, workspace = vars(parser.parse_args()).values()
     logging.getLogger("earmark").setLevel(logging.WARNING)
     lists = workspace.root / "sandbox"
-    heard, unheard = (without_dogs(data, lists / f"fold{fold}", fold) for fold in "12")
-    design = Design(SEED, data / "esc10", data / "backgrounds", heard, labels=5, listed_per_label=0)
+    seen, unseen = (without_dogs(data, lists / f"fold{fold}", fold) for fold in "12")
+    design = Design(SEED, data / "esc10", data / "backgrounds", seen, labels=5, listed_per_label=0)
     world = World(replace(design, videos_per_label=200, videos_per_background=200))
     with serve_for_workspace(workspace, world, lists) as site, Launcher() as launcher:
         write_settings(workspace, starter_settings(world.labels, site.url, None))
@@ -103,21 +103,16 @@ def main():
                 launcher.launch(Job.new(workspace, "pipeline"))
         with on_night(NIGHTS - 1):
             without = {"pipeline": PipelineSettings(clean=True, run="no-background")}
-            plan = read_settings(workspace).job_config.model_copy(update=without)
-            launcher.launch(Job.new(workspace, "pipeline", plan))
+            config = read_settings(workspace).job_config.model_copy(update=without)
+            launcher.launch(Job.new(workspace, "pipeline", config))
 
-        truth = recordings(world, unheard, lists)
+        truth = recordings(world, unseen, lists)
         long = import_list(workspace, "long", lists / "long.csv")
         for name in ("tagger@1", "tagger@4", "tagger", "no-background"):
             run = versions.resolve(workspace, "run", name)
             launcher.launch(Job.new(workspace, "detect", run=str(run), dataset=str(long)))
-            score(
-                run,
-                detection.stored_events(
-                    workspace, detection.DetectionInputs(run, long)
-                ).to_pylist(),
-                truth,
-            )
+            events = detection.stored_events(workspace, detection.DetectionInputs(run, long))
+            score(run, events.to_pylist(), truth)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 
 import librosa
-import made_up_audio
 import numpy as np
+import synthetic_audio
 import torch
-from race import Race
+from harness import Benchmark
 from torch import nn
 
 from earmark.nn import devices, inference, models
@@ -16,23 +16,23 @@ CLIPS, FRAMES, LABELS, BATCH = 4, 10_331, 78, 256  # Four minutes each: 1,024 se
 
 @contextmanager
 def prepare(folder, scale):
-    clips = [made_up_audio.logmel(FRAMES, 60, n) for n in range(max(1, round(CLIPS * scale)))]
+    clips = [synthetic_audio.logmel(FRAMES, 60, n) for n in range(max(1, round(CLIPS * scale)))]
     yield clips, len(clips) * (1 + (FRAMES - 101) // 10)
 
 
 def _model():
     model = models.build("piczak", LABELS)
-    model.output.weight.data *= 10  # As sure of itself as a trained one, so that errors show.
+    model.output.weight.data *= 10  # As confident as a trained model, so that errors show.
     return model
 
 
 @contextmanager
 def ours(clips):
-    model = _model().for_scoring()  # Loading the weights is not timed, on either side.
+    model = _model().for_inference()  # Loading the weights is not timed, on either side.
 
-    def run(number, watch):
-        with watch:
-            scores = list(inference.score_segments(model, made_up_audio.InMemory(clips), "cpu"))
+    def run(number, timer):
+        with timer:
+            scores = list(inference.score_segments(model, synthetic_audio.InMemory(clips), "cpu"))
         return np.concatenate(scores)
 
     yield run
@@ -74,8 +74,8 @@ def theirs(clips):
             scaled = (level - means) / 6 + (means - means.mean(1, keepdim=True)) / 20
             yield torch.stack([scaled, delta], 1)
 
-    def run(number, watch):
-        with watch, torch.inference_mode():
+    def run(number, timer):
+        with timer, torch.inference_mode():
             scores = [network(batch) for clip in clips for batch in batches(clip)]
         return torch.cat(scores).numpy()
 
@@ -86,7 +86,7 @@ def difference(clips, mine, other):
     return np.abs(mine - other).max()
 
 
-RACE = Race(
+BENCHMARK = Benchmark(
     *("piczak_detect", "window by window", 6, "segments/s", 5, prepare, ours, theirs, difference),
     tolerance=0.05,
     differs_in="in a score",

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from made_up_audio import InMemory
+from synthetic_audio import InMemory
 
 import earmark
 from earmark.metrics.ranking import mean_average_precision
@@ -52,7 +52,7 @@ def score(workspace, dataset, name):
     print("float32:", figures(model, test))
     exact = segments(test.clips.logmels)
     use("bfloat16")
-    model = model.for_scoring()
+    model = model.for_inference()
     print("bfloat16:", figures(model, test))
     together = segments(test.clips.logmels)
     alone = np.concatenate([segments([logmel]) for logmel in test.clips.logmels])
@@ -68,10 +68,10 @@ def train(workspace, dataset, precision):
     use(precision)
     *sets, test = (labelled(workspace, dataset, split) for split in ("train", "val", "test"))
     model, started = models.build("walnet", test.targets.shape[1]), time.process_time()
-    recipe = TrainConfig(**MODELS["walnet"].recipes["default"], seed=0, device="cpu")
+    config = TrainConfig(**MODELS["walnet"].recipes["default"], seed=0, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
         options = {"quality": mean_average_precision, "advance": int}
-        fit = training.fit(model, *sets, recipe, checkpoint=Path(folder, "checkpoint"), **options)
+        fit = training.fit(model, *sets, config, checkpoint=Path(folder, "checkpoint"), **options)
     print(
         f"{precision}: {figures(model, test)}, validation MAP "
         f"{fit.epochs[fit.best_epoch - 1].val_map:.4f}, {time.process_time() - started:.0f} CPU s"
@@ -87,8 +87,8 @@ def main():
         options = parts.add_parser(part.__name__)
         options.add_argument("what", choices=choices)
         options.set_defaults(part=part)
-    chosen = parser.parse_args()
-    chosen.part(earmark.open(chosen.workspace), chosen.dataset, chosen.what)
+    arguments = parser.parse_args()
+    arguments.part(earmark.open(arguments.workspace), arguments.dataset, arguments.what)
 
 
 if __name__ == "__main__":

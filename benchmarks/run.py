@@ -13,7 +13,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-import race
+import harness
 
 NAMES = ["logmel", "features", "walnet_train", "piczak_detect", "fetch"]
 
@@ -55,10 +55,10 @@ def main():
     rows, machine = [], {"cores": os.cpu_count(), "bfloat16": has_bfloat16()}
     for name in options.names or NAMES:
         print(f"Timing {name}", file=sys.stderr, flush=True)
-        chosen = import_module(name).RACE
+        benchmark = import_module(name).BENCHMARK
         with tempfile.TemporaryDirectory(prefix="earmark-bench-") as folder:
-            found = race.run(chosen, Path(folder), options.scale, options.rounds)
-        if chosen.needs_bfloat16 and not machine["bfloat16"]:
+            found = harness.run(benchmark, Path(folder), options.scale, options.rounds)
+        if benchmark.needs_bfloat16 and not machine["bfloat16"]:
             found[0]["target"] = None
         rows += [row | machine for row in found]
     print(table(rows))

@@ -6,7 +6,7 @@ growth   `features`, one epoch of `train` and `detect`, on 10 s clips: a tenth o
 long     one epoch on sixteen recordings of up to 10 minutes
 longest  `detect` on one recording of 3 hours, as a file and in a dataset
 
-The audio is made up, and takes 0.4 GB an hour in the temporary folder. Prefect's server is
+The audio is synthetic, and takes 0.4 GB an hour in the temporary folder. Prefect's server is
 started once, and its time and memory are not counted.
 """
 
@@ -20,7 +20,7 @@ import time
 from pathlib import Path
 
 import commands
-import made_up_audio
+import synthetic_audio
 
 CLIP_S, VALIDATION_CLIPS = 10, 20
 COMMAND = [sys.executable, "-c", "from earmark.cli import main; main()"]
@@ -31,8 +31,8 @@ class Trial:
 
     def __init__(self, folder, lengths_s, rows):
         self.workspace, self.rows, self.hours = folder / "workspace", rows, sum(lengths_s) / 3600
-        self.files = made_up_audio.write_files(folder / "train", lengths_s)
-        others = made_up_audio.write_files(folder / "val", [3] * VALIDATION_CLIPS, seed=1)
+        self.files = synthetic_audio.write_files(folder / "train", lengths_s)
+        others = synthetic_audio.write_files(folder / "val", [3] * VALIDATION_CLIPS, seed=1)
         listed = commands.write_list(
             folder / "list.csv",
             self.files + others,
@@ -60,8 +60,8 @@ class Trial:
 
     def train(self, name):
         self.measure(name, "train", "set", "--name", "run", "--epochs", 1)
-        if f"on {len(self.files)} clips" not in (said := self._log.read_text()):
-            sys.exit(f"Some clips were left out of the training:\n{said}")
+        if f"on {len(self.files)} clips" not in (output := self._log.read_text()):
+            sys.exit(f"Some clips were left out of the training:\n{output}")
 
     @property
     def _log(self):
@@ -97,7 +97,7 @@ def long(folder, hours, rows):
 def longest(folder, hours, rows):
     small = Trial(folder / "small", [CLIP_S] * 20, rows)
     small.run("train", "set", "--name", "run", "--epochs", 1)
-    [file] = made_up_audio.write_files(folder / "long", [3 * 3600], seed=2)
+    [file] = synthetic_audio.write_files(folder / "long", [3 * 3600], seed=2)
     listed = commands.write_list(folder / "long.csv", [file])
     small.run("import", "csv", listed, "--name", "long")
     small.hours = 3

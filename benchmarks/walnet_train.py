@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 from itertools import pairwise
 
-import made_up_audio
 import numpy as np
+import synthetic_audio
 import torch
-from race import Race
+from harness import Benchmark
 from torch import nn
 from torch.nn import functional as F
 
@@ -25,43 +25,43 @@ def prepare(folder, scale):
     blocks = (
         (str(number), block, frames[start : start + SPEC.block_frames])
         for number in range(count)
-        for frames in [made_up_audio.logmel(FRAMES, SPEC.bands, number)]
+        for frames in [synthetic_audio.logmel(FRAMES, SPEC.bands, number)]
         for block, start in enumerate(range(0, FRAMES, SPEC.block_frames))
     )
     write_shard(folder, SPEC, blocks)
     yield (folder, count), count
 
 
-def _start(given):
-    """The clips, and the model and method as `earmark train` makes them, at a constant rate."""
-    folder, count = given
+def _start(inputs):
+    """The clips, and the model and trainer as `earmark train` makes them, at a constant rate."""
+    folder, count = inputs
     windows = [Window(str(number), range(FRAMES)) for number in range(count)]
     targets = np.random.default_rng(0).random((count, LABELS)) < 0.02
     train = LabelledClips(CachedClips(FeatureCache(folder, SPEC), windows), targets)
     model = models.build("walnet", LABELS)
-    recipe = TrainConfig(1, BATCH, RATE, seed=0, device="cpu", as_published=True)
-    return train, model, models.trainer_class(model)(model, train, recipe)
+    config = TrainConfig(1, BATCH, RATE, seed=0, device="cpu", as_published=True)
+    return train, model, models.trainer_class(model)(model, train, config)
 
 
 @contextmanager
-def ours(given):
+def ours(inputs):
     devices.keep_freed_memory()
     # An epoch ends by measuring batch norm's statistics on 64 clips, however many it had.
     # That is one part in a thousand of the paper's epoch, and would be a quarter of this one.
     trainers.UPDATE_BN_CLIPS = 1
-    *_, method = _start(given)
+    *_, trainer = _start(inputs)
 
-    def run(number, watch):
-        with watch:
-            return method.epoch(number + 1, lambda frames: None)
+    def run(number, timer):
+        with timer:
+            return trainer.epoch(number + 1, lambda frames: None)
 
     yield run
 
 
 @contextmanager
-def ours_in_float32(given):
+def ours_in_float32(inputs):
     devices.has_bfloat16 = lambda device: False
-    with ours(given) as run:
+    with ours(inputs) as run:
         yield run
 
 
@@ -87,17 +87,16 @@ def plain(model):
 
 
 @contextmanager
-def theirs(given):
-    train, model, _ = _start(given)
+def theirs(inputs):
+    train, model, _ = _start(inputs)
     network, count = plain(model), len(train.targets)
     optimiser = torch.optim.Adam(network.parameters(), RATE)
 
-    def run(number, watch):
+    def run(number, timer):
         losses = []
-        with watch:
-            for batch in (
-                np.random.default_rng([0, number + 1]).permutation(count).reshape(-1, BATCH)
-            ):
+        with timer:
+            order = np.random.default_rng([0, number + 1]).permutation(count)
+            for batch in order.reshape(-1, BATCH):
                 x = torch.from_numpy(np.stack([train.clips.read(index) for index in batch])).float()
                 scores = network((x[:, None] + 35) / 25).mean((2, 3))
                 loss = F.binary_cross_entropy(
@@ -112,12 +111,12 @@ def theirs(given):
     yield run
 
 
-def difference(given, mine, other):
+def difference(inputs, mine, other):
     """Both start from the same weights and take the same batches, so their losses keep in step."""
     return abs(mine - other) / other
 
 
-RACE = Race(
+BENCHMARK = Benchmark(
     *("walnet_train", "plain PyTorch", 3, "clips/s", 5, prepare, ours, theirs, difference, 0.02),
     differs_in="of the loss",
     needs_bfloat16=True,

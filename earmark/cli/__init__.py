@@ -5,32 +5,43 @@ import os
 import signal
 import sys
 
+from typer.models import CommandInfo
+
 from earmark.cli import (  # noqa: F401
     crawl,
-    curate,
     datasets,
     demo,
     detect,
-    evaluate,
-    export,
-    init,
     maintenance,
     models,
-    queries,
-    review,
-    schedule,
-    status,
+    pipeline,
+    results,
     studies,
 )
-from earmark.cli.app import Panel, app
-from earmark.cli.help import Command
+from earmark.cli.app import HelpPanel, PlainHelpCommand, app
 from earmark.errors import as_user_error
 from earmark.progress import ConsoleHandler, print_err
 
-# Otherwise the help's panels would follow the order of the imports.
-app.registered_commands.sort(key=lambda each: [*Panel].index(Panel(str(each.rich_help_panel))))
+# The order within each panel of `--help`. A command that is not listed comes last in its panel.
+_HELP_ORDER = (
+    *("demo", "sandbox", "init", "doctor"),
+    *("crawl", "fetch", "mix", "audit", "clean"),
+    *("import", "expand", "corrupt", "export", "remove", "events"),
+    *("detect", "evaluate", "compare", "features", "train", "study"),
+    *("sql", "report", "review"),
+    *("retry", "gc", "pipeline", "schedule", "status"),
+)
+
+
+def _position_in_help(command: CommandInfo) -> tuple[int, int]:
+    name = command.name or getattr(command.callback, "__name__", "")
+    panel = HelpPanel(str(command.rich_help_panel))
+    return [*HelpPanel].index(panel), [*_HELP_ORDER, name].index(name)
+
+
+app.registered_commands.sort(key=_position_in_help)
 for registered in app.registered_commands:
-    registered.cls = Command
+    registered.cls = PlainHelpCommand
 
 
 def main() -> None:

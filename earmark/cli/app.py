@@ -3,19 +3,38 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
-from earmark.cli.help import Group
 from earmark.nn.registry import MODELS, ModelName
 
 if TYPE_CHECKING:
     from earmark.workspace import WorkspaceDir
 
+
+class PlainHelpCommand(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_type_names(super().get_params(ctx))
+
+
+class PlainHelpGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_type_names(super().get_params(ctx))
+
+
+def _hide_type_names(params: list[Any]) -> list[Any]:
+    """Otherwise Typer's help shows `<bool>` for a flag, and `<list[str]>` for an argument."""
+    for param in params:
+        if isinstance(param, TyperArgument) or (isinstance(param, TyperOption) and param.is_flag):
+            param.display_type_rich = lambda ctx: None  # type: ignore[method-assign]
+    return params
+
+
 app = typer.Typer(
     name="earmark",
-    cls=Group,
+    cls=PlainHelpGroup,
     help="From a list of sound names to a dataset and a sound tagger, using web video.",
     no_args_is_help=True,
     add_completion=False,
@@ -25,7 +44,7 @@ app = typer.Typer(
 )
 
 
-class Panel(StrEnum):
+class HelpPanel(StrEnum):
     START = "Getting started"
     DATA = "Datasets"
     MODELS = "Models"
@@ -61,7 +80,7 @@ Model = Annotated[
 ]
 
 
-def _from_here(encoder: str | None) -> str | None:
+def _absolute_if_folder(encoder: str | None) -> str | None:
     """On the command line, a folder is relative to the working directory."""
     return os.path.realpath(encoder) if encoder and os.path.isdir(encoder) else encoder  # noqa: PTH112
 
@@ -70,29 +89,29 @@ Encoder = Annotated[
     str | None,
     typer.Option(
         metavar="NAME|DIR",
-        callback=_from_here,
+        callback=_absolute_if_folder,
         help="A pretrained Whisper or AST. Otherwise train.encoder, at first openai/whisper-tiny.",
     ),
 ]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the result.")]
 
-_before_the_command: dict[str, Path | None] = {}
+_global_options: dict[str, Path | None] = {}
 
 
 @app.callback()
-def _(workspace: Folder = None) -> None:
-    _before_the_command["workspace"] = workspace
+def _read_global_options(workspace: Folder = None) -> None:
+    _global_options["workspace"] = workspace
 
 
-def named_folder(folder: Path | None) -> Path | None:
-    """`-w` may stand before the command or after it."""
-    return folder or _before_the_command.get("workspace")
+def workspace_option(folder: Path | None) -> Path | None:
+    """The value of `-w`, which may be given before the command or after it."""
+    return folder or _global_options.get("workspace")
 
 
 def open_workspace(folder: Path | None) -> "WorkspaceDir":
     from earmark.workspace import WorkspaceDir
 
     return WorkspaceDir.at(
-        named_folder(folder) or os.environ.get("EARMARK_WORKSPACE") or "workspace"
+        workspace_option(folder) or os.environ.get("EARMARK_WORKSPACE") or "workspace"
     )

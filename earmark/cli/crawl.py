@@ -1,4 +1,4 @@
-"""`crawl` and `fetch`"""
+"""Getting audio from the web: `crawl` and `fetch`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,9 +8,9 @@ import typer
 from earmark.cli.app import (
     Dataset,
     Folder,
+    HelpPanel,
     NewName,
     OneSplit,
-    Panel,
     Replace,
     Seed,
     app,
@@ -22,7 +22,7 @@ from earmark.sources import sites
 SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL."
 
 
-@app.command(rich_help_panel=Panel.DATA)
+@app.command(rich_help_panel=HelpPanel.DATA)
 def crawl(
     name: NewName,
     labels: Annotated[
@@ -73,13 +73,15 @@ def crawl(
     if labels_file:
         labels += name_lists.read_names(labels_file, name_lists.LABEL_HEADERS)
     if labels_from:
-        if not (theirs := catalog.labels_of(workspace, catalog.find(workspace, labels_from))):
+        if not (
+            dataset_labels := catalog.labels_of(workspace, catalog.find(workspace, labels_from))
+        ):
             raise InputError(f'The dataset "{labels_from}" has no labels to crawl.')
-        labels += theirs
+        labels += dataset_labels
 
-    saved = read_settings(workspace).crawl
-    rules = crawl_settings_with(
-        saved,
+    file_settings = read_settings(workspace).crawl
+    settings = crawl_settings_with(
+        file_settings,
         preset=preset,
         labels=labels or None,
         source=source,
@@ -92,17 +94,17 @@ def crawl(
         split=split,
         seed=seed,
     )
-    if preset == "web-videos" and not labels and rules.labels != tuple(LABELS):
+    if preset == "web-videos" and not labels and settings.labels != tuple(LABELS):
         print_err(
-            f"Crawling the {pluralise(len(rules.labels), 'label[s]')} in crawl.labels of "
+            f"Crawling the {pluralise(len(settings.labels), 'label[s]')} in crawl.labels of "
             f"{workspace.settings_file}, and not the paper's. "
             "For those, remove that setting, or use another workspace."
         )
-    request = CrawlRequest(name, follows_settings=bool(saved.labels) and not labels)
-    launch_and_summarise(request.job(workspace, JobConfig(crawl=rules), replace=replace))
+    request = CrawlRequest(name, follows_settings=bool(file_settings.labels) and not labels)
+    launch_and_summarise(request.job(workspace, JobConfig(crawl=settings), replace=replace))
 
 
-@app.command(rich_help_panel=Panel.DATA)
+@app.command(rich_help_panel=HelpPanel.DATA)
 def fetch(dataset: Dataset, folder: Folder = None) -> None:
     """Download what a dataset is missing, and check its local files."""
     from earmark.datasets import catalog

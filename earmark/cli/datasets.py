@@ -1,17 +1,18 @@
-"""`import`, `expand` and `corrupt`. They load neither Prefect nor torch."""
+"""Making datasets: `import`, `expand`, `corrupt`, `mix`, `audit`, `clean`, `export`, `events`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from earmark.cli.app import (
     Channel,
     Dataset,
+    Encoder,
     Folder,
+    HelpPanel,
     NewName,
     OneSplit,
-    Panel,
     Replace,
     Seed,
     app,
@@ -20,16 +21,25 @@ from earmark.cli.app import (
 from earmark.datasets.readers import formats
 from earmark.progress import pluralise, print_err
 
-_UNWIDENED = {
+if TYPE_CHECKING:
+    from earmark.orchestration.flow import Request
+    from earmark.workspace import WorkspaceDir
+
+
+_UNPADDED_NOTES = {
     "whole": "training clip[s] already [covers its|cover their] whole item, and cannot grow.",
     "cut": "training clip[s] [is a file that was|are files that were] already cut, and cannot be "
     "widened. [It is|They are] pending until {fetch} gets [its|their] whole video[s].",
     "unmeasured": "training clip[s] [has a file|have files] of unknown length. Any that were "
     "already cut cannot be widened, and {fetch} gets their whole videos.",
 }
+Curated = Annotated[
+    str | None,
+    typer.Option(metavar="DS2", help="Also learn from this one's training clips, and trust them."),
+]
 
 
-@app.command("import", rich_help_panel=Panel.DATA)
+@app.command("import", rich_help_panel=HelpPanel.DATA)
 def import_(
     format: Annotated[
         str, typer.Argument(metavar="FORMAT", help=f"One of {', '.join(formats())}.")
@@ -75,7 +85,7 @@ def import_(
     print_dataset(workspace, dataset)
 
 
-@app.command(rich_help_panel=Panel.DATA)
+@app.command(rich_help_panel=HelpPanel.DATA)
 def expand(
     dataset: Dataset,
     pad: Annotated[float, typer.Option(metavar="SECONDS", help="Seconds to add on each side.")],
@@ -92,17 +102,18 @@ def expand(
     workspace = open_workspace(folder)
     spec = transforms.expand_spec(catalog.find(workspace, dataset), pad, name)
     spec.check_name_available(workspace, replace)
-    widened = (
-        spec.version(workspace) if spec.is_done(workspace) else transforms.expand(workspace, spec)
-    )
-    [stuck] = database.rows(workspace, sql.query("unpadded_clip_counts"), **widened.columns)
-    for column, note in _UNWIDENED.items():
-        if stuck[column]:
-            print_err(pluralise(stuck[column], note).format(fetch=f"`earmark fetch {name}`"))
-    print_dataset(workspace, widened)
+    if spec.is_done(workspace):
+        expanded = spec.version(workspace)
+    else:
+        expanded = transforms.expand(workspace, spec)
+    [unpadded] = database.rows(workspace, sql.query("unpadded_clip_counts"), **expanded.columns)
+    for column, note in _UNPADDED_NOTES.items():
+        if unpadded[column]:
+            print_err(pluralise(unpadded[column], note).format(fetch=f"`earmark fetch {name}`"))
+    print_dataset(workspace, expanded)
 
 
-@app.command(rich_help_panel=Panel.DATA)
+@app.command(rich_help_panel=HelpPanel.DATA)
 def corrupt(
     dataset: Dataset,
     rate: Annotated[
@@ -124,11 +135,153 @@ def corrupt(
     workspace = open_workspace(folder)
     spec = corruption.corruption_spec(catalog.find(workspace, dataset), rate, seed or 0, name)
     spec.check_name_available(workspace, replace)
-    corrupted = (
-        spec.version(workspace) if spec.is_done(workspace) else corruption.corrupt(workspace, spec)
-    )
+    if spec.is_done(workspace):
+        corrupted = spec.version(workspace)
+    else:
+        corrupted = corruption.corrupt(workspace, spec)
     [labels] = database.rows(workspace, sql.query("corrupted_label_count"), **corrupted.columns)
     moved, total = labels["moved"], labels["total"]
-    of = pluralise(total, "training label[s]")
-    print_out(f"r = {rate:g} moved {moved} of {of} ({100 * moved / total:.1f} %).")
+    of_total = pluralise(total, "training label[s]")
+    print_out(f"r = {rate:g} moved {moved} of {of_total} ({100 * moved / total:.1f} %).")
     print_dataset(workspace, corrupted)
+
+
+@app.command(rich_help_panel=HelpPanel.DATA)
+def mix(
+    dataset: Dataset,
+    background: Annotated[
+        list[str], typer.Option(metavar="DS2", help="Its labels are dropped. May be repeated.")
+    ],
+    name: NewName,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Add another dataset's clips as background, so that a model learns what to ignore."""
+    from earmark.datasets import catalog, transforms
+    from earmark.report.summaries import print_dataset
+
+    workspace = open_workspace(folder)
+    parent, *backgrounds = (catalog.find(workspace, each) for each in (dataset, *background))
+    spec = transforms.mix_spec(parent, backgrounds, name)
+    spec.check_name_available(workspace, replace)
+    mixed = transforms.mix(workspace, spec, backgrounds)
+    n_clips = {
+        each: len(catalog.stored_clips(workspace, each)) for each in (mixed, parent, *backgrounds)
+    }
+    if n_dropped := sum(n_clips[each] for each in {parent, *backgrounds}) - n_clips[mixed]:
+        note = "background clip[s] [shares|share] a label, item or group, and [was|were] left out."
+        print_err(pluralise(n_dropped, note))
+    print_dataset(workspace, mixed)
+
+
+@app.command(rich_help_panel=HelpPanel.DATA)
+def audit(
+    dataset: Dataset, curated: Curated = None, encoder: Encoder = None, folder: Folder = None
+) -> None:
+    """Rank a dataset's training labels by how likely they are to be wrong."""
+    from earmark.flows.audit import AuditRequest
+
+    workspace = open_workspace(folder)
+    dataset = _versioned_name(workspace, dataset)
+    curated = None if curated is None else _versioned_name(workspace, curated)
+    _launch_with_encoder(workspace, AuditRequest(dataset, curated), encoder)
+
+
+@app.command(rich_help_panel=HelpPanel.DATA)
+def clean(
+    dataset: Dataset,
+    name: NewName,
+    curated: Curated = None,
+    encoder: Encoder = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Make a dataset without wrong labels and copies, with long clips cut to their sound."""
+    from earmark.flows.clean import CleanRequest
+
+    workspace = open_workspace(folder)
+    dataset = _versioned_name(workspace, dataset)
+    curated = None if curated is None else _versioned_name(workspace, curated)
+    _launch_with_encoder(workspace, CleanRequest(dataset, name, curated), encoder, replace)
+
+
+@app.command(rich_help_panel=HelpPanel.DATA)
+def export(
+    name: Annotated[
+        str, typer.Argument(metavar="DS", help="A dataset or, with --as run, a run. NAME[@VERSION]")
+    ],
+    to: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that is new, or empty.")],
+    form: Annotated[
+        Literal["audio", "ids", "paths", "run"],
+        typer.Option(
+            "--as",
+            help="audio: a Hugging Face audio folder. ids: addresses and times, to share. "
+            "paths: where the audio lies on this machine. run: a copy of a run's folder.",
+        ),
+    ] = "audio",
+    public_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="Links to this host hold no secret: write them whole."),
+    ] = None,
+    folder: Folder = None,
+) -> None:
+    """Write a dataset and its card for other tools, or copy a run for another machine."""
+    from earmark.export.exporting import export_dataset, export_run
+    from earmark.report.summaries import SIMULATED
+    from earmark.report.terminal import print_out
+
+    workspace = open_workspace(folder)
+    if form == "run":
+        run, caveats = export_run(workspace, name, to)
+        print_out(f"Copied {run} to {to}")
+        for caveat in caveats:
+            print_err(f"  It {caveat}")
+        return
+    contents = export_dataset(workspace, name, to, form, public_host or ())
+    written = f"{len(contents.entries)} of {pluralise(contents.n_total, 'clip[s]')}"
+    print_out(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
+    for reason, clips in contents.left_out.most_common():
+        print_err(f"  {clips} left out: {reason}.")
+    for note in contents.notes:
+        print_err(f"  {note}")
+
+
+@app.command(rich_help_panel=HelpPanel.DATA)
+def events(
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A list of source, start, end and label, or label tracks."
+        ),
+    ],
+    folder: Folder = None,
+) -> None:
+    """Import known event times, to measure label density and localisation against."""
+    from earmark.datasets.annotations import import_events
+    from earmark.report.terminal import print_out
+
+    imported = import_events(open_workspace(folder), path)
+    n_events, items = (
+        sum(bool(event.label) for event in imported),
+        {event.item_id for event in imported},
+    )
+    found = f"{pluralise(n_events, 'event[s]')} in {pluralise(len(items), 'item[s]')}"
+    print_out(f"{found}. Try `earmark sql density`.")
+
+
+def _versioned_name(workspace: "WorkspaceDir", dataset: str) -> str:
+    """`NAME@VERSION`, so that a retry of the job uses the same version."""
+    from earmark.datasets import catalog
+
+    return str(catalog.find(workspace, dataset))
+
+
+def _launch_with_encoder(
+    workspace: "WorkspaceDir", request: "Request", encoder: str | None, replace: bool = False
+) -> None:
+    from earmark.orchestration.launch import launch_and_summarise
+    from earmark.workspace.settings import JobConfig
+    from earmark.workspace.settings_file import read_settings, with_options
+
+    config = JobConfig(train=with_options(read_settings(workspace).train, encoder=encoder))
+    launch_and_summarise(request.job(workspace, config, replace=replace))

@@ -1,4 +1,4 @@
-"""`demo` and `sandbox`"""
+"""Trying earmark on the mock video site: `demo` and `sandbox`."""
 
 import shlex
 import shutil
@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.app import Folder, Panel, Seed, app, named_folder
+from earmark.cli.app import Folder, HelpPanel, Seed, app, workspace_option
 from earmark.progress import print_err
 
 Sounds = Annotated[
@@ -27,7 +27,7 @@ _QUERY_TO_TRY = (
 )
 
 
-@app.command(rich_help_panel=Panel.START)
+@app.command(rich_help_panel=HelpPanel.START)
 def demo(
     sounds: Sounds = None,
     backgrounds: Backgrounds = None,
@@ -47,18 +47,18 @@ def demo(
     from earmark.workspace import WorkspaceDir
 
     design = synthetic_datasets.demo_design(sounds, backgrounds, distractors)
-    folder = named_folder(folder) or Path(f"earmark-demo{name_suffix(design)}")
+    folder = workspace_option(folder) or Path(f"earmark-demo{name_suffix(design)}")
     workspace = WorkspaceDir.at(folder)
-    with synthetic_datasets.serve_demo(workspace, design) as plans, Launcher() as launcher:
-        runs = [launcher.launch(PipelineRequest().job(workspace, plan)) for plan in plans]
+    with synthetic_datasets.serve_demo(workspace, design) as configs, Launcher() as launcher:
+        runs = [launcher.launch(PipelineRequest().job(workspace, config)) for config in configs]
     print_out()
     for run in runs:
         print_evaluation(workspace, run)
     print_out(f"\nThe report is {workspace.report}\nTry next:")
-    print_out(f'  {_command()} sql -w {shlex.quote(str(folder))} "{_QUERY_TO_TRY}"')
+    print_out(f'  {_program_name()} sql -w {shlex.quote(str(folder))} "{_QUERY_TO_TRY}"')
 
 
-@app.command(rich_help_panel=Panel.START)
+@app.command(rich_help_panel=HelpPanel.START)
 def sandbox(
     sounds: Sounds = None,
     backgrounds: Backgrounds = None,
@@ -93,12 +93,14 @@ def sandbox(
         print_out(site.url)
         print_err("The sandbox is up, until Ctrl-C. In another terminal, try:")
         crawl = ["crawl", *world.labels, "--name", "web", "--source", site.url, "--limit", "10"]
-        print_err(f"  {_command()} {shlex.join(crawl)}")
+        print_err(f"  {_program_name()} {shlex.join(crawl)}")
         print_err("or, for a tagger of its sounds that improves every night:")
-        print_err(f"  {_command()} {shlex.join(['init', *world.labels, '--source', site.url])}")
+        print_err(
+            f"  {_program_name()} {shlex.join(['init', *world.labels, '--source', site.url])}"
+        )
         threading.Event().wait()
 
 
-def _command() -> str:
-    """How this user reaches earmark: after `make demo`, it is not on the PATH."""
+def _program_name() -> str:
+    """The command that runs earmark. After `make demo`, it is not on the PATH."""
     return "earmark" if shutil.which("earmark") else shlex.quote(sys.argv[0])

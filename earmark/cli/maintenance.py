@@ -1,21 +1,110 @@
-"""`retry`, `doctor`, `gc` and `remove`"""
+"""Looking after a workspace: `status`, `retry`, `doctor`, `gc` and `remove`."""
 
 import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earmark.cli.app import Folder, Panel, app, open_workspace
+from earmark.cli.app import Folder, Format, HelpPanel, app, open_workspace, workspace_option
 from earmark.errors import InputError
 from earmark.progress import pluralise, print_err
+from earmark.redaction import redact
 
 if TYPE_CHECKING:
     from earmark.maintenance.removal import DeletionPlan
+    from earmark.maintenance.status import StatusRow
 
-_OUTCOMES = {0: "done", 1: "failed", 2: "refused", 75: "blocked"}
+
+_FETCH_OUTCOMES = ("ok", "gone", "restricted", "transient", "blocked", "rejected")
+_STATUS_BY_EXIT_CODE = {0: "done", 1: "failed", 2: "refused", 75: "blocked"}
 
 
-@app.command(rich_help_panel=Panel.NIGHTLY)
+@app.command(rich_help_panel=HelpPanel.NIGHTLY)
+def status(format: Format = "table", folder: Folder = None) -> None:
+    """Show what is done, running or failed, and the command to run next."""
+    import pyarrow as pa
+
+    from earmark.maintenance.status import COUNTS, StatusRow, WorkspaceStatus
+    from earmark.report.terminal import print_out, print_table, table_of
+
+    workspace = open_workspace(folder)
+    rows = [
+        replace(row, error=row.error and redact(row.error))
+        for row in WorkspaceStatus(workspace, workspace_option(folder)).rows()
+    ]
+    if not workspace.exists:
+        print_err(f"There is no workspace at {workspace.root}. `earmark init` makes one.")
+        rows = [row for row in rows if row.kind == "problem"]
+    elif format == "table" and all(row.kind == "disk" for row in rows):
+        print_err("There is no dataset yet. `earmark pipeline`, `crawl` or `import` makes one.")
+    if format != "table":
+        numbers = {"version", *COUNTS, "bytes"}
+        columns = {
+            f.name: pa.int64() if f.name in numbers else pa.string() for f in fields(StatusRow)
+        }
+        print_table(table_of([asdict(row) for row in rows], pa.schema(columns)), format)
+    elif rows:
+        print_out("\n\n".join(filter(None, _status_sections(rows))))
+
+
+def _status_sections(rows: Sequence["StatusRow"]) -> list[str]:
+    from rich.filesize import decimal
+
+    # A full disk is fixed first, since every other command would fail.
+    in_order = sorted(rows, key=lambda row: row.kind != "disk")
+    command = next((row.next for row in in_order if row.next), None)
+    shown = list(_without_repeats(rows, command))
+    titles = {"problem": "Problems", "job": "Jobs", "dataset": "Datasets", "run": "Runs"}
+    sections = [
+        "\n".join([title, *entries])
+        for kind, title in titles.items()
+        if (entries := [_format_status_row(row) for row in shown if row.kind == kind])
+    ]
+    sizes = ", ".join(
+        f"{row.name} {decimal(row.bytes or 0)}" + " (too little room)" * bool(row.state)
+        for row in rows
+        if row.kind == "disk"
+    )
+    return [*sections, sizes and f"Disk\n  {sizes}", f"Next: {command}" if command else ""]
+
+
+def _without_repeats(rows: Sequence["StatusRow"], command: str | None) -> Iterator["StatusRow"]:
+    """Drop a dataset's error if a job has shown it, and `retry DS` if `retry` is suggested."""
+    errors, commands = "", [command]
+    for row in rows:
+        is_repeated_error = row.kind == "dataset" and (row.error or "") in errors
+        is_covered = any(c and f"{row.next} ".startswith(f"{c} ") for c in commands)
+        yield replace(
+            row,
+            error=None if is_repeated_error else row.error,
+            next=None if is_covered else row.next,
+        )
+        errors += f"{row.error or ''}\n"
+        if row.kind != "job":  # A job's next command is not printed.
+            commands.append(row.next)
+
+
+def _format_status_row(row: "StatusRow") -> str:
+    def counts(*names: str) -> str:
+        return ", ".join(f"{count} {name}" for name in names if (count := getattr(row, name)))
+
+    fetches = counts(*_FETCH_OUTCOMES)
+    error = ("\n" + " " * 13).join((row.error or "").splitlines())
+    details = {
+        "clips": counts("ready", "pending", "unusable"),
+        "fetches": fetches != f"{row.ready} ok" and fetches,
+        "stages": row.stages,
+        "which" if row.state == "missing" else "error": error,
+        "next": row.next if row.kind != "job" else None,
+    }
+    name = f"{row.name}@{row.version}" if row.version else row.name
+    heading = f"  {name}: {row.state}" + (f" ({row.note.rstrip('.')})" if row.note else "")
+    return "\n".join([heading, *(f"    {key:8} {text}" for key, text in details.items() if text)])
+
+
+@app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def retry(
     name: Annotated[
         str | None, typer.Argument(metavar="DS", help="Only what involves this dataset.")
@@ -40,15 +129,14 @@ def retry(
 
     if name and dataset and name != dataset:
         raise InputError(f'Name one dataset, not both "{name}" and "{dataset}".')
-    chosen = (name or dataset or "").partition("@")[0] or None
-    scope = RetryScope(chosen, stage, ("gone",) * gone + ("restricted",) * restricted)
+    only_dataset = (name or dataset or "").partition("@")[0] or None
+    scope = RetryScope(only_dataset, stage, ("gone",) * gone + ("restricted",) * restricted)
     workspace, results = open_workspace(folder), []
-    Credentials.load(
-        workspace, read_settings(workspace).fetch
-    )  # Refuse bad cookies before any job.
+    # Fail on a bad cookies file before any job starts.
+    Credentials.load(workspace, read_settings(workspace).fetch)
     with Launcher() as launcher:
         for each in Retry(workspace, scope, launcher).run():
-            print_out(f"{each.what}: {_OUTCOMES[each.exit_status]}")
+            print_out(f"{each.name}: {_STATUS_BY_EXIT_CODE[each.exit_status]}")
             if not each.exit_status:
                 request_of(each.job).print_summary(each.job, each.result)
             results.append(each)
@@ -57,21 +145,21 @@ def retry(
     raise typer.Exit(exit_status(results))
 
 
-@app.command(rich_help_panel=Panel.START)
+@app.command(rich_help_panel=HelpPanel.START)
 def doctor(folder: Folder = None) -> None:
     """Check ffmpeg, yt-dlp, the disk, the device, the settings, the jobs and the workspace."""
     from earmark.maintenance.doctor import run_checks
     from earmark.report.terminal import print_out
 
-    verdicts = set()
-    for finding in run_checks(open_workspace(folder)):
-        heading = f"{finding.level:8}{finding.subject:12}"
-        print_out(heading + finding.detail.replace("\n", "\n" + " " * len(heading)))
-        verdicts.add(finding.level)
-    raise typer.Exit(1 if "problem" in verdicts else 0)
+    levels = set()
+    for diagnostic in run_checks(open_workspace(folder)):
+        heading = f"{diagnostic.level:8}{diagnostic.subject:12}"
+        print_out(heading + diagnostic.detail.replace("\n", "\n" + " " * len(heading)))
+        levels.add(diagnostic.level)
+    raise typer.Exit(1 if "problem" in levels else 0)
 
 
-@app.command(rich_help_panel=Panel.NIGHTLY)
+@app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def gc(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     downloads: Annotated[
@@ -94,16 +182,16 @@ def gc(
         read_settings(workspace)
     except InputError as error:
         print_err(f"earmark.toml is broken, though gc does not need it.\n{error}")
-    collection = GarbageCollector(workspace, dry_run)
-    collection.collect(downloads)
-    for kind, files in collection.files.items():
-        print_out(f"{decimal(collection.bytes[kind]):>10}  {kind} ({pluralise(files, 'file[s]')})")
-    print_out(f"{'Would free' if dry_run else 'Freed'} {decimal(collection.bytes.total())}.")
-    for note in collection.notes:
+    collector = GarbageCollector(workspace, dry_run)
+    collector.collect(downloads)
+    for kind, files in collector.files.items():
+        print_out(f"{decimal(collector.bytes[kind]):>10}  {kind} ({pluralise(files, 'file[s]')})")
+    print_out(f"{'Would free' if dry_run else 'Freed'} {decimal(collector.bytes.total())}.")
+    for note in collector.notes:
         print_err(note)
 
 
-@app.command(rich_help_panel=Panel.DATA)
+@app.command(rich_help_panel=HelpPanel.DATA)
 def remove(
     name: Annotated[
         str, typer.Argument(metavar="NAME", help="Every version of it or, as NAME@N, just one.")
@@ -120,34 +208,32 @@ def remove(
     if dataset and run:
         raise InputError("Give --dataset or --run, not both.")
     workspace = open_workspace(folder)
-    doomed = removal.plan_deletion(
-        workspace, name, "dataset" if dataset else "run" if run else None
-    )
-    print_out(_described(doomed))
+    plan = removal.plan_deletion(workspace, name, "dataset" if dataset else "run" if run else None)
+    print_out(_describe_deletion(plan))
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("Nothing was removed: there is no terminal to ask at. Add --yes.")
         typer.confirm("Remove all this for good?", abort=True, err=True)
-    removal.remove(workspace, name, doomed)
-    kept = " Its downloads stay until `earmark gc --downloads`."
-    print_out("Removed." + kept * (doomed.named[0].kind == "dataset"))
+    removal.remove(workspace, name, plan)
+    note = " Its downloads stay until `earmark gc --downloads`."
+    print_out("Removed." + note * (plan.named[0].kind == "dataset"))
 
 
-def _described(doomed: "DeletionPlan") -> str:
-    named = ", ".join(str(version) if version.number else version.name for version in doomed.named)
-    results = sorted(set(map(_result_named, doomed.results)))
+def _describe_deletion(plan: "DeletionPlan") -> str:
+    named = ", ".join(str(version) if version.number else version.name for version in plan.named)
+    results = sorted(set(map(_describe_result, plan.results)))
     others = [
-        *(f"the {version.kind} {version}" for version in doomed.dependants),
+        *(f"the {version.kind} {version}" for version in plan.dependants),
         *results,
-        *(["its search hits"] if doomed.hits else []),
+        *(["its search hits"] if plan.hits else []),
     ]
-    heading = f"This removes the {doomed.named[0].kind} {named}"
+    heading = f"This removes the {plan.named[0].kind} {named}"
     if not others:
         return f"{heading}. Nothing depends on it."
     return "\n  ".join([f"{heading}, and what depends on it:", *others])
 
 
-def _result_named(part_id: str) -> str:
+def _describe_result(part_id: str) -> str:
     kind, _, subject = part_id.partition("/")
     if kind == "comparison":
         return "the comparisons that it is in"

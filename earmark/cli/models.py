@@ -1,5 +1,6 @@
-"""`features`, `train` and `pipeline`"""
+"""Training and evaluating models: `features`, `train`, `evaluate` and `compare`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -9,9 +10,10 @@ from earmark.cli.app import (
     Encoder,
     Epochs,
     Folder,
+    Format,
+    HelpPanel,
     Model,
     NewName,
-    Panel,
     Replace,
     Seed,
     app,
@@ -21,7 +23,7 @@ from earmark.errors import InputError
 from earmark.nn.registry import ModelName, takes_encoder
 
 
-@app.command(rich_help_panel=Panel.MODELS)
+@app.command(rich_help_panel=HelpPanel.MODELS)
 def features(
     dataset: Dataset,
     spec: Annotated[
@@ -39,12 +41,12 @@ def features(
 
     workspace = open_workspace(folder)
     version = catalog.find(workspace, dataset)
-    _only_for_the_probe(encoder, spec, "--spec")
-    plan = JobConfig(train=with_options(read_settings(workspace).train, encoder=encoder))
-    launch_and_summarise(FeaturesRequest(str(version), spec).job(workspace, plan))
+    _check_takes_encoder(encoder, spec, "--spec")
+    config = JobConfig(train=with_options(read_settings(workspace).train, encoder=encoder))
+    launch_and_summarise(FeaturesRequest(str(version), spec).job(workspace, config))
 
 
-@app.command(rich_help_panel=Panel.MODELS)
+@app.command(rich_help_panel=HelpPanel.MODELS)
 def train(
     dataset: Dataset,
     name: NewName,
@@ -75,29 +77,74 @@ def train(
 
     workspace = open_workspace(folder)
     options = {"model": model, "recipe": recipe, "epochs": epochs, "pooling": pooling, "seed": seed}
-    plan = JobConfig(train=with_options(read_settings(workspace).train, **options, encoder=encoder))
-    _only_for_the_probe(encoder, plan.train.model, "--model")
+    settings = with_options(read_settings(workspace).train, **options, encoder=encoder)
+    _check_takes_encoder(encoder, settings.model, "--model")
     dataset, val = (str(catalog.find(workspace, each)) for each in (dataset, val or dataset))
-    launch_and_summarise(TrainRequest(dataset, val, name).job(workspace, plan, replace=replace))
+    request = TrainRequest(dataset, val, name)
+    launch_and_summarise(request.job(workspace, JobConfig(train=settings), replace=replace))
 
 
-@app.command(rich_help_panel=Panel.NIGHTLY)
-def pipeline(replace: Replace = False, folder: Folder = None) -> None:
-    """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
-    from earmark.flows.pipeline import PipelineRequest
-    from earmark.orchestration.launch import launch_and_summarise
+@app.command(rich_help_panel=HelpPanel.MODELS)
+def evaluate(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION.")],
+    dataset: Dataset,
+    scores: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Any model's clip_id, label, score, to keep as RUN."),
+    ] = None,
+    replace: Replace = False,
+    folder: Folder = None,
+) -> None:
+    """Score a dataset's test split: AP, AUC, accuracy, Precision@K and false alarms."""
+    from earmark.flows.evaluate import EvaluateRequest
+    from earmark.orchestration.launch import launch
+    from earmark.report.summaries import print_evaluation
+    from earmark.runs import catalog, external
+    from earmark.runs.evaluation_plan import evaluation_id
     from earmark.workspace import versions
+    from earmark.workspace.settings import JobConfig
 
     workspace = open_workspace(folder)
-    job = PipelineRequest().job(workspace, replace=replace)
-    if not (job.config.crawl.labels or versions.history(workspace, "dataset")):
-        raise InputError(
-            "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
-            f"{workspace.settings_file}, which `earmark init` writes."
-        )
-    launch_and_summarise(job)
+    if scores:
+        test_set = versions.resolve(workspace, "dataset", dataset)
+        version = external.import_scores(workspace, run, test_set, scores, replace)
+    elif replace:
+        raise InputError("--replace is for --scores. Leave it out.")
+    else:
+        version = versions.resolve(workspace, "run", run)
+        test_set = versions.resolve(workspace, "dataset", dataset)
+        is_stored = evaluation_id(version, test_set) in workspace.store.parts("evaluation/")
+        if not (is_stored and catalog.is_external(workspace, version)):
+            launch(EvaluateRequest(str(version), str(test_set)).job(workspace, JobConfig()))
+    print_evaluation(workspace, version, test_set, per_label=True)
 
 
-def _only_for_the_probe(encoder: str | None, model: str, option: str) -> None:
+@app.command(rich_help_panel=HelpPanel.MODELS)
+def compare(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN", help="Runs, or one bare name for all of its versions."),
+    ],
+    on: Annotated[str, typer.Option(metavar="DS", help="The dataset whose test clips to use.")],
+    format: Format = "table",
+    folder: Folder = None,
+) -> None:
+    """Score runs on the same test clips, and say which is better, with paired intervals."""
+    from earmark.flows.compare import CompareRequest
+    from earmark.orchestration.launch import launch
+    from earmark.report.summaries import print_comparison
+    from earmark.runs import comparison_plan
+    from earmark.workspace import versions
+    from earmark.workspace.settings import JobConfig
+
+    workspace = open_workspace(folder)
+    inputs = comparison_plan.resolve_inputs(
+        workspace, runs, versions.resolve(workspace, "dataset", on)
+    )
+    request = CompareRequest(list(map(str, inputs.runs)), str(inputs.dataset), inputs.is_series)
+    print_comparison(workspace, launch(request.job(workspace, JobConfig())).name, format)
+
+
+def _check_takes_encoder(encoder: str | None, model: str, option: str) -> None:
     if encoder and not takes_encoder(model):
         raise InputError(f"{model} uses no encoder. Leave --encoder out, or add {option} probe.")

@@ -1,16 +1,14 @@
-"""`study` and `events`"""
+"""The papers' experiments: `study`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from earmark.cli.app import Epochs, Folder, Model, Panel, Replace, app, open_workspace
+from earmark.cli.app import Epochs, Folder, HelpPanel, Model, Replace, app, open_workspace
 from earmark.cli.demo import Backgrounds, Distractors, Sounds
 from earmark.errors import InputError
-from earmark.progress import pluralise
 
-_OWN_OPTIONS = {
+_OPTIONS_BY_KIND = {
     "density": {"seeds"},
     "corruption": {"seeds", "rates"},
     "wild": {"seeds", "crawl"},
@@ -18,7 +16,7 @@ _OWN_OPTIONS = {
 }
 
 
-@app.command(rich_help_panel=Panel.MODELS)
+@app.command(rich_help_panel=HelpPanel.MODELS)
 def study(
     kind: Annotated[
         Literal["density", "corruption", "wild", "query-truth"],
@@ -89,50 +87,29 @@ def study(
     sandbox = synthetic_datasets.study_design(sounds, backgrounds, distractors, per_label or 12)
     if kind == "query-truth":
         design["rater_error"], model = simulate_raters, model or "piczak"
-        run_study, sandbox = (
-            study_jobs.run_query_truth_study,
-            synthetic_datasets.clean_clips_only(sandbox),
-        )
+        sandbox = synthetic_datasets.clean_clips_only(sandbox)
+        run_study = study_jobs.run_query_truth_study
     else:
-        design["seeds"], run_study = seeds or 3, study_jobs.run_weak_label_study
+        design["seeds"] = seeds or 3
+        run_study = study_jobs.run_weak_label_study
     if kind == "corruption":
         design["rates"] = parse_rates(rates)
 
     workspace = open_workspace(folder)
-    plan = JobConfig(train=with_options(read_settings(workspace).train, model=model, epochs=epochs))
-    options = study_jobs.StudyOptions(workspace, plan, design, replace, dry_run)
+    train = with_options(read_settings(workspace).train, model=model, epochs=epochs)
+    options = study_jobs.StudyOptions(workspace, JobConfig(train=train), design, replace, dry_run)
     with Launcher() as launcher:
         if datasets:
-            run_study(launcher, options, study_jobs.StudyDatasets(datasets, crawl, fetch))
+            run_study(launcher, options, study_jobs.DatasetArguments(datasets, crawl, fetch))
         else:
-            with study_jobs.on_the_sandbox(launcher, options, sandbox) as staged:
-                run_study(launcher, *staged)
+            with study_jobs.sandbox_datasets(launcher, options, sandbox) as arguments:
+                run_study(launcher, *arguments)
 
 
 def _check_options(kind: str, datasets: list[str], options: set[str]) -> None:
-    if foreign := sorted(options - _OWN_OPTIONS[kind]):
-        raise InputError(f"The {kind} study does not take --{foreign[0]}. Leave it out.")
+    if unsupported := sorted(options - _OPTIONS_BY_KIND[kind]):
+        raise InputError(f"The {kind} study does not take --{unsupported[0]}. Leave it out.")
     if len(datasets) > 1 and kind != "query-truth":
         raise InputError(f"The {kind} study takes one curated dataset.")
     if bool(datasets) != ("crawl" in options) and (kind == "wild" or not datasets):
         raise InputError(f"Give both datasets or neither: `study {kind} DS --crawl DS2`.")
-
-
-@app.command(rich_help_panel=Panel.DATA)
-def events(
-    path: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", help="A list of source, start, end and label, or label tracks."
-        ),
-    ],
-    folder: Folder = None,
-) -> None:
-    """Import known event times, to measure label density and localisation against."""
-    from earmark.datasets.annotations import import_events
-    from earmark.report.terminal import print_out
-
-    known = import_events(open_workspace(folder), path)
-    timed, items = sum(bool(event.label) for event in known), {event.item_id for event in known}
-    found = f"{pluralise(timed, 'event[s]')} in {pluralise(len(items), 'item[s]')}"
-    print_out(f"{found}. Try `earmark sql density`.")

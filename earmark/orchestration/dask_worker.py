@@ -15,7 +15,7 @@ from earmark.errors import CacheDeletedError, EarmarkError, TransientError, as_u
 from earmark.orchestration.build import BUILD
 
 _REPORT_EVERY_S = 1
-_LEAVING = (Status.closing, Status.closed)  # As when it has lost its scheduler.
+_CLOSING = (Status.closing, Status.closed)  # As when it has lost its scheduler.
 
 
 class RemoteCall:
@@ -29,7 +29,7 @@ class RemoteCall:
 
 
 class PrefectReporting(WorkerPlugin):
-    """Whether a worker, present or yet to join, tells Prefect's server of its tasks."""
+    """Whether a worker, present or yet to join, reports its tasks to Prefect's server."""
 
     def __init__(self, is_on: bool) -> None:
         self.is_on = is_on
@@ -42,13 +42,13 @@ class PrefectReporting(WorkerPlugin):
 
 
 def run_remote(remote: RemoteCall) -> object:
-    """Each worker is checked here too, since one may join at any time."""
+    """Run a shard. The worker is checked first, since it may have joined after the job began."""
     worker, host = get_worker(), socket.gethostname()
-    if fault := build_fault(BUILD, remote.build) or workspace_fault(remote.sentinel):
-        raise EarmarkError(f"The worker on {host} {fault}")
-    if unseen := next((file for file in remote.reads if not os.access(file, os.R_OK)), None):
+    if problem := build_mismatch(BUILD, remote.build) or workspace_problem(remote.sentinel):
+        raise EarmarkError(f"The worker on {host} {problem}")
+    if unreadable := next((file for file in remote.reads if not os.access(file, os.R_OK)), None):
         raise EarmarkError(
-            f"The worker on {host} cannot read {unseen}. Imported audio must be on the shared "
+            f"The worker on {host} cannot read {unreadable}. Imported audio must be on the shared "
             "file system too, at the same path."
         )
     task, arguments = pickle.loads(remote.call)
@@ -56,24 +56,23 @@ def run_remote(remote: RemoteCall) -> object:
     try:
         result = task.fn(*arguments, reporter.advance)
     except Exception as error:
-        if isinstance(error, TransientError | CacheDeletedError) or not (
-            known := as_user_error(error)
-        ):
+        known = as_user_error(error)
+        if not known or isinstance(error, TransientError | CacheDeletedError):
             raise
-        # Never as a mistake in the input: `retry` would then pass the job over.
+        # Never an InputError, since `retry` skips jobs that were refused.
         raise EarmarkError(f"On the worker on {host}: {known}") from None
     reporter.report()
     return result
 
 
-def build_fault(theirs: object, ours: str) -> str | None:
+def build_mismatch(theirs: object, ours: str) -> str | None:
     if theirs == ours:
         return None
-    runs = theirs if isinstance(theirs, str) else "no earmark, or an older one"
-    return f"has {runs}, but this is {ours}. Install the same there, and restart it."
+    installed = theirs if isinstance(theirs, str) else "no earmark, or an older one"
+    return f"has {installed}, but this is {ours}. Install the same there, and restart it."
 
 
-def workspace_fault(sentinel: Path) -> str | None:
+def workspace_problem(sentinel: Path) -> str | None:
     """`sentinel` is a lock file of this job's, so a copy of the workspace will not pass."""
     root = sentinel.parents[2]
     with suppress(OSError):
@@ -92,7 +91,7 @@ class _ProgressReporter:
 
     def advance(self, done: float) -> None:
         # Dask cannot interrupt a task, so after Ctrl-C a training would go on for hours.
-        if self._state.state == "cancelled" or self._worker.status in _LEAVING:
+        if self._state.state == "cancelled" or self._worker.status in _CLOSING:
             raise EarmarkError("The job has stopped.")
         self._done += done
         if time.monotonic() - self._reported_at >= _REPORT_EVERY_S:

@@ -19,7 +19,7 @@ from earmark.workspace.schemas.jobs import JobStatus, Removal
 from earmark.workspace.settings import JobConfig
 
 QUERIES = ("job_histories", "removals", "dataset_origins")
-_DERIVING = ("mix", "expand", "corrupt", "select", "clean")
+_DERIVING_STAGES = ("mix", "expand", "corrupt", "select", "clean")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class JobRecord:
     job: Job
     status: JobStatus
     error: str | None
-    asked_at: datetime
+    requested_at: datetime
     stages: tuple[StageRecord, ...]
     file_config: JobConfig | None
 
@@ -44,12 +44,12 @@ class JobRecord:
 
     @property
     def is_unfinished(self) -> bool:
-        """A refused job is not: it was the user's mistake, and would be refused again."""
+        """Whether `retry` would finish it. A refused job had invalid input, so would fail again."""
         return self.status in ("failed", "blocked", "interrupted")
 
     @property
     def open_stages(self) -> list[StageRecord]:
-        """Where it stopped, or is now. A crawl's fetch is inside its crawl, so there can be two."""
+        """The stages that are not done. There can be two, since fetch is nested in crawl."""
         return [stage for stage in self.stages if stage.status != "done"]
 
     @cached_property
@@ -71,7 +71,9 @@ class JobRecord:
     @cached_property
     def references(self) -> set[Name]:
         """What it reads or writes: `NAME@N` where it is tied to a version, otherwise `NAME`."""
-        derived = [("dataset", stage.dataset) for stage in self.stages if stage.name in _DERIVING]
+        derived = [
+            ("dataset", stage.dataset) for stage in self.stages if stage.name in _DERIVING_STAGES
+        ]
         return {*self.request.inputs(self.job.config), *self.outputs, *derived}
 
     @cached_property
@@ -82,35 +84,35 @@ class JobRecord:
 
 def current_jobs(workspace: WorkspaceDir) -> list[JobRecord]:
     """The jobs that have not been superseded, whatever their status, oldest first."""
-    with database.query_runner(workspace, QUERIES) as ask:
-        return current_jobs_from(workspace, ask)
+    with database.query_runner(workspace, QUERIES) as query:
+        return current_jobs_from(workspace, query)
 
 
-def current_jobs_from(workspace: WorkspaceDir, ask: database.QueryRunner) -> list[JobRecord]:
-    records = [_record(workspace, row) for row in ask("job_histories").to_pylist()]
-    removals = from_arrow(Removal, ask("removals"))
-    origins = ask("dataset_origins").to_pylist()
+def current_jobs_from(workspace: WorkspaceDir, query: database.QueryRunner) -> list[JobRecord]:
+    records = [_to_record(workspace, row) for row in query("job_histories").to_pylist()]
+    removals = from_arrow(Removal, query("removals"))
+    origins = query("dataset_origins").to_pylist()
     requested_later: set[str] = set()
     written_later: set[Name] = set()
-    found = []
+    current = []
     for record in reversed([each for each in records if each.status != "refused"]):
         newer = written_later | _made_outside_jobs_since(record, origins)
         output = record.main_output
         repeated = output in newer if output else record.request_key in requested_later
         if record.status == "running" or not (repeated or _input_was_removed(record, removals)):
-            # --replace was meant for what was there at the time, and not for anything since.
+            # --replace applies to what existed then. A retry must not replace newer work.
             may_replace = record.job.replace and newer.isdisjoint(record.references)
-            found.append(replace(record, job=replace(record.job, replace=may_replace)))
+            current.append(replace(record, job=replace(record.job, replace=may_replace)))
         requested_later.add(record.request_key)
         written_later |= set(record.outputs)
-    return found[::-1]
+    return current[::-1]
 
 
-def last_refusal(workspace: WorkspaceDir, ask: database.QueryRunner) -> JobRecord | None:
-    """The last recurring job, if it was refused. On a schedule, no one was there to be told."""
-    rows = reversed(ask("job_histories").to_pylist())
+def last_refusal(workspace: WorkspaceDir, query: database.QueryRunner) -> JobRecord | None:
+    """The last recurring job, if it was refused. It ran unattended, so no one saw the error."""
+    rows = reversed(query("job_histories").to_pylist())
     last = next((row for row in rows if flow_named(row["flow"]).request_type.is_recurring), None)
-    return _record(workspace, last) if last and last["status"] == "refused" else None
+    return _to_record(workspace, last) if last and last["status"] == "refused" else None
 
 
 def unfinished(workspace: WorkspaceDir) -> list[JobRecord]:
@@ -118,29 +120,29 @@ def unfinished(workspace: WorkspaceDir) -> list[JobRecord]:
     return [record for record in current_jobs(workspace) if record.is_unfinished]
 
 
-def _record(workspace: WorkspaceDir, row: Mapping[str, Any]) -> JobRecord:
+def _to_record(workspace: WorkspaceDir, row: Mapping[str, Any]) -> JobRecord:
     stages = tuple(StageRecord(**stage) for stage in row["reached"])
-    file_plan = JobConfig.model_validate_json(row["file_plan"]) if row["file_plan"] else None
+    file_config = JobConfig.model_validate_json(row["file_plan"]) if row["file_plan"] else None
     job = Job.from_row(workspace, row)
-    return JobRecord(job, row["status"], row["error"], row["asked_at"], stages, file_plan)
+    return JobRecord(job, row["status"], row["error"], row["asked_at"], stages, file_config)
 
 
 def _made_outside_jobs_since(record: JobRecord, origins: Iterable[Mapping[str, Any]]) -> set[Name]:
-    """Commands such as `import` are no jobs, so only their datasets tell that they came later."""
-    its_own = {(stage.name, stage.dataset) for stage in record.stages}
+    """The datasets written after the job by other commands, such as `import`, which has no job."""
+    own_stages = {(stage.name, stage.dataset) for stage in record.stages}
     return {
         ("dataset", origin["dataset"])
         for origin in origins
-        if origin["created_at"] > record.asked_at
-        and (origin["made_by"], origin["dataset"]) not in its_own
+        if origin["created_at"] > record.requested_at
+        and (origin["made_by"], origin["dataset"]) not in own_stages
     }
 
 
 def _input_was_removed(record: JobRecord, removals: Sequence[Removal]) -> bool:
     return any(
-        (gone.kind, f"{gone.name}@{gone.number}") in record.references
-        or (gone.was_latest and (gone.kind, gone.name) in record.references)
-        or record.main_output == ("study", gone.study)
-        for gone in removals
-        if gone.removed_at >= record.asked_at
+        (removal.kind, f"{removal.name}@{removal.number}") in record.references
+        or (removal.was_latest and (removal.kind, removal.name) in record.references)
+        or record.main_output == ("study", removal.study)
+        for removal in removals
+        if removal.removed_at >= record.requested_at
     )

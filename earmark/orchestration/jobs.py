@@ -28,7 +28,7 @@ from earmark.workspace.schemas.jobs import JobEvent, JobFileConfig, JobStatus, S
 from earmark.workspace.settings import JobConfig, Settings
 from earmark.workspace.settings_file import read_settings
 
-# Long enough for a DuckDB client that was given `sql --views` to finish its day's work.
+# Superseded table files are kept for a day, since a client of `sql --views` may still read them.
 _KEEP_SUPERSEDED_S = 24 * 3600
 _RECORD_BYTES = 1e6
 
@@ -38,7 +38,7 @@ class StaleOutput(Exception):
 
 
 class StaleInputError(EarmarkError):
-    """A stage lacks what an earlier one made, as when new audio has arrived. The flow restarts."""
+    """An earlier stage's output is out of date, as when new audio arrives. The flow restarts."""
 
 
 def _short_id() -> str:
@@ -52,12 +52,12 @@ class Job:
     arguments: Mapping[str, Any]
     config: JobConfig
     night: date
-    replace: bool = False  # Whether a name may take on another recipe.
+    replace: bool = False  # Whether an existing name may get a version with other parameters.
     id: str = field(default_factory=_short_id)
     attempt: str = field(default_factory=_short_id)
     dry_run: bool = False
     uses_prefect: bool = False  # Otherwise its tasks are called as plain functions.
-    file_config: JobConfig | None = None  # earmark.toml's, when the job is first asked for.
+    file_config: JobConfig | None = None  # earmark.toml's, when the job was created.
     settings: Settings | None = None  # earmark.toml as this attempt found it at its start.
 
     @classmethod
@@ -65,27 +65,25 @@ class Job:
         cls,
         workspace: WorkspaceDir,
         flow: str,
-        plan: JobConfig | None = None,
+        config: JobConfig | None = None,
         *,
         replace: bool = False,
         **arguments: Any,
     ) -> "Job":
         settings = read_settings(workspace)
         night = clock.today(settings.schedule.timezone)
-        plan = (plan or settings.job_config).with_model_path(workspace.root)
+        config = (config or settings.job_config).with_model_path(workspace.root)
         return cls(
-            workspace, flow, arguments, plan, night, replace, file_config=settings.job_config
+            workspace, flow, arguments, config, night, replace, file_config=settings.job_config
         )
 
     @classmethod
     def from_row(cls, workspace: WorkspaceDir, row: Mapping[str, Any]) -> "Job":
         """The job that a row of the `jobs` view records, ready for a new attempt."""
-        arguments, plan = (
-            json.loads(row["arguments"]),
-            JobConfig.model_validate_json(row["settings"]),
-        )
+        arguments = json.loads(row["arguments"])
+        config = JobConfig.model_validate_json(row["settings"])
         flow, night = row["flow"], row["night"]
-        return cls(workspace, flow, arguments, plan, night, row["may_replace"], id=row["job"])
+        return cls(workspace, flow, arguments, config, night, row["may_replace"], id=row["job"])
 
     @classmethod
     def find(cls, workspace: WorkspaceDir, job_id: str) -> "Job | None":
@@ -94,11 +92,11 @@ class Job:
 
     @property
     def runtime_settings(self) -> Settings:
-        """For the settings that do not shape results. They are never part of the record."""
+        """For settings that do not affect results, such as workers. They are never recorded."""
         return self.settings or read_settings(self.workspace)
 
     def with_settings(self) -> "Job":
-        """Read earmark.toml once, so that nothing saved there later can stop this attempt."""
+        """Read earmark.toml once, so that later edits cannot affect this attempt."""
         return dataclasses.replace(self, settings=self.runtime_settings)
 
     def disk_budget(self) -> DiskBudget:
@@ -106,11 +104,11 @@ class Job:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Record the job. Its lock tells readers that "running" is still true."""
+        """Record the job's start and end. A lock, held meanwhile, shows that it is still alive."""
         self.workspace.create()
         store, started_at = self.workspace.store, clock.now()
-        arguments, plan = canonical_json(self.arguments), self.config.model_dump_json()
-        request = (self.flow, arguments, plan, self.night, self.replace)
+        arguments, config = canonical_json(self.arguments), self.config.model_dump_json()
+        request = (self.flow, arguments, config, self.night, self.replace)
 
         def record(status: JobStatus, error: str | None) -> None:
             event = JobEvent(self.id, self.attempt, *request, started_at, status, error)
@@ -121,20 +119,16 @@ class Job:
             store.sweep(lambda path: path.unlink(), _KEEP_SUPERSEDED_S)
         if self.file_config:
             require_space(self.workspace, _RECORD_BYTES, "run this command again")
-            noted = JobFileConfig(self.id, self.file_config.model_dump_json())
-            store.append("file_plans", {"file_plans": [noted]})
-        alive = self.workspace.locks / "attempts" / self.attempt
+            row = JobFileConfig(self.id, self.file_config.model_dump_json())
+            store.append("file_plans", {"file_plans": [row]})
+        attempt_lock = self.workspace.locks / "attempts" / self.attempt
+        cache_lock = self.workspace.locks / "cache"
         try:
-            with (
-                locks.shared(
-                    self.workspace.locks / "cache"
-                ),  # First, or `gc` could delete the next.
-                locks.exclusive(alive),
-                _recorded(record),
-            ):
+            # The cache lock comes first, or `gc` could delete the attempt's lock file.
+            with locks.shared(cache_lock), locks.exclusive(attempt_lock), _recorded(record):
                 yield
         finally:
-            alive.unlink(missing_ok=True)
+            attempt_lock.unlink(missing_ok=True)
 
     @contextmanager
     def stage(self, name: str, dataset: str) -> Iterator[None]:

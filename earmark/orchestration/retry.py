@@ -22,21 +22,11 @@ from earmark.workspace.settings_file import read_settings
 
 log = logging.getLogger(__name__)
 
-_FETCHING = ("crawl", "fetch")
+_FETCH_STAGES = ("crawl", "fetch")
 _STAGES = (
-    *(*_FETCHING, "check", "mix", "expand", "corrupt", "resample", "features", "fingerprint"),
-    *(
-        "encoder",
-        "audit",
-        "clean",
-        "train",
-        "evaluate",
-        "compare",
-        "select",
-        "detect",
-        "study",
-        "report",
-    ),
+    *_FETCH_STAGES,
+    *("check", "mix", "expand", "corrupt", "resample", "features", "fingerprint", "encoder"),
+    *("audit", "clean", "train", "evaluate", "compare", "select", "detect", "study", "report"),
 )
 # Tasks that the `stages` view lists under another name.
 _STAGE_OF_TASK = {"logmel": "features", "embed": "features", "dedup": "fingerprint"}
@@ -55,7 +45,7 @@ class RetryScope:
 
 @dataclass(frozen=True)
 class LastFetch:
-    """An item of a dataset, as its last attempt left it."""
+    """The last download attempt for one item of a dataset."""
 
     dataset: str
     version: int
@@ -72,7 +62,7 @@ class LastFetch:
 
 @dataclass(frozen=True)
 class RetryResult:
-    what: str
+    name: str
     exit_status: int
     job: Job
     result: Any = None  # What its flow returned.
@@ -88,58 +78,58 @@ class Retry:
         self._scope = replace(scope, stage=_STAGE_OF_TASK.get(scope.stage or "", scope.stage))
         self._settings = read_settings(workspace)
         self._check_scope()
-        self._audio_after: dict[str, set[str]] = {}  # What each job finished here had to work with.
+        # By job id: the items that were downloaded when this retry finished that job.
+        self._ids_after_job: dict[str, set[str]] = {}
 
     def run(self) -> Iterator[RetryResult]:
-        """Each piece of work as it ends. One that fails does not stop the others."""
+        """Yield each job's result as it ends. One that fails does not stop the others."""
         if not self._workspace.exists:
             return
         with self._workspace.lock("retry", if_busy="Another `earmark retry` is at work here."):
             before = last_fetches(self._workspace)
-            had = self._with_audio()
+            ids_before = self._downloaded_ids()
             yield from self._finish_jobs()
             yield from self._fetch_again(before)
-            yield from self._rerun_downstream(had)
+            yield from self._rerun_downstream(ids_before)
 
     def _finish_jobs(self) -> Iterator[RetryResult]:
         for job_id in [record.job.id for record in history.unfinished(self._workspace)]:
             # Read again, because the jobs before this one may have taken hours.
             for record in history.unfinished(self._workspace):
                 if record.job.id == job_id and self._scope.covers(record):
-                    log.info("Finishing %s, asked for on %s.", record, f"{record.asked_at:%F}")
+                    log.info("Finishing %s, asked for on %s.", record, f"{record.requested_at:%F}")
                     if changed := _changed_settings(record, self._settings.job_config):
                         log.info("earmark.toml has changed since. This job keeps %s.", changed)
                     yield self._attempt(str(record), self._launcher.resume, record.job)
-                    self._audio_after[job_id] = self._with_audio()
+                    self._ids_after_job[job_id] = self._downloaded_ids()
 
     def _fetch_again(self, before: list[LastFetch]) -> Iterator[RetryResult]:
-        if self._scope.stage not in (None, *_FETCHING):
+        if self._scope.stage not in (None, *_FETCH_STAGES):
             return
-        wanted: dict[str, list[LastFetch]] = defaultdict(list)
+        due: dict[str, list[LastFetch]] = defaultdict(list)
         for item in before:
             is_due = item.failed or item.outcome in self._scope.outcomes
-            if self._scope.dataset in (None, item.dataset) and (
-                is_due or item.is_lost(self._workspace)
-            ):
-                wanted[item.dataset].append(item)
-        for dataset, items in wanted.items():
-            # What a job or another dataset has just tried does not get a second turn.
+            in_scope = self._scope.dataset in (None, item.dataset)
+            if in_scope and (is_due or item.is_lost(self._workspace)):
+                due[item.dataset].append(item)
+        for dataset, items in due.items():
+            # Skip the items that an earlier step of this retry has already attempted.
             now = {(item.item_id, item.attempt) for item in last_fetches(self._workspace)}
-            left = [item for item in items if (item.item_id, item.attempt) in now]
-            item_ids = {item.item_id for item in left}
-            if left and not self._is_busy_or_blocked(item_ids):
+            remaining = [item for item in items if (item.item_id, item.attempt) in now]
+            item_ids = {item.item_id for item in remaining}
+            if remaining and not self._is_busy_or_blocked(item_ids):
                 version = versions.resolve(self._workspace, "dataset", dataset)
-                again = sorted({i.outcome for i in left if i.final or i.outcome == "transient"})
-                asked: dict[str, Any] = {"dataset": str(version), "again": again}
-                night = clock.today(self._settings.schedule.timezone)
-                job = Job(
-                    self._workspace, "fetch", asked | {"only_failed": True}, JobConfig(), night
+                again = sorted(
+                    {i.outcome for i in remaining if i.final or i.outcome == "transient"}
                 )
-                outcome = self._attempt(f"fetch {dataset}", self._launcher.launch, job)
-                arrived = len(self._with_audio() & item_ids)
+                arguments = {"dataset": str(version), "again": again, "only_failed": True}
+                night = clock.today(self._settings.schedule.timezone)
+                job = Job(self._workspace, "fetch", arguments, JobConfig(), night)
+                result = self._attempt(f"fetch {dataset}", self._launcher.launch, job)
+                arrived = len(self._downloaded_ids() & item_ids)
                 tried = pluralise(len(item_ids), "item[s]")
                 log.info("%d of %s arrived this time.", arrived, tried)
-                yield outcome
+                yield result
 
     def _is_busy_or_blocked(self, item_ids: set[str]) -> bool:
         """Whether another job is fetching these, or has just been blocked from doing so."""
@@ -148,18 +138,18 @@ class Retry:
         }
         return any(
             record.status in ("running", "blocked")
-            and any(s.name in _FETCHING and s.dataset in sharing for s in record.open_stages)
+            and any(s.name in _FETCH_STAGES and s.dataset in sharing for s in record.open_stages)
             for record in history.current_jobs(self._workspace)
             if record.status == "running" or self._scope.covers(record)
         )
 
-    def _with_audio(self) -> set[str]:
+    def _downloaded_ids(self) -> set[str]:
         items = last_fetches(self._workspace)
         return {item.item_id for item in items if item.path and not item.is_lost(self._workspace)}
 
-    def _rerun_downstream(self, had: set[str]) -> Iterator[RetryResult]:
+    def _rerun_downstream(self, ids_before: set[str]) -> Iterator[RetryResult]:
         """Run again the recurring jobs whose datasets have gained audio."""
-        new = self._with_audio() - had
+        new = self._downloaded_ids() - ids_before
         arrived = [item for item in last_fetches(self._workspace) if item.item_id in new]
         if not arrived:
             return
@@ -169,20 +159,20 @@ class Retry:
             job, datasets = record.job, record.datasets
             if not record.request.is_recurring or record.status != "done" or datasets & unfetched:
                 continue
-            seen = self._audio_after.get(job.id, had)
-            if any(item.dataset in datasets and item.item_id not in seen for item in arrived):
+            used = self._ids_after_job.get(job.id, ids_before)
+            if any(item.dataset in datasets and item.item_id not in used for item in arrived):
                 log.info("Bringing %s up to date with the new audio.", record)
-                anew = Job(self._workspace, job.flow, job.arguments, job.config, job.night)
-                yield self._attempt(str(record), self._launcher.launch, anew)
+                rerun = Job(self._workspace, job.flow, job.arguments, job.config, job.night)
+                yield self._attempt(str(record), self._launcher.launch, rerun)
 
-    def _attempt(self, what: str, run: Callable[[Job], Any], job: Job) -> RetryResult:
+    def _attempt(self, name: str, run: Callable[[Job], Any], job: Job) -> RetryResult:
         try:
             result = run(replace(job, settings=self._settings))
         except Exception as error:
             known = as_user_error(error)
             log.error("%s", known or traceback.format_exc())
-            return RetryResult(what, known.exit_status if known else 1, job)
-        return RetryResult(what, 0, job, result)
+            return RetryResult(name, known.exit_status if known else 1, job)
+        return RetryResult(name, 0, job, result)
 
     def _check_scope(self) -> None:
         scope, records = self._scope, history.current_jobs(self._workspace)
@@ -192,23 +182,23 @@ class Retry:
         if scope.stage and scope.stage not in stages:
             hint = did_you_mean(scope.stage, stages) or f" There are: {', '.join(stages)}."
             raise InputError(f'No stage "{scope.stage}".{hint}')
-        if scope.outcomes and scope.stage not in (None, *_FETCHING):
+        if scope.outcomes and scope.stage not in (None, *_FETCH_STAGES):
             raise InputError(f"--{scope.outcomes[0]} is about downloads. Leave --stage out.")
 
 
 def exit_status(results: list[RetryResult]) -> int:
-    """A failure needs a person, where a block needs only time: 1 before 2, and 2 before 75."""
-    return min((outcome.exit_status for outcome in results if outcome.exit_status), default=0)
+    """The most urgent status: 1 (failed), then 2 (invalid input), then 75 (blocked for now)."""
+    return min((result.exit_status for result in results if result.exit_status), default=0)
 
 
 def _changed_settings(record: JobRecord, now: JobConfig) -> str:
-    """The settings that the file has changed since the job was asked for, as the job has them."""
-    then, kept, today = (
-        plan.model_dump() for plan in (record.file_config or now, record.job.config, now)
+    """Describe the settings edited in earmark.toml since the job was created, which it ignores."""
+    file_then, in_job, file_now = (
+        config.model_dump() for config in (record.file_config or now, record.job.config, now)
     )
     return ", ".join(
-        f"{section}.{key} = {canonical_json(kept[section][key])} (now {canonical_json(value)})"
+        f"{section}.{key} = {canonical_json(in_job[section][key])} (now {canonical_json(value)})"
         for section in record.request.settings
-        for key, value in today[section].items()
-        if value not in (then[section][key], kept[section][key])
+        for key, value in file_now[section].items()
+        if value not in (file_then[section][key], in_job[section][key])
     )

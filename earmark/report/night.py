@@ -1,4 +1,4 @@
-"""One scheduled job's summary, in Markdown. Whatever a label or a reason holds stays text."""
+"""A scheduled job's summary in Markdown, for Prefect's UI. Labels and errors are escaped."""
 
 import re
 from datetime import datetime
@@ -12,7 +12,7 @@ from earmark.redaction import redact
 from earmark.report.formats import small_sample_warning
 from earmark.workspace import WorkspaceDir, database, versions
 
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.")
 
 
@@ -42,7 +42,7 @@ def escaped(text: str) -> str:
 def markdown_table(table: pa.Table) -> str:
     if not table:
         return "None."
-    rows = [map(_cell, row.values()) for row in table.slice(0, _MOST_ROWS).to_pylist()]
+    rows = [map(_format_cell, row.values()) for row in table.slice(0, _MAX_ROWS).to_pylist()]
     # With spaces the headings can wrap, and a wide table fits the UI's narrow column.
     headings = [escaped(name.replace("_", " ")) for name in table.column_names]
     lines = [headings, ["---"] * table.num_columns, *rows]
@@ -53,27 +53,27 @@ def markdown_table(table: pa.Table) -> str:
 def dataset_headline(workspace: WorkspaceDir, name: str) -> str:
     dataset = versions.resolve(workspace, "dataset", name)
     [size] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
-    return f"{dataset} has {pluralise(size['clips'], 'clip[s]')}{_simulated(size)}."
+    return f"{dataset} has {pluralise(size['clips'], 'clip[s]')}{_simulated_suffix(size)}."
 
 
 def run_headlines(workspace: WorkspaceDir, name: str) -> list[str]:
-    """One for each dataset that the run's latest version was tested on."""
+    """A sentence for each dataset that the run's latest version was tested on."""
     run = versions.resolve(workspace, "run", name)
     latest = {**run.columns, "dataset": None, "version": None}
     return [
-        f"{run} has a MAP of {test['map']:.3f} on {test['dataset']}@{test['version']}, "
-        f"measuring {test['measures']}{_simulated(test)}. "
-        f"{small_sample_warning(test['n_clips'])}".rstrip()
-        for test in database.rows(workspace, sql.query("evaluation_summary"), **latest)
-        if test["map"] is not None
+        f"{run} has a MAP of {result['map']:.3f} on {result['dataset']}@{result['version']}, "
+        f"measuring {result['measures']}{_simulated_suffix(result)}. "
+        f"{small_sample_warning(result['n_clips'])}".rstrip()
+        for result in database.rows(workspace, sql.query("evaluation_summary"), **latest)
+        if result["map"] is not None
     ]
 
 
-def _simulated(row: dict[str, object]) -> str:
+def _simulated_suffix(row: dict[str, object]) -> str:
     return " (simulated)" if row["simulated"] else ""
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     match value:
         case None:
             return ""
@@ -82,5 +82,5 @@ def _cell(value: object) -> str:
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
         case list():
-            return ", ".join(map(_cell, value))
+            return ", ".join(map(_format_cell, value))
     return escaped(str(value))

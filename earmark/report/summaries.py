@@ -15,7 +15,8 @@ from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.versions import Version
 
 SIMULATED = " (simulated)"
-_NOTES = {
+_ANY_DATASET = {"dataset": None, "version": None}
+_EVALUATION_NOTES = {
     "not_ready": "test clip[s] [has|have] no usable audio, and [was|were] left out.",
     "left_out": "test clip[s] [shares|share] a recording with the run's training clips or its "
     "validation clips, and [was|were] left out.",
@@ -24,7 +25,8 @@ _NOTES = {
     "untested_labels": "Left out of the means, with no positive test clip: {}.",
     "unknown_labels": "Left out of the means, because the run was not trained on them: {}.",
 }
-_TITLES = {
+_METRIC_TITLES = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
+_COMPARISON_TITLES = {
     "listeners": "By listeners",
     "agreement with the query": "As agreement with the query",
     "test labels": "By the test labels",
@@ -33,35 +35,37 @@ _TITLES = {
 
 def print_dataset(workspace: WorkspaceDir, dataset: Version) -> None:
     splits = database.query(workspace, sql.query("split_summary"), **dataset.columns)
-    [whole] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
-    size = f"{pluralise(whole['clips'], 'clip[s]')}, {pluralise(whole['labels'], 'label[s]')}"
-    print_out(f"{dataset}: {size}{SIMULATED * whole['simulated']}")
+    [totals] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
+    size = f"{pluralise(totals['clips'], 'clip[s]')}, {pluralise(totals['labels'], 'label[s]')}"
+    print_out(f"{dataset}: {size}{SIMULATED * totals['simulated']}")
     print_table(splits)
 
 
 def print_audit(workspace: WorkspaceDir, version: Version) -> None:
-    if suspects := database.query(workspace, sql.query("top_label_issues"), **version.columns):
-        print_table(suspects)
-    [whole] = database.rows(workspace, sql.query("audit_summary"), **version.columns)
-    judged = pluralise(whole["judged"], "training label[s] [looks|look] wrong")
-    print_out(
-        f"\n{version}: about {whole['wrong_share']:.0%} of {judged}{SIMULATED * whole['simulated']}"
-        if whole["judged"]
-        else f"{version}: no label could be judged."
-    )
-    if whole["unjudged"]:
-        print_out(f"  Too few recordings have these, or lack them: {', '.join(whole['unjudged'])}.")
-    if whole["not_ready"]:
+    if issues := database.query(workspace, sql.query("top_label_issues"), **version.columns):
+        print_table(issues)
+    [totals] = database.rows(workspace, sql.query("audit_summary"), **version.columns)
+    judged = pluralise(totals["judged"], "training label[s] [looks|look] wrong")
+    if totals["judged"]:
+        suffix = SIMULATED * totals["simulated"]
+        print_out(f"\n{version}: about {totals['wrong_share']:.0%} of {judged}{suffix}")
+    else:
+        print_out(f"{version}: no label could be judged.")
+    if totals["unjudged"]:
+        print_out(
+            f"  Too few recordings have these, or lack them: {', '.join(totals['unjudged'])}."
+        )
+    if totals["not_ready"]:
         note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
-        print_out(f"  {pluralise(whole['not_ready'], note)}")
+        print_out(f"  {pluralise(totals['not_ready'], note)}")
     print_out("  The `audit` view has every label, and `earmark review` plays the worst first.")
 
 
-def print_cleaning(workspace: WorkspaceDir, made: Version) -> None:
-    if decisions := database.query(workspace, sql.query("cleaning_summary"), **made.columns):
+def print_cleaning(workspace: WorkspaceDir, cleaned: Version) -> None:
+    if decisions := database.query(workspace, sql.query("cleaning_summary"), **cleaned.columns):
         print_table(decisions)
         print_out("\nThe `decisions` view has the reason for each.")
-    print_dataset(workspace, made)
+    print_dataset(workspace, cleaned)
 
 
 def print_run(workspace: WorkspaceDir, run: Version) -> None:
@@ -75,55 +79,48 @@ def print_run(workspace: WorkspaceDir, run: Version) -> None:
 def print_evaluation(
     workspace: WorkspaceDir, run: Version, dataset: Version | None = None, per_label: bool = False
 ) -> None:
-    """How a run did on one dataset, or on the latest version of each that it was tested on."""
-    asked = {
-        **run.columns,
-        "dataset": None,
-        "version": None,
-        **(dataset.columns if dataset else {}),
-    }
-    for result in database.rows(workspace, sql.query("evaluation_summary"), **asked):
-        tested = Version("dataset", result["dataset"], result["version"])
+    """A run's metrics on one dataset, or on the latest version of each that it was tested on."""
+    parameters = {**run.columns, **(dataset.columns if dataset else _ANY_DATASET)}
+    for result in database.rows(workspace, sql.query("evaluation_summary"), **parameters):
+        test_set = Version("dataset", result["dataset"], result["version"])
         if per_label:
-            which = run.columns | tested.columns
-            print_table(
-                filled_columns(database.query(workspace, sql.query("label_summary"), **which))
-            )
-        names = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
-        figures = [f"{names[m]} {result[m]:.3f}" for m in names if result[m] is not None]
+            key = run.columns | test_set.columns
+            labels = database.query(workspace, sql.query("label_summary"), **key)
+            print_table(_drop_empty_columns(labels))
         measures = "" if result["measures"] == "test labels" else f", as {result['measures']}"
         print_out(
-            f"{run} on {pluralise(result['n_clips'], 'test clip[s]')} of {tested}{measures}: "
-            f"{', '.join(figures)}{SIMULATED * result['simulated']}"
+            f"{run} on {pluralise(result['n_clips'], 'test clip[s]')} of {test_set}{measures}: "
+            f"{_format_metrics(result)}{SIMULATED * result['simulated']}"
         )
-        if few := small_sample_warning(result["n_clips"]):
-            print_out(f"  {few}")
+        if warning := small_sample_warning(result["n_clips"]):
+            print_out(f"  {warning}")
         if result["human_map"] is not None:
-            heard = [
-                f"{n} {v:.3f}"
-                for m, n in names.items()
-                if (v := result.get(f"human_{m}")) is not None
-            ]
-            print_out(
-                f"  By listeners, on the {result['human_clips']} they judged: {', '.join(heard)}"
-            )
-            if not few and (few_judged := small_sample_warning(result["human_clips"])):
-                print_out(f"    {few_judged}")
+            by_votes = _format_metrics(result, prefix="human_")
+            print_out(f"  By listeners, on the {result['human_clips']} they judged: {by_votes}")
+            if not warning and (human_warning := small_sample_warning(result["human_clips"])):
+                print_out(f"    {human_warning}")
         if result["hours"]:
-            print_out(f"  {_false_alarms(result)}")
-        for column, note in _NOTES.items():
+            print_out(f"  {_format_false_alarms(result)}")
+        for column, note in _EVALUATION_NOTES.items():
             if value := result[column]:
                 is_list = isinstance(value, list)
-                print_out(
-                    f"  {note.format(', '.join(value)) if is_list else pluralise(value, note)}"
-                )
+                text = note.format(", ".join(value)) if is_list else pluralise(value, note)
+                print_out(f"  {text}")
 
 
-def filled_columns(table: pa.Table) -> pa.Table:
+def _format_metrics(result: Row, prefix: str = "") -> str:
+    return ", ".join(
+        f"{title} {value:.3f}"
+        for metric, title in _METRIC_TITLES.items()
+        if (value := result.get(prefix + metric)) is not None
+    )
+
+
+def _drop_empty_columns(table: pa.Table) -> pa.Table:
     return table.select([n for n in table.column_names if table[n].null_count < len(table)])
 
 
-def _false_alarms(result: Row) -> str:
+def _format_false_alarms(result: Row) -> str:
     alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
     more = f" Listeners confirmed {pluralise(confirmed, 'more, which [does|do] not count')}."
     return (
@@ -136,10 +133,10 @@ def print_comparison(workspace: WorkspaceDir, comparison_id: str, format: str) -
     table = database.query(workspace, sql.query("comparison_result"), comparison=comparison_id)
     rows = list(map(comparison.format_row, table.to_pylist()))
     if format == "table":
-        for index, of_truth in enumerate(group_by(rows, "truth").values()):
+        for index, group in enumerate(group_by(rows, "truth").values()):
             if index:
                 print_out()
-            _print_comparison_table(of_truth)
+            _print_comparison_table(group)
     else:
         print_table(table, format)
     for line in comparison.exclusion_notes(rows[0]):
@@ -148,8 +145,9 @@ def print_comparison(workspace: WorkspaceDir, comparison_id: str, format: str) -
 
 def _print_comparison_table(rows: list[Row]) -> None:
     first = rows[0]
+    title = _COMPARISON_TITLES[first["measures"]]
     print_out(
-        f"{_TITLES[first['measures']]}, on {pluralise(first['n_clips'], 'test clip[s]')} of "
+        f"{title}, on {pluralise(first['n_clips'], 'test clip[s]')} of "
         f"{first['dataset']}@{first['version']} in {pluralise(first['n_groups'], 'group[s]')}, "
         f"with 95 % intervals{SIMULATED * first['simulated']}"
     )
@@ -167,7 +165,7 @@ def _print_comparison_table(rows: list[Row]) -> None:
             for row in rows
         ],
     }
-    print_table(filled_columns(pa.table(columns)))
+    print_table(_drop_empty_columns(pa.table(columns)))
     if len(rows) == 1:
         print_out(f"There is nothing to compare {first['name']} with yet.")
     for row in rows[-1:] if is_series else rows[1:]:
@@ -176,8 +174,8 @@ def _print_comparison_table(rows: list[Row]) -> None:
         print_out(line)
 
 
-def _with_interval(figure: str | None, interval: str | None) -> str | None:
-    return f"{figure} ({interval})" if interval else figure
+def _with_interval(value: str | None, interval: str | None) -> str | None:
+    return f"{value} ({interval})" if interval else value
 
 
 def print_weak_label_study(workspace: WorkspaceDir, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Results, on standard output."""
+"""Printing text and tables on standard output."""
 
 import json
 import sys
@@ -16,7 +16,7 @@ from rich.table import Table
 from earmark.progress import print_err, printable
 from earmark.report.formats import WRITERS, format_value, is_number, iter_rows
 
-_ROWS_ON_SCREEN = 500
+_MAX_TERMINAL_ROWS = 500
 
 
 def print_out(text: str = "") -> None:
@@ -33,20 +33,20 @@ def print_table(table: pa.Table, format: str = "table") -> None:
     elif format != "table":
         WRITERS[format](table, sys.stdout)
     elif console.is_terminal:
-        _draw(table, console)
+        _print_rich_table(table, console)
     else:
-        print(*_aligned(table), sep="\n", flush=True)
+        print(*_plain_text_lines(table), sep="\n", flush=True)
 
 
 def table_of(rows: Sequence[Mapping[str, object]], schema: pa.Schema) -> pa.Table:
-    """By way of JSON, because `pa.table` would import pandas, which outlasts a small query."""
+    """Rows as an Arrow table. Built from JSON, because `pa.table` imports pandas, which is slow."""
     text = "\n".join(map(json.dumps, rows or [{}])).encode()
     options = pyarrow.json.ParseOptions(explicit_schema=schema)
     return pyarrow.json.read_json(BytesIO(text), parse_options=options).slice(0, len(rows))
 
 
-def _draw(table: pa.Table, console: Console) -> None:
-    shown = table.slice(0, _ROWS_ON_SCREEN)
+def _print_rich_table(table: pa.Table, console: Console) -> None:
+    shown = table.slice(0, _MAX_TERMINAL_ROWS)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for field in table.schema:
         grid.add_column(
@@ -59,18 +59,18 @@ def _draw(table: pa.Table, console: Console) -> None:
         print_err(f"The first {len(shown)} of {len(table)} rows. --format csv prints them all.")
 
 
-def _aligned(table: pa.Table) -> list[str]:
-    """For a pipe, which gets every row and has no edge to wrap at. Rich would take seconds."""
+def _plain_text_lines(table: pa.Table) -> list[str]:
+    """Every row, aligned and unwrapped, for a pipe. Rich would take seconds on a big table."""
     lines: list[tuple[str, ...]] = []
     for row in (table.column_names, *iter_rows(table)):
         cells = (printable(format_value(value)).expandtabs().split("\n") for value in row)
         lines += zip_longest(*cells, fillvalue="")
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    sides = [str.rjust if is_number(field) else str.ljust for field in table.schema]
+    justifiers = [str.rjust if is_number(field) else str.ljust for field in table.schema]
     header, *body = (
         "  ".join(
-            side(cell, width - cell_len(cell) + len(cell))
-            for cell, side, width in zip(line, sides, widths, strict=True)
+            justify(cell, width - cell_len(cell) + len(cell))
+            for cell, justify, width in zip(line, justifiers, widths, strict=True)
         )
         for line in lines
     )

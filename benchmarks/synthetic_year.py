@@ -65,10 +65,10 @@ STAGES = [
 class Year:
     def __init__(self, workspace, per_search=20):
         self.workspace, self.store, self.per_search = workspace, workspace.store, per_search
-        self.plan, self.draw = read_settings(workspace).job_config, np.random.default_rng(0)
+        self.config, self.rng = read_settings(workspace).job_config, np.random.default_rng(0)
         self.grown, self.new = {}, defaultdict(list)  # By table and name: so far, and tonight.
         self.waiting = defaultdict(list)
-        self.passages, self.turn = [], 0
+        self.span_ids, self.turn = [], 0
 
     def write(self, nights):
         (self.workspace.cache / "audio").mkdir(parents=True)
@@ -76,7 +76,7 @@ class Year:
             self.now = datetime(2026, 1, 1, 2, tzinfo=UTC) + timedelta(self.night)
             self.is_last = self.night == nights
             self.crawl(WEB, LABELS)
-            self.crawl(BACKGROUND, self.plan.pipeline.background_searches)
+            self.crawl(BACKGROUND, self.config.pipeline.background_searches)
             self.fingerprint()
             for (table, name), rows in self.new.items():
                 before = [self.grown[table, name]] if (table, name) in self.grown else []
@@ -92,23 +92,23 @@ class Year:
 
     def crawl(self, name, labels):
         for label in labels:
-            asked = (name, "recipe", label, f"{label} sound", self.now.date(), self.now)
+            columns = (name, "recipe", label, f"{label} sound", self.now.date(), self.now)
             hits, arrived = [], 0
             while arrived < self.per_search:
-                video = "".join(self.draw.choice(ID_LETTERS, 11))
-                item, url = f"youtube:{video}", f"https://www.youtube.com/watch?v={video}"
-                skipped = "longer than 600 s" if self.draw.random() < 0.15 else None
-                seconds, title = float(self.draw.integers(10, 240)), f"{label} effect {video}"
+                video = "".join(self.rng.choice(ID_LETTERS, 11))
+                item, url = f"youtube:{video}", f"https://www.youtube.com/timer?v={video}"
+                skipped = "longer than 600 s" if self.rng.random() < 0.15 else None
+                seconds, title = float(self.rng.integers(10, 240)), f"{label} effect {video}"
                 found = (len(hits) + 1, item, "youtube", url, title, video[:5], None, seconds)
-                hits.append(Hit(*asked, *found, skipped, "2026.01.01"))
+                hits.append(Hit(*columns, *found, skipped, "2026.01.01"))
                 if not skipped:
                     recording = self.fetch(item, seconds)
                     self.add(name, label, item, url, recording, seconds)
                     arrived += recording is not None
-            self.append(f"hits/{name}", searches=[Search(*asked, len(hits), False)], hits=hits)
+            self.append(f"hits/{name}", searches=[Search(*columns, len(hits), False)], hits=hits)
 
     def fetch(self, item, seconds):
-        when, luck, attempt = (self.now.date(), self.now), self.draw.random(), 1
+        when, luck, attempt = (self.now.date(), self.now), self.rng.random(), 1
         if luck < 0.03:
             gone = FetchAttempt(
                 item, "youtube", 1, *when, "gone", f"{item}: Video unavailable", True
@@ -131,7 +131,7 @@ class Year:
 
     def add(self, name, label, item, url, recording, seconds):
         """Tonight's rows about one video, which every later night repeats."""
-        split = ("train", "train", "train", "val", "test")[self.draw.integers(5)]
+        split = ("train", "train", "train", "val", "test")[self.rng.integers(5)]
         labels = (label,) if name == WEB else ()
         self.new["clips", name].append(Clip(item, item, "youtube", (label,), item, split, url=url))
         mixed = Clip(item, item, "youtube", labels, item, split, url=url)
@@ -150,25 +150,25 @@ class Year:
             self.new["run_passages", ""] += [RunSpan(key_of(c.clip_id)) for c in used]
         else:
             self.test(item, labels, seconds)
-        if split != "train" and labels and self.draw.random() < 0.03:
+        if split != "train" and labels and self.rng.random() < 0.03:
             self.vote(item, seconds, label)
 
     def judge(self, clip, seconds):
-        item, [label], suspicion = clip.clip_id, clip.labels, self.draw.random() ** 4
+        item, [label], suspicion = clip.clip_id, clip.labels, self.rng.random() ** 4
         self.new["findings", ""].append(LabelIssue(item, label, suspicion, None, True))
-        said = ("as the model heard it", "model", suspicion)
+        reason = ("as the model heard it", "model", suspicion)
         if suspicion > 0.4:
-            self.new["decisions", ""].append(CleaningDecision(item, label, "drop", *said))
+            self.new["decisions", ""].append(CleaningDecision(item, label, "drop", *reason))
             return []
-        if self.draw.random() < 0.4:
-            self.new["decisions", ""].append(CleaningDecision(item, label, "keep", *said))
+        if self.rng.random() < 0.4:
+            self.new["decisions", ""].append(CleaningDecision(item, label, "keep", *reason))
             return [clip]
         pieces = []
-        for start in (0.0, seconds / 2)[: self.draw.integers(1, 3)]:
+        for start in (0.0, seconds / 2)[: self.rng.integers(1, 3)]:
             span, piece = (start, start + seconds / 4), f"{item}_{start:g}"
             self.new["sightings", ""].append(LocalisedEvent(item, label, *span))
             self.new["decisions", ""].append(
-                CleaningDecision(item, label, "narrow", *said, piece, *span)
+                CleaningDecision(item, label, "narrow", *reason, piece, *span)
             )
             listed = (piece, item, "youtube", clip.labels, item, "train", *span)
             pieces.append(Clip(*listed, url=clip.url, parent_clip_id=item))
@@ -178,13 +178,13 @@ class Year:
         self.new["scores", ""] += [ClipScore(item, label, 0, label in labels) for label in LABELS]
         if not labels:
             self.new["background", ""].append(BackgroundClip(item, seconds))
-            if self.draw.random() < 0.3:
-                self.new["alarms", ""].append(FalseAlarm(item, 1, 3, self.draw.choice(LABELS), 0.9))
+            if self.rng.random() < 0.3:
+                self.new["alarms", ""].append(FalseAlarm(item, 1, 3, self.rng.choice(LABELS), 0.9))
 
     def vote(self, item, seconds, label):
         for rater in "abc":
             self.turn += 1
-            answer = (rater, bool(self.draw.random() < 0.8), False, self.turn, self.now)
+            answer = (rater, bool(self.rng.random() < 0.8), False, self.turn, self.now)
             self.append("dealt_votes", votes=[Vote(item, 0, seconds, label, *answer)])
 
     def vote_on_alarms(self, alarms, background):
@@ -193,17 +193,17 @@ class Year:
             self.vote(alarm["clip_id"], seconds[alarm["clip_id"]], alarm["label"])
 
     def fingerprint(self):
-        prints = self.new.pop(("fingerprints", ""))
-        self.passages += [each.passage for each in prints]
+        fingerprints = self.new.pop(("fingerprints", ""))
+        self.span_ids += [each.passage for each in fingerprints]
         # The audit and the training each add a part. Keys are the fewest that a passage has.
-        for half in (prints[::2], prints[1::2]):
+        for half in (fingerprints[::2], fingerprints[1::2]):
             count, ids = 256 * len(half), pa.array([each.passage for each in half])
             keys = {
                 "passage": ids.take(np.arange(count) // 256),
                 "frame": np.arange(count) % 256,
-                "key": self.draw.integers(1 << 36, size=count),
+                "key": self.rng.integers(1 << 36, size=count),
             }
-            other = self.passages[self.draw.integers(len(self.passages))]
+            other = self.span_ids[self.rng.integers(len(self.span_ids))]
             tables = {"fingerprints": half, "fingerprint_keys": pa.table(keys)}
             self.store.append(
                 "fingerprints", tables | {"copies": [Duplicate(half[0].passage, other, 0, 1)]}
@@ -217,7 +217,7 @@ class Year:
             (CLEAN, "clean", MIXED),
         ]:
             recipe = {"made_by": made_by, "parent": parent, "encoder": "tiny", "curated": None}
-            made = Provenance(
+            provenance = Provenance(
                 made_by,
                 canonical_json(recipe),
                 parent,
@@ -226,10 +226,10 @@ class Year:
                 False,
                 self.now,
             )
-            tables = {"datasets": [made], "clips": self.grown["clips", name]}
+            tables = {"datasets": [provenance], "clips": self.grown["clips", name]}
             tables |= self.so_far("decisions") if name == CLEAN else {}
             tables |= {"mixed_in": [MixBackground(BACKGROUND, self.night)]} if name == MIXED else {}
-            self.commit(f"dataset/{name}@{self.night}", tables, name, made.recipe)
+            self.commit(f"dataset/{name}@{self.night}", tables, name, provenance.recipe)
         tables = {"audits": [Audit(0.2, 0, self.now)], **self.so_far("findings", "sightings")}
         self.commit(f"audit/{MIXED}@{self.night}", tables, MIXED)
 
@@ -237,7 +237,7 @@ class Year:
         folder = f"runs/{safe_file_name('tagger', self.night)}"
         for name in ("run.json", "weights.safetensors"):
             self.touch(f"{folder}/{name}")
-        recipe = canonical_json({"dataset": CLEAN, "val": MIXED, **self.plan.train.run_params})
+        recipe = canonical_json({"dataset": CLEAN, "val": MIXED, **self.config.train.run_params})
         how = ("probe", 0, recipe, MIXED, self.night, 20, 0, folder, None, False, None, None)
         tables = {
             "runs": [RunInfo(*how, self.now)],
@@ -250,14 +250,14 @@ class Year:
         tables = self.so_far("scores", "background", "alarms")
         scores = tables["scores"]
         drawn = 0.3 * pc.cast(scores["positive"], "int8").to_numpy()
-        drawn = (drawn + 0.7 * self.draw.random(len(scores))).astype(np.float32)
+        drawn = (drawn + 0.7 * self.rng.random(len(scores))).astype(np.float32)
         clips = len(scores) // len(LABELS)
         figures = [(name, label) for name in ("ap", "auc") for label in LABELS]
         figures += [("map", None), ("mauc", None), ("accuracy", None)]
         tables |= {
             "scores": scores.drop_columns("score").append_column("score", [drawn]),
             "evaluations": [EvaluationInfo(clips, 0, 0, 0, (), (), self.now)],
-            "metrics": [MetricRow(*figure, self.draw.random(), clips) for figure in figures],
+            "metrics": [MetricRow(*figure, self.rng.random(), clips) for figure in figures],
         }
         self.commit(f"evaluation/tagger@{self.night}/{MIXED}@{self.night}", tables, MIXED)
 
@@ -277,11 +277,11 @@ class Year:
         self.store.commit("comparison/trend", tables, owner, key=key_of(self.night))
 
     def job(self):
-        job, plan = f"{self.night:012x}", self.plan.model_dump_json()
-        asked = (job, job, "pipeline", "{}", plan, self.now.date(), False, self.now)
-        self.append("file_plans", file_plans=[JobFileConfig(job, plan)])
+        job, config = f"{self.night:012x}", self.config.model_dump_json()
+        columns = (job, job, "pipeline", "{}", config, self.now.date(), False, self.now)
+        self.append("file_plans", file_plans=[JobFileConfig(job, config)])
         for status, seconds in (("running", None), ("done", 60)):
-            self.append("jobs", jobs=[JobEvent(*asked, status, None)])
+            self.append("jobs", jobs=[JobEvent(*columns, status, None)])
             for minute, stage in enumerate(STAGES):
                 started = self.now + timedelta(minutes=minute)
                 event = StageEvent(job, job, *stage, started, status, seconds, None)

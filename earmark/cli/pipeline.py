@@ -1,0 +1,101 @@
+"""The pipeline in earmark.toml: `init`, `pipeline` and `schedule`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from earmark.cli.app import (
+    Folder,
+    HelpPanel,
+    Replace,
+    app,
+    open_workspace,
+)
+from earmark.cli.crawl import SOURCE_HELP
+from earmark.errors import InputError
+from earmark.progress import pluralise, print_err
+
+
+@app.command(rich_help_panel=HelpPanel.START)
+def init(
+    labels: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="LABEL", help='Your sounds, such as "smoke alarm".'),
+    ] = None,
+    source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
+    nightly: Annotated[
+        int | None, typer.Option(metavar="N", help="Videos a night. Otherwise 20 for each label.")
+    ] = None,
+    folder: Folder = None,
+) -> None:
+    """Make a workspace. Name some sounds, and its pipeline builds a tagger for them."""
+    from earmark.report.terminal import print_out
+    from earmark.sources.urls import source_named
+    from earmark.workspace.label_keys import spellings
+    from earmark.workspace.settings import CrawlSettings
+    from earmark.workspace.settings_file import starter_settings, with_options, write_settings
+
+    workspace = open_workspace(folder)
+    if workspace.settings_file.exists():
+        raise InputError(
+            f"{workspace.settings_file} is already there. Edit it, or delete it first."
+        )
+    if not labels:
+        if source is not None or nightly is not None:
+            raise InputError('Name the sounds to crawl too, as in: earmark init "dog bark" siren')
+        write_settings(workspace, {})
+        print_out(f"Wrote {workspace.settings_file}.")
+        print_out("Name your sounds in its crawl.labels, then run `earmark pipeline`.")
+        return
+
+    sections = starter_settings(list(spellings(labels).values()), source, nightly)
+    crawl = with_options(CrawlSettings(), **sections["crawl"])
+    site = source_named(crawl.source).name
+    write_settings(workspace, sections)
+    print_out(f"Wrote {workspace.settings_file}. Each night, its pipeline will")
+    videos = pluralise(crawl.nightly or 0, "video[s]")
+    print_out(f"  crawl {videos} from {site}, of: {'; '.join(crawl.labels)}")
+    if searches := sections["pipeline"]["background_searches"]:
+        print_out(f"  crawl background, to learn what is none of these: {'; '.join(searches)}")
+    print_out("  clean the labels, train the probe, and report whether it is getting better.")
+    print_out("Run `earmark schedule`, or `earmark pipeline` for one night now.")
+
+
+@app.command(rich_help_panel=HelpPanel.NIGHTLY)
+def pipeline(replace: Replace = False, folder: Folder = None) -> None:
+    """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
+    from earmark.flows.pipeline import PipelineRequest
+    from earmark.orchestration.launch import launch_and_summarise
+    from earmark.workspace import versions
+
+    workspace = open_workspace(folder)
+    job = PipelineRequest().job(workspace, replace=replace)
+    if not (job.config.crawl.labels or versions.history(workspace, "dataset")):
+        raise InputError(
+            "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
+            f"{workspace.settings_file}, which `earmark init` writes."
+        )
+    launch_and_summarise(job)
+
+
+@app.command(rich_help_panel=HelpPanel.NIGHTLY)
+def schedule(folder: Folder = None) -> None:
+    """Run the pipeline in earmark.toml every night, with Prefect's UI, until Ctrl-C."""
+    from earmark.datasets.crawling import Crawl
+    from earmark.orchestration import server
+    from earmark.orchestration.flow import scheduled_job
+    from earmark.report.terminal import print_out
+    from earmark.workspace.settings_file import read_settings
+
+    workspace = open_workspace(folder)
+    server.configure(workspace)
+    job = scheduled_job(workspace, read_settings(workspace).schedule.flow)
+    if job.config.crawl.labels:
+        Crawl(job, job.config.pipeline.dataset)  # Fail now on a bad source or dataset name.
+    with suppress(KeyboardInterrupt):
+        # Prefect reads its settings on import, so this comes after `configure`.
+        from earmark.orchestration.schedule import Scheduler
+
+        Scheduler(workspace, print_out).serve()
+    print_err("Stopped.")
