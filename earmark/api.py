@@ -53,18 +53,29 @@ class Run:
     device: str
 
     def tag(
-        self, file: AnyPath, *, threshold: float | None = None, channel: int | None = None
+        self,
+        file: AnyPath,
+        *,
+        threshold: float | None = None,
+        false_alarms_per_hour: float | None = None,
+        channel: int | None = None,
     ) -> list[Event]:
         """The events in an audio or video file, by their start, as `earmark detect` finds them.
 
-        `threshold`, from 0 to 1, takes the place of each label's own. `channel`, counted from 1,
-        is used alone, in place of the mean of them all.
+        `threshold`, from 0 to 1, takes the place of each label's own. For a probe,
+        `false_alarms_per_hour` chooses that threshold. `channel`, counted from 1, is used alone, in
+        place of the mean of them all.
         """
         from earmark.audio.decode import UnreadableAudioError
+        from earmark.runs import saved_model
         from earmark.runs.detect_files import detect_file, display_name
 
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold is a score from 0 to 1, not {threshold:g}.")
+        if false_alarms_per_hour is not None:
+            if threshold is not None:
+                raise InputError("Give threshold or false_alarms_per_hour, not both.")
+            threshold = saved_model.read(self.folder).threshold_for(false_alarms_per_hour)
         if channel is not None and channel < 1:
             raise InputError(f"channel counts from 1, so it cannot be {channel}.")
         name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"

@@ -30,6 +30,7 @@ class EvaluateRequest(Request):
         run = versions.resolve(job.workspace, "run", self.run)
         dataset = catalog.find(job.workspace, self.dataset)
         summaries.print_evaluation(job.workspace, run, dataset, per_label=True)
+        summaries.print_operating_points(job.workspace, run)
 
 
 @flow(EvaluateRequest)

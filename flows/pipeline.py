@@ -51,6 +51,7 @@ class PipelineRequest(Request):
     def print_summary(self, job: Job, result: Version) -> None:
         summaries.print_run(job.workspace, result)
         summaries.print_evaluation(job.workspace, result)
+        summaries.print_operating_points(job.workspace, result)
         print_out(f"The report is {job.workspace.report}")
 
     def headline(self, job: Job) -> str:

@@ -31,6 +31,7 @@ class TrainRequest(Request):
 
     def print_summary(self, job: Job, result: Version) -> None:
         summaries.print_run(job.workspace, result)
+        summaries.print_operating_points(job.workspace, result)
 
 
 @flow(TrainRequest)

@@ -34,6 +34,10 @@ def detect(
         float | None,
         typer.Option(metavar="SCORE", help="From 0 to 1, in place of each label's own threshold."),
     ] = None,
+    false_alarms_per_hour: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="For a probe: the threshold that allows this many, in all."),
+    ] = None,
     channel: Channel = None,
     format: Annotated[
         Literal["table", "csv", "json", "dcase", "audacity"],
@@ -54,6 +58,10 @@ def detect(
         raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
     workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
     version, run_folder = _resolve_run(workspace, run)
+    if false_alarms_per_hour is not None:
+        if threshold is not None:
+            raise InputError("Give --threshold or --false-alarms-per-hour, not both.")
+        threshold = saved_model.read(run_folder).threshold_for(false_alarms_per_hour)
     dataset = _resolve_dataset(workspace, inputs)
     if dataset and not version:
         raise InputError("A run's folder is for files. To score a dataset, give the run's name.")

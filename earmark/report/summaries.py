@@ -76,6 +76,24 @@ def print_run(workspace: WorkspaceDir, run: Version) -> None:
     )
 
 
+def print_operating_points(workspace: WorkspaceDir, run: Version) -> None:
+    """What to expect of each label when detecting. Only a probe has measured that."""
+    if not (points := database.rows(workspace, sql.query("operating_points_of"), **run.columns)):
+        return
+    print_out(
+        f"\n{run} is set for {points[0]['target_per_hour']:g} false alarms an hour. "
+        f"Cross-validation on its own clips expects{SIMULATED * points[0]['simulated']}:"
+    )
+    columns = {
+        "label": [point["label"] for point in points],
+        "% of events found": [round(100 * point["recall"]) for point in points],
+        "false alarms/h": [f"{point['false_alarms_per_hour']:.1f}" for point in points],
+        "caveat": [point["caveat"] for point in points],
+    }
+    print_table(_drop_empty_columns(pa.table(columns)))
+    print_out("In another place, expect to find fewer events.")
+
+
 def print_evaluation(
     workspace: WorkspaceDir, run: Version, dataset: Version | None = None, per_label: bool = False
 ) -> None:

@@ -56,7 +56,8 @@ def train_probe(
     advance: ProgressCallback,
 ) -> tuple[list[EpochRow], list[OperatingCurve]]:
     """Give `model` its weights. The calls to `advance` sum to 1."""
-    assert plan.probe and isinstance(plan.spec, EmbeddingSpec)
+    assert plan.probe
+    assert isinstance(plan.spec, EmbeddingSpec)
     spec, labels = plan.spec, plan.labels
     val = plan.val if plan.probe.learns_from_val else []
     clips = _within_memory([*plan.probe.train, *val], spec, len(labels))

@@ -12,7 +12,7 @@ from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
-from earmark.metrics.operating_curves import OperatingCurve
+from earmark.metrics.operating_curves import LOGITS, OperatingCurve, index_for, threshold_at
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
@@ -50,6 +50,9 @@ class ModelConfig(BaseModel):
             raise ValueError("should name an encoder if its model takes one, and only then")
         if self.settings.is_custom != bool(self.source_digest):
             raise ValueError("should have a source_digest for a user's own model, and only then")
+        lengths = {len(v) for c in self.curves for v in (c.recall, c.false_alarms_per_hour)}
+        if self.curves and (len(self.curves), lengths) != (len(self.labels), {len(LOGITS)}):
+            raise ValueError("should have a whole operating curve for each label, or none")
         return self
 
     @property
@@ -57,6 +60,19 @@ class ModelConfig(BaseModel):
         if self.encoder:
             return EmbeddingSpec.for_encoder(self.encoder)
         return log_mel_spec(self.settings.model)
+
+    def threshold_for(self, false_alarms_per_hour: float) -> float:
+        """The one threshold at which all the labels together are expected to keep to this rate."""
+        if not false_alarms_per_hour > 0:
+            raise InputError(
+                f"False alarms an hour should be above 0, not {false_alarms_per_hour:g}."
+            )
+        if not self.curves:
+            raise InputError(
+                "This run has not measured its false alarms, as a newly trained probe does. "
+                "Give it a threshold instead, or train again with --model probe."
+            )
+        return threshold_at(index_for(self.curves, false_alarms_per_hour))
 
     @property
     def caveats(self) -> list[str]:

@@ -24,7 +24,7 @@ from earmark.workspace import WorkspaceDir, clock, versions
 from earmark.workspace.keys import canonical_json
 from earmark.workspace.schemas import Rows, from_arrow
 from earmark.workspace.schemas.datasets import ResolvedClip, Split
-from earmark.workspace.schemas.runs import EpochRow, RunClip, RunInfo, RunSpan
+from earmark.workspace.schemas.runs import EpochRow, OperatingPoint, RunClip, RunInfo, RunSpan
 from earmark.workspace.versions import Version
 
 if TYPE_CHECKING:
@@ -170,11 +170,32 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
         "run_clips": _run_clips(plan),
         "run_passages": [RunSpan(span.id) for span in plan.train_spans],
     }
+    if plan.probe:
+        tables["operating_points"] = _operating_points(
+            saved_model.read(workspace.root / plan.folder)
+        )
     owner = version.columns | inputs.dataset.columns
     workspace.store.commit(version.part_id, tables, owner, key=plan.key, recipe=recipe)
     _checkpoint_path(workspace, plan).unlink(missing_ok=True)
     warn_of_dropped_labels(workspace, version, labels_of)
     return version
+
+
+def _operating_points(config: ModelConfig) -> list[OperatingPoint]:
+    target = config.settings.false_alarms_per_hour
+    index = index_for(config.curves, target)
+    return [
+        OperatingPoint(
+            label=label,
+            threshold=threshold_at(index),
+            recall=curve.recall[index],
+            false_alarms_per_hour=curve.false_alarms_per_hour[index],
+            target_per_hour=target,
+            positive_groups=curve.positive_groups,
+            negative_hours=curve.negative_hours,
+        )
+        for label, curve in zip(config.labels, config.curves, strict=True)
+    ]
 
 
 def _run_clips(plan: TrainingPlan) -> list[RunClip]:

@@ -85,7 +85,7 @@ def starter_settings(
     return {
         "crawl": {"labels": list(labels), "nightly": nightly}
         | ({"source": source} if source else {}),
-        "train": {"model": "probe"},
+        "train": {"model": "probe", "false_alarms_per_hour": TrainSettings().false_alarms_per_hour},
         "pipeline": {"clean": True, "background_searches": searches},
     }
 

@@ -21,6 +21,7 @@ class ReportSection:
 
 SECTIONS = (
     ReportSection("trend", "Is it getting better?", training.gather_trend),
+    ReportSection("expected", "What to expect", evaluation.gather_expected),
     ReportSection("runs", "Runs", evaluation.gather_runs),
     ReportSection("studies", "Studies", weak_label_study.gather_section),
     ReportSection("training", "Training", training.gather_training),

@@ -12,6 +12,12 @@ _MAX_MATRIX_LABELS = 60
 _MAX_LABELS_WITH_COUNTS = 20  # A larger confusion matrix has only shading.
 
 
+def gather_expected(reports: ReportReader) -> Context | None:
+    """Each probe's recall and false alarms at its threshold, by label."""
+    runs = group_by(reports.rows("expected"), "run")
+    return {"runs": runs} if runs else None
+
+
 def gather_runs(reports: ReportReader) -> Context | None:
     """The leaderboard: one table of runs for each test set."""
     test_sets = group_by(exclude_study_runs(reports.rows("leaderboard")), "dataset")

@@ -64,6 +64,7 @@ SCHEMAS = {
     "run_clips": _schema(runs.RunColumns, runs.RunClip),
     "run_passages": _schema(runs.RunColumns, runs.RunSpan),
     "epochs": _schema(runs.RunColumns, runs.EpochRow),
+    "operating_points": _schema(runs.RunColumns, runs.OperatingPoint),
     "evaluations": _schema(runs.RunColumns, datasets.DatasetColumns, runs.EvaluationInfo),
     "scores": _schema(runs.RunColumns, datasets.DatasetColumns, runs.ClipScore),
     "metrics": _schema(runs.RunColumns, datasets.DatasetColumns, runs.MetricRow),

@@ -62,6 +62,19 @@ class EpochRow:
 
 
 @dataclass(frozen=True, slots=True)
+class OperatingPoint:
+    """What cross-validation expects of one label of a probe, at the run's threshold."""
+
+    label: str
+    threshold: float
+    recall: float
+    false_alarms_per_hour: float
+    target_per_hour: float  # For all the labels together.
+    positive_groups: int
+    negative_hours: float
+
+
+@dataclass(frozen=True, slots=True)
 class EvaluationInfo:
     n_clips: int
     left_out: int  # Test clips dropped for data leakage: the run was trained on their audio.

@@ -1,0 +1,7 @@
+-- What each probe is expected to find, and its false alarms an hour, label by label.
+SELECT
+    run, label, recall, false_alarms_per_hour, caveat, positive_groups, negative_hours, threshold,
+    target_per_hour, simulated
+FROM operating_points
+WHERE latest AND study IS NULL
+ORDER BY run, label

@@ -1,0 +1,13 @@
+-- What each label of a probe is expected to find, and its false alarms, by cross-validation.
+SELECT
+    run, run_version, label, threshold, recall, false_alarms_per_hour, target_per_hour,
+    positive_groups, negative_hours,
+    CASE
+        WHEN positive_groups < 5 THEN 'too few recordings of it'
+        -- Below three expected alarms, the rate is an extrapolation.
+        WHEN negative_hours * target_per_hour < 3 THEN 'too little audio without it'
+        WHEN recall < 0.3 THEN 'cannot be told from other sounds'
+    END AS caveat,
+    study, simulated, latest
+FROM stored.operating_points
+JOIN runs USING (run, run_version)
