@@ -56,8 +56,10 @@ def summarise(job: Job | None, cause: str | None) -> str:
     There is no job when the settings could not be read.
     """
     headline = cause or (request_of(job).headline(job) if job else "")
-    markdown = night.of_job(job, headline, bool(cause)) if job else night.of_refusal(headline)
+    markdown = (
+        night.job_markdown(job, headline, bool(cause)) if job else night.refusal_markdown(headline)
+    )
     # Under one key, the UI lists a workspace's nights as the versions of one artifact.
     key = f"night-{deployment.name}" if deployment.name else "night"
-    create_markdown_artifact(markdown, key, night.escaped(headline))
+    create_markdown_artifact(markdown, key, night.escape_markdown(headline))
     return headline

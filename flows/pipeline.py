@@ -76,7 +76,7 @@ def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
     expanded = expand(job, listed, config.pad_s)
     checked = check(job, expanded, *others)
     fetched_others = [fetch(job, other, checked) for other in others]
-    # What has just failed, in the crawl or above, gets no second try tonight.
+    # A download that has just failed in the crawl is not attempted again.
     fetched = fetch(job, expanded, checked, "untried" if is_crawled else None)
     dataset = corrupt(job, fetched, config.corruption_rate, settings.seed)
 

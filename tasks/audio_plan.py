@@ -33,8 +33,9 @@ T = TypeVar("T")
 def _optional(
     add: Callable[Concatenate["AudioPlan", P], T],
 ) -> Callable[Concatenate["AudioPlan", P], T | None]:
-    """Add nothing in a dry run, which asks the stages themselves. Add nothing for invalid inputs
-    either: the stage raises that error in its turn, so the failure shows there.
+    """Skip the method in a dry run, where each stage checks its own output.
+
+    An `InputError` is ignored too. The stage raises it later, so the failure shows on that stage.
     """
 
     def add_if_needed(plan: "AudioPlan", /, *args: P.args, **kwargs: P.kwargs) -> T | None:
@@ -156,8 +157,8 @@ class AudioPlan:
         """Returns the cleaned dataset if it is up to date."""
         if not (audit := self.add_audit(dataset, curated, spec)):
             return None
-        asked = clean.dataset_spec(dataset, name, self._job.config.train.encoder, curated)
-        cleaned = clean.CleaningPlan.of(self._workspace, asked, audit).spec
+        wanted = clean.dataset_spec(dataset, name, self._job.config.train.encoder, curated)
+        cleaned = clean.CleaningPlan.of(self._workspace, wanted, audit).spec
         return cleaned.version(self._workspace) if cleaned.is_done(self._workspace) else None
 
     def _add_dataset_spans(self, dataset: Version, splits: Collection[str] | None = None) -> bool:

@@ -50,7 +50,7 @@ def _crawl(job: Job, state: Crawl) -> Version | None:
         try:
             _meet_quota(job, state, fetcher)
         except EarmarkError:
-            if clips := state.clips():  # What arrived can be used before the rest does.
+            if clips := state.clips():  # Save the finished downloads as a dataset.
                 catalog.save(workspace, state.spec, clips)
             raise
         for failure in state.failures.values():
@@ -81,6 +81,6 @@ def _meet_quota(job: Job, state: Crawl, fetcher: Fetcher) -> None:
 
 @shard_task
 def search(job: Job, state: Crawl, fetcher: Fetcher, advance: ProgressCallback) -> None:
-    for query in state.open_queries():  # Asked anew, so that a retry sees the earlier try's hits.
+    for query in state.open_queries():  # Listed anew, so that a retry sees the earlier try's hits.
         state.search(fetcher, query)
         advance(1)

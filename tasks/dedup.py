@@ -8,14 +8,14 @@ from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage
 from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.runs.selection import shard_by_duration
-from earmark.tasks.results import Audio, Output
+from earmark.tasks.results import Output, ResampledAudio
 
 # Each shard reads through all the stored keys once, so these are larger than other stages'.
 _SHARD_S = 4 * 3600
 
 
 @sharded_stage
-def dedup(job: Job, audio: Audio, logmels: Output) -> Output:
+def dedup(job: Job, audio: ResampledAudio, logmels: Output) -> Output:
     for dataset, spans in audio.spans.items():
         with job.stage("fingerprint", dataset):
             job.disk_budget().reserve(

@@ -10,7 +10,7 @@ from earmark.orchestration.executors import device, executor_for, files_outside,
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
 from earmark.progress import ProgressCallback, pluralise, print_err, progress
-from earmark.tasks.results import Audio, Output
+from earmark.tasks.results import Output, ResampledAudio
 
 
 @stage
@@ -26,7 +26,7 @@ def encoder(job: Job, name: str, dataset: str) -> FeatureSpec:
 
 
 @sharded_stage
-def logmel(job: Job, audio: Audio) -> Output:
+def logmel(job: Job, audio: ResampledAudio) -> Output:
     """The log-mels that models take, and those that fingerprints are made from."""
     for (dataset, spec), missing in audio.blocks.items():
         if not isinstance(spec, EmbeddingSpec):
@@ -35,7 +35,7 @@ def logmel(job: Job, audio: Audio) -> Output:
 
 
 @sharded_stage
-def embed(job: Job, audio: Audio, *encoders: FeatureSpec) -> Output:
+def embed(job: Job, audio: ResampledAudio, *encoders: FeatureSpec) -> Output:
     """The embeddings that the probe and `audit` take."""
     for (dataset, spec), missing in audio.blocks.items():
         if isinstance(spec, EmbeddingSpec):

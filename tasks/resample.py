@@ -16,14 +16,14 @@ from earmark.orchestration.task import Shard, shard_task, sharded_stage
 from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.sources import ledger
 from earmark.tasks.audio_plan import AudioPlan
-from earmark.tasks.results import Audio, BlocksToCompute, Output
+from earmark.tasks.results import BlocksToCompute, Output, ResampledAudio
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
 
 
 @sharded_stage
-def resample(job: Job, ready: Sequence[Version | Output], plan: AudioPlan) -> Audio:
+def resample(job: Job, ready: Sequence[Version | Output], plan: AudioPlan) -> ResampledAudio:
     """`ready` is what `fetch` or `check` returned. A recording that no longer decodes is recorded
     as unusable here, so the later stages leave its clips out.
     """
@@ -50,7 +50,7 @@ def resample(job: Job, ready: Sequence[Version | Output], plan: AudioPlan) -> Au
             spans[dataset].append(span)
     for missing in blocks.values():
         missing[:] = [each for each in missing if each.excerpt.recording.sha256 not in lost]
-    return Audio(blocks, spans)
+    return ResampledAudio(blocks, spans)
 
 
 def _missing_blocks(job: Job, plan: AudioPlan) -> BlocksToCompute:

@@ -21,7 +21,7 @@ class Output:
     name: str
 
 
-class Audio:
+class ResampledAudio:
     """Resampled audio, with the features and fingerprints that are still to be made from it.
 
     This is no dataclass, so that Prefect does not search its clips for task results.

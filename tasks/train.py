@@ -70,12 +70,12 @@ def _plan(job: Job, inputs: TrainingInputs) -> TrainingPlan:
 def _reserved(job: Job, plans: Sequence[TrainingPlan]) -> Iterator[None]:
     """Lock the runs' names, and make sure of disk space for their weights."""
     with ExitStack() as locks:
-        room = job.disk_budget()
+        budget = job.disk_budget()
         for inputs in (plan.inputs for plan in plans):
             name, weight_bytes = inputs.name, model_spec(inputs.settings.model).weight_bytes
             busy = f'Another earmark is training "{name}". Wait for it, or choose another name.'
             locks.enter_context(job.workspace.lock(f"run {name}", if_busy=busy))
-            room.reserve(_COPIES_OF_WEIGHTS * weight_bytes, f"Training {name}")
+            budget.reserve(_COPIES_OF_WEIGHTS * weight_bytes, f"Training {name}")
         yield
 
 

@@ -6,9 +6,10 @@ The flow NAME is the file `flows/NAME.py`. It holds a `Request` and a function m
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ClassVar, Generic, TypeVar
 
-from earmark.errors import CacheDeletedError
+from earmark.errors import CacheDeletedError, EarmarkError
 from earmark.orchestration.jobs import Job, StaleInputError
 from earmark.progress import print_err
 from earmark.workspace import WorkspaceDir
@@ -107,13 +108,22 @@ def flow(request_type: type[R]) -> Callable[[Callable[[Job, R], Any]], Flow[R]]:
 
 
 def flow_named(name: str) -> Flow[Request]:
-    """Each is imported only when it is asked for, so that `train` does not wait for yt-dlp."""
-    import_module(f"earmark.flows.{name.replace('-', '_')}")
-    return _FLOWS[name]
+    if not (found := _find(name)):
+        raise EarmarkError(f'This earmark has no flow "{name}". Use the one that started the job.')
+    return found
 
 
 def request_of(job: Job) -> Request:
-    return flow_named(job.flow).request_type(**job.arguments)
+    """A job whose flow is unknown here, as one from a fork is, declares nothing."""
+    return found.request_type(**job.arguments) if (found := _find(job.flow)) else Request()
+
+
+def _find(name: str) -> Flow[Request] | None:
+    """Each flow is imported only when it is needed."""
+    module = name.replace("-", "_")
+    if module.isidentifier() and find_spec(f"earmark.flows.{module}"):
+        import_module(f"earmark.flows.{module}")
+    return _FLOWS.get(name)
 
 
 def scheduled_job(workspace: WorkspaceDir, name: str) -> Job:

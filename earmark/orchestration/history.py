@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from earmark.orchestration.flow import Name, Request, flow_named, request_of
+from earmark.orchestration.flow import Name, Request, request_of
 from earmark.orchestration.jobs import Job
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import canonical_json
@@ -110,9 +110,9 @@ def current_jobs_from(workspace: WorkspaceDir, query: database.QueryRunner) -> l
 
 def last_refusal(workspace: WorkspaceDir, query: database.QueryRunner) -> JobRecord | None:
     """The last recurring job, if it was refused. It ran unattended, so no one saw the error."""
-    rows = reversed(query("job_histories").to_pylist())
-    last = next((row for row in rows if flow_named(row["flow"]).request_type.is_recurring), None)
-    return _to_record(workspace, last) if last and last["status"] == "refused" else None
+    records = (_to_record(workspace, row) for row in reversed(query("job_histories").to_pylist()))
+    last = next((record for record in records if record.request.is_recurring), None)
+    return last if last and last.status == "refused" else None
 
 
 def unfinished(workspace: WorkspaceDir) -> list[JobRecord]:

@@ -16,7 +16,7 @@ _MAX_ROWS = 200
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.")
 
 
-def of_job(job: Job, headline: str, has_failed: bool) -> str:
+def job_markdown(job: Job, headline: str, has_failed: bool) -> str:
     workspace = job.workspace
     tables = {
         "Arrivals": database.query(workspace, sql.report("last_night")),
@@ -25,17 +25,17 @@ def of_job(job: Job, headline: str, has_failed: bool) -> str:
     }
     parts = [
         f"# The {job.flow} of {job.night} {'failed' if has_failed else 'is done'}",
-        f"Job {job.id}: {escaped(headline)}",
+        f"Job {job.id}: {escape_markdown(headline)}",
         *(f"## {title}\n\n{markdown_table(table)}" for title, table in tables.items()),
     ]
     return "\n\n".join(parts)
 
 
-def of_refusal(cause: str) -> str:
-    return f"# The night could not start\n\nCause: {escaped(cause)}"
+def refusal_markdown(cause: str) -> str:
+    return f"# The night could not start\n\nCause: {escape_markdown(cause)}"
 
 
-def escaped(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(printable(redact(text)).split()))
 
 
@@ -44,7 +44,7 @@ def markdown_table(table: pa.Table) -> str:
         return "None."
     rows = [map(_format_cell, row.values()) for row in table.slice(0, _MAX_ROWS).to_pylist()]
     # With spaces the headings can wrap, and a wide table fits the UI's narrow column.
-    headings = [escaped(name.replace("_", " ")) for name in table.column_names]
+    headings = [escape_markdown(name.replace("_", " ")) for name in table.column_names]
     lines = [headings, ["---"] * table.num_columns, *rows]
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     return grid if len(rows) == len(table) else f"{grid}\n\nThe first {len(rows)} of {len(table)}."
@@ -83,4 +83,4 @@ def _format_cell(value: object) -> str:
             return f"{value:%Y-%m-%d %H:%M}"
         case list():
             return ", ".join(map(_format_cell, value))
-    return escaped(str(value))
+    return escape_markdown(str(value))

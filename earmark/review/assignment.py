@@ -95,14 +95,14 @@ class TaskAssigner:
     def __init__(
         self,
         questions: Mapping[str, Question],
-        tiers: Mapping[str, Mapping[str, float]],
+        priorities: Mapping[str, Mapping[str, float]],
         votes: VoteStore,
         votes_needed: int,
         parent_clips: Mapping[str, Mapping[str, Hashable]],
     ) -> None:
-        """`tiers` and `parent_clips` are keyed by queue, then by question id."""
+        """`priorities` and `parent_clips` are keyed by queue, then by question id."""
         self._parent_clips = parent_clips
-        self.questions, self.tiers, self.votes_needed = questions, tiers, votes_needed
+        self.questions, self.priorities, self.votes_needed = questions, priorities, votes_needed
         self._votes, self._lock = votes, threading.RLock()
         self._assignments: dict[tuple[str, str], Assignment] = {}
         self._unplayable: set[str] = set()
@@ -116,20 +116,20 @@ class TaskAssigner:
     def assign(self, rater: str, queue: str, first: Question | None = None) -> Assignment:
         """Keep the rater's questions that are still open, and add more. `first` goes in front."""
         with self._lock:
-            tiers, seen = self.tiers[queue], self._seen[rater]
-            still_open = {each for each in tiers if each not in seen and self._is_open(each)}
+            priorities, seen = self.priorities[queue], self._seen[rater]
+            still_open = {each for each in priorities if each not in seen and self._is_open(each)}
             still_open -= self._redundant(queue, rater)
             before = self._assignments.pop((rater, queue), None)
             kept = [q for q in before.questions if q.id in still_open] if before else []
             kept = [first, *(q for q in kept if q != first)] if first else kept
-            waiting = (self.questions[each] for each in self._by_priority(still_open, tiers))
+            waiting = (self.questions[each] for each in self._by_priority(still_open, priorities))
             chosen: list[Question] = []
             for question in itertools.chain(kept, waiting):
                 if len(chosen) == _QUESTIONS_PER_ASSIGNMENT:
                     break
                 if question not in chosen and self._check_playable(question.recording):
                     chosen.append(question)
-            seen_in_queue = [each for each in seen if each in tiers]
+            seen_in_queue = [each for each in seen if each in priorities]
             answered = sum(rater in self._votes.by_question[each] for each in seen_in_queue)
             self._assignments[rater, queue] = Assignment(
                 chosen,
@@ -173,7 +173,7 @@ class TaskAssigner:
     def n_settled(self, queue: str) -> int:
         redundant = self._redundant(queue)
         return sum(
-            each in redundant or self.consensus(each) is not None for each in self.tiers[queue]
+            each in redundant or self.consensus(each) is not None for each in self.priorities[queue]
         )
 
     def _redundant(self, queue: str, rater: str = "") -> set[str]:
@@ -187,7 +187,7 @@ class TaskAssigner:
         positive_clips = {clip for question, clip in parent_clips.items() if is_positive(question)}
         return {question for question, clip in parent_clips.items() if clip in positive_clips}
 
-    def _by_priority(self, questions: set[str], tiers: Mapping[str, float]) -> list[str]:
+    def _by_priority(self, questions: set[str], priorities: Mapping[str, float]) -> list[str]:
         """Questions assigned to others come last. In a tier, those with more votes come first.
 
         The order ignores the votes' values, which would bias a half-finished sample.
@@ -199,7 +199,7 @@ class TaskAssigner:
         def sort_key(question: str) -> tuple[float, ...]:
             votes, assigned = len(self._votes.by_question[question]), n_assigned.get(question, 0)
             is_covered = assigned >= max(1, self.votes_needed - votes)
-            return is_covered, assigned, tiers[question], -votes, random.random()
+            return is_covered, assigned, priorities[question], -votes, random.random()
 
         return sorted(questions, key=sort_key)
 

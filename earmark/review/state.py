@@ -65,7 +65,7 @@ class ReviewState:
     def progress(self) -> dict[ReviewQueue, tuple[int, int]]:
         """The numbers of settled questions and of all questions, for each queue."""
         return {
-            queue: (self.assigner.n_settled(name), len(self.assigner.tiers[name]))
+            queue: (self.assigner.n_settled(name), len(self.assigner.priorities[name]))
             for name, queue in self.queues.items()
         }
 

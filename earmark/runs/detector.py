@@ -91,7 +91,7 @@ class Detector:
     """Scores segments with the model in a run's folder. It needs no workspace."""
 
     folder: Path
-    card: ModelConfig
+    config: ModelConfig
     labels: Sequence[str]  # The model's labels, as they should be spelled in the output.
     floor: float = SCORE_FLOOR
 
@@ -105,8 +105,8 @@ class Detector:
 
     def rows(self, model: "Tagger", span: ClipSpan, scores: NDArray[np.float64]) -> pa.Table:
         """One clip's (segments, labels) scores as rows of `detections`."""
-        grid = SegmentGrid(model.segment_frames, model.segment_hop, self.card.spec.frames_per_s)
-        thresholds, best = np.array(self.card.thresholds), scores.argmax(axis=1)
+        grid = SegmentGrid(model.segment_frames, model.segment_hop, self.config.spec.frames_per_s)
+        thresholds, best = np.array(self.config.thresholds), scores.argmax(axis=1)
         if model.is_exclusive:
             rows, columns = np.arange(len(scores)), best
         else:

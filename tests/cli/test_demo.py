@@ -12,7 +12,7 @@ from earmark.sandbox import synthetic_datasets
 def test_it_runs_every_stage_and_a_second_run_does_nothing(earmark, workspace, rows, monkeypatch):
     sizes = {"listed_per_label": 2, "listed_video_s": (12, 13), "clean_per_label": 2}
     design = tiny_design(videos_per_label=5, video_s=(3.1, 3.4), **sizes)
-    monkeypatch.setattr(synthetic_datasets, "design", lambda *_: design)
+    monkeypatch.setattr(synthetic_datasets, "demo_design", lambda *_: design)
     said = earmark("demo", "-w", workspace.root).out
 
     assert {stage for (stage,) in rows("SELECT stage FROM stages WHERE status = 'done'")} >= {
