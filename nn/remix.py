@@ -14,7 +14,7 @@ from .segment_labels import NEGATIVE, POSITIVE, SegmentLabels
 
 Samples = NDArray[np.float32]
 Read = Callable[[int, int, int], Samples | None]
-"""(clip, first sample, stop) to 16 kHz samples, with zeros beyond the clip's ends. None if it is lost."""
+"""(clip, first sample, stop) to 16 kHz samples, with zeros beyond its ends. None if it is lost."""
 
 RATE, WINDOW, HOP = 16_000, 48_000, 8_000
 SEGMENTS = 3

@@ -98,7 +98,7 @@ def evaluate(
     """Score a dataset's test split: AP, AUC, accuracy, Precision@K and false alarms."""
     from earmark.flows.evaluate import EvaluateRequest
     from earmark.orchestration.launch import launch
-    from earmark.report.summaries import print_evaluation
+    from earmark.report.summaries import print_evaluation, print_operating_points
     from earmark.runs import catalog, external
     from earmark.runs.evaluation_plan import evaluation_id
     from earmark.workspace import versions
@@ -117,6 +117,7 @@ def evaluate(
         if not (is_stored and catalog.is_external(workspace, version)):
             launch(EvaluateRequest(str(version), str(test_set)).job(workspace, JobConfig()))
     print_evaluation(workspace, version, test_set, per_label=True)
+    print_operating_points(workspace, version)
 
 
 @app.command(rich_help_panel=HelpPanel.MODELS)

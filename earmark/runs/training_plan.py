@@ -89,14 +89,8 @@ class TrainingPlan:
             return []
         groups = [clip.group_id for clip in (*probe.train, *self.val)]
         decided = probe.rejected, sorted(probe.confirmed.items()), probe.learns_from_val
-        rate = self.inputs.settings.false_alarms_per_hour
-        return [
-            _PROBE_VERSION,
-            selection.content_key(probe.train, self.spec),
-            groups,
-            decided,
-            rate,
-        ]
+        audio = selection.content_key(probe.train, self.spec)
+        return [_PROBE_VERSION, audio, groups, decided, self.inputs.settings.false_alarms_per_hour]
 
     @property
     def folder(self) -> str:
@@ -183,13 +177,12 @@ def _for_probe(workspace: WorkspaceDir, plan: TrainingPlan, leakage: LeakageFilt
     candidates = selection.filter_items(ready, inputs.only_items)
     whole = leakage.for_training(candidates).clips
     needed = [*plan.to_fingerprint.get(parent, ()), *leakage.to_fingerprint(candidates)[parent]]
+    spans += spans_of(leakage.spans[parent], whole)
     return replace(
         plan,
         probe=ProbeClips.before_cleaning(workspace, inputs.dataset, whole, learns_from_val),
         to_fingerprint={**plan.to_fingerprint, parent: needed},
-        train_spans=list(
-            {s.id: s for s in (*spans, *spans_of(leakage.spans[parent], whole))}.values()
-        ),
+        train_spans=list({span.id: span for span in spans}.values()),
     )
 
 

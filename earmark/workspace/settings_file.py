@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from earmark.errors import InputError
 from earmark.workspace import filesystem
 from earmark.workspace.directory import WorkspaceDir
-from earmark.workspace.settings import Settings, SettingsSection
+from earmark.workspace.settings import Settings, SettingsSection, TrainSettings
 
 AnySection = TypeVar("AnySection", bound=SettingsSection)
 SECTIONS: dict[str, type[SettingsSection]] = {name: type(section) for name, section in Settings()}
