@@ -17,7 +17,7 @@ from earmark.datasets.catalog import DatasetSpec
 from earmark.errors import InputError, TransientError
 from earmark.orchestration.jobs import Job
 from earmark.sources import quota
-from earmark.sources.fetcher import Fetcher
+from earmark.sources.fetcher import Fetcher, yt_dlp_version
 from earmark.sources.quota import RemainingQuota
 from earmark.sources.source import Item, SearchResult
 from earmark.sources.urls import source_named
@@ -235,8 +235,6 @@ class Crawl:
         return None
 
     def _hit_row(self, label: str, query: str, rank: int, result: SearchResult) -> Hit:
-        from yt_dlp.version import __version__  # `status` imports this module, and never yt-dlp.
-
         return Hit(
             dataset=self.spec.name,
             recipe_key=self._recipe_key,
@@ -253,5 +251,5 @@ class Crawl:
             licence=result.licence,
             duration_s=result.duration_s,
             skipped=result.reject_reason or self._duration_reject_reason(result.duration_s),
-            yt_dlp_version=__version__,
+            yt_dlp_version=yt_dlp_version(),
         )

@@ -50,6 +50,12 @@ def estimated_bytes(duration_s: float | None) -> float:
     return (duration_s or _TYPICAL_DURATION_S) * _BYTES_PER_S
 
 
+def yt_dlp_version() -> str:
+    from yt_dlp.version import __version__  # yt-dlp is slow to import.
+
+    return str(__version__)
+
+
 class Fetcher:
     def __init__(self, job: Job) -> None:
         self._job, self._settings = job, job.runtime_settings.fetch
