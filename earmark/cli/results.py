@@ -139,7 +139,8 @@ def _print_review_banner(state: "ReviewState", links: dict[str, str]) -> None:
     assigner, rule = state.assigner, state.rule
     for name, queue in state.queues.items():
         print_err(
-            f"{queue.title}: {assigner.n_settled(name):,} of {len(assigner.priorities[name]):,} settled."
+            f"{queue.title}: {assigner.n_settled(name):,} of "
+            f"{len(assigner.priorities[name]):,} settled."
         )
     print_err(
         f"In force: --votes {rule.votes} for each question, --sample {rule.sample} for each label."
