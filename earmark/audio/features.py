@@ -4,7 +4,7 @@ torch, librosa and transformers are imported only where they are used, so that p
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from earmark.audio import pretrained
+from earmark.audio import pretrained, unrounded
 from earmark.audio.decode import Samples
 from earmark.audio.feature_cache import FeatureCache, Frames, Window
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, needs_resampling, resample
@@ -78,24 +78,40 @@ def compute(
     missing: MissingBlocks, spec: FeatureSpec, cache: Path, device: str = "cpu"
 ) -> Iterator[tuple[str, int, Frames]]:
     """Yield (recording, block, frames). A block's values do not depend on the other blocks."""
-    import torch
-
     from earmark.audio.logmel import log_mel
 
-    recording = missing.excerpt.recording
+    recording, size = missing.excerpt.recording, spec.block_frames
     all_frames = spec.frames(0, recording.duration_s)
-    audio = ExcerptReader(missing.excerpt, cache)
+    blocks = [all_frames[block * size : (block + 1) * size] for block in missing.blocks]
+    audio = _read_spans(missing.excerpt, list(map(spec.samples, blocks)), spec, cache)
+    for block, frames, samples in zip(missing.blocks, blocks, audio, strict=True):
+        values = (
+            embed(samples, spec, device)
+            if isinstance(spec, EmbeddingSpec)
+            else _as_float16(log_mel(samples, spec))
+        )
+        yield recording.sha256, block, values[: len(frames)]
+
+
+def _read_spans(
+    excerpt: Excerpt, spans: Sequence[tuple[int, int]], spec: FeatureSpec, cache: Path
+) -> Iterator[Samples]:
+    """From the resampled cache, except where that is too coarse for the encoder."""
+    audio, exact = ExcerptReader(excerpt, cache), None
     with audio.file:
-        for block in missing.blocks:
-            frames = all_frames[block * spec.block_frames : (block + 1) * spec.block_frames]
-            samples = audio.read_at(spec.rate, *spec.samples(frames))
-            values = (
-                embed(samples, spec, device)
-                if isinstance(spec, EmbeddingSpec)
-                else log_mel(samples, spec)
-            )
-            # numpy rounds the same way, but takes ten times as long.
-            yield recording.sha256, block, torch.from_numpy(values[: len(frames)]).half().numpy()
+        for index, span in enumerate(spans):
+            samples = audio.read_at(spec.rate, *span)
+            is_coarse = _rounding_matters(samples, spec)
+            if is_coarse and exact is None:
+                exact = unrounded.read_spans(excerpt, spec.rate, spans[index:])
+            finer = next(exact, samples) if exact else samples
+            yield finer if is_coarse else samples
+
+
+def _rounding_matters(samples: Samples, spec: FeatureSpec) -> bool:
+    if isinstance(spec, EmbeddingSpec) and (range_db := spec.encoder.method.range_db):
+        return unrounded.rounding_matters(_windows(samples, spec), range_db)
+    return False
 
 
 @contextmanager
@@ -115,21 +131,45 @@ def compute_uncached(
         yield whole[frames.start % spec.block_frames :][: len(frames)]
 
 
-def embed(samples: Samples, spec: EmbeddingSpec, device: str) -> NDArray[np.float32]:
+def embed(samples: Samples, spec: EmbeddingSpec, device: str) -> Frames:
     """(frames, width) embeddings of the range of samples that `spec.samples` gives."""
-    windows = sliding_window_view(samples, spec.window)[:: spec.frames_per_window * spec.hop].copy()
-    hops = _load_encoder(spec, device).embed(windows, parts=spec.window // spec.hop)
-    return hops[:, 1:-1].reshape(-1, spec.bands).clip(-_FLOAT16_MAX, _FLOAT16_MAX)
+    return embed_windows(_windows(samples, spec), spec, device).reshape(-1, spec.bands)
 
 
-@lru_cache(maxsize=1)
+def embed_windows(windows: Samples, spec: EmbeddingSpec, device: str = "cpu") -> Frames:
+    """(windows, `spec.window`) at `spec.rate` to (windows, `spec.frames_per_window`, width).
+
+    The values are those that the cache would hold. A window's first and last hop are only context.
+    """
+    embeddings = np.empty((len(windows), spec.frames_per_window, spec.bands), np.float16)
+    batch_size = spec.block_frames // spec.frames_per_window
+    for start in range(0, len(windows), batch_size):
+        batch = np.array(windows[start : start + batch_size], np.float32, order="C")
+        hops = _load_encoder(spec, device).embed(batch, parts=spec.window // spec.hop)
+        inner = hops[:, 1:-1].clip(-_FLOAT16_MAX, _FLOAT16_MAX)
+        embeddings[start : start + batch_size] = _as_float16(inner)
+    return embeddings
+
+
+def _windows(samples: Samples, spec: EmbeddingSpec) -> Samples:
+    return sliding_window_view(samples, spec.window)[:: spec.frames_per_window * spec.hop]
+
+
+def _as_float16(values: NDArray[np.float32]) -> Frames:
+    """numpy rounds the same way, but takes ten times as long."""
+    import torch
+
+    return torch.from_numpy(values).half().numpy()
+
+
+@lru_cache(maxsize=2)  # Comparing two versions of a run can take two.
 def _load_encoder(spec: EmbeddingSpec, device: str) -> "Encoder":
     folder = pretrained.folder_of(spec.encoder)
     from earmark.nn import encoders
     from earmark.nn.devices import DeviceUnavailableError
 
     try:
-        return encoders.KINDS[spec.encoder.kind](folder, spec.window, device)
+        return encoders.KINDS[spec.encoder.kind](folder, spec.window, spec.encoder.method, device)
     except DeviceUnavailableError as error:
         raise EarmarkError(f"machine.device: {error}") from None
     except encoders.UnusableEncoderError as reason:

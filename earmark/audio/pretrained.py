@@ -13,9 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
+from earmark.audio import encoder_config
+from earmark.audio.encoder_config import Kind
 from earmark.errors import EarmarkError, InputError
+from earmark.nn.embedding_method import EmbeddingMethod
 from earmark.workspace import filesystem
 from earmark.workspace.keys import key_of
 
@@ -24,18 +26,19 @@ _FILES = _CONFIG, _PREPROCESSOR, _WEIGHTS = (
     "preprocessor_config.json",
     "model.safetensors",
 )
-_DIGESTS = "digests.txt"  # Two hashes: of the original encoder, and of the trimmed copy.
+_TORCH_WEIGHTS = "pytorch_model.bin"  # Used only where there are no safetensors.
+_DIGESTS = "digests.txt"  # What the copy was made from, and the hash of the copy itself.
 COPY_FILES = (*_FILES, _DIGESTS)
-_UNUSED_WEIGHTS = re.compile(r"(model\.)?(decoder|proj_out|classifier)\.")
+_UNUSED_WEIGHTS = re.compile(
+    r"(model\.)?(decoder|proj_out|classifier|text_model|(text|audio)_projection)\.|logit_scale"
+)
+_WHISPER_LAYER = re.compile(r"(?:model\.)?encoder\.layers\.(\d+)\.")
 _HUB_TIMEOUT_S = 15
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-Kind = Literal["whisper", "audio-spectrogram-transformer"]
-# What each kind's config.json calls its number of layers, and their size.
-_SHAPES: dict[Kind, tuple[str, str]] = {
-    "whisper": ("encoder_layers", "d_model"),
-    "audio-spectrogram-transformer": ("num_hidden_layers", "hidden_size"),
-}
+
+class HubUnreachableError(EarmarkError):
+    """The hub gave no answer, so it would give none for another encoder."""
 
 
 class NotDownloadedError(InputError):
@@ -49,7 +52,8 @@ class Pretrained:
     source: str = field(repr=False)  # A name on the hub, or a folder's absolute path.
     revision: str | None = field(repr=False)  # The hub's commit.
     kind: Kind
-    width: int
+    method: EmbeddingMethod
+    width: int  # Of one embedding, by that method.
     digest: str
     kept_in: Path | None = field(default=None, repr=False)  # A run's own copy of it.
 
@@ -68,9 +72,14 @@ def find(source: str, base: Path) -> Pretrained:
             f'The encoder "{source}" is neither a folder nor a Hugging Face name such as '
             "openai/whisper-tiny."
         )
-    if missing := [name for name in _FILES if not (folder / name).is_file()]:
+    if missing := [file.name for file in _files(folder) if not file.is_file()]:
         raise InputError(f"The encoder {source} has no {missing[0]}. It needs {', '.join(_FILES)}.")
-    return Pretrained(source, revision, *_shape(source, folder / _CONFIG), _digest(folder))
+    kind, method, width = encoder_config.read(source, folder / _CONFIG)
+    return Pretrained(source, revision, kind, method, width, _digest(folder))
+
+
+def is_downloaded(name: str) -> bool:
+    return _cached(name, None) is not None
 
 
 def folder_of(encoder: Pretrained) -> Path:
@@ -84,7 +93,7 @@ def folder_of(encoder: Pretrained) -> Path:
         return kept
     source, revision = encoder.source, encoder.revision
     folder = download(source, revision) if revision else Path(source)
-    if not all((folder / name).is_file() for name in _FILES) or _digest(folder) != encoder.digest:
+    if not all(file.is_file() for file in _files(folder)) or _digest(folder) != encoder.digest:
         raise InputError(f"The encoder {source} has changed or gone. Put it back, or train again.")
     return folder
 
@@ -103,12 +112,14 @@ def save_copy(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()
     config = json.loads((source / _CONFIG).read_bytes())
     if "decoder_layers" in config:
         config["decoder_layers"] = 0  # Or each load would fill them with random numbers.
+    if layers := encoder.method.layers:  # Only a Whisper is cut short.
+        config["encoder_layers"] = min(layers, config["encoder_layers"])
     with filesystem.atomic_write(folder / _CONFIG) as tmp:
         tmp.write_text(json.dumps(config, indent=2), encoding="utf-8")
     with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
-        tmp.write_bytes(_used_weights(source / _WEIGHTS))
+        tmp.write_bytes(_used_weights(_files(source)[-1], layers))
     with filesystem.atomic_write(folder / _DIGESTS) as tmp:
-        tmp.write_text(f"{encoder.digest}\n{_digest(folder)}\n", encoding="utf-8")
+        tmp.write_text(f"{_origin(encoder)}\n{_digest(folder)}\n", encoding="utf-8")
 
 
 def has_copy(folder: Path) -> bool:
@@ -119,44 +130,65 @@ def has_copy(folder: Path) -> bool:
 def _is_copy_of(folder: Path, encoder: Pretrained) -> bool:
     try:
         original, trimmed = (folder / _DIGESTS).read_text(encoding="utf-8").split()
-        return original == encoder.digest and trimmed == _digest(folder)
+        return original == _origin(encoder) and trimmed == _digest(folder)
     except (OSError, ValueError):
         return False
 
 
-def _used_weights(path: Path) -> bytes:
-    import safetensors.torch
+def _origin(encoder: Pretrained) -> str:
+    """Copies of one encoder differ by how many of its layers they hold."""
+    layers = encoder.method.layers
+    return f"{encoder.digest}:{layers}" if layers else encoder.digest
 
-    weights = safetensors.torch.load_file(path)
-    used = {name: tensor for name, tensor in weights.items() if not _UNUSED_WEIGHTS.match(name)}
+
+def _used_weights(path: Path, layers: int | None) -> bytes:
+    import safetensors.torch
+    import torch
+
+    def is_used(name: str) -> bool:
+        layer = _WHISPER_LAYER.match(name)
+        return not (_UNUSED_WEIGHTS.match(name) or (layers and layer and int(layer[1]) >= layers))
+
+    if path.name == _WEIGHTS:
+        weights = safetensors.torch.load_file(path)
+    else:
+        weights = torch.load(path, "cpu", weights_only=True)
+    # safetensors takes neither views nor tensors that share memory.
+    used = {name: tensor.contiguous().clone() for name, tensor in weights.items() if is_used(name)}
     return safetensors.torch.save(used, {"format": "pt"})
 
 
-def download(name: str, revision: str | None) -> Path:
+def download(name: str, revision: str | None, timeout_s: float | None = None) -> Path:
     """Its folder in the hub's cache. The hub is asked only if a file is missing there."""
     if cached := _cached(name, revision):
         return cached
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-    file = _CONFIG
+    def fetch(*alternatives: str) -> Path:
+        for file in alternatives:
+            with suppress(errors.RemoteEntryNotFoundError):
+                return Path(str(hf_hub_download(name, file, revision=revision)))
+        raise InputError(f"The encoder {name} has no {alternatives[0]} on Hugging Face.")
+
+    failed = (
+        f"The encoder {name} could not be downloaded from Hugging Face. Check the name and "
+        "the connection, or give a folder that holds it with --encoder."
+    )
     try:
         # One short try first: a download waits for minutes on a hub that does not answer.
-        get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=_HUB_TIMEOUT_S)
-        for file in _FILES:
-            path = Path(str(hf_hub_download(name, file, revision=revision)))
-            if file == _CONFIG:
-                _shape(name, path)  # Refuse an unsupported kind before fetching its weights.
+        with suppress(errors.RemoteEntryNotFoundError):
+            url = hf_hub_url(name, _CONFIG, revision=revision)
+            get_hf_file_metadata(url, timeout=timeout_s or _HUB_TIMEOUT_S)
+        encoder_config.read(name, fetch(_CONFIG))  # Refuse an unsupported kind before its weights.
+        fetch(_PREPROCESSOR)
+        return fetch(_WEIGHTS, _TORCH_WEIGHTS).parent
     except errors.RepositoryNotFoundError:
         raise _no_such_model(name) from None
-    except errors.RemoteEntryNotFoundError:
-        raise InputError(f"The encoder {name} has no {file} on Hugging Face.") from None
-    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, httpx.HTTPError):
-        raise EarmarkError(
-            f"The encoder {name} could not be downloaded from Hugging Face. Check the name and "
-            "the connection, or give a folder that holds it with --encoder."
-        ) from None
-    return path.parent
+    except (errors.OfflineModeIsEnabled, httpx.TransportError):
+        raise HubUnreachableError(failed) from None
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError, httpx.HTTPError):
+        raise EarmarkError(failed) from None
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
@@ -164,10 +196,19 @@ def _cached(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import errors, try_to_load_from_cache
 
     try:
-        paths = [try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
+        config = try_to_load_from_cache(name, _CONFIG, revision=revision)
     except errors.HFValidationError:
         raise _no_such_model(name) from None
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+    if isinstance(config, str) and all(file.is_file() for file in _files(Path(config).parent)):
+        return Path(config).parent
+    return None
+
+
+def _files(folder: Path) -> list[Path]:
+    """The files that the encoder needs, with its weights last."""
+    only_torch = (folder / _TORCH_WEIGHTS).is_file() and not (folder / _WEIGHTS).is_file()
+    names = _CONFIG, _PREPROCESSOR, _TORCH_WEIGHTS if only_torch else _WEIGHTS
+    return [folder / name for name in names]
 
 
 def _no_such_model(name: str) -> InputError:
@@ -176,23 +217,8 @@ def _no_such_model(name: str) -> InputError:
     )
 
 
-def _shape(source: str, path: Path) -> tuple[Kind, int]:
-    """Its kind, and the width of its embeddings."""
-    try:
-        config = json.loads(path.read_bytes())
-        if (kind := config["model_type"]) not in _SHAPES:
-            raise InputError(
-                f'The encoder {source} is a "{kind}" model. Use a Whisper or an Audio Spectrogram '
-                "Transformer."
-            )
-        layers, size = (int(config[name]) for name in _SHAPES[kind])
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged, or is not a transformers configuration.") from None
-    return kind, 2 * (layers + 1) * size
-
-
 def _digest(folder: Path) -> str:
-    files = {folder / name: (folder / name).stat() for name in _FILES}
+    files = {file: file.stat() for file in _files(folder)}
     return key_of([_sha256(path, stat.st_size, stat.st_mtime_ns) for path, stat in files.items()])
 
 

@@ -3,7 +3,8 @@
 import errno
 import math
 import os
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,7 @@ def resample(excerpt: Excerpt, cache: Path) -> None:
             return
 
 
-def samples_between(recording: Recording, first: int, stop: int) -> Iterator[Samples]:
+def samples_between(recording: Recording, first: int, stop: int) -> Generator[Samples]:
     """Decode from the start and cut by sample index, because seeking in a codec is not exact."""
     position = 0
     with decode.open_audio(recording.path) as audio:
@@ -100,8 +101,25 @@ def as_16_bit(samples: Samples) -> NDArray[np.int16]:
     return steps.astype(np.int16)
 
 
-class ExcerptReader:
-    """An open, resampled excerpt. Sample indices count from the start of the recording."""
+class SampleReader(ABC):
+    """Sample indices count from the start of the recording."""
+
+    @abstractmethod
+    def read(self, start: int, stop: int) -> Samples:
+        """At 44.1 kHz. Samples outside the recording are zeros."""
+
+    def read_at(self, rate: int, start: int, stop: int) -> Samples:
+        """Read at another rate, with indices at that rate. Both ends must be samples of both."""
+        if rate == SAMPLE_RATE:
+            return self.read(start, stop)
+        margin = _FILTER_MARGIN + -_FILTER_MARGIN % (rate // math.gcd(rate, SAMPLE_RATE))
+        wider = self.read(*(edge * SAMPLE_RATE // rate for edge in (start - margin, stop + margin)))
+        samples: Samples = soxr.resample(wider, SAMPLE_RATE, rate)
+        return samples[margin:-margin]
+
+
+class ExcerptReader(SampleReader):
+    """An open, resampled excerpt."""
 
     def __init__(self, excerpt: Excerpt, cache: Path) -> None:
         try:
@@ -115,7 +133,6 @@ class ExcerptReader:
         """How many times full scale its samples may reach."""
 
     def read(self, start: int, stop: int) -> Samples:
-        """Samples outside the recording are zeros."""
         samples = np.zeros(stop - start, np.float32)
         begin, end = max(start - self._first, 0), min(stop - self._first, self.file.frames)
         if begin < end:
@@ -123,15 +140,6 @@ class ExcerptReader:
             offset, data = begin + self._first - start, decode.read(self.file, end - begin)[:, 0]
             np.multiply(data, self.headroom, out=samples[offset : offset + len(data)])
         return samples
-
-    def read_at(self, rate: int, start: int, stop: int) -> Samples:
-        """Read at another rate, with indices at that rate. Both ends must be samples of both."""
-        if rate == SAMPLE_RATE:
-            return self.read(start, stop)
-        margin = _FILTER_MARGIN + -_FILTER_MARGIN % (rate // math.gcd(rate, SAMPLE_RATE))
-        wider = self.read(*(edge * SAMPLE_RATE // rate for edge in (start - margin, stop + margin)))
-        samples: Samples = soxr.resample(wider, SAMPLE_RATE, rate)
-        return samples[margin:-margin]
 
 
 def _open_if_already_resampled(recording: Recording) -> soundfile.SoundFile | None:

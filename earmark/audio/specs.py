@@ -1,7 +1,7 @@
 """The features that each model takes, and how a recording's frames are grouped into blocks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
 from earmark.errors import InputError
 from earmark.nn import registry
+from earmark.nn.embedding_method import FORMAT_1
 from earmark.workspace.keys import safe_file_name
 
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
@@ -94,9 +95,10 @@ class EmbeddingSpec(FeatureSpec):
 
     def _identity(self) -> str:
         encoder = self.encoder
+        method = "" if encoder.method == FORMAT_1 else f", method={astuple(encoder.method)}"
         return (
             f"Embeddings({self._shared_identity()}, encoder=Pretrained(kind={encoder.kind!r}, "
-            f"width={encoder.width}, digest={encoder.digest!r}))"
+            f"width={encoder.width}, digest={encoder.digest!r}{method}))"
         )
 
 

@@ -3,15 +3,16 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
+from earmark.nn.embedding_method import FORMAT_1
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
@@ -40,6 +41,12 @@ class ModelConfig(BaseModel):
     encoder: Pretrained | None = None
     marks: tuple[str, ...] = ()  # Provenance flags of its training and validation datasets.
     source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _migrate_encoder(cls, stored: Any) -> Any:
+        """Earlier versions took embeddings in one way only, and did not record it."""
+        return {"method": FORMAT_1} | stored if isinstance(stored, dict) else stored
 
     @model_validator(mode="after")
     def _fits_its_model(self) -> "ModelConfig":

@@ -8,6 +8,7 @@ from earmark.audio.resample import FLAC_BYTES_PER_S
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.overlap import AudioIdSet
+from earmark.nn.embedding_method import WHISPER
 from earmark.nn.registry import model_spec
 from earmark.sources.fetcher import estimated_bytes
 from earmark.sources.rate_limiter import RateLimiter
@@ -103,7 +104,8 @@ def _likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
     try:
         return spec_for(train.model, train.encoder, workspace.root)
     except NotDownloadedError:
-        return EmbeddingSpec.for_encoder(Pretrained(train.encoder, None, "whisper", 3840, ""))
+        tiny = Pretrained(train.encoder, None, "whisper", WHISPER, 3072, "")
+        return EmbeddingSpec.for_encoder(tiny)
 
 
 def count_leaked_videos(workspace: WorkspaceDir, study: Study) -> dict[str, int]:

@@ -11,6 +11,7 @@ from earmark.audio.pretrained import Pretrained
 from earmark.audio.resample import Recording, needs_resampling, resample
 from earmark.audio.specs import SPECS, EmbeddingSpec
 from earmark.audio.verify import verify
+from earmark.nn.embedding_method import FORMAT_1
 
 SPEC = SPECS["walnet"]
 
@@ -91,7 +92,7 @@ def test_a_damaged_shard_counts_as_missing(tmp_path):
 
 
 def test_feature_keys_are_those_of_released_workspaces():
-    encoder = Pretrained("a/b", None, "whisper", 3840, "abc")
+    encoder = Pretrained("a/b", None, "whisper", FORMAT_1, 3840, "abc")
     specs = [SPECS["walnet"], SPECS["piczak"], EmbeddingSpec.for_encoder(encoder)]
     assert [spec.key for spec in specs] == [
         "walnet-31dc91f31b18d84b3cee",

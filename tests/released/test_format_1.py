@@ -82,11 +82,13 @@ def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, workspace,
     earmark("import", "folder", workspace.root / "tones", "--name", "tones")
     earmark("train", "tones", "--model", "walnet", "--name", "walnet", "--epochs", 1)
     earmark("evaluate", "walnet", "tones")
-    earmark("pipeline")
     assert set(rows(VERSIONS)) == before
+    earmark("pipeline")  # The probe's embeddings have changed since.
+    assert set(rows(VERSIONS)) - before == {("web-clean", 2), ("tagger", 2)}
     redone = {stage for job, stage in rows(STAGES) if (job, stage) not in stages}
-    assert redone <= {"check", "compare", "report"}  # Votes have come since the last comparison.
+    assert not redone & {"crawl", "fetch", "fingerprint"}
 
+    before = set(rows(VERSIONS))
     assert "done" in earmark("retry").out
     assert set(rows(VERSIONS)) - before == {("unfinished", 1)}
     assert json.loads(workspace.store.manifest.read_text())["format"] == store.FORMAT

@@ -70,7 +70,7 @@ def test_a_frame_represents_its_own_half_second(whisper, tmp_path):
     )
     soundfile.write(path := tmp_path / "burst.wav", samples, 44_100)
     frames = embeddings(path, whisper)
-    assert frames.shape == (24, 2 * 2 * 16)
+    assert frames.shape == (24, 16)
     # The window for 8 to 10 s hears it, and each place in a window has a silence of its own.
     change = np.abs(frames - np.tile(frames[:4], (6, 1))).sum(axis=1, dtype=float)
     assert change.argmax() == 18
@@ -81,11 +81,12 @@ def test_a_frame_represents_its_own_half_second(whisper, tmp_path):
 def test_a_shortened_ast_is_the_whole_one_on_the_patches_that_it_keeps(tmp_path):
     import transformers
 
+    from earmark.nn.embedding_method import AST
     from earmark.nn.encoders import SpectrogramTransformer
 
     folder = write_ast(tmp_path / "ast")
-    assert embeddings(write_tone(tmp_path / "tone.wav"), folder).shape == (2, 2 * 3 * 16)
-    short = SpectrogramTransformer(folder, 16_000, "cpu").network.float()
+    assert embeddings(write_tone(tmp_path / "tone.wav"), folder).shape == (2, 3 * 16)
+    short = SpectrogramTransformer(folder, 16_000, AST, "cpu").network.float()
     whole = transformers.ASTModel.from_pretrained(folder)
     fbank = torch.randn(1, 1024, 128, generator=torch.Generator().manual_seed(0))
     # 12 bands of patches: 101 steps in 1,024 frames, and 9 in 100.
@@ -96,9 +97,9 @@ def test_a_shortened_ast_is_the_whole_one_on_the_patches_that_it_keeps(tmp_path)
 def test_embeddings_are_keyed_by_the_weights_and_not_by_where_they_lie(whisper, tmp_path):
     moved = shutil.copytree(whisper, tmp_path / "moved")
     found = pretrained.find("moved", tmp_path)
-    assert EmbeddingSpec.of(found).key == spec_for("probe", str(whisper), tmp_path).key
+    assert EmbeddingSpec.for_encoder(found).key == spec_for("probe", str(whisper), tmp_path).key
     write_whisper(moved, seed=1)
-    assert EmbeddingSpec.of(found).key != spec_for("probe", "moved", tmp_path).key
+    assert EmbeddingSpec.for_encoder(found).key != spec_for("probe", "moved", tmp_path).key
     with pytest.raises(InputError, match="has changed or gone"):
         pretrained.folder_of(found)
 
