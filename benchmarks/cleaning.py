@@ -20,7 +20,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
-from earmark.audio import pretrained
 from earmark.audio.specs import spec_for
 from earmark.curation.embeddings import weighted_mean_pool
 from earmark.datasets import catalog, corruption, importing
@@ -139,7 +138,6 @@ def cleanlab_aurocs(workspace, dataset, moved, pool):
     from cleanlab.rank import get_label_quality_scores
 
     clips = [clip for clip in catalog.load_clips(workspace, dataset) if clip.clip_id in moved]
-    pretrained.download(TrainSettings().encoder, None)
     frames = selection.features(
         workspace, clips, spec_for("probe", TrainSettings().encoder, Path())
     )

@@ -97,7 +97,7 @@ def main():
     parser.add_argument("commands", nargs="*", default=IDLE)
     parser.add_argument("--workspace", "-w", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--encoder", default=TrainSettings().encoder)
+    parser.add_argument("--encoder", default="openai/whisper-tiny")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         workspace = WorkspaceDir.at(asked.workspace or scratch)

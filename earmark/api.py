@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from earmark import sql, workspace
 from earmark.errors import InputError
-from earmark.nn.registry import ModelName, takes_encoder
+from earmark.nn.registry import AUTO_ENCODER, ModelName, takes_encoder
 from earmark.progress import inflect
 from earmark.workspace import database
 from earmark.workspace.schemas.datasets import SPLITS, Split
@@ -121,7 +121,7 @@ class Workspace:
         from earmark.audio.specs import spec_for
         from earmark.datasets import catalog, local_files
         from earmark.export.torch_dataset import FeatureDataset
-        from earmark.runs import selection
+        from earmark.runs import kept_encoder, selection
 
         if split not in (None, *SPLITS):
             raise InputError(f'No split "{split}". There are: {", ".join(SPLITS)}.')
@@ -133,13 +133,13 @@ class Workspace:
             encoder = os.path.realpath(encoder)
         here = self._workspace
         version = catalog.find(here, dataset)
-        settings = with_options(read_settings(here).train, encoder=encoder)
+        source = with_options(read_settings(here).train, encoder=encoder).encoder
+        if source == AUTO_ENCODER:
+            source = kept_encoder.of_work_on(here, version.name) or source
         options = ["--spec", model, *(["--encoder", encoder] if encoder else [])]
         command = shlex.join(["earmark", "features", str(version), *options, "-w", str(here.root)])
         try:
-            spec = spec_for(
-                with_options(TrainSettings(), model=model).model, settings.encoder, here.root
-            )
+            spec = spec_for(with_options(TrainSettings(), model=model).model, source, here.root)
         except NotDownloadedError as error:
             raise InputError(f"{error} Run `{command}`.") from None
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from earmark.audio.specs import FeatureSpec
 from earmark.curation.audit_plan import validate
 from earmark.datasets import catalog
-from earmark.flows.features import prepare_audio
+from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import summaries
+from earmark.runs import kept_encoder
 from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
 from earmark.tasks.clean import audit
-from earmark.tasks.features import encoder
 from earmark.tasks.results import Output
 from earmark.workspace.settings import JobConfig
 from earmark.workspace.versions import Version
@@ -41,11 +41,15 @@ def audit_flow(job: Job, request: AuditRequest) -> Version:
     return dataset
 
 
-def audit_stages(job: Job, dataset: Version, curated: Version | None) -> tuple[FeatureSpec, Output]:
-    """Returns the results of `encoder` and `audit`."""
+def audit_stages(
+    job: Job, dataset: Version, curated: Version | None, kept: str | None = None
+) -> tuple[Job, FeatureSpec, Output]:
+    """Returns the job with its encoder named, and the results of `encoder` and `audit`."""
     validate(job.workspace, dataset, curated)  # Before any download or decoding.
-    spec = encoder(job, job.config.train.encoder, dataset.name)
+    kept = kept or kept_encoder.of_work_on(job.workspace, dataset.name)
+    job, [spec] = choose_encoder(job, "probe", dataset, kept)
     checked = check(job, *filter(None, [curated, dataset]))
     plan = AudioPlan(job)
     plan.add_audit(dataset, curated, spec)
-    return spec, audit(job, dataset, curated, spec, *prepare_audio(job, [checked], plan, spec))
+    prepared = prepare_audio(job, [checked], plan, spec)
+    return job, spec, audit(job, dataset, curated, spec, *prepared)

@@ -8,6 +8,7 @@ from earmark.flows.audit import audit_stages
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import summaries
+from earmark.runs import kept_encoder
 from earmark.tasks.clean import clean
 from earmark.workspace.settings import JobConfig
 from earmark.workspace.versions import Version
@@ -39,5 +40,6 @@ def clean_flow(job: Job, request: CleanRequest) -> Version:
     curated = catalog.find(workspace, request.curated) if request.curated else None
     cleaned = dataset_spec(dataset, request.name, job.config.train.encoder, curated)
     cleaned.check_name_available(workspace, job.replace)  # Before any download or decoding.
-    spec, audited = audit_stages(job, dataset, curated)
+    kept = kept_encoder.of_names(workspace, "dataset", request.name)
+    job, spec, audited = audit_stages(job, dataset, curated, kept)
     return clean(job, dataset, curated, spec, audited, request.name)

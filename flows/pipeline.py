@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.flows.features import encoders_for, prepare_audio
+from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import night, summaries
 from earmark.report.terminal import print_out
+from earmark.runs import kept_encoder
 from earmark.runs.training_plan import TrainingInputs
 from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
@@ -82,9 +83,11 @@ def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
 
     # Their audio.
     tests = tuple(filter(None, [listed if has_test_labels(workspace, listed) else None, test]))
-    inputs = TrainingInputs(config.run, dataset, val or listed, settings, tests)
     clean_name = f"{dataset.name}-clean"
-    encoders = encoders_for(job, "probe" if config.clean else settings.model, dataset)
+    kept = kept_encoder.of_names(workspace, "run", config.run)
+    kept = kept or kept_encoder.of_names(workspace, "dataset", clean_name)
+    job, encoders = choose_encoder(job, "probe" if config.clean else settings.model, dataset, kept)
+    inputs = TrainingInputs(config.run, dataset, val or listed, job.config.train, tests)
     plan = AudioPlan(job)
     final = plan.add_cleaning(dataset, clean_name, curated, *encoders) if config.clean else dataset
     plan.add_training_and_tests(replace(inputs, dataset=final or dataset), tests, bool(final))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from earmark.datasets import catalog
-from earmark.flows.features import encoders_for, prepare_audio
+from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import query_truth_study, summaries
+from earmark.runs import kept_encoder
 from earmark.runs.detection import DetectionInputs
 from earmark.studies.query_truth import QueryTruthStudy
 from earmark.tasks.audio_plan import AudioPlan
@@ -54,7 +55,9 @@ def query_truth_flow(job: Job, request: QueryTruthRequest) -> None:
     if request.may_fetch:
         sources = [fetch(job, dataset, checked) for dataset in sources]
 
-    encoders = encoders_for(job, job.config.train.model, sources[0])
+    kept = kept_encoder.of_names(workspace, "run", *(inputs.name for inputs in study.runs))
+    job, encoders = choose_encoder(job, job.config.train.model, sources[0], kept)
+    study = QueryTruthStudy.of(workspace, job.config.train, request.design)
     plan, videos = AudioPlan(job), {}
     for inputs in study.runs:
         labels = catalog.labels_of(workspace, inputs.dataset)

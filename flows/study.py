@@ -1,9 +1,9 @@
 """A weak-label study: every condition with every seed, validated and tested on the same clips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from earmark.flows.features import encoders_for, prepare_audio
+from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import summaries, weak_label_study
@@ -45,6 +45,8 @@ def study_flow(job: Job, request: StudyRequest) -> None:
     workspace = job.workspace
     study = Study.of(workspace, job.config.train, request.dataset, request.design)
     snapshots.check_name_available(workspace, study, job.replace)
+    job, encoders = choose_encoder(job, study.settings.model, study.dataset, study.settings.encoder)
+    study = replace(study, settings=job.config.train)
 
     expanded = {c: expand(job, c.dataset, c.pad_s or 0, study.name_of(c)) for c in study.conditions}
     training_sets = list(dict.fromkeys(expanded.values()))
@@ -59,7 +61,6 @@ def study_flow(job: Job, request: StudyRequest) -> None:
         dataset = corrupt(job, expanded[condition], condition.rate or 0, seed, name)
         trials[condition, seed] = taken.training_inputs(condition, seed, dataset)
 
-    encoders = encoders_for(job, study.settings.model, study.dataset) if trials else []
     plan = AudioPlan(job)
     for inputs in trials.values():
         plan.add_training_and_tests(inputs, [study.dataset])

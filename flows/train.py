@@ -1,12 +1,13 @@
 """check → resample → logmel → dedup → train"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from earmark.datasets import catalog
-from earmark.flows.features import encoders_for, prepare_audio
+from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import summaries
+from earmark.runs import kept_encoder
 from earmark.runs.training_plan import TrainingInputs, validate
 from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
@@ -39,7 +40,9 @@ def train_flow(job: Job, request: TrainRequest) -> Version:
     dataset, val = (catalog.find(job.workspace, name) for name in (request.dataset, request.val))
     inputs = TrainingInputs(request.run, dataset, val, job.config.train)
     validate(job.workspace, inputs, job.replace)  # Before any download or decoding.
-    encoders = encoders_for(job, inputs.settings.model, dataset)
+    kept = kept_encoder.of_names(job.workspace, "run", request.run)
+    job, encoders = choose_encoder(job, inputs.settings.model, dataset, kept)
+    inputs = replace(inputs, settings=job.config.train)
     checked = check(job, dataset, val)
     plan = AudioPlan(job)
     plan.add_training(inputs)

@@ -93,6 +93,10 @@ def model_spec(model: ModelName) -> ModelSpec:
     return CUSTOM if is_custom(model) else MODELS[model]
 
 
+AUTO_ENCODER = "auto"
+"""The setting that leaves the choice of an encoder to earmark."""
+
+
 def takes_encoder(model: ModelName) -> bool:
     return model in MODELS and MODELS[model].log_mels is None
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from earmark.audio import features, pretrained, resample
+from earmark.audio import auto_encoder, features, pretrained, resample
 from earmark.audio.feature_cache import Frames, write_shard
 from earmark.audio.features import MissingBlocks
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
+from earmark.nn.registry import AUTO_ENCODER
 from earmark.orchestration.executors import device, executor_for, files_outside, split_evenly
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
@@ -16,6 +17,9 @@ from earmark.tasks.results import Audio, Output
 @stage
 def encoder(job: Job, name: str, dataset: str) -> FeatureSpec:
     """Download a pretrained encoder, unless it is on this machine. A dry run never asks the hub."""
+    if name == AUTO_ENCODER and auto_encoder.to_try(job.workspace.cache):
+        with job.stage("encoder", dataset):
+            auto_encoder.download_best(job.workspace.cache)
     try:
         return spec_for("probe", name, job.workspace.root)
     except pretrained.NotDownloadedError:

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from earmark.audio import pretrained
+from earmark.audio import auto_encoder, pretrained
 from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
 from earmark.errors import InputError
@@ -120,5 +120,6 @@ def log_mel_spec(model: str) -> FeatureSpec:
 def spec_for(model: str, encoder: str, base: Path) -> FeatureSpec:
     """Any model's features. The probe's depend on its encoder, which must be on this machine."""
     if registry.takes_encoder(model):
-        return EmbeddingSpec.for_encoder(pretrained.find(encoder, base))
+        source = auto_encoder.best_downloaded() if encoder == registry.AUTO_ENCODER else encoder
+        return EmbeddingSpec.for_encoder(pretrained.find(source, base))
     return log_mel_spec(model)

@@ -71,7 +71,7 @@ Encoder = Annotated[
     typer.Option(
         metavar="NAME|DIR",
         callback=_from_here,
-        help="A pretrained Whisper or AST. Otherwise train.encoder, at first openai/whisper-tiny.",
+        help="A pretrained CLAP, AST or Whisper, or auto. Otherwise train.encoder, at first auto.",
     ),
 ]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")]

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from earmark.datasets import catalog, corruption
 from earmark.errors import InputError
-from earmark.runs import selection
+from earmark.nn.registry import AUTO_ENCODER
+from earmark.runs import kept_encoder, selection
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.schemas.datasets import SPLITS, Split
 from earmark.workspace.settings import TrainSettings
@@ -17,6 +18,11 @@ from earmark.workspace.versions import Recipe, Version
 StudyKind = Literal["density", "corruption", "wild"]
 PADS_S = (0, 10, 25)
 RATES = (0, 1, 2, 4, 5, 10, 20, 30, 40, 50)
+
+
+def plan_id(name: str) -> str:
+    """The id of the part that stores a study's snapshot."""
+    return f"study/{name}"
 
 
 def parse_rates(text: str | None) -> list[float]:
@@ -76,6 +82,10 @@ class Study:
             crawl = catalog.find(workspace, design["crawl"])
             conditions = [Condition("curated", dataset), Condition("wild", crawl)]
         seeds = range(settings.seed, settings.seed + design["seeds"])
+        if settings.encoder == AUTO_ENCODER:
+            plan = workspace.store.manifest_parts().get(plan_id(design["name"]))
+            kept = kept_encoder.of_parts([plan]) or AUTO_ENCODER
+            settings = settings.model_copy(update={"encoder": kept})
         return cls(design["name"], kind, dataset, conditions, seeds, settings)
 
     @property

@@ -9,7 +9,7 @@ from earmark.datasets import catalog
 from earmark.runs import model_source, selection
 from earmark.runs.evaluation_plan import evaluation_id
 from earmark.runs.training_plan import TrainingInputs
-from earmark.studies.design import Condition, Study
+from earmark.studies.design import Condition, Study, plan_id
 from earmark.workspace import WorkspaceDir, versions
 from earmark.workspace.keys import canonical_json, key_of
 from earmark.workspace.schemas import Rows
@@ -38,7 +38,7 @@ class StudySnapshot:
 
     def is_done(self, workspace: WorkspaceDir) -> bool:
         """Whether this snapshot is stored. Its trials may still be pending."""
-        return workspace.store.has(_plan_id(self.study), self.plan_key)
+        return workspace.store.has(plan_id(self.study.name), self.plan_key)
 
     def training_inputs(self, condition: Condition, seed: int, dataset: Version) -> TrainingInputs:
         """For one trial, whose training set is `dataset`."""
@@ -54,7 +54,7 @@ class StudySnapshot:
         )
 
     def pending_trials(self, workspace: WorkspaceDir) -> list[tuple[Condition, int]]:
-        results = workspace.store.parts(f"{_plan_id(self.study)}@")
+        results = workspace.store.parts(f"{plan_id(self.study.name)}@")
         runs = {version.name for version in versions.history(workspace, "run")}
 
         def has_result(condition: Condition, seed: int) -> bool:
@@ -120,7 +120,11 @@ def commit_snapshot(workspace: WorkspaceDir, snapshot: StudySnapshot) -> None:
     }
     owner = {"study": study.name, "pins": snapshot.key, **study.dataset.columns}
     workspace.store.commit(
-        _plan_id(study), tables, owner, key=snapshot.plan_key, recipe=canonical_json(study.recipe)
+        plan_id(study.name),
+        tables,
+        owner,
+        key=snapshot.plan_key,
+        recipe=canonical_json(study.recipe),
     )
 
 
@@ -145,12 +149,8 @@ def _source_digest(workspace: WorkspaceDir, study: Study) -> str | None:
 
 
 def _stored_plan(workspace: WorkspaceDir, study: Study) -> Part | None:
-    return workspace.store.parts(_plan_id(study)).get(_plan_id(study))
-
-
-def _plan_id(study: Study) -> str:
-    return f"study/{study.name}"
+    return workspace.store.parts(plan_id(study.name)).get(plan_id(study.name))
 
 
 def _result_id(study: Study, condition: Condition, seed: int) -> str:
-    return f"{_plan_id(study)}@{condition.name}/{seed}"
+    return f"{plan_id(study.name)}@{condition.name}/{seed}"

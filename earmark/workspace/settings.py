@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from earmark.nn import registry
-from earmark.nn.registry import MODELS, ModelName, model_spec
+from earmark.nn.registry import AUTO_ENCODER, MODELS, ModelName, model_spec
 from earmark.workspace.label_keys import strip_invisible
 from earmark.workspace.schemas.datasets import Split
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
@@ -114,8 +114,8 @@ class TrainSettings(SettingsSection):
     """The network: walnet, piczak, probe, or your own as package.module:Class."""
     model_path: str | None = Field(None, examples=["../models"], exclude_if=lambda path: not path)
     """A folder, from the workspace, in which to look first for your own model's module."""
-    encoder: str = Field("openai/whisper-tiny", min_length=1)
-    """For the probe, audit and clean: a Hugging Face name, or a folder, from the workspace."""
+    encoder: str = Field(AUTO_ENCODER, min_length=1)
+    """For the probe, audit and clean: auto, a Hugging Face name, or a folder from the workspace."""
     recipe: Literal["default", "paper"] = "default"
     """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
     epochs: int = _recipe_default("epochs", gt=0)

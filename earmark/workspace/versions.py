@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from earmark.errors import InputError, did_you_mean
+from earmark.nn.registry import AUTO_ENCODER
 from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.keys import canonical_json
 from earmark.workspace.store import Part, Store
@@ -115,6 +116,8 @@ def check_name(kind: str, name: str) -> None:
 
 def check_recipe(kind: str, name: str, stored: str, recipe: Recipe) -> None:
     old, new = json.loads(stored), json.loads(canonical_json(recipe))
+    if new.get("encoder") == AUTO_ENCODER:  # It will be the stored one.
+        new["encoder"] = old.get("encoder")
     changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
     if changed:
         key = "made_by" if "made_by" in changed else changed[0]

@@ -83,6 +83,9 @@ def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, workspace,
     earmark("train", "tones", "--model", "walnet", "--name", "walnet", "--epochs", 1)
     earmark("evaluate", "walnet", "tones")
     assert set(rows(VERSIONS)) == before
+    settings = workspace.settings_file.read_text()
+    assert 'encoder = "encoder"' in settings
+    workspace.settings_file.write_text(settings.replace('encoder = "encoder"', 'encoder = "auto"'))
     earmark("pipeline")  # The probe's embeddings have changed since.
     assert set(rows(VERSIONS)) - before == {("web-clean", 2), ("tagger", 2)}
     redone = {stage for job, stage in rows(STAGES) if (job, stage) not in stages}
