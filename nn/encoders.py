@@ -142,7 +142,7 @@ class Whisper(Encoder):
 
 
 class SpectrogramTransformer(Encoder):
-    loud_peak, quietest_peak = 100, 3e-5
+    loud_peak, quietest_peak = 100, 4e-5
     _FFT = 512
 
     def _load(self, folder: Path) -> None:
