@@ -5,7 +5,7 @@ def write_whisper(folder, seed=0, layers=1):
     import torch
     import transformers
 
-    sizes = {"layers": layers, "attention_heads": 2, "ffn_dim": 16}
+    sizes = {"layers": layers, "attention_heads": 2, "ffn_dim": 64}
     config = transformers.WhisperConfig(
         **{f"{half}_{name}": n for half in ("encoder", "decoder") for name, n in sizes.items()},
         **dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 0),

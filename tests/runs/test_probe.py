@@ -70,7 +70,7 @@ def test_a_frame_represents_its_own_half_second(whisper, tmp_path):
     )
     soundfile.write(path := tmp_path / "burst.wav", samples, 44_100)
     frames = embeddings(path, whisper)
-    assert frames.shape == (24, 16)
+    assert frames.shape == (24, 64)
     # The window for 8 to 10 s hears it, and each place in a window has a silence of its own.
     change = np.abs(frames - np.tile(frames[:4], (6, 1))).sum(axis=1, dtype=float)
     assert change.argmax() == 18
