@@ -3,9 +3,9 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
@@ -13,6 +13,7 @@ from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
 from earmark.metrics.operating_curves import LOGITS, OperatingCurve, index_for, threshold_at
+from earmark.nn.embedding_method import FORMAT_1
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
@@ -43,6 +44,12 @@ class ModelConfig(BaseModel):
     source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
     curves: tuple[OperatingCurve, ...] = Field((), exclude_if=lambda curves: not curves)
     """For each label, of a probe. They give the threshold for any rate of false alarms."""
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _migrate_encoder(cls, stored: Any) -> Any:
+        """Earlier versions took embeddings in one way only, and did not record it."""
+        return {"method": FORMAT_1} | stored if isinstance(stored, dict) else stored
 
     @model_validator(mode="after")
     def _fits_its_model(self) -> "ModelConfig":
