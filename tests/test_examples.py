@@ -52,7 +52,8 @@ def examples_in(page):
 PAGES = {
     page.stem: examples
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if page.stem != "tutorial" and (examples := list(examples_in(page)))
+    # These two have tests of their own.
+    if page.stem not in ("tutorial", "models") and (examples := list(examples_in(page)))
 }
 
 

@@ -111,17 +111,18 @@ class DaskExecutor:
             finished.put(index)
 
         running: dict[int, Any] = {}
-        on_worker = prefect_task(dask_worker.run_remote).with_options(name=task.fn.__name__)
         with (
             self._handle_disconnection(),
             self._worker_settings(),
-            _without_stage_arguments(on_worker),
+            _without_stage_arguments(),
         ):
             self._client.subscribe_topic(topic, on_progress)
             for index, shard in enumerate(shards):
                 call = pickle.dumps((task, (self._job, *shard.arguments)))
                 remote = dask_worker.RemoteCall(call, self._sentinel, shard.reads, topic, index)
-                named = on_worker.with_options(task_run_name=partial(str, shard.name))
+                named = prefect_task(dask_worker.run_remote, shard.name).with_options(
+                    name=task.fn.__name__
+                )
                 running[index] = self._runner.submit(named, {"remote": remote})
                 running[index].wrapped_future.add_done_callback(partial(on_done, index))
         while running:
@@ -223,11 +224,11 @@ class DaskExecutor:
         )
 
 
-def _without_stage_arguments(task: Any) -> AbstractContextManager[object]:
+def _without_stage_arguments() -> AbstractContextManager[object]:
     """prefect-dask sends the enclosing stage's context with each shard. Only its id is needed."""
     if not (stage := TaskRunContext.get()):
         return nullcontext()
-    return stage.model_copy(update={"task": task, "parameters": {}})
+    return stage.model_copy(update={"task": prefect_task(dask_worker.run_remote), "parameters": {}})
 
 
 def _is_loopback(api: str) -> bool:

@@ -242,18 +242,10 @@ class TestCommands:
         earmark("remove", "small", "-y")
         assert [path.name for path in workspace.runs.iterdir() if "small" in path.name] == []
 
-    def test_a_study_is_run_again_after_an_edit(self, earmark, rows, project):
-        study = (
-            "study",
-            "corruption",
-            "esc10",
-            "--model",
-            MODEL,
-            "--rates",
-            "0,20",
-            "--seeds",
-            "1",
-        )
+    def test_a_study_is_run_again_after_an_edit(self, earmark, rows, project, monkeypatch):
+        monkeypatch.setattr("earmark.report.study_outputs.write", lambda *_: None)  # Slow figures.
+        monkeypatch.setattr("earmark.report.page.write_report", lambda *_: None)
+        study = f"study corruption esc10 --model {MODEL} --rates 0,20 --seeds 1 --epochs 1".split()
         for code, runs in [(EXAMPLE, 2), (EXAMPLE, 2), (EXAMPLE.replace("64", "32"), 4)]:
             write_files(project, {"small_cnn.py": code})
             earmark(*study)

@@ -96,9 +96,9 @@ def test_a_shortened_ast_is_the_whole_one_on_the_patches_that_it_keeps(tmp_path)
 def test_embeddings_are_keyed_by_the_weights_and_not_by_where_they_lie(whisper, tmp_path):
     moved = shutil.copytree(whisper, tmp_path / "moved")
     found = pretrained.find("moved", tmp_path)
-    assert EmbeddingSpec.of(found).key == spec_for("probe", str(whisper), tmp_path).key
+    assert EmbeddingSpec.for_encoder(found).key == spec_for("probe", str(whisper), tmp_path).key
     write_whisper(moved, seed=1)
-    assert EmbeddingSpec.of(found).key != spec_for("probe", "moved", tmp_path).key
+    assert EmbeddingSpec.for_encoder(found).key != spec_for("probe", "moved", tmp_path).key
     with pytest.raises(InputError, match="has changed or gone"):
         pretrained.folder_of(found)
 

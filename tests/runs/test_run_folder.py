@@ -95,12 +95,12 @@ def test_only_the_part_that_is_used_is_kept_and_gives_the_same_numbers(write, tm
     pretrained.save_copy(whole, tmp_path / "kept")
     names = safetensors.numpy.load_file(tmp_path / "kept/model.safetensors")
     assert not [name for name in names if "decoder" in name or "classifier" in name]
-    kept = EmbeddingSpec.of(replace(whole, kept_in=tmp_path / "kept"))
+    kept = EmbeddingSpec.for_encoder(replace(whole, kept_in=tmp_path / "kept"))
     samples = np.random.default_rng(0).normal(0, 0.1, 48_000).astype(np.float32)
     assert np.array_equal(
-        embed(samples, kept, "cpu"), embed(samples, EmbeddingSpec.of(whole), "cpu")
+        embed(samples, kept, "cpu"), embed(samples, EmbeddingSpec.for_encoder(whole), "cpu")
     )
-    assert kept.key == EmbeddingSpec.of(whole).key
+    assert kept.key == EmbeddingSpec.for_encoder(whole).key
 
 
 def test_runs_share_an_encoder_and_outlive_each_other(earmark, probe, whisper):

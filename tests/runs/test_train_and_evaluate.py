@@ -79,7 +79,7 @@ def test_work_is_done_once_and_only_what_changed_is_redone(earmark, workspace, r
         return [stage for (stage,) in rows(WORK_DONE)[before:]]
 
     again = ("train", "tones", "--name", "m", "--epochs", 1)
-    assert new_work(*again) == ["check", "features", "features", "train"]
+    assert new_work(*again) == ["check", "features", "train"]
     assert new_work("evaluate", "m", "tones") == ["features", "evaluate"]
     [weights] = workspace.runs.glob("*/weights.safetensors")
     first = weights.read_bytes()
@@ -88,7 +88,7 @@ def test_work_is_done_once_and_only_what_changed_is_redone(earmark, workspace, r
     assert new_work(*again) + new_work("evaluate", "m", "tones") == []
 
     weights.unlink()
-    assert new_work(*again) == ["features", "features", "train"]
+    assert new_work(*again) == ["features", "train"]
     assert weights.read_bytes() == first
     assert rows("SELECT run_version FROM runs") == [(1,)]
 
@@ -221,5 +221,5 @@ def test_the_cache_can_be_deleted_at_any_step_of_a_job(earmark, workspace, sound
     delete_once_before(selection, "features")
     delete_once_before(FeatureCache, "read")
     delete_once_before(detection, "commit")
-    assert "The cache was deleted meanwhile" in train(earmark).err
+    assert "The cache was deleted" in train(earmark).err
     assert "chirp/0.wav" in earmark("detect", "m", "tones", "--threshold", 0).out

@@ -31,11 +31,11 @@ def test_an_interrupted_study_resumes_on_its_snapshot_of_inputs(
     late.rename(tmp_path / "away.wav")
     train, trained = training.train, []
 
-    def stop_at_the_third(workspace, syllabus, device):
-        trained.append(syllabus.request.name)
+    def stop_at_the_third(workspace, plan, device):
+        trained.append(plan.inputs.name)
         if len(trained) == 3:
             raise training.EarmarkError("the power went")
-        return train(workspace, syllabus, device)
+        return train(workspace, plan, device)
 
     monkeypatch.setattr(training, "train", stop_at_the_third)
     earmark("study", "corruption", "tones", "--rates", "50", *TOY, status=1)
