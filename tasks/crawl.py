@@ -32,10 +32,13 @@ def crawl_background(job: Job) -> Version | None:
     config, rules = job.config, job.config.crawl
     searches = config.pipeline.background_searches
     each = rules.nightly and math.ceil(rules.nightly / (len(rules.labels) or len(searches)))
-    changes = {"labels": searches, "query": "{label}", "nightly": each and each * len(searches)}
+    nightly = config.pipeline.background_nightly or (each and each * len(searches))
+    changes = {"labels": searches, "query": "{label}", "nightly": nightly}
     job = replace(job, config=config.model_copy(update={"crawl": rules.model_copy(update=changes)}))
     name = f"{config.pipeline.dataset}-background"
-    return _crawl(job, Crawl(job, name, job.runtime_settings.pipeline.background_searches))
+    listed = job.runtime_settings.pipeline.background_searches
+    # Stratified, searches with only a video or two each would leave none for testing.
+    return _crawl(job, Crawl(job, name, listed, stratify=False))
 
 
 def _crawl(job: Job, state: Crawl) -> Version | None:

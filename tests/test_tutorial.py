@@ -24,6 +24,13 @@ def set_in(workspace, name, value):
     workspace.settings_file.write_text(re.sub(rf"(?m)^# {name} = .*", f"{name} = {value}", text))
 
 
+def keep_four_searches(workspace):
+    """Each takes a while, and which of them get a small quota depends on the date."""
+    text = workspace.settings_file.read_text()
+    four = re.sub(r'(?m)^(background_searches = \[(".*?", ){4}).*', r"\1]", text)
+    workspace.settings_file.write_text(four)
+
+
 def test_the_tutorial_leads_from_names_to_timed_events(
     earmark, workspace, rows, tmp_path, monkeypatch, capsys
 ):
@@ -53,6 +60,7 @@ def test_the_tutorial_leads_from_names_to_timed_events(
                 if command == "init":
                     earmark(command, *rest, "--source", site.url, "--nightly", 15)
                     set_in(workspace, "encoder", f'"{write_whisper(tmp_path / "encoder")}"')
+                    keep_four_searches(workspace)
                     set_in(workspace, "epochs", 100)  # There are only two steps in each.
                 elif command not in SERVERS:
                     status = None if command == "doctor" else 0  # It judges this machine.

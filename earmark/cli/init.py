@@ -50,6 +50,8 @@ def init(
     videos = pluralise(rules.nightly or 0, "video[s]")
     print_out(f"  crawl {videos} from {site}, of: {'; '.join(rules.labels)}")
     if searches := chosen["pipeline"]["background_searches"]:
-        print_out(f"  crawl background, to learn what is none of these: {'; '.join(searches)}")
+        shared = pluralise(chosen["pipeline"]["background_nightly"], "video[s]")
+        everyday = pluralise(len(searches), "other everyday sound[s]")
+        print_out(f"  crawl {shared} of {everyday}, to learn what is none of these")
     print_out("  clean the labels, train the probe, and report whether it is getting better.")
     print_out("Run `earmark schedule`, or `earmark pipeline` for one night now.")

@@ -67,12 +67,16 @@ class OpenQuery:
 
 
 class Crawl:
-    def __init__(self, job: Job, name: str, listed: Collection[str] | None = None) -> None:
+    def __init__(
+        self, job: Job, name: str, listed: Collection[str] | None = None, stratify: bool = True
+    ) -> None:
         """The dataset has the job's labels, and those that it had before.
 
         If the job took its labels from a list in earmark.toml, `listed` is that list as it is
-        now, and an earlier label stays only if it is there.
+        now, and an earlier label stays only if it is there. With `stratify`, each label is split in
+        the same ratios. Without it, only the whole dataset is.
         """
+        self._stratify = stratify
         self._job, self._workspace, self._settings = job, job.workspace, job.config.crawl
         if not self._settings.labels:
             raise InputError("There is nothing to crawl. Name some labels, or set crawl.labels.")
@@ -197,12 +201,12 @@ class Crawl:
         # Lost videos are split separately, so that the usable ones keep the split's ratios.
         lost = {hit.item_id for hit in hits if hit.lost}
         earlier = catalog.previous_splits(self._workspace, self.spec)
+        to_split = [c if self._stratify else replace(c, labels=()) for c in videos.values()]
         subsets = [
-            [c for c in videos.values() if (c.item_id in lost) == is_lost]
-            for is_lost in (False, True)
+            [c for c in to_split if (c.item_id in lost) == is_lost] for is_lost in (False, True)
         ]
         assigned = [
-            clip
+            replace(videos[clip.item_id], split=clip.split)
             for subset in subsets
             for clip in splits.assign_splits(subset, earlier, self._settings.seed)
         ]

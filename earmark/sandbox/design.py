@@ -36,7 +36,7 @@ class Design:
     clean_per_label: int = 10
     """The most clips of each label in the validation set, and again in the test set."""
     videos_per_background: int = field(default=0, repr=False)
-    """Results for each background query: talking, music, room and street."""
+    """Results for each of `init`'s background searches."""
 
     def __post_init__(self) -> None:
         for name in ("wrong_hits", "dead", "oddities"):

@@ -21,6 +21,7 @@ from earmark.sandbox.video import (
     State,
     Video,
 )
+from earmark.workspace.background_searches import SEARCHES
 from earmark.workspace.label_keys import label_key
 
 __all__ = ["Design", "Slot", "VideoGenerator", "World"]
@@ -46,7 +47,11 @@ _ODDITIES: list[VideoType] = [
     *((kind, State.PUBLIC) for kind in (Kind.NO_AUDIO, Kind.TOO_LONG, Kind.TOO_SHORT)),
     *((Kind.RIGHT, state) for state in RESTRICTED),
 ]
-_BACKGROUNDS = ("talking", "music", "room", "street")
+_BACKGROUND_WORDS = ("talking", "music", "room", "street")
+_BACKGROUNDS = (
+    *_BACKGROUND_WORDS,
+    *(search for search in SEARCHES if not any(word in search for word in _BACKGROUND_WORDS)),
+)
 _WRONG_HITS = (Kind.OFF_TOPIC, Kind.OTHER_LABEL, Kind.OFF_TOPIC, Kind.OFF_TOPIC)
 
 
@@ -166,8 +171,9 @@ class World:
         self.videos = {video.id: video for video in searched + in_lists}
 
     def results(self, query: str) -> list[Video]:
-        """The ranked hits for the longest label, or else background word, in the query."""
-        for by_query in (self._results, self._backgrounds):
+        """The ranked hits for the longest label, or else kind of background, in the query."""
+        # One of `init`'s searches is never taken for a label, as "train passing" would be for rain.
+        for by_query in ({} if query in SEARCHES else self._results, self._backgrounds):
             if named := [name for name in by_query if label_key(name) in label_key(query)]:
                 return list(by_query[max(named, key=lambda name: len(label_key(name)))])
         return []

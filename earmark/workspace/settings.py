@@ -161,7 +161,9 @@ class PipelineSettings(SettingsSection):
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
     background_searches: tuple[str, ...] = Field((), examples=[["people talking", "room tone"]])
-    """Also crawl these searches, each with one label's quota, as examples of no label."""
+    """Also crawl these searches, as examples of no label."""
+    background_nightly: int | None = Field(None, gt=0, examples=[80])
+    """Videos a night, shared among those searches. Otherwise each has one label's quota."""
     background: tuple[str, ...] = Field((), examples=[["office"]])
     """Datasets of your own whose clips are examples of no label."""
     pad_s: float = Field(0, ge=0)

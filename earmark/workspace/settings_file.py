@@ -1,6 +1,7 @@
 """Read and write `earmark.toml`, override it with a command's options, and explain mistakes."""
 
 import json
+import math
 import re
 import tomllib
 from collections import defaultdict
@@ -13,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from earmark.errors import InputError
 from earmark.workspace import filesystem
+from earmark.workspace.background_searches import searches_without
 from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.settings import Settings, SettingsSection
 
@@ -20,13 +22,7 @@ AnySection = TypeVar("AnySection", bound=SettingsSection)
 SECTIONS: dict[str, type[SettingsSection]] = {name: type(section) for name, section in Settings()}
 
 _NIGHTLY_PER_LABEL = 20
-_BACKGROUNDS = {
-    "people talking": "speech speak(ing)? talk(ing)? voices? conversation chatter babble crowd",
-    "background music": "music sing(ing)? songs? guitar piano violin drums?",
-    "room tone": "room hum fan",
-    "street ambience": "street traffic cars? engines? trucks? bus motorcycles?",
-}
-"""Each background search, and patterns for the labels whose sound its results would contain."""
+_BACKGROUND_QUOTAS = 4  # The background searches share as many videos as this many labels get.
 
 
 def read_settings(workspace: WorkspaceDir) -> Settings:
@@ -79,21 +75,17 @@ def starter_settings(
 ) -> dict[str, dict[str, Any]]:
     """The settings that `earmark init` chooses for someone who has only a list of labels."""
     nightly = _NIGHTLY_PER_LABEL * len(labels) if nightly is None else nightly
-    searches = [
-        query for query, words in _BACKGROUNDS.items() if not _matches_a_label(words, labels)
-    ]
+    background_nightly = _BACKGROUND_QUOTAS * math.ceil(nightly / len(labels))
     return {
         "crawl": {"labels": list(labels), "nightly": nightly}
         | ({"source": source} if source else {}),
         "train": {"model": "probe"},
-        "pipeline": {"clean": True, "background_searches": searches},
+        "pipeline": {
+            "clean": True,
+            "background_searches": searches_without(labels),
+            "background_nightly": background_nightly,
+        },
     }
-
-
-def _matches_a_label(words: str, labels: Sequence[str]) -> bool:
-    """Match a label's last word: street ambience contains "car", but not "car alarm"."""
-    pattern = re.compile(rf"(^|[\s_])({'|'.join(words.split())})$", re.IGNORECASE)
-    return any(pattern.search(label.strip()) for label in labels)
 
 
 def _toml(value: object) -> str:

@@ -1,5 +1,6 @@
 import pytest
 
+from earmark.workspace.background_searches import SEARCHES, searches_without
 from earmark.workspace.settings_file import read_settings
 
 
@@ -10,7 +11,8 @@ def test_names_give_a_pipeline_that_cleans_and_grows(earmark, workspace):
     assert settings.crawl.labels == ('say "hi"', "Smoke_Alarm", "犬 🐕", "back\\slash")
     assert (settings.crawl.nightly, settings.train.model) == (80, "probe")
     assert settings.pipeline.clean
-    assert len(settings.pipeline.background_searches) == 4
+    assert len(settings.pipeline.background_searches) >= 20
+    assert settings.pipeline.background_nightly == 80
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,29 @@ def test_background_is_not_searched_for_where_the_sound_would_be(
     earmark("init", label)
     every = {"people talking", "background music", "room tone", "street ambience"}
     assert [*every.difference(read_settings(workspace).pipeline.background_searches)] == left_out
+
+
+@pytest.mark.parametrize(
+    ("label", "left_out"),
+    [
+        ("dog bark", {"dogs barking", "farm animals"}),
+        ("Cats", {"cats meowing"}),
+        ("rain", {"rain and thunder", "shower running"}),
+        ("VacuumCleaner", {"vacuum cleaner running"}),
+        ("door_wood_knock", {"doors opening and closing", "hammering and sawing wood"}),
+        ("toilet flush", {"shower running"}),
+        ("sneezing", {"coughing and sneezing"}),
+        ("clapping", {"audience applause"}),
+        ("caterpillar", set()),
+    ],
+)
+def test_any_word_of_a_label_rules_out_a_search_in_any_inflection(label, left_out):
+    assert SEARCHES.keys() - searches_without([label]) == left_out
+
+
+def test_twenty_searches_remain_beside_ten_common_sounds():
+    labels = "dog,cat,rain,vacuum,door knock,toilet flush,coughing,siren,baby cry,speech"
+    assert len(searches_without(labels.split(","))) >= 20
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from earmark.errors import InputError
 from earmark.sandbox.media import encode, mix
 from earmark.sandbox.video import DEAD, Codec, Kind, State
 from earmark.sandbox.world import Design, World
+from earmark.workspace.background_searches import SEARCHES
 
 TINY = Design(labels=2, videos_per_label=4, video_s=(4, 6), listed_per_label=1, clean_per_label=1)
 
@@ -137,6 +138,7 @@ def test_another_process_makes_the_same_bytes():
     script = f"""
 import dataclasses, hashlib
 from earmark.sandbox.media import Codec, encode
+from earmark.workspace.background_searches import SEARCHES
 from earmark.sandbox.world import Design, World
 video = World({TINY!r}).results("beep")[0]
 for codec in Codec:
@@ -207,3 +209,10 @@ def test_videos_validation_and_test_share_no_esc10_recording(shared_data):
     assert world.labels == ["Dog bark", "Rain"]
     assert min(len(val), len(test)) >= 10
     assert len(val | test | used) == len(val) + len(test) + len(used)
+
+
+def test_each_background_search_of_init_has_videos_of_its_own():
+    world = World(replace(TINY, videos_per_background=1))
+    assert len({video.id for search in SEARCHES for video in world.results(search)}) == len(
+        SEARCHES
+    )

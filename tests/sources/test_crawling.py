@@ -241,6 +241,20 @@ def test_a_night_follows_the_labels_and_background_searches_in_the_settings(
     }
 
 
+@pytest.mark.parametrize(("shared", "videos"), [({}, 2), ({"background_nightly": 4}, 4)])
+def test_background_searches_share_their_own_quota_or_else_get_a_labels_each(
+    crawl, site, workspace, rows, shared, videos
+):
+    rules = {"labels": ["siren"], "source": site.url, "nightly": 1}
+    pipeline = {"background_searches": ["siren", "beep"], **shared}
+    write_settings(workspace, {"crawl": rules, "pipeline": pipeline})
+    launch.launch(scheduled_job(workspace, "crawl"))
+    ready = "SELECT count(*) FROM clips WHERE dataset = 'web-background' AND status = 'ready'"
+    assert rows(ready) == [(videos,)]
+    # Two videos of one search could not fill three splits.
+    assert rows(ready.replace("*", "DISTINCT split")) == [(min(videos, 3),)]
+
+
 def test_an_older_job_keeps_a_label_that_was_added_to_the_settings_since(
     crawl, site, workspace, ready
 ):
