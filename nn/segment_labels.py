@@ -5,7 +5,7 @@ believed if its best segment stands above those of the clips without that label.
 near that peak are the next round's positives.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,25 +15,30 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .clips import Clips
-
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Bools = NDArray[np.bool_]
-Ints = NDArray[np.int64]
+from .label_noise import (
+    MIN_KEPT_SHARE,
+    Bools,
+    Doubles,
+    Floats,
+    Ints,
+    estimate_noise,
+    max_suspicion,
+    quantile,
+)
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
-MAX_SUSPICION = 0.3
 COMPONENTS = 384
 
 _PCA_SAMPLES = 4000
 _MIN_STD = 1e-3
 _WHITENING = 0.4  # At 0 the top components dominate. At 1, noise weighs as much as they.
-_N_FOLDS, _N_ROUNDS, _RIDGE = 10, 5, 10.0
+_N_FOLDS, _N_ROUNDS, _RIDGE = 20, 6, 10.0
+_GROUP_BALANCE = 0.35  # A clip's weight is its group's size to the minus this.
+_CLIP_BALANCE = 0.75  # Likewise for a positive segment, and how many its clip has.
+_WEIGHT_RAMP = (0.2, 0.8)  # From no weight as a positive to full weight, of the clip's peak score.
 _POSITIVE_FROM, _UNKNOWN_FROM = 0.5, 0.3  # Of the clip's peak score.
 _ABOVE_ABSENT = 0.99  # The quantile of other clips' segments that a positive must exceed.
-_ALWAYS_KEPT = 0.25  # Of each label's clips, so that no label is left without examples.
-_STRAY_BELOW = 0.01  # The p-value at which a clip may hold a sound that it is not labelled with.
-_RIGHT_SHAPE = 0.15  # The p-values of right labels are taken to be Beta(this, 1).
+_STRAY_ODDS = 10  # Above them, a clip may hold a sound that it is not labelled with.
 
 
 @dataclass(frozen=True)
@@ -105,34 +110,34 @@ def label_segments(
     rejected = np.zeros_like(given) if rejected is None else given & rejected & ~trusted
     lengths = np.array([len(clip) for clip in segments])
     starts, clip_of = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(given)), lengths)
-    discriminant = _Discriminant(segments, assign_folds(given, groups, _N_FOLDS)[clip_of])
+    discriminant = _Discriminant(segments, given, groups, clip_of)
     # Labels come first in these, so that each is worked on alone, with no large temporary.
-    scores = np.empty((given.shape[1], len(clip_of)), np.float32)
+    scores = np.ones((given.shape[1], len(clip_of)), np.float32)
     targets = np.empty(scores.shape, np.int8)
-    p_values, suspicion = np.empty(given.shape), np.where(given & ~rejected, 0.0, 1.0)
-    for round_ in range(_N_ROUNDS):
+    suspicion = np.where(given, 0.0, 1.0)
+    for _ in range(_N_ROUNDS):
         for label, its in enumerate(scores):
-            weights = (1 - suspicion[:, label])[clip_of]
-            if round_:
-                weights *= _share_of_peak(its, starts, clip_of) > _POSITIVE_FROM
-            its[:] = weights
+            confidence = (1 - suspicion[:, label]) * ~rejected[:, label]
+            its[:] = _positive_weights(its, confidence, lengths)
         discriminant.weights_to_scores(scores)
         for label, its in enumerate(scores):
-            absent = ~given[:, label]
-            its -= _quantile(its[absent[clip_of]], 0.5)
-            p_values[:, label] = _p_values(np.maximum.reduceat(its, starts), absent)
-        suspicion = _suspicion(p_values, given, given & ~trusted)
-        suspicion[trusted], suspicion[rejected] = 0, 1
+            its -= quantile(its[~given[clip_of, label]], 0.5)
+        noise = estimate_noise(
+            np.maximum.reduceat(scores, starts, axis=1).T, given, groups, trusted
+        )
+        suspicion = noise.suspicion
 
+    suspicion[rejected] = 1
     kept = given & ~rejected
     for label, its in enumerate(scores):
-        limit = _quantile(suspicion[kept[:, label] & ~trusted[:, label], label], _ALWAYS_KEPT)
-        kept[:, label] &= suspicion[:, label] <= max(limit, MAX_SUSPICION)
-        of_peak, is_kept = _share_of_peak(its, starts, clip_of), kept[clip_of, label]
+        if noise.judged[label]:
+            spared = quantile(suspicion[kept[:, label], label], MIN_KEPT_SHARE)
+            kept[:, label] &= suspicion[:, label] <= max(spared, max_suspicion(noise.noise_rate))
+        of_peak, is_kept = _share_of_peak(its, lengths), kept[clip_of, label]
         high = of_peak > _POSITIVE_FROM
-        clear = its > _quantile(its[~given[clip_of, label]], _ABOVE_ABSENT)
+        clear = its > quantile(its[~given[clip_of, label]], _ABOVE_ABSENT)
         positive = is_kept & high & (clear | (of_peak == 1))
-        may_hold = given[:, label] | (p_values[:, label] < _STRAY_BELOW)
+        may_hold = given[:, label] | (noise.odds[:, label] > _STRAY_ODDS)
         unknown = (
             _beside(positive, clip_of)
             | (is_kept & (of_peak > _UNKNOWN_FROM))
@@ -145,22 +150,31 @@ def label_segments(
 
 
 class _Discriminant:
-    """Ridge regression on a label's weights. Only the targets change, so it is factorised once."""
+    """Ridge regression on a label's weights. Only the targets change, so it is factorised once.
 
-    def __init__(self, segments: Sequence[Tensor], fold_of: Ints) -> None:
-        self._rows = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
-        first_rows = np.cumsum([0, *(len(clip) for clip in segments[:-1])])
-        self._points = [
-            torch.cat([segments[i] for i in np.flatnonzero(fold_of[first_rows] == fold)]).float()
-            for fold in np.unique(fold_of)
+    It keeps no copy of the segments, and gathers those of one fold at a time.
+    """
+
+    def __init__(
+        self, segments: Sequence[Tensor], given: Bools, groups: Ints, clip_of: Ints
+    ) -> None:
+        fold_of = assign_folds(given, groups, _N_FOLDS)
+        self._folds = [
+            (
+                [segments[i] for i in np.flatnonzero(fold_of == k)],
+                np.flatnonzero(fold_of[clip_of] == k),
+            )
+            for k in np.unique(fold_of)
         ]
-        centre = torch.stack([x.sum(0) for x in self._points]).sum(0) / len(fold_of)
-        for x in self._points:
-            x.sub_(centre)
-        grams = torch.stack([x.T @ x for x in self._points])
-        self._factors = torch.linalg.cholesky(
-            grams.sum(0) - grams + _RIDGE * torch.eye(len(centre))
-        )
+        _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        weights = (sizes**-_GROUP_BALANCE)[group_of][clip_of]
+        self._weights = torch.from_numpy(weights / weights.mean()).float()
+        self._centre = torch.zeros(segments[0].shape[1])
+        sums = [self._weights[rows] @ x for rows, x in self._centred()]
+        self._centre = torch.stack(sums).sum(0) / len(clip_of)
+        grams = torch.stack([x.T * self._weights[rows] @ x for rows, x in self._centred()])
+        ridge = _RIDGE * torch.eye(len(self._centre))
+        self._factors = torch.linalg.cholesky(grams.sum(0) - grams + ridge)
 
     def weights_to_scores(self, values: Floats) -> None:
         """Replace the (labels, segments) weights of the positives with out-of-fold scores.
@@ -168,47 +182,42 @@ class _Discriminant:
         A label that lies wholly in one fold is scored in that fold.
         """
         by_fold = []
-        for rows, x in zip(self._rows, self._points, strict=True):
-            weights = torch.from_numpy(values[:, rows])
+        for rows, x in self._centred():
+            weights = torch.from_numpy(values[:, rows]).mul_(self._weights[rows])
             by_fold.append((weights @ x, weights.sum(1, keepdim=True)))
         sums, masses = (torch.stack(each) for each in zip(*by_fold, strict=True))
         elsewhere = masses.sum(0) - masses
         means = torch.where(elsewhere > 1e-3, (sums.sum(0) - sums) / elsewhere, sums / masses)
         directions = torch.cholesky_solve(means.nan_to_num(0).mT, self._factors)
-        for rows, x, direction in zip(self._rows, self._points, directions, strict=True):
+        for (rows, x), direction in zip(self._centred(), directions, strict=True):
             values[:, rows] = (x @ direction).T.numpy()
+
+    def _centred(self) -> Iterator[tuple[Ints, Tensor]]:
+        for clips, rows in self._folds:
+            yield rows, torch.cat(clips).float().sub_(self._centre)
 
 
 def _pairs(frames: Tensor) -> Tensor:
     return frames if frames.shape[-2] == 1 else (frames[..., 1:, :] + frames[..., :-1, :]) / 2
 
 
-def _share_of_peak(scores: Floats, starts: Ints, clip_of: Ints) -> Floats:
-    peaks = np.maximum.reduceat(scores, starts)[clip_of]
-    return np.where(scores == peaks, 1, scores / peaks.clip(min=1e-9))
+def _positive_weights(scores: Floats, confidence: Doubles, lengths: Ints) -> Floats:
+    """Each segment's weight as an example of one label, from the confidence in its clip's label.
 
-
-def _p_values(peaks: Floats, absent: Bools) -> Doubles:
-    """For each clip, the share of the clips without the label that peak at least as high."""
-    null = np.sort(peaks[absent])
-    return 1 - (np.searchsorted(null, peaks) + 0.5) / (len(null) + 1)
-
-
-def _suspicion(p_values: Doubles, given: Bools, unverified: Bools) -> Doubles:
-    """The local false discovery rate, with Storey's estimate of the share of wrong labels.
-
-    Wrong labels have uniform p-values, so a clean dataset has few suspects however hard its clips.
+    Without the balance, the clips in which nothing stands out would weigh the most.
     """
-    judged = p_values[unverified & ~given.all(axis=0)]
-    wrong = np.clip((judged > 0.3).sum() / max(len(judged), 1) / 0.7, 0.001, 0.8)
-    right = (1 - wrong) * _RIGHT_SHAPE * p_values[given] ** (_RIGHT_SHAPE - 1)
-    suspicion = np.ones(given.shape)
-    suspicion[given] = wrong / (wrong + right)
-    return suspicion
+    weights = np.zeros_like(scores)
+    if (has_label := confidence > 0).any():
+        rows, lengths = np.repeat(has_label, lengths), lengths[has_label]
+        ramp = np.interp(_share_of_peak(scores[rows], lengths), _WEIGHT_RAMP, (0, 1))
+        totals = np.add.reduceat(ramp, np.cumsum(lengths) - lengths)
+        weights[rows] = ramp * np.repeat(confidence[has_label] / totals**_CLIP_BALANCE, lengths)
+    return weights
 
 
-def _quantile(values: Floats | Doubles, share: float) -> float:
-    return float(np.quantile(values, share)) if len(values) else 0.0
+def _share_of_peak(scores: Floats, lengths: Ints) -> Floats:
+    peaks = np.repeat(np.maximum.reduceat(scores, np.cumsum(lengths) - lengths), lengths)
+    return np.where(scores == peaks, 1, scores / peaks.clip(min=1e-9))
 
 
 def _beside(flags: Bools, clip_of: Ints) -> Bools:

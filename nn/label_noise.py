@@ -1,0 +1,108 @@
+"""A mixture model of label noise: from clips' out-of-fold scores to the chance of a wrong label.
+
+A wrong label scores as that label does on the clips without it, and a right one scores higher. The
+weight of the first component is the noise rate. On a clean dataset it is near zero, so few labels
+are suspected however hard their clips are. Another label that scores high adds to the suspicion.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+
+MIN_GROUPS = 4  # With fewer, a right label has too few other examples to be recognised by.
+MAX_SUSPICION = 0.3  # Under a half, because a wrong label costs a model more than a lost one.
+MIN_NOISE_RATE = 0.05  # Below it, this model's own mistakes would outnumber the wrong labels.
+MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
+
+_NOISE_RATE_BOUNDS = (0.001, 0.8)
+_STOREY_LAMBDA = 0.3  # Hardly any right label has a larger p-value.
+_RIGHT_SHAPE = 0.15  # The p-values of right labels are taken to be Beta(this, 1).
+_TAIL = 0.9  # The null's exponential tail is fitted through its median and this quantile.
+_SWAP_RATE = 0.9  # How far a wrong label is expected to come with another that fits.
+_MAX_COMPETING_ODDS = 10  # A clip may hold both its own sound and another label's.
+_MAX_SURPRISAL = 50
+
+
+@dataclass(frozen=True)
+class NoiseEstimate:
+    noise_rate: float
+    judged: Bools  # (labels,): whether enough groups have the label, and enough do not.
+    odds: Floats  # (clips, labels): the likelihood ratio of the sound present, against absent.
+    suspicion: Doubles  # (clips, labels): the chance that a label is wrong. 1 where not given.
+
+
+def max_suspicion(noise_rate: float) -> float:
+    """Above it a label is taken to be wrong, unless it is among the best of its kind."""
+    return MAX_SUSPICION if noise_rate >= MIN_NOISE_RATE else 1.0
+
+
+def estimate_noise(peaks: Floats, given: Bools, groups: Ints, trusted: Bools) -> NoiseEstimate:
+    """From each clip's highest score for each label. All but `groups` are (clips, labels).
+
+    A label that cannot be judged gets the noise rate as its suspicion, and a trusted one gets 0.
+    """
+    judged = np.array(
+        [min(len(np.unique(groups[rows])) for rows in (its, ~its)) >= MIN_GROUPS for its in given.T]
+    )
+    absent = ~given & judged
+    noise_rate = _noise_rate(peaks, given & judged & ~trusted, absent, groups)
+    odds = _likelihood_ratios(peaks, absent)
+    competing = odds.sum(axis=1, where=absent, dtype=float) / absent.sum(axis=1).clip(min=1)
+    competing = np.where(absent.any(axis=1), competing / (1 + competing / _MAX_COMPETING_ODDS), 1)
+
+    rows, columns = np.nonzero(given)
+    wrong = noise_rate * (1 - _SWAP_RATE + _SWAP_RATE * competing[rows])
+    posterior = wrong / (wrong + (1 - noise_rate) * odds[given])
+    suspicion = np.ones(given.shape)
+    suspicion[given] = np.where(judged[columns], posterior, noise_rate)
+    suspicion[trusted] = 0
+    return NoiseEstimate(noise_rate, judged, odds, suspicion)
+
+
+def _noise_rate(peaks: Floats, tested: Bools, absent: Bools, groups: Ints) -> float:
+    """Storey's estimate, with equal weight for every group: wrong labels have uniform p-values."""
+    if not tested.any():
+        return 0.0
+    cutoffs = _quantiles(peaks, absent, 1 - _STOREY_LAMBDA)
+    rows, columns = np.nonzero(tested)
+    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    low = np.average(peaks[tested] < cutoffs[columns], weights=1 / sizes[group_of[rows]])
+    return float(np.clip(low / (1 - _STOREY_LAMBDA), *_NOISE_RATE_BOUNDS))
+
+
+def _likelihood_ratios(peaks: Floats, absent: Bools) -> Floats:
+    """From p-values under an exponential tail, or 1 for a label that has no absent clips.
+
+    Ranks would not do: the top ones go to the clips that hold the sound without having the label.
+    """
+    has_null = absent.any(axis=0)
+    if not has_null.any():
+        return np.ones_like(peaks)
+    medians = _quantiles(peaks, absent, 0.5)
+    spreads = _quantiles(peaks, absent, _TAIL) - medians
+    # One label's quantile is noisy, so it is shrunk towards those of the others.
+    spreads = np.sqrt(spreads * spreads[has_null].mean()).clip(min=1e-12)
+    surprisal = peaks - medians  # It becomes −log p.
+    surprisal *= np.log(0.5 / (1 - _TAIL)) / spreads
+    surprisal += np.log(2)
+    np.clip(surprisal, 0, _MAX_SURPRISAL, out=surprisal)
+    odds: Floats = _RIGHT_SHAPE * np.exp((1 - _RIGHT_SHAPE) * surprisal)
+    odds[:, ~has_null] = 1
+    return odds
+
+
+def _quantiles(values: Floats, among: Bools, share: float) -> Floats:
+    """Of each column's chosen rows, or 0 where there are none."""
+    columns = zip(values.T, among.T, strict=True)
+    return np.array([quantile(its[rows], share) for its, rows in columns], np.float32)
+
+
+def quantile(values: Floats | Doubles, share: float) -> float:
+    """0 if there are no values."""
+    return float(np.quantile(values, share)) if len(values) else 0.0
