@@ -10,7 +10,6 @@ import argparse
 import csv
 import importlib.util
 import logging
-from collections import defaultdict
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -21,7 +20,6 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 from earmark.audio.specs import spec_for
-from earmark.curation.embeddings import weighted_mean_pool
 from earmark.datasets import catalog, corruption, importing
 from earmark.datasets.manifest import ImportOptions
 from earmark.orchestration.jobs import Job
@@ -36,10 +34,6 @@ SEEDS = (0, 1, 2)
 MORE_SEEDS = (0, 1, 2, 3, 4)  # For a difference that is smaller than that between two seeds.
 VIDEOS_PER_LABEL = 20
 CLEANLAB_C = (0.0001, 0.001, 0.01, 0.1)
-POOLINGS = {
-    "the plain mean": lambda frames: frames.mean(axis=0),
-    "the audit's mean": weighted_mean_pool,
-}
 
 
 class Bench:
@@ -113,7 +107,7 @@ def probe(bench):
 def audit(bench):
     for name, format in (("esc10", "esc"), ("urbansound8k", "urbansound8k")):
         whole = bench.imported(f"{name}-all", format, name, split="train")
-        ours, theirs = [], defaultdict(list)
+        ours, theirs = [], []
         for seed in SEEDS:
             draft = corruption.corruption_spec(whole, 60, seed, f"{name}-r60-seed{seed}")
             dataset = corruption.corrupt(bench.workspace, draft)
@@ -125,23 +119,23 @@ def audit(bench):
             )
             moved = {row["clip_id"]: row["moved"] for row in found}
             ours.append(roc_auc_score(list(moved.values()), [row["suspicion"] for row in found]))
-            for pooling, pool in POOLINGS.items() if importlib.util.find_spec("cleanlab") else ():
-                theirs[pooling].append(cleanlab_aurocs(bench.workspace, dataset, moved, pool))
+            if importlib.util.find_spec("cleanlab"):
+                theirs.append(cleanlab_aurocs(bench.workspace, dataset, moved))
         show(f"AUROC of audit on {len(moved)} clips of {name}", ours, digits=4)
-        for pooling, aurocs in theirs.items():
-            best = max(zip(*aurocs, strict=True), key=mean)
-            show(f"AUROC of cleanlab with {pooling}, at its best setting", best, digits=4)
+        if theirs:
+            best = max(zip(*theirs, strict=True), key=mean)
+            show("AUROC of cleanlab, at its best setting", best, digits=4)
 
 
-def cleanlab_aurocs(workspace, dataset, moved, pool):
-    """By each of its scores, from logistic regressions on each clip's pooled embedding."""
+def cleanlab_aurocs(workspace, dataset, moved):
+    """By each of its scores, from logistic regressions on each clip's mean embedding."""
     from cleanlab.rank import get_label_quality_scores
 
     clips = [clip for clip in catalog.load_clips(workspace, dataset) if clip.clip_id in moved]
     frames = selection.features(
         workspace, clips, spec_for("probe", TrainSettings().encoder, Path())
     )
-    embeddings = scale([pool(frames.read(i).astype(float)) for i in range(len(clips))])
+    embeddings = scale([frames.read(i).mean(axis=0, dtype=float) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.
     values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
     rotated = (vectors * np.sqrt(values.clip(0))).astype(np.float32)

@@ -16,7 +16,7 @@ Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 MIN_GROUPS = 4  # With fewer, a right label has too few other examples to be recognised by.
-MAX_SUSPICION = 0.3  # Under a half, because a wrong label costs a model more than a lost one.
+MAX_SUSPICION = 0.2  # Under a half, because a wrong label costs a model more than a lost one.
 MIN_NOISE_RATE = 0.05  # Below it, this model's own mistakes would outnumber the wrong labels.
 MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
 

@@ -32,13 +32,16 @@ COMPONENTS = 384
 _PCA_SAMPLES = 4000
 _MIN_STD = 1e-3
 _WHITENING = 0.4  # At 0 the top components dominate. At 1, noise weighs as much as they.
-_N_FOLDS, _N_ROUNDS, _RIDGE = 20, 6, 10.0
+_N_FOLDS, _N_ROUNDS = 20, 6
+_RIDGE, _MAX_RIDGE = 3.0, 10.0  # It grows with the root of the segments per clip.
 _GROUP_BALANCE = 0.35  # A clip's weight is its group's size to the minus this.
 _CLIP_BALANCE = 0.75  # Likewise for a positive segment, and how many its clip has.
 _WEIGHT_RAMP = (0.2, 0.8)  # From no weight as a positive to full weight, of the clip's peak score.
 _POSITIVE_FROM, _UNKNOWN_FROM = 0.5, 0.3  # Of the clip's peak score.
 _ABOVE_ABSENT = 0.99  # The quantile of other clips' segments that a positive must exceed.
-_STRAY_ODDS = 10  # Above them, a clip may hold a sound that it is not labelled with.
+# A clip may hold a sound that it is not labelled with, if it is above these odds, and this quantile
+# of the peaks of the clips that are believed to hold it.
+_STRAY_ODDS, _STRAY_QUANTILE = 10, 0.1
 
 
 @dataclass(frozen=True)
@@ -122,9 +125,8 @@ def label_segments(
         discriminant.weights_to_scores(scores)
         for label, its in enumerate(scores):
             its -= quantile(its[~given[clip_of, label]], 0.5)
-        noise = estimate_noise(
-            np.maximum.reduceat(scores, starts, axis=1).T, given, groups, trusted
-        )
+        peaks = np.maximum.reduceat(scores, starts, axis=1)
+        noise = estimate_noise(peaks.T, given, groups, trusted)
         suspicion = noise.suspicion
 
     suspicion[rejected] = 1
@@ -137,7 +139,8 @@ def label_segments(
         high = of_peak > _POSITIVE_FROM
         clear = its > quantile(its[~given[clip_of, label]], _ABOVE_ABSENT)
         positive = is_kept & high & (clear | (of_peak == 1))
-        may_hold = given[:, label] | (noise.odds[:, label] > _STRAY_ODDS)
+        is_typical = peaks[label] > quantile(peaks[label, kept[:, label]], _STRAY_QUANTILE)
+        may_hold = given[:, label] | (is_typical & (noise.odds[:, label] > _STRAY_ODDS))
         unknown = (
             _beside(positive, clip_of)
             | (is_kept & (of_peak > _UNKNOWN_FROM))
@@ -173,8 +176,9 @@ class _Discriminant:
         sums = [self._weights[rows] @ x for rows, x in self._centred()]
         self._centre = torch.stack(sums).sum(0) / len(clip_of)
         grams = torch.stack([x.T * self._weights[rows] @ x for rows, x in self._centred()])
-        ridge = _RIDGE * torch.eye(len(self._centre))
-        self._factors = torch.linalg.cholesky(grams.sum(0) - grams + ridge)
+        ridge = min(_RIDGE * (len(clip_of) / len(given)) ** 0.5, _MAX_RIDGE)
+        penalty = ridge * torch.eye(len(self._centre))
+        self._factors = torch.linalg.cholesky(grams.sum(0) - grams + penalty)
 
     def weights_to_scores(self, values: Floats) -> None:
         """Replace the (labels, segments) weights of the positives with out-of-fold scores.

@@ -25,7 +25,7 @@ def audit(
     if not plan.is_done(job.workspace):
         require_features(job, [*plan.clips, *plan.curated], spec)
         with job.stage("audit", dataset.name):
-            from earmark.curation.audit import run_audit  # It imports scikit-learn, which is slow.
+            from earmark.curation.audit import run_audit  # It imports torch, which is slow.
 
             job.disk_budget().reserve(len(plan.clips) * _BYTES_PER_CLIP, f"Auditing {dataset.name}")
             run_audit(job.workspace, plan)

@@ -1,17 +1,29 @@
 """Label-noise detection: how likely each training label is to be wrong, and where its sound is."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
 
 from earmark.audio.features import window_of
 from earmark.audio.specs import FeatureSpec
 from earmark.curation.audit_plan import AuditPlan
-from earmark.curation.embeddings import Bools, Floats, reduce_embeddings
-from earmark.curation.label_scores import GivenLabels, out_of_fold_scores
-from earmark.curation.noise_model import estimate_noise
 from earmark.datasets.overlap import connected_groups
+from earmark.nn.label_noise import Bools, Ints, NoiseEstimate, estimate_noise
+from earmark.nn.segment_labels import (
+    NEGATIVE,
+    POSITIVE,
+    UNKNOWN,
+    SegmentLabels,
+    assign_folds,
+    fit_projection,
+    label_segments,
+)
 from earmark.progress import pluralise, progress
 from earmark.runs import selection
 from earmark.workspace import WorkspaceDir, clock
@@ -19,91 +31,146 @@ from earmark.workspace.schemas import Rows
 from earmark.workspace.schemas.curation import Audit, LabelIssue, LocalisedEvent
 from earmark.workspace.schemas.datasets import ResolvedClip
 
-MIN_GROUPS = 4  # With fewer, a correctly labelled clip has too few neighbours of its label.
-_HIGH_THRESHOLD, _LOW_THRESHOLD = 0.85, 0.4  # For hysteresis, as shares of the peak margin.
-_COMPETING_WEIGHT = 0.4
+_POOLED_FRAMES = 11  # A little over 5 s. Up to here, a clip's mean is as telling as its segments.
+_SHORT_CLIP_FRAMES = 21  # A little over the 10 s of an AudioSet clip. It is never narrowed.
+_MAX_SEGMENTS, _MAX_SCORES = 500_000, 100_000_000  # In memory at once: 400 MB of each.
+_MIN_GROUPS_IN_BATCH = 10
+_SUGGEST_ABOVE = 0.5  # The suspicion above which another label may be named.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of the clips that are audited together."""
+
+    audited: Ints
+    support: Ints  # More examples: curated clips, and other batches' clips of rare labels.
 
 
 def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
     clips, labels = [*plan.clips, *plan.curated], selection.unique_labels(plan.clips)
-    n_audited, targets = len(plan.clips), selection.targets(clips, labels)
-    is_curated = np.arange(len(clips)) >= n_audited
-    given = GivenLabels(targets, connected_groups(clips, plan.duplicates), is_curated)
-    peaks = np.empty((n_audited, len(labels)), np.float32)
-    margins: dict[int, dict[int, Floats]] = defaultdict(dict)  # By label, and then by clip.
-    title = f"Auditing {pluralise(n_audited, 'training clip[s]')} of {plan.dataset}"
-    with progress(title, len(clips) + n_audited) as advance:
-        embeddings = reduce_embeddings(selection.features(workspace, clips, plan.spec), advance)
-        frame_scores = out_of_fold_scores(embeddings, given)
-        for row, scores in zip(range(n_audited), frame_scores, strict=False):
-            peaks[row], columns = scores.max(axis=0), np.flatnonzero(targets[row]).tolist()
-            for column, margin in zip(columns, label_margins(scores, targets[row]).T, strict=True):
-                margins[column][row] = margin
-            advance(1)
+    given, groups = selection.targets(clips, labels), connected_groups(clips, plan.duplicates)
+    is_curated = np.arange(len(clips)) >= len(plan.clips)
+    features = selection.features(workspace, clips, plan.spec)
+    sizes = np.array([1 if n <= _POOLED_FRAMES else n - 1 for n in features.lengths])
+    limit = min(_MAX_SEGMENTS, _MAX_SCORES // len(labels))
+    all_batches = list(batches(given, groups, is_curated, sizes, limit))
 
-    audited, auditable = targets[:n_audited], _auditable_labels(given)
-    noise = estimate_noise(
-        peaks, audited & auditable, ~audited & auditable, given.groups[:n_audited]
-    )
     issues: list[LabelIssue] = []
     events: list[LocalisedEvent] = []
-    for column, by_clip in margins.items():
-        label = labels[column]
-        median_peak = float(np.median([margin.max() for margin in by_clip.values()]))
-        for row, margin in by_clip.items():
-            clip, suggested = clips[row], noise.suggested_label[row, column]
-            if not auditable[column]:
-                issues.append(LabelIssue(clip.clip_id, label, noise.noise_rate, None, False))
-                continue
-            suggestion = labels[suggested] if suggested >= 0 else None
-            p_wrong = noise.p_wrong[row, column]
-            issues.append(LabelIssue(clip.clip_id, label, p_wrong, suggestion, True))
-            if len(margin) > 1:
-                events += _localise(clip, label, margin, median_peak, plan.spec)
+    noise_rate = 0.0
+    title = f"Auditing {pluralise(len(plan.clips), 'training clip[s]')} of {plan.dataset}"
+    with progress(title, sum(len(b.audited) + len(b.support) for b in all_batches)) as advance:
+        projection = fit_projection(features, torch.Generator().manual_seed(0))
+        for batch in all_batches:
+            rows, segments = np.r_[batch.audited, batch.support], []
+            for row in rows.tolist():
+                frames = torch.from_numpy(features.read(row).astype(np.float32))
+                segments.append(_pool_if_short(projection.segments(frames)).half())
+                advance(1)
+            found, noise = _judge(segments, given[rows], groups[rows], is_curated[rows])
+            noise_rate += noise.noise_rate / len(all_batches)
+            for index, row in enumerate(batch.audited.tolist()):
+                clip, targets = clips[row], found.targets[index]
+                issues += _issues(clip, labels, given[row], targets, noise, index)
+                events += _events(clip, labels, given[row], targets, plan.spec)
+            del found, targets  # Or they would be held while the next batch is scored.
 
-    summary = Audit(noise.noise_rate, len(plan.curated), clock.now())
+    summary = Audit(noise_rate, len(plan.curated), clock.now())
     tables: dict[str, Rows] = {"audits": [summary], "findings": issues, "sightings": events}
     workspace.store.commit(plan.part_id, tables, plan.dataset.columns, key=plan.key)
 
 
-def label_margins(scores: Floats, has_label: Bools) -> Floats:
-    """(frames, the clip's labels): each one's score, minus a share of the best other label's."""
-    competing: Floats = scores[:, ~has_label].max(axis=1, keepdims=True, initial=0)
-    return scores[:, has_label] - np.float32(_COMPETING_WEIGHT) * competing
+def batches(
+    given: Bools, groups: Ints, is_curated: Bools, sizes: Ints, limit: int
+) -> Iterator[Batch]:
+    """Divide each label's clips evenly among batches of about `limit` segments.
 
-
-def hysteresis(margin: Floats, median_peak: float) -> list[range]:
-    """The ranges of frames that stay above the low threshold and reach the high one.
-
-    Both are relative to the label's median peak, or to this clip's peak if that is lower.
+    `sizes` are the clips' segments. Curated clips support every batch, and take at most as many.
     """
-    if (peak := min(float(margin.max()), median_peak)) <= 0:
-        return []
-    edges = np.flatnonzero(np.diff(margin >= _LOW_THRESHOLD * peak, prepend=False, append=False))
-    above_low = (range(start, stop) for start, stop in edges.reshape(-1, 2).tolist())
-    return [r for r in above_low if margin[r.start : r.stop].max() >= _HIGH_THRESHOLD * peak]
+    audited, curated = np.flatnonzero(~is_curated), np.flatnonzero(is_curated)
+    shares = list(_divide(curated, given, sizes, limit)) or [curated]
+    for number, rows in enumerate(_divide(audited, given, sizes, limit)):
+        included = np.zeros(len(given), bool)
+        included[rows] = included[shares[number % len(shares)]] = True
+        for has_label in given.T:
+            if len(np.unique(groups[included & has_label])) < _MIN_GROUPS_IN_BATCH:
+                examples = np.flatnonzero(has_label)
+                firsts = np.unique(groups[examples], return_index=True)[1]
+                included[examples[firsts[:_MIN_GROUPS_IN_BATCH]]] = True
+        included[rows] = False
+        yield Batch(rows, np.flatnonzero(included))
 
 
-def _localise(
-    clip: ResolvedClip, label: str, margin: Floats, median_peak: float, spec: FeatureSpec
+def _divide(rows: Ints, given: Bools, sizes: Ints, limit: int) -> Iterator[Ints]:
+    if count := min(math.ceil(sizes[rows].sum() / limit), len(rows)):
+        # A group may be divided: each batch is scored out of fold by itself.
+        batch_of = assign_folds(given[rows], rows, count)
+        yield from (rows[batch_of == number] for number in range(count))
+
+
+def _pool_if_short(segments: Tensor) -> Tensor:
+    is_short = len(segments) < _POOLED_FRAMES
+    return F.normalize(segments.mean(0, keepdim=True)) if is_short else segments
+
+
+def _judge(
+    segments: Sequence[Tensor], given: Bools, groups: Ints, is_curated: Bools
+) -> tuple[SegmentLabels, NoiseEstimate]:
+    trusted = given & is_curated[:, None]
+    found = label_segments(segments, given, groups, trusted)
+    peaks = np.stack([scores.max(axis=0) for scores in found.scores])
+    return found, estimate_noise(peaks, given, groups, trusted)
+
+
+def _issues(
+    clip: ResolvedClip,
+    labels: Sequence[str],
+    given: Bools,
+    targets: NDArray[np.int8],
+    noise: NoiseEstimate,
+    row: int,
+) -> Iterator[LabelIssue]:
+    odds = noise.odds[row]
+    competing = np.where(~given & (targets == UNKNOWN).any(axis=0), odds, 0)
+    for column in np.flatnonzero(given).tolist():
+        suspicion, judged = float(noise.suspicion[row, column]), bool(noise.judged[column])
+        is_swapped = judged and suspicion > _SUGGEST_ABOVE and competing.max() > odds[column]
+        better = labels[competing.argmax()] if is_swapped else None
+        yield LabelIssue(clip.clip_id, labels[column], suspicion, better, judged)
+
+
+def _events(
+    clip: ResolvedClip,
+    labels: Sequence[str],
+    given: Bools,
+    targets: NDArray[np.int8],
+    spec: FeatureSpec,
 ) -> Iterator[LocalisedEvent]:
-    """Where the label's sound is in the clip, in seconds from the start of its item."""
-    frames = window_of(clip, spec).frames
-    for active in hysteresis(margin, median_peak):
-        start_s, end_s = (
-            clip.recording_offset_s + (frames.start + edge) / spec.frames_per_s
-            for edge in (active.start, active.stop)
-        )
-        start_s = clip.start_s if active.start == 0 else start_s
-        end_s = clip.end_s if active.stop == len(frames) else end_s
-        yield LocalisedEvent(clip.clip_id, label, start_s, end_s)
+    """Where a long clip's labels are, or where any label's sound is in a background clip."""
+    frames, is_background = window_of(clip, spec).frames, not clip.labels
+    if not is_background and len(frames) <= _SHORT_CLIP_FRAMES:
+        return
+    for column in np.flatnonzero((targets != NEGATIVE).any(axis=0) if is_background else given):
+        its = targets[:, column]
+        # A label that is not believed has no positives, but listeners may yet confirm it.
+        active = its == (POSITIVE if POSITIVE in its else UNKNOWN)
+        for first, last in frame_spans(active, generous=is_background):
+            start_s, end_s = (
+                clip.recording_offset_s + (frames.start + edge) / spec.frames_per_s
+                for edge in (first, last)
+            )
+            start_s = clip.start_s if first <= 0 else start_s
+            end_s = clip.end_s if last > len(active) else end_s
+            yield LocalisedEvent(clip.clip_id, labels[column], start_s, end_s)
 
 
-def _auditable_labels(given: GivenLabels) -> Bools:
-    """For each label, whether enough groups have it and enough do not."""
-    return np.array(
-        [
-            min(len(set(given.groups[rows])) for rows in (positive, ~positive)) >= MIN_GROUPS
-            for positive in given.targets.T
-        ]
-    )
+def frame_spans(active: Bools, generous: bool) -> Iterator[tuple[float, float]]:
+    """Where each run of active segments starts and ends, in frames. Segment i is i to i + 2.
+
+    A segment scores high if either half holds the sound, so a run's outer frames often do not.
+    They are left out, except at the ends of the clip. A `generous` span has them and one more.
+    """
+    edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2).tolist():
+        inset = -1 if generous else 1 if stop - start > 1 else 0.5
+        yield (start + inset if start else 0, stop + 1 - (inset if stop < len(active) else 0))

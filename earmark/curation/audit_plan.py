@@ -1,4 +1,4 @@
-"""Planning a label audit, and loading its results. Needs neither torch nor scikit-learn."""
+"""Planning a label audit, and loading its results. It does not need torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from earmark.workspace.schemas.curation import Audit, LabelIssue, LocalisedEvent
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 3  # Raise it when the same clips start to give other results.
+_STAGE_VERSION = 4  # Raise it when the same clips start to give other results.
 
 DuplicatesByClip = Mapping[str, Sequence[ResolvedClip]]
 
@@ -24,7 +24,7 @@ DuplicatesByClip = Mapping[str, Sequence[ResolvedClip]]
 class AuditResults:
     summary: Audit
     issues: Sequence[LabelIssue]  # One for each label of each clip, whether or not it looks wrong.
-    events: Sequence[LocalisedEvent]  # Where each label's sound is, in long clips.
+    events: Sequence[LocalisedEvent]  # Where each label's sound is, in long or background clips.
 
 
 @dataclass(frozen=True)

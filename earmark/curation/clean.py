@@ -9,16 +9,20 @@ from earmark import sql
 from earmark.curation.audit_plan import AuditPlan, AuditResults, DuplicatesByClip
 from earmark.curation.decisions import (
     Consensus,
+    Cut,
     Interval,
     LabelDecision,
     apply_votes,
+    cuts_from_background,
     decide,
     merge_intervals,
+    remainder,
 )
 from earmark.datasets import catalog
 from earmark.datasets.catalog import DatasetSpec
 from earmark.datasets.manifest import span_id
 from earmark.errors import InputError
+from earmark.nn.label_noise import MIN_KEPT_SHARE, max_suspicion
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
 from earmark.workspace.label_keys import label_key
@@ -27,10 +31,7 @@ from earmark.workspace.schemas.curation import CleaningDecision, LabelIssue
 from earmark.workspace.schemas.datasets import Clip, ResolvedClip
 from earmark.workspace.versions import Version
 
-_STAGE_VERSION = 1  # Raise it when the same audit starts to give another dataset.
-_MAX_P_WRONG = 0.4  # Under a half, because a wrong label costs a model more than a lost one.
-_MIN_NOISE_RATE = 0.05  # Below it, the audit's own mistakes would outnumber the wrong labels.
-_MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
+_STAGE_VERSION = 2  # Raise it when the same audit starts to give another dataset.
 
 # Cleaned datasets are keyed by this text, so it must not follow the names in the code.
 _VOTE_IN_KEY = "Verdict(item_id={!r}, label_key={!r}, start_s={!r}, end_s={!r}, present={!r})"
@@ -68,12 +69,19 @@ def clean(workspace: WorkspaceDir, plan: CleaningPlan) -> Version:
     decisions = _decide_all(audited, results, plan.votes)
     has_official_folds = catalog.provenance(workspace, parent).folds is not None
     _drop_duplicates(decisions, audited, audit.duplicates, has_official_folds)
+    cuts = _background_cuts(audited, results, plan.votes)
 
     p_wrong = {(issue.clip_id, issue.label): issue.suspicion for issue in results.issues}
     no_audio = LabelDecision("it has no usable audio to judge", "rule", [])
     clips: list[Clip] = []
     rows: list[CleaningDecision] = []
     for clip in catalog.stored_clips(workspace, parent):
+        if its_cuts := cuts.get(clip.clip_id):
+            resolved = audited[clip.clip_id]
+            left = remainder(resolved, (cut for _, cut in its_cuts))
+            clips += [_piece(clip, resolved, span, ()) for span in left]
+            rows += [_cut_row(clip, label, cut) for label, cut in its_cuts]
+            continue
         by_label = decisions.get(clip.clip_id)
         pieces = list(_trim(clip, audited[clip.clip_id], by_label)) if by_label else [clip]
         clips += pieces
@@ -97,10 +105,10 @@ def _decide_all(
     for issue in sorted(results.issues, key=lambda issue: (issue.suspicion, issue.clip_id)):
         by_label[issue.label].append(issue)
 
-    limit = _MAX_P_WRONG if results.summary.wrong_share >= _MIN_NOISE_RATE else math.inf
+    limit = max_suspicion(results.summary.wrong_share)
     decisions: _DecisionsByClip = defaultdict(dict)
     for label, best_first in by_label.items():
-        n_to_keep = math.ceil(_MIN_KEPT_SHARE * len(best_first))
+        n_to_keep = math.ceil(MIN_KEPT_SHARE * len(best_first))
         for issue in best_first:
             clip, is_suspect = clips[issue.clip_id], issue.suspicion > limit
             events = events_of[clip.clip_id, label]
@@ -112,6 +120,30 @@ def _decide_all(
             decisions[clip.clip_id][label] = decision
             n_to_keep -= bool(decision.kept)
     return decisions
+
+
+def _background_cuts(
+    clips: Mapping[str, ResolvedClip], results: AuditResults, votes: Sequence[Consensus]
+) -> dict[str, list[tuple[str, Cut]]]:
+    """By the id of each background clip, the labels whose sound is in it, and where."""
+    label_of = {label_key(issue.label): issue.label for issue in results.issues}
+    events: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
+    votes_on: dict[str, dict[str, list[Consensus]]] = defaultdict(lambda: defaultdict(list))
+    for event in results.events:
+        if not clips[event.clip_id].labels:
+            events[event.clip_id][label_key(event.label)].append((event.start_s, event.end_s))
+    for vote in votes:
+        if vote.label_key in label_of:
+            votes_on[vote.item_id][vote.label_key].append(vote)
+    cuts = {}
+    for clip in (clip for clip in clips.values() if not clip.labels):
+        found, voted = events[clip.clip_id], votes_on[clip.item_id]
+        cuts[clip.clip_id] = [
+            (label_of[key], cut)
+            for key in sorted({*found, *voted})
+            for cut in cuts_from_background(clip, found[key], voted[key])
+        ]
+    return cuts
 
 
 def _drop_duplicates(
@@ -145,20 +177,27 @@ def _trim(row: Clip, clip: ResolvedClip, decisions: Mapping[str, LabelDecision])
     """
     for piece in merge_intervals(span for each in decisions.values() for span in each.kept):
         labels = tuple(label for label in row.labels if _contains_any(piece, decisions[label].kept))
-        if piece == (clip.start_s, clip.end_s):
-            yield replace(row, labels=labels)
-        else:
-            yield replace(
-                row,
-                clip_id=span_id(row.clip_id, *piece),
-                parent_clip_id=row.clip_id,
-                labels=labels,
-                start_s=piece[0],
-                end_s=piece[1],
-                pad_s=0.0,
-                path=row.path if row.path == clip.recording_path else None,
-                is_cut=False,
-            )
+        is_whole = piece == (clip.start_s, clip.end_s)
+        yield replace(row, labels=labels) if is_whole else _piece(row, clip, piece, labels)
+
+
+def _piece(row: Clip, clip: ResolvedClip, span: Interval, labels: tuple[str, ...]) -> Clip:
+    return replace(
+        row,
+        clip_id=span_id(row.clip_id, *span),
+        parent_clip_id=row.clip_id,
+        labels=labels,
+        start_s=span[0],
+        end_s=span[1],
+        pad_s=0.0,
+        path=row.path if row.path == clip.recording_path else None,
+        is_cut=False,
+    )
+
+
+def _cut_row(clip: Clip, label: str, cut: Cut) -> CleaningDecision:
+    why = cut.reason, cut.decided_by, None
+    return CleaningDecision(clip.clip_id, label, "cut", *why, None, *cut.span)
 
 
 def _rows(

@@ -9,8 +9,8 @@ from earmark.workspace.schemas.datasets import ResolvedClip
 Interval = tuple[float, float]
 """A start and an end in an item, in seconds."""
 
-MIN_DURATION_S = 1.5  # One segment of WAL-Net.
-_MERGE_GAP_S = 1.0
+_MIN_REMAINDER_S = 1.5  # What is left beside a span that was cut out is dropped if it is shorter.
+_MERGE_GAP_S = 1.5
 _MAX_COVERAGE = 0.7  # If the sound fills this much of a clip, trimming is not worth it.
 _TOLERANCE_S = 0.05
 
@@ -33,6 +33,13 @@ class LabelDecision:
     kept: Sequence[Interval]  # Empty when the label is dropped.
 
 
+@dataclass(frozen=True)
+class Cut:
+    reason: str
+    decided_by: str
+    span: Interval
+
+
 def decide(
     clip: ResolvedClip, issue: LabelIssue, events: Sequence[Interval], is_wrong: bool
 ) -> LabelDecision:
@@ -47,7 +54,7 @@ def decide(
         return LabelDecision(
             f'"{suggested}" fits better' if suggested else "its sound was not found", "model", []
         )
-    trimmed = merge_intervals((_widen(e, MIN_DURATION_S, whole) for e in events), _MERGE_GAP_S)
+    trimmed = merge_intervals(events, _MERGE_GAP_S)
     if trimmed and _can_trim(clip) and _total_s(trimmed) < _MAX_COVERAGE * _total_s([whole]):
         return LabelDecision("its sound is only here", "model", trimmed)
     return LabelDecision("there is no good reason to doubt it", "model", [whole])
@@ -66,9 +73,9 @@ def apply_votes(
 
     kept = list(decision.kept)
     if _can_trim(clip):
-        kept = [s for s in _subtract(kept, no) if s in kept or s[1] - s[0] >= MIN_DURATION_S]
+        kept = [s for s in _subtract(kept, no) if s in kept or s[1] - s[0] >= _MIN_REMAINDER_S]
     for confirmed in sorted(yes, key=lambda span: span[1] - span[0]):
-        if not any(start_s < confirmed[1] and confirmed[0] < end_s for start_s, end_s in kept):
+        if not any(_overlaps(span, confirmed) for span in kept):
             inside = max(confirmed[0], whole[0]), min(confirmed[1], whole[1])
             restored = merge_intervals([*kept, *_subtract([inside], no)])
             kept = restored if _can_trim(clip) else [whole]
@@ -78,6 +85,27 @@ def apply_votes(
         where = "in the rest" if kept else "where the model did"
         return LabelDecision(f"listeners did not hear it {where}", "votes", kept)
     return decision
+
+
+def cuts_from_background(
+    clip: ResolvedClip, events: Sequence[Interval], votes: Sequence[Consensus]
+) -> list[Cut]:
+    """Where one label's sound is in a background clip: where listeners or the audit heard it."""
+    whole = clip.start_s, clip.end_s
+    confirmed = [(max(v.start_s, whole[0]), min(v.end_s, whole[1])) for v in votes if v.present]
+    heard = merge_intervals((start_s, end_s) for start_s, end_s in confirmed if start_s < end_s)
+    denied = [(v.start_s, v.end_s) for v in votes if not v.present]
+    found = [event for event in events if not any(_overlaps(event, span) for span in denied)]
+    return [
+        *(Cut("listeners heard it in this background clip", "votes", span) for span in heard),
+        *(Cut("it is in this background clip", "model", span) for span in merge_intervals(found)),
+    ]
+
+
+def remainder(clip: ResolvedClip, cuts: Iterable[Cut]) -> list[Interval]:
+    """What is left of a background clip."""
+    left = _subtract([(clip.start_s, clip.end_s)], (cut.span for cut in cuts))
+    return [(a, b) for a, b in left if _can_trim(clip) and b - a >= _MIN_REMAINDER_S]
 
 
 def _can_trim(clip: ResolvedClip) -> bool:
@@ -96,14 +124,6 @@ def merge_intervals(intervals: Iterable[Interval], gap_s: float = 0) -> list[Int
     return merged
 
 
-def _widen(interval: Interval, min_s: float, bounds: Interval) -> Interval:
-    """Widen it about its middle to at least `min_s`, sliding inward at either end of `bounds`."""
-    if interval[1] - interval[0] >= min_s:
-        return interval
-    start_s = max(bounds[0], min((interval[0] + interval[1] - min_s) / 2, bounds[1] - min_s))
-    return start_s, min(start_s + min_s, bounds[1])
-
-
 def _subtract(intervals: Iterable[Interval], holes: Iterable[Interval]) -> list[Interval]:
     left = list(intervals)
     for from_s, to_s in holes:
@@ -114,6 +134,10 @@ def _subtract(intervals: Iterable[Interval], holes: Iterable[Interval]) -> list[
 
 def _total_s(intervals: Iterable[Interval]) -> float:
     return sum(end_s - start_s for start_s, end_s in intervals)
+
+
+def _overlaps(one: Interval, other: Interval) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def _contains(outer: Interval, inner: Interval) -> bool:

@@ -7,6 +7,7 @@ SELECT
     count(DISTINCT clip_id) FILTER (action = 'narrow') AS narrowed,
     count(*) FILTER (action = 'drop' AND decided_by <> 'fingerprint') AS wrong,
     count(*) FILTER (action = 'drop' AND decided_by = 'fingerprint') AS copies,
+    count(DISTINCT clip_id) FILTER (action = 'cut') AS in_background,
     count(DISTINCT clip_id) FILTER (decided_by = 'votes') AS by_votes,
     simulated
 FROM decisions

@@ -25,7 +25,7 @@ class LabelIssue:
 
 @dataclass(frozen=True, slots=True)
 class LocalisedEvent:
-    """A span of a long clip in which an audit located the clip's label."""
+    """A span of a long clip in which an audit located the clip's label, or any in background."""
 
     clip_id: str
     label: str
@@ -35,11 +35,14 @@ class LocalisedEvent:
 
 @dataclass(frozen=True, slots=True)
 class CleaningDecision:
-    """What `clean` did with one training label. A narrowed clip has one row per piece."""
+    """What `clean` did with one training label. A narrowed clip has one row per piece.
+
+    A `cut` is a span that was taken out of a background clip, because it holds the label's sound.
+    """
 
     clip_id: str  # In the parent dataset.
     label: str
-    action: Literal["keep", "narrow", "drop"]
+    action: Literal["keep", "narrow", "drop", "cut"]
     reason: str
     decided_by: str
     suspicion: float | None
