@@ -27,6 +27,7 @@ _TAIL = 0.9  # The null's exponential tail is fitted through its median and this
 _SWAP_RATE = 0.9  # How far a wrong label is expected to come with another that fits.
 _MAX_COMPETING_ODDS = 10  # A clip may hold both its own sound and another label's.
 _MAX_SURPRISAL = 50
+_EM_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -51,29 +52,39 @@ def estimate_noise(peaks: Floats, given: Bools, groups: Ints, trusted: Bools) ->
         [min(len(np.unique(groups[rows])) for rows in (its, ~its)) >= MIN_GROUPS for its in given.T]
     )
     absent = ~given & judged
-    noise_rate = _noise_rate(peaks, given & judged & ~trusted, absent, groups)
     odds = _likelihood_ratios(peaks, absent)
     competing = odds.sum(axis=1, where=absent, dtype=float) / absent.sum(axis=1).clip(min=1)
     competing = np.where(absent.any(axis=1), competing / (1 + competing / _MAX_COMPETING_ODDS), 1)
 
     rows, columns = np.nonzero(given)
-    wrong = noise_rate * (1 - _SWAP_RATE + _SWAP_RATE * competing[rows])
-    posterior = wrong / (wrong + (1 - noise_rate) * odds[given])
+    evidence = (1 - _SWAP_RATE + _SWAP_RATE * competing[rows]) / odds[given]
+    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    weights = (judged[columns] & ~trusted[given]) / sizes[group_of[rows]]
+    is_low = peaks[given] < _quantiles(peaks, absent, 1 - _STOREY_LAMBDA)[columns]
+    noise_rate = _noise_rate(evidence, is_low, weights)
+    posterior = _posterior(evidence, noise_rate)
     suspicion = np.ones(given.shape)
     suspicion[given] = np.where(judged[columns], posterior, noise_rate)
     suspicion[trusted] = 0
     return NoiseEstimate(noise_rate, judged, odds, suspicion)
 
 
-def _noise_rate(peaks: Floats, tested: Bools, absent: Bools, groups: Ints) -> float:
-    """Storey's estimate, with equal weight for every group: wrong labels have uniform p-values."""
-    if not tested.any():
+def _noise_rate(evidence: Doubles, is_low: Bools, weights: Doubles) -> float:
+    """The larger of two estimates. `evidence` is each label's likelihood ratio, wrong to right.
+
+    Storey's counts the labels that score low, as p-values of wrong ones are uniform. The maximum
+    likelihood, by expectation-maximisation, also counts those that a competing label outscores.
+    """
+    if not weights.any():
         return 0.0
-    cutoffs = _quantiles(peaks, absent, 1 - _STOREY_LAMBDA)
-    rows, columns = np.nonzero(tested)
-    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    low = np.average(peaks[tested] < cutoffs[columns], weights=1 / sizes[group_of[rows]])
-    return float(np.clip(low / (1 - _STOREY_LAMBDA), *_NOISE_RATE_BOUNDS))
+    storey, likeliest = np.average(is_low, weights=weights) / (1 - _STOREY_LAMBDA), 0.5
+    for _ in range(_EM_STEPS):
+        likeliest = float(np.average(_posterior(evidence, likeliest), weights=weights))
+    return float(np.clip(max(storey, likeliest), *_NOISE_RATE_BOUNDS))
+
+
+def _posterior(evidence: Doubles, noise_rate: float) -> Doubles:
+    return noise_rate * evidence / (noise_rate * evidence + 1 - noise_rate)
 
 
 def _likelihood_ratios(peaks: Floats, absent: Bools) -> Floats:

@@ -19,7 +19,6 @@ from earmark.nn.segment_labels import (
     NEGATIVE,
     POSITIVE,
     UNKNOWN,
-    SegmentLabels,
     assign_folds,
     fit_projection,
     label_segments,
@@ -34,6 +33,7 @@ from earmark.workspace.schemas.datasets import ResolvedClip
 _POOLED_FRAMES = 11  # A little over 5 s. Up to here, a clip's mean is as telling as its segments.
 _SHORT_CLIP_FRAMES = 21  # A little over the 10 s of an AudioSet clip. It is never narrowed.
 _MAX_SEGMENTS, _MAX_SCORES = 500_000, 100_000_000  # In memory at once: 400 MB of each.
+_SEGMENTS_PER_ROW = 8
 _MIN_GROUPS_IN_BATCH = 10
 _SUGGEST_ABOVE = 0.5  # The suspicion above which another label may be named.
 
@@ -46,12 +46,21 @@ class Batch:
     support: Ints  # More examples: curated clips, and other batches' clips of rare labels.
 
 
+@dataclass(frozen=True)
+class Findings:
+    targets: list[NDArray[np.int8]]  # Each clip's (segments, labels).
+    noise: NoiseEstimate
+    better_labels: Ints  # (clips, labels): the column of a label that fits better, or −1.
+
+
 def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
     clips, labels = [*plan.clips, *plan.curated], selection.unique_labels(plan.clips)
     given, groups = selection.targets(clips, labels), connected_groups(clips, plan.duplicates)
     is_curated = np.arange(len(clips)) >= len(plan.clips)
     features = selection.features(workspace, clips, plan.spec)
     sizes = np.array([1 if n <= _POOLED_FRAMES else n - 1 for n in features.lengths])
+    # A clip's row in the (clips, labels) arrays takes as much memory as several segments' scores.
+    sizes += _SEGMENTS_PER_ROW
     limit = min(_MAX_SEGMENTS, _MAX_SCORES // len(labels))
     all_batches = list(batches(given, groups, is_curated, sizes, limit))
 
@@ -67,13 +76,11 @@ def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
                 frames = torch.from_numpy(features.read(row).astype(np.float32))
                 segments.append(_pool_if_short(projection.segments(frames)).half())
                 advance(1)
-            found, noise = _judge(segments, given[rows], groups[rows], is_curated[rows])
-            noise_rate += noise.noise_rate / len(all_batches)
+            found = judge(segments, given[rows], groups[rows], is_curated[rows])
+            noise_rate += found.noise.noise_rate / len(all_batches)
             for index, row in enumerate(batch.audited.tolist()):
-                clip, targets = clips[row], found.targets[index]
-                issues += _issues(clip, labels, given[row], targets, noise, index)
-                events += _events(clip, labels, given[row], targets, plan.spec)
-            del found, targets  # Or they would be held while the next batch is scored.
+                issues += _issues(clips[row], labels, given[row], found, index)
+                events += _events(clips[row], labels, given[row], found.targets[index], plan.spec)
 
     summary = Audit(noise_rate, len(plan.curated), clock.now())
     tables: dict[str, Rows] = {"audits": [summary], "findings": issues, "sightings": events}
@@ -113,30 +120,26 @@ def _pool_if_short(segments: Tensor) -> Tensor:
     return F.normalize(segments.mean(0, keepdim=True)) if is_short else segments
 
 
-def _judge(
-    segments: Sequence[Tensor], given: Bools, groups: Ints, is_curated: Bools
-) -> tuple[SegmentLabels, NoiseEstimate]:
+def judge(segments: Sequence[Tensor], given: Bools, groups: Ints, is_curated: Bools) -> Findings:
     trusted = given & is_curated[:, None]
     found = label_segments(segments, given, groups, trusted)
     peaks = np.stack([scores.max(axis=0) for scores in found.scores])
-    return found, estimate_noise(peaks, given, groups, trusted)
+    noise = estimate_noise(peaks, given, groups, trusted)
+    may_hold = np.stack([(targets == UNKNOWN).any(axis=0) for targets in found.targets])
+    competing = np.where(may_hold & ~given, noise.odds, 0)
+    is_beaten = competing.max(axis=1, keepdims=True) > noise.odds
+    is_swapped = is_beaten & noise.judged & (noise.suspicion > _SUGGEST_ABOVE)
+    best = competing.argmax(axis=1, keepdims=True)
+    return Findings(found.targets, noise, np.where(is_swapped, best, -1))
 
 
 def _issues(
-    clip: ResolvedClip,
-    labels: Sequence[str],
-    given: Bools,
-    targets: NDArray[np.int8],
-    noise: NoiseEstimate,
-    row: int,
+    clip: ResolvedClip, labels: Sequence[str], given: Bools, found: Findings, row: int
 ) -> Iterator[LabelIssue]:
-    odds = noise.odds[row]
-    competing = np.where(~given & (targets == UNKNOWN).any(axis=0), odds, 0)
     for column in np.flatnonzero(given).tolist():
-        suspicion, judged = float(noise.suspicion[row, column]), bool(noise.judged[column])
-        is_swapped = judged and suspicion > _SUGGEST_ABOVE and competing.max() > odds[column]
-        better = labels[competing.argmax()] if is_swapped else None
-        yield LabelIssue(clip.clip_id, labels[column], suspicion, better, judged)
+        suspicion, judged = found.noise.suspicion[row, column], found.noise.judged[column]
+        better = labels[best] if (best := found.better_labels[row, column]) >= 0 else None
+        yield LabelIssue(clip.clip_id, labels[column], float(suspicion), better, bool(judged))
 
 
 def _events(

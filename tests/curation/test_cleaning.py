@@ -75,7 +75,9 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
     assert rows(f"{better} AND split = 'test'") == [(0, 14, None, "ready")] * 3
     pieces = rows(f"{better} AND split = 'train'")
     assert len({parent for _, _, parent, _ in pieces}) == 15
-    assert all(5 <= a <= 6.5 and 7.5 <= b <= 9 and status == "ready" for a, b, _, status in pieces)
+    assert all(5 <= a <= 7 and 7.5 <= b <= 9.5 and status == "ready" for a, b, _, status in pieces)
+    in_tone_s = sum(min(b, 8) - max(a, 6) for a, b, _, _ in pieces)
+    assert in_tone_s > 0.85 * sum(b - a for a, b, _, _ in pieces)
     earmark("report")
     assert "How <b>better</b> was made from <b>web</b>" in workspace.report.read_text()
 
@@ -99,6 +101,29 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
     assert "earmark clean web --encoder" in earmark("status", "--format", "json").out
     earmark("remove", "web", "--yes")
     assert rows("FROM audit") == rows("FROM decisions") == rows("FROM datasets") == []
+
+
+def test_a_labels_sound_is_cut_out_of_background(earmark, workspace, rows, tmp_path):
+    lines = ["id,source,labels,split"]
+    videos = [(label, hz, take) for label, hz in PITCHES.items() for take in range(4)]
+    for label, hz, take in [*videos, ("", 7000, 4), ("", 0, 5)]:
+        write_video(tmp_path / f"{hz}-{take}.wav", hz * (1 + take % 4 / 100), hz + take)
+        lines.append(f"{hz}-{take},{hz}-{take}.wav,{label},train")
+    (listed := tmp_path / "web.csv").write_text("\n".join(lines))
+    earmark("import", "csv", listed, "--name", "web")
+    earmark("clean", "web", "--name", "better")
+    cuts = "SELECT clip_id, label, start_s, end_s, decided_by FROM decisions WHERE action = 'cut'"
+    [(clip_id, label, start_s, end_s, _)] = rows(cuts)
+    assert (clip_id, label) == ("7000-4", "chirp")
+    assert 4 <= start_s <= 6 < 8 <= end_s <= 10
+    left = "SELECT start_s, end_s FROM clips WHERE dataset = 'better' AND labels = [] ORDER BY ALL"
+    assert rows(left) == [(0, start_s), (0, 14), (end_s, 14)]
+
+    vote(workspace, tmp_path / "7000-4.wav", "chirp", False)
+    vote(workspace, tmp_path / "0-5.wav", "whistle", True)
+    earmark("clean", "web", "--name", "better")
+    assert rows(cuts) == [("0-5", "whistle", 0, 14, "votes")]
+    assert rows(left) == [(0, 14)]
 
 
 def test_the_pipeline_leaves_a_clean_dataset_as_it_is(earmark, workspace, rows, tmp_path):
