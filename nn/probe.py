@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .models import Tagger
 from .segment_labels import COMPONENTS, Projection
@@ -11,23 +12,31 @@ from .segment_labels import COMPONENTS, Projection
 SMOOTHING = (0.25, 0.5, 0.25)
 """The weights of a segment's logits and of its neighbours' in time."""
 
+_HISTORY = 60  # Segments, so 30 s.
+_USUAL_LOGIT = -5.0  # Of a label, in background that is nothing like it.
+_LASTING_LOGIT = 1.0  # From this median up, the sound itself is taken to be going on.
+_RELEASE = 3  # The slope at which adaptation fades out below that.
+
 
 class Probe(Tagger):
-    """Each segment's projected embedding, through one hidden layer, smoothed over time."""
+    """Each segment's projected embedding, through one hidden layer, then filtered over time."""
 
     segment_frames = 2
     segment_hop = 1
-    context_hops = 1
+    context_hops = _HISTORY + 1
+    eval_chunk_segments = 960
 
     centre: Tensor  # These two are a `Projection`.
     axes: Tensor
     smoothing: Tensor  # (3,)
+    adaptation: Tensor  # (): the weight of `background_offset`.
 
     def __init__(self, n_labels: int, pooling: str, width: int) -> None:
         super().__init__(n_labels, pooling)
         self.register_buffer("centre", torch.empty(width))
         self.register_buffer("axes", torch.empty(width, COMPONENTS))
         self.register_buffer("smoothing", torch.empty(len(SMOOTHING)))
+        self.register_buffer("adaptation", torch.empty(()))
         self.hidden = nn.Linear(COMPONENTS, 1)
         self.output = nn.Linear(1, n_labels)
 
@@ -36,7 +45,7 @@ class Probe(Tagger):
             segments = list(map(Projection(self.centre, self.axes).segments, logmels))
             logits = head_logits(self.hidden, self.output, torch.cat(segments))
             by_clip = logits.split_with_sizes([len(clip) for clip in segments])
-            return [smooth(clip, self.smoothing) for clip in by_clip]
+            return [filter_logits(clip, self.smoothing, self.adaptation) for clip in by_clip]
 
     def initialise(self, generator: torch.Generator) -> None:
         """Every score is then 0.5. `probe_training.fit_probe` gives the real weights."""
@@ -60,10 +69,22 @@ def head_logits(hidden: nn.Linear, output: nn.Linear, segments: Tensor) -> Tenso
     return logits
 
 
-def smooth(logits: Tensor, weights: Tensor) -> Tensor:
-    """A three-point moving average of one clip's (segments, labels). Its ends are repeated."""
+def filter_logits(logits: Tensor, smoothing: Tensor, adaptation: Tensor | float = 1.0) -> Tensor:
+    """One clip's (segments, labels): a three-point moving average, less `background_offset`."""
     padded = torch.cat([logits[:1], logits, logits[-1:]])
-    return weights[0] * padded[:-2] + weights[1] * logits + weights[2] * padded[2:]
+    smoothed = smoothing[0] * padded[:-2] + smoothing[1] * logits + smoothing[2] * padded[2:]
+    return smoothed - adaptation * background_offset(smoothed)
+
+
+def background_offset(logits: Tensor) -> Tensor:
+    """How far each label's running median lies above its usual level. It looks only at the past.
+
+    A steady background that half resembles a label raises all of that label's logits, and its
+    peaks would be false alarms. A sound that really lasts has a high median, and is left alone.
+    """
+    past = F.pad(logits, (0, 0, _HISTORY - 1, 0), value=_USUAL_LOGIT)
+    median = past.unfold(0, _HISTORY, 1).median(dim=2).values
+    return torch.minimum(median - _USUAL_LOGIT, _RELEASE * (_LASTING_LOGIT - median)).clamp(min=0)
 
 
 def _from_linear_probe(old: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -78,6 +99,7 @@ def _from_linear_probe(old: dict[str, Tensor]) -> dict[str, Tensor]:
         "centre": old["centre"],
         "axes": axes,
         "smoothing": torch.tensor([0.0, 1.0, 0.0]),
+        "adaptation": torch.tensor(0.0),
         "hidden.weight": torch.cat([weight, -weight]),
         "hidden.bias": torch.zeros(2 * len(weight)),
         "output.weight": torch.cat([identity, -identity], dim=1),

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .probe import SMOOTHING, head_logits, smooth
+from .probe import SMOOTHING, filter_logits, head_logits
 from .segment_labels import NEGATIVE, POSITIVE, UNKNOWN, Ints, Projection
 from .trainers import TrainConfig, require_finite
 
@@ -62,14 +62,14 @@ class CrossFit:
 
     @torch.no_grad()
     def out_of_fold(self, clips: Sequence[range]) -> list[Tensor]:
-        """Smoothed (segments, labels) logits for each clip, which is a range of the examples."""
+        """Filtered (segments, labels) logits for each clip, which is a range of the examples."""
         rows = torch.cat([torch.arange(clip.start, clip.stop) for clip in clips])
         logits = torch.empty(len(rows), self._heads[0].output.out_features)
         for fold, head in enumerate(self._heads):
             held_out = self._fold_of[rows] == fold
             logits[held_out] = head.logits(self._segments[rows[held_out]])
         by_clip = logits.split_with_sizes([len(clip) for clip in clips])
-        return [smooth(clip, torch.tensor(SMOOTHING)) for clip in by_clip]
+        return [filter_logits(clip, torch.tensor(SMOOTHING)) for clip in by_clip]
 
     @torch.no_grad()
     def weights(self, projection: Projection) -> dict[str, Tensor]:
@@ -82,6 +82,7 @@ class CrossFit:
             "centre": projection.centre,
             "axes": projection.axes,
             "smoothing": torch.tensor(SMOOTHING),
+            "adaptation": torch.tensor(1.0),
             "hidden.weight": joined(lambda head: head.hidden.weight),
             "hidden.bias": joined(lambda head: head.hidden.bias),
             "output.weight": joined(lambda head: head.output.weight, 1) / N_FOLDS,

@@ -1,6 +1,6 @@
 """Data augmentation: found events at other speeds, in other rooms, among other backgrounds.
 
-Negatives are remixed in the same way, or the remixing itself would give the positives away.
+Negatives are remixed in the same way, or the remixing itself would mark the positives.
 The level is not varied, because the embeddings do not depend on it.
 """
 
@@ -20,7 +20,7 @@ RATE, WINDOW, HOP = 16_000, 48_000, 8_000
 SEGMENTS = 3
 """In one window, whose first and last hops are only context."""
 
-_POSITIVE_OCTAVES, _NEGATIVE_OCTAVES = 0.25, 0.25
+_OCTAVES = 0.25  # The most by which speed and pitch change, either way.
 _ECHO_SHARE, _NARROW_SHARE = 0.7, 0.15
 _EQUALISER_DB = 5
 _SNR_DB = (3, 25)
@@ -32,7 +32,7 @@ _HZ = np.fft.rfftfreq(_PADDED, 1 / RATE).astype(np.float32)
 class Remix:
     samples: Samples  # (WINDOW,)
     clip: int  # Its source, whose fold it must share.
-    segments: NDArray[np.integer]  # (SEGMENTS,): the source's, whose targets it takes.
+    segments: NDArray[np.integer]  # (SEGMENTS,): the source's, whose targets it takes, or −1.
 
 
 def remixes(
@@ -53,12 +53,13 @@ def remixes(
     # A background's window spans five segments, none of which may hold a label's sound.
     quiet = np.convolve(~negative, np.ones(5))[2:-2] == 0
 
-    for weights, octaves in ((by_label, _POSITIVE_OCTAVES), (hardness, _NEGATIVE_OCTAVES)):
+    for weights in (by_label, hardness):
         backgrounds = _draw(quiet, count // 2, rng)
         for index, row in enumerate(_draw(weights, count // 2, rng)):
             clip, centre = int(clip_of[row]), int((segment_of[row] + 1) * HOP)
             centre += int(rng.integers(-HOP // 2, HOP // 2))
-            half = 750 * round(WINDOW * 2 ** rng.uniform(-octaves, octaves) / 1500)
+            # In steps of 750 samples, for which the FFT is fast.
+            half = 750 * round(WINDOW * 2 ** rng.uniform(-_OCTAVES, _OCTAVES) / 1500)
             background = None
             if backgrounds:
                 other = backgrounds[index]
@@ -67,9 +68,9 @@ def remixes(
             if (source := read(clip, centre - half, centre + half)) is None:
                 continue
             mixed = remix(source, hiss(rng) if background is None else background, rng)
-            heard = segment_of[row] + np.round(np.array([-2, 0, 2]) * half / WINDOW).astype(int)
-            inside = (heard >= 0) & (heard < lengths[clip])
-            yield Remix(mixed, clip, np.where(inside, heard, -1))
+            sources = segment_of[row] + np.round(np.array([-2, 0, 2]) * half / WINDOW).astype(int)
+            inside = (sources >= 0) & (sources < lengths[clip])
+            yield Remix(mixed, clip, np.where(inside, sources, -1))
 
 
 def remix(source: Samples, background: Samples, rng: np.random.Generator) -> Samples:
@@ -119,6 +120,7 @@ def _impulse_response(rng: np.random.Generator) -> Samples:
 def _draw(weights: NDArray[np.generic], count: int, rng: np.random.Generator) -> list[int]:
     """Indices in proportion to their weights, or none if all are zero."""
     total = weights.sum(dtype=float)
-    return (
-        rng.choice(len(weights), count, p=weights.astype(float) / total).tolist() if total else []
-    )
+    if not total:
+        return []
+    drawn: list[int] = rng.choice(len(weights), count, p=weights.astype(float) / total).tolist()
+    return drawn

@@ -46,7 +46,10 @@ class OperatingCurve:
 def index_for(curves: Sequence[OperatingCurve], false_alarms_per_hour: float) -> int:
     """Of the lowest of `LOGITS` at which all the labels together keep to that rate."""
     rates = np.sum([curve.false_alarms_per_hour for curve in curves], axis=0)
-    return min(int((rates > false_alarms_per_hour).sum()), len(LOGITS) - 1)
+    too_low = rates > false_alarms_per_hour
+    if not all(curve.negative_hours for curve in curves):  # No rate is known, so 0.5 at least.
+        too_low |= LOGITS < 0
+    return min(int(too_low.sum()), len(LOGITS) - 1)
 
 
 def threshold_at(index: int) -> float:

@@ -126,7 +126,7 @@ class TrainSettings(SettingsSection):
     """The peak of the learning rate's schedule."""
     pooling: Literal["mean", "max"] = "mean"
     """How segments' scores become a clip's: mean or max."""
-    false_alarms_per_hour: float = Field(10, gt=0)
+    false_alarms_per_hour: float = Field(15, gt=0)
     """For the probe: its threshold allows this many, over all its labels."""
     seed: Seed = 0
     """Seeds the weights and the order of clips."""
@@ -163,7 +163,9 @@ class PipelineSettings(SettingsSection):
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
     background_searches: tuple[str, ...] = Field((), examples=[["people talking", "room tone"]])
-    """Also crawl these searches, each with one label's quota, as examples of no label."""
+    """Also crawl these searches, as examples of no label."""
+    background_nightly: int | None = Field(None, gt=0, examples=[80])
+    """Videos a night, shared among those searches. Otherwise each has one label's quota."""
     background: tuple[str, ...] = Field((), examples=[["office"]])
     """Datasets of your own whose clips are examples of no label."""
     pad_s: float = Field(0, ge=0)
