@@ -223,5 +223,5 @@ def test_with_official_folds_a_duplicate_is_only_reported(workspace, tmp_path):
         draft = catalog.DatasetSpec(f"folds {folds}", {"made_by": "import"}, folds=folds)
         dataset = catalog.save(workspace, draft, clips)
         plan = plan_training(workspace, TrainingInputs("m", dataset, dataset, TrainSettings()))
-        outcomes.append(([clip.clip_id for clip in plan.train], plan.overlap))
+        outcomes.append(([clip.clip_id for clip in plan.train], plan.n_leaked_kept))
     assert outcomes == [(["b"], 0), (["a", "b"], 1)]

@@ -112,7 +112,7 @@ def test_the_up_to_date_check_does_not_load_matplotlib(stock, workspace):
     code = """if True:
         import sys
         from earmark.report import query_truth_study, weak_label_study
-        from earmark.report.page import Workspace, is_done
+        from earmark.report.page import WorkspaceDir, is_done
         print(is_done(WorkspaceDir.at(sys.argv[1])), "matplotlib" in sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", code, workspace.root], text=True)
     assert output.split() == ["True", "False"]

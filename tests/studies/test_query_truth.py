@@ -17,7 +17,7 @@ STUDY = ("study", "query-truth", "--epochs", 2)
 def small(monkeypatch):
     monkeypatch.setattr(piczak, "HIDDEN", 64)
     design = tiny_design(videos_per_label=6, video_s=(5, 6), wrong_hits=0.4, density=0.3)
-    monkeypatch.setattr(synthetic_datasets, "design", lambda *_: design)
+    monkeypatch.setattr(synthetic_datasets, "study_design", lambda *_: design)
 
 
 def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
