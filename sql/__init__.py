@@ -3,6 +3,7 @@
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
 `checks/` what `earmark doctor` expects to be empty, `queues/` what the listening site asks raters,
 and `queries/` what earmark's own code runs. All of them may call `label_key`, from `macros/`.
+`table_macros/` are SELECTs that read only the tables whose names they are given.
 
 A query that wants only latest versions reads `recent.VIEW` and `stored_recent.TABLE`. These have
 the same definitions over fewer files. They may still hold older rows, so it must keep its filter.
@@ -34,6 +35,11 @@ class Dependencies:
 
     def calls(self, function: str) -> bool:
         return self.functions is None or function in self.functions
+
+    def table_macros(self) -> list[str]:
+        """The statements that define the table macros: all or none, since they call one another."""
+        macros = folder("table_macros")
+        return list(macros.values()) if any(map(self.calls, macros)) else []
 
 
 @cache

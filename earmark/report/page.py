@@ -134,4 +134,4 @@ def _source_code() -> object:
     """The code, templates and queries that shape the page, so that an upgrade redraws it."""
     files = sorted(Path(__file__).parent.rglob("*"))
     sources = [file.read_text("utf-8") for file in files if file.suffix in (".py", ".html", ".css")]
-    return sources, sql.folder("reports"), sql.folder("views")
+    return sources, sql.folder("reports"), sql.folder("views"), sql.folder("table_macros")

@@ -126,7 +126,7 @@ class Detector:
 def merge_into_events(segments: pa.Table, threshold: float | None = None) -> pa.Table:
     """Merge one run's rows of `detections` into sorted (clip_id, start_s, end_s, label, score).
 
-    It runs the `detected_events` view, so that the rule for merging is written only once.
+    It runs the macro behind `detected_events`, so that the rule for merging is written only once.
     A `threshold` replaces each label's own.
     """
     with duckdb.connect() as connection:
@@ -135,6 +135,7 @@ def merge_into_events(segments: pa.Table, threshold: float | None = None) -> pa.
             sql.query("segments_as_detections"), params={"threshold": threshold}
         )
         connection.register("detections", detections.to_arrow_table())
-        events = connection.sql(sql.folder("views")["detected_events"]).to_arrow_table()
+        connection.execute(sql.folder("table_macros")["merge_segments"])
+        events = connection.sql("FROM merge_segments('detections')").to_arrow_table()
     table = events.select(["clip_id", "start_s", "end_s", "label", "score"])
     return table.sort_by([(name, "ascending") for name in ("clip_id", "start_s", "label")])

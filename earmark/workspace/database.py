@@ -130,6 +130,7 @@ def definitions(
             "SET TimeZone = 'UTC'",  # So that `now()` is comparable with stored timestamps.
             *(f"CREATE SCHEMA IF NOT EXISTS {schema}" for schema in _SCHEMA_NAMES),
             *(_label_key_macros(workspace.store, snapshot, portable) if uses_label_key else ()),
+            *needed.table_macros(),
             *(f"CREATE OR REPLACE VIEW {n}{options} AS\n{s}" for n, s in selects.items()),
         ]
 

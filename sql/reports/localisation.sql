@@ -1,8 +1,11 @@
--- Segment-based F1 of each run's events against the known times, beside marking the whole clip.
--- As in sed_eval: a label is active in each second of the clip that one of its events touches,
--- and the counts are summed over labels and clips.
-WITH timed AS (
-    SELECT *
+-- Segment-based F1, event-based F1 and PSDS of each run's events against the known times.
+-- Segment-based as in sed_eval: a label is active in each second of the clip that one of its
+-- events touches, and the counts are summed over labels and clips.
+WITH timed AS MATERIALIZED (
+    SELECT
+        *,
+        dense_rank() OVER (ORDER BY run, dataset, split) AS subset,
+        row_number() OVER (ORDER BY run, dataset, split, clip_id) AS clip
     FROM recent.scans
     LEFT JOIN seen_clips USING (run, dataset, clip_id)
     WHERE latest
@@ -36,33 +39,54 @@ judged AS (
     SELECT run, dataset, label_key(label) FROM spans WHERE kind = 'known'
 ),
 
+-- The events that count, cut to their clips. Two spellings of one known event are one event.
+judged_spans AS MATERIALIZED (
+    SELECT
+        subset, clip, sound, kind, scan.start_s AS clip_start_s,
+        greatest(span.start_s, scan.start_s) AS start_s,
+        least(span.end_s, scan.end_s) AS end_s
+    FROM (SELECT DISTINCT * EXCLUDE (label), label_key(label) AS sound FROM spans) AS span
+    JOIN timed AS scan USING (run, dataset, clip_id)
+    JOIN judged USING (run, dataset, sound)
+    WHERE span.start_s < scan.end_s AND span.end_s > scan.start_s
+),
+
+known_events AS (FROM judged_spans WHERE kind = 'known'),
+
+estimated_events AS (FROM judged_spans WHERE kind = 'detected'),
+
+scored_segments AS (
+    SELECT
+        subset, clip, label_key(label) AS sound, score,
+        segment.start_s, segment.end_s, core_start_s, core_end_s
+    FROM detections AS segment
+    JOIN timed USING (run, dataset, clip_id)
+),
+
 -- Rounding keeps 13.1 - 3.1 from reaching into an eleventh second.
 seconds AS (
     SELECT
-        run, dataset, split, clip_id, sound, kind,
+        subset, clip, sound, kind,
         unnest(range(
-            floor(round(greatest(span.start_s, clip.start_s) - clip.start_s, 6))::BIGINT,
-            ceil(round(least(span.end_s, clip.end_s) - clip.start_s, 6))::BIGINT
+            floor(round(start_s - clip_start_s, 6))::BIGINT,
+            ceil(round(end_s - clip_start_s, 6))::BIGINT
         )) AS second
-    FROM (SELECT *, label_key(label) AS sound FROM spans) AS span
-    JOIN timed AS clip USING (run, dataset, clip_id)
-    JOIN judged USING (run, dataset, sound)
-    WHERE span.start_s < clip.end_s AND span.end_s > clip.start_s
+    FROM judged_spans
 ),
 
 cells AS (
     SELECT
-        run, dataset, split,
+        subset,
         bool_or(kind = 'known') AS known,
         bool_or(kind = 'detected') AS detected,
         bool_or(kind = 'whole') AS whole
     FROM seconds
-    GROUP BY run, dataset, split, clip_id, sound, second
+    GROUP BY subset, clip, sound, second
 ),
 
 figures AS (
     SELECT
-        run, dataset, split,
+        subset,
         2 * count_if(known AND detected) / nullif(count_if(known) + count_if(detected), 0) AS f1,
         count_if(known AND detected) / nullif(count_if(detected), 0) AS precision,
         count_if(known AND detected) / nullif(count_if(known), 0) AS recall,
@@ -72,13 +96,19 @@ figures AS (
     GROUP BY ALL
 ),
 
-sizes AS (
-    SELECT run, dataset, split, count(*) AS clips, bool_or(simulated) AS simulated
+subsets AS (
+    SELECT
+        subset, run, dataset, split, count(*) AS clips, bool_or(simulated) AS simulated,
+        sum(end_s - start_s) AS duration_s, max(floor) AS floor
     FROM timed
     GROUP BY ALL
 )
 
-SELECT run, dataset, split, clips, f1, whole_clip_f1, precision, recall, simulated
-FROM sizes
-LEFT JOIN figures USING (run, dataset, split)
+SELECT
+    run, dataset, split, clips, f1, whole_clip_f1, precision, recall, simulated,
+    event_f1, event_precision, event_recall, event_macro_f1, psds1, psds2, psds_min_threshold
+FROM subsets
+LEFT JOIN figures USING (subset)
+LEFT JOIN event_based_metrics('known_events', 'estimated_events') USING (subset)
+LEFT JOIN psds('known_events', 'scored_segments', 'subsets') USING (subset)
 ORDER BY run, dataset, list_position(['train', 'val', 'test'], split)

@@ -1,24 +1,4 @@
 -- Timed events: overlapping segments that reach their label's threshold, merged, with their peak.
-WITH above_threshold AS (
-    SELECT
-        *,
-        coalesce(start_s >= lag(end_s) OVER in_time, true) AS opens_an_event
-    FROM detections
-    WHERE score >= threshold
-    WINDOW in_time AS (PARTITION BY run, dataset, clip_id, label ORDER BY start_s)
-),
+WITH segments AS NOT MATERIALIZED (FROM detections)
 
-numbered AS (
-    SELECT
-        *,
-        sum(opens_an_event::INTEGER) OVER (
-            PARTITION BY run, dataset, clip_id, label ORDER BY start_s
-        ) AS event
-    FROM above_threshold
-)
-
-SELECT
-    run, dataset, clip_id, min(core_start_s) AS start_s, max(core_end_s) AS end_s, label,
-    max(score) AS score, simulated
-FROM numbered
-GROUP BY run, dataset, clip_id, label, event, simulated
+FROM merge_segments('segments')

@@ -2,12 +2,14 @@
 
 import csv
 import math
+import re
 from dataclasses import replace
 
 import pytest
 from stock import Stock, at, clip
 
 from earmark import sql
+from earmark.report import page
 from earmark.workspace import database
 from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas.datasets import ReferenceEvent
@@ -114,3 +116,14 @@ def test_spellings_match_as_they_do_elsewhere(workspace, ours, theirs):
     events = [("a", 0, 2, theirs)], [("a", 0, 2, ours)]
     [row] = measure(workspace, [cut("a", 0, 4, ours)], *events, [ours])
     assert row["f1"] == (1 if label_key(ours) == label_key(theirs) else None)
+
+
+def test_the_html_report_shows_event_based_f1_and_psds(workspace):
+    known = [("a", 0, 2, "dog"), ("a", 5, 7, "dog"), ("a", 9, 11, "dog")]
+    rows = measure(workspace, [cut("a", 0, 20, "dog")], known, known[:1], ["dog"])
+    html = (
+        page._templates().get_template("sections/detections.html").render(metrics=rows, examples=[])
+    )
+    cells = re.findall(r"<td[^>]*>([^<]*)", html.partition("Event-based F1 and PSDS")[2])
+    expected = [1 / 2, 1, 1 / 3, 1 / 2, 1 / 3, 1 / 3, 0.11]
+    assert [float(cell) for cell in cells[3:]] == pytest.approx(expected, abs=1e-3)

@@ -1,4 +1,4 @@
-"""The section on sound event detection: segment-based F1, and examples over their spectrograms."""
+"""The section on sound event detection: F1 and PSDS, and examples over their spectrograms."""
 
 from dataclasses import dataclass, replace
 from functools import cache
