@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -105,6 +104,8 @@ def build(name: str, n_labels: int, pooling: str = "mean", seed: int = 0, **shap
 
 def save(model: Tagger, path: Path) -> None:
     """Write the weights and buffers as safetensors."""
+    import safetensors.torch  # Training and the GPU benchmark run without it.
+
     # Copied, because safetensors refuses tensors that share memory, as tied weights do.
     tensors = {
         name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
@@ -121,6 +122,8 @@ def load(name: str, n_labels: int, pooling: str, path: Path, **shape: int) -> Ta
 
 
 def load_weights(model: Tagger, path: Path) -> None:
+    import safetensors.torch
+
     model.load_state_dict(safetensors.torch.load_file(path))
 
 
