@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .label_noise import Ints
 from .probe import SMOOTHING, filter_logits, head_logits
-from .segment_labels import NEGATIVE, POSITIVE, UNKNOWN, Ints, Projection
+from .segment_labels import NEGATIVE, POSITIVE, UNKNOWN, Projection
 from .trainers import TrainConfig, require_finite
 
 N_FOLDS = 5
@@ -57,7 +58,7 @@ class CrossFit:
         """Train, and yield each epoch's mean loss and seconds. The last epoch is the model."""
         for number in range(1, self._config.epochs + 1):
             started = time.perf_counter()
-            loss = float(np.mean([head.epoch() for head in self._heads]))
+            loss = torch.tensor([head.epoch() for head in self._heads]).mean()
             yield require_finite(loss, number), time.perf_counter() - started
 
     @torch.no_grad()
@@ -102,8 +103,8 @@ class _Head:
     ) -> None:
         self._examples, self._generator = examples, generator
         n_components, n_labels = examples.segments.shape[1], examples.targets.shape[1]
-        self.hidden = nn.utils.skip_init(nn.Linear, n_components, _HIDDEN)
-        self.output = nn.utils.skip_init(nn.Linear, _HIDDEN, n_labels)
+        self.hidden = nn.Linear(n_components, _HIDDEN, device="meta").to_empty(device="cpu")
+        self.output = nn.Linear(_HIDDEN, n_labels, device="meta").to_empty(device="cpu")
         for layer, bias in ((self.hidden, 0.0), (self.output, _PRIOR_LOGIT)):
             nn.init.kaiming_uniform_(layer.weight, a=5**0.5, generator=generator)
             nn.init.constant_(layer.bias, bias)

@@ -85,7 +85,7 @@ def remix(source: Samples, background: Samples, rng: np.random.Generator) -> Sam
     mixed = sound / (loudest + 1e-9) + gain * background / (background.std() + 1e-9)
     if rng.random() < _NARROW_SHARE:  # As if it had been sampled at 8 kHz.
         mixed = np.fft.irfft(np.fft.rfft(mixed)[: int(rng.uniform(0.45, 0.5) * WINDOW / 2)], WINDOW)
-    return (0.05 * mixed).astype(np.float32)
+    return np.asarray(0.05 * mixed, np.float32)
 
 
 def hiss(rng: np.random.Generator) -> Samples:
@@ -105,7 +105,7 @@ def hiss(rng: np.random.Generator) -> Samples:
 def _equaliser(rng: np.random.Generator) -> Samples:
     """A random smooth frequency response, as of another microphone."""
     gains = 10 ** (rng.normal(0, _EQUALISER_DB, 7) / 20)
-    return np.interp(np.sqrt(_HZ / _HZ[-1]), np.linspace(0, 1, 7), gains).astype(np.float32)
+    return np.asarray(np.interp(np.sqrt(_HZ / _HZ[-1]), np.linspace(0, 1, 7), gains), np.float32)
 
 
 def _impulse_response(rng: np.random.Generator) -> Samples:

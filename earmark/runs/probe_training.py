@@ -219,8 +219,8 @@ def _curves(
     segments_per_s: float,
 ) -> Iterator[OperatingCurve]:
     for label in range(given.shape[1]):
-        believed = np.flatnonzero(found.kept[:, label])
+        believed = np.flatnonzero(found.kept[:, label]).tolist()
         peaks = [logits[i][found.targets[i][:, label] == POSITIVE, label].max() for i in believed]
-        absent = [logits[i][:, label] for i in np.flatnonzero(~given[:, label])]
+        absent = [logits[i][:, label] for i in np.flatnonzero(~given[:, label]).tolist()]
         n_groups = len(set(groups[believed]))
         yield OperatingCurve.measure(np.array(peaks), n_groups, absent, segments_per_s)
