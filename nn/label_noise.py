@@ -16,7 +16,7 @@ Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 MIN_GROUPS = 4  # With fewer, a right label has too few other examples to be recognised by.
-MAX_SUSPICION = 0.2  # Under a half, because a wrong label costs a model more than a lost one.
+MAX_SUSPICION = 0.4  # Under a half, because a wrong label costs a model more than a lost one.
 MIN_NOISE_RATE = 0.05  # Below it, this model's own mistakes would outnumber the wrong labels.
 MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
 
@@ -28,6 +28,8 @@ _SWAP_RATE = 0.9  # How far a wrong label is expected to come with another that 
 _MAX_COMPETING_ODDS = 10  # A clip may hold both its own sound and another label's.
 _MAX_SURPRISAL = 50
 _EM_STEPS = 30
+_MAX_CALIBRATION_GAIN = 2.5
+_MIN_NULL_WEIGHT = 0.01
 
 
 @dataclass(frozen=True)
@@ -51,22 +53,33 @@ def estimate_noise(peaks: Floats, given: Bools, groups: Ints, trusted: Bools) ->
     judged = np.array(
         [min(len(np.unique(groups[rows])) for rows in (its, ~its)) >= MIN_GROUPS for its in given.T]
     )
-    absent = ~given & judged
-    odds = _likelihood_ratios(peaks, absent)
-    competing = odds.sum(axis=1, where=absent, dtype=float) / absent.sum(axis=1).clip(min=1)
-    competing = np.where(absent.any(axis=1), competing / (1 + competing / _MAX_COMPETING_ODDS), 1)
-
-    rows, columns = np.nonzero(given)
-    evidence = (1 - _SWAP_RATE + _SWAP_RATE * competing[rows]) / odds[given]
     _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    weights = (judged[columns] & ~trusted[given]) / sizes[group_of[rows]]
-    is_low = peaks[given] < _quantiles(peaks, absent, 1 - _STOREY_LAMBDA)[columns]
-    noise_rate = _noise_rate(evidence, is_low, weights)
-    posterior = _posterior(evidence, noise_rate)
+    (rows, columns), absent = np.nonzero(given), ~given & judged
+    weights = (judged[columns] & ~trusted[given]) / sizes[group_of[rows]]  # A group counts once.
+    null_weights = np.ones(len(given))
+    for _ in range(2):
+        medians, cutoffs, tails = _null_quantiles(peaks, absent, null_weights)
+        odds = _likelihood_ratios(peaks, medians, tails, judged)
+        of_swap = _swap_evidence(odds, absent)[rows]
+        evidence = of_swap / odds[given]
+        noise_rate = _noise_rate(evidence, peaks[given] < cutoffs[columns], weights)
+        # A swapped clip holds the sound of a label that it lacks, so it leaves the second null.
+        is_swapped = _posterior(evidence, noise_rate) * (of_swap > 1) * ~trusted[given]
+        null_weights[rows] = np.maximum(1 - is_swapped, _MIN_NULL_WEIGHT)
+
     suspicion = np.ones(given.shape)
-    suspicion[given] = np.where(judged[columns], posterior, noise_rate)
+    suspicion[given] = np.where(
+        judged[columns], _calibrated(evidence, noise_rate, weights), noise_rate
+    )
     suspicion[trusted] = 0
     return NoiseEstimate(noise_rate, judged, odds, suspicion)
+
+
+def _swap_evidence(odds: Floats, absent: Bools) -> Doubles:
+    """For each clip, how much likelier its other labels' scores are if its own label is wrong."""
+    competing = odds.sum(axis=1, where=absent, dtype=float) / absent.sum(axis=1).clip(min=1)
+    capped = competing / (1 + competing / _MAX_COMPETING_ODDS)
+    return np.where(absent.any(axis=1), 1 - _SWAP_RATE + _SWAP_RATE * capped, 1)
 
 
 def _noise_rate(evidence: Doubles, is_low: Bools, weights: Doubles) -> float:
@@ -87,31 +100,45 @@ def _posterior(evidence: Doubles, noise_rate: float) -> Doubles:
     return noise_rate * evidence / (noise_rate * evidence + 1 - noise_rate)
 
 
-def _likelihood_ratios(peaks: Floats, absent: Bools) -> Floats:
-    """From p-values under an exponential tail, or 1 for a label that has no absent clips.
+def _calibrated(evidence: Doubles, noise_rate: float, weights: Doubles) -> Doubles:
+    """The posterior, raised towards a mean of the noise rate.
+
+    Where wrong labels are not swaps, the lack of a competing label has wrongly counted for them.
+    """
+    for gain in np.geomspace(1, _MAX_CALIBRATION_GAIN, 20):
+        posterior = _posterior(gain * evidence, noise_rate)
+        if weights @ posterior >= noise_rate * weights.sum():
+            break
+    return posterior
+
+
+def _null_quantiles(peaks: Floats, absent: Bools, weights: Doubles) -> Floats:
+    """(3, labels): weighted quantiles of each label's peaks on the clips without it."""
+    found = np.zeros((3, peaks.shape[1]), np.float32)
+    for label in np.flatnonzero(absent.any(axis=0)):
+        null, its = peaks[absent[:, label], label], weights[absent[:, label]]
+        order = np.argsort(null)
+        shares = (np.cumsum(its[order]) - its[order] / 2) / its.sum()
+        found[:, label] = np.interp((0.5, 1 - _STOREY_LAMBDA, _TAIL), shares, null[order])
+    return found
+
+
+def _likelihood_ratios(peaks: Floats, medians: Floats, tails: Floats, judged: Bools) -> Floats:
+    """From p-values under an exponential tail, or 1 for a label that is not judged.
 
     Ranks would not do: the top ones go to the clips that hold the sound without having the label.
     """
-    has_null = absent.any(axis=0)
-    if not has_null.any():
+    if not judged.any():
         return np.ones_like(peaks)
-    medians = _quantiles(peaks, absent, 0.5)
-    spreads = _quantiles(peaks, absent, _TAIL) - medians
-    # One label's quantile is noisy, so it is shrunk towards those of the others.
-    spreads = np.sqrt(spreads * spreads[has_null].mean()).clip(min=1e-12)
+    # One label's spread is noisy, so it is shrunk towards those of the others.
+    spreads = np.sqrt((tails - medians) * (tails - medians)[judged].mean()).clip(min=1e-12)
     surprisal = peaks - medians  # It becomes −log p.
     surprisal *= np.log(0.5 / (1 - _TAIL)) / spreads
     surprisal += np.log(2)
     np.clip(surprisal, 0, _MAX_SURPRISAL, out=surprisal)
     odds: Floats = _RIGHT_SHAPE * np.exp((1 - _RIGHT_SHAPE) * surprisal)
-    odds[:, ~has_null] = 1
+    odds[:, ~judged] = 1
     return odds
-
-
-def _quantiles(values: Floats, among: Bools, share: float) -> Floats:
-    """Of each column's chosen rows, or 0 where there are none."""
-    columns = zip(values.T, among.T, strict=True)
-    return np.array([quantile(its[rows], share) for its, rows in columns], np.float32)
 
 
 def quantile(values: Floats | Doubles, share: float) -> float:

@@ -37,11 +37,11 @@ _RIDGE, _MAX_RIDGE = 3.0, 10.0  # It grows with the root of the segments per cli
 _GROUP_BALANCE = 0.35  # A clip's weight is its group's size to the minus this.
 _CLIP_BALANCE = 0.75  # Likewise for a positive segment, and how many its clip has.
 _WEIGHT_RAMP = (0.2, 0.8)  # From no weight as a positive to full weight, of the clip's peak score.
-_POSITIVE_FROM, _UNKNOWN_FROM = 0.5, 0.3  # Of the clip's peak score.
+_EVENT_FROM, _POSITIVE_FROM, _UNKNOWN_FROM = 0.7, 0.5, 0.3  # Of the clip's peak score.
 _ABOVE_ABSENT = 0.99  # The quantile of other clips' segments that a positive must exceed.
-# A clip may hold a sound that it is not labelled with, if it is above these odds, and this quantile
-# of the peaks of the clips that are believed to hold it.
-_STRAY_ODDS, _STRAY_QUANTILE = 10, 0.1
+# A clip may hold a sound that it is not labelled with, if it is above these odds, and this share
+# of the median peak of the clips that are believed to hold it.
+_STRAY_ODDS, _STRAY_FROM = 10, 0.6
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,9 @@ def label_segments(
         of_peak, is_kept = _share_of_peak(its, lengths), kept[clip_of, label]
         high = of_peak > _POSITIVE_FROM
         clear = its > quantile(its[~given[clip_of, label]], _ABOVE_ABSENT)
-        positive = is_kept & high & (clear | (of_peak == 1))
-        is_typical = peaks[label] > quantile(peaks[label, kept[:, label]], _STRAY_QUANTILE)
+        candidates = is_kept & high & (clear | (of_peak == 1))
+        positive = _hysteresis(candidates, of_peak > _EVENT_FROM, clip_of)
+        is_typical = peaks[label] > _STRAY_FROM * quantile(peaks[label, kept[:, label]], 0.5)
         may_hold = given[:, label] | (is_typical & (noise.odds[:, label] > _STRAY_ODDS))
         unknown = (
             _beside(positive, clip_of)
@@ -222,6 +223,15 @@ def _positive_weights(scores: Floats, confidence: Doubles, lengths: Ints) -> Flo
 def _share_of_peak(scores: Floats, lengths: Ints) -> Floats:
     peaks = np.repeat(np.maximum.reduceat(scores, np.cumsum(lengths) - lengths), lengths)
     return np.where(scores == peaks, 1, scores / peaks.clip(min=1e-9))
+
+
+def _hysteresis(flags: Bools, strong: Bools, clip_of: Ints) -> Bools:
+    """The runs of flagged segments, each within a clip, that have a strong one."""
+    rows = np.flatnonzero(flags)
+    run_of = np.cumsum(np.diff(rows + clip_of[rows], prepend=-2) > 1)
+    kept = np.zeros_like(flags)
+    kept[rows] = np.isin(run_of, run_of[strong[rows]])
+    return kept
 
 
 def _beside(flags: Bools, clip_of: Ints) -> Bools:
