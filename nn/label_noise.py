@@ -16,7 +16,7 @@ Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 MIN_GROUPS = 4  # With fewer, a right label has too few other examples to be recognised by.
-MAX_SUSPICION = 0.4  # Under a half, because a wrong label costs a model more than a lost one.
+MAX_SUSPICION = 0.5
 MIN_NOISE_RATE = 0.05  # Below it, this model's own mistakes would outnumber the wrong labels.
 MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
 
@@ -24,11 +24,12 @@ _NOISE_RATE_BOUNDS = (0.001, 0.8)
 _STOREY_LAMBDA = 0.3  # Hardly any right label has a larger p-value.
 _RIGHT_SHAPE = 0.15  # The p-values of right labels are taken to be Beta(this, 1).
 _TAIL = 0.9  # The null's exponential tail is fitted through its median and this quantile.
+_MIN_SPREAD = 0.2  # Of the way from the null to the given labels. A smaller rise means little.
 _SWAP_RATE = 0.9  # How far a wrong label is expected to come with another that fits.
 _MAX_COMPETING_ODDS = 10  # A clip may hold both its own sound and another label's.
 _MAX_SURPRISAL = 50
 _EM_STEPS = 30
-_MAX_CALIBRATION_GAIN = 2.5
+_MAX_CALIBRATION_GAIN = 4
 _MIN_NULL_WEIGHT = 0.01
 
 
@@ -56,10 +57,12 @@ def estimate_noise(peaks: Floats, given: Bools, groups: Ints, trusted: Bools) ->
     _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     (rows, columns), absent = np.nonzero(given), ~given & judged
     weights = (judged[columns] & ~trusted[given]) / sizes[group_of[rows]]  # A group counts once.
+    usual = np.array([quantile(its[has], 0.5) for its, has in zip(peaks.T, given.T, strict=True)])
     null_weights = np.ones(len(given))
     for _ in range(2):
         medians, cutoffs, tails = _null_quantiles(peaks, absent, null_weights)
-        odds = _likelihood_ratios(peaks, medians, tails, judged)
+        spreads = np.maximum(tails - medians, _MIN_SPREAD * (usual - medians), dtype=np.float32)
+        odds = _likelihood_ratios(peaks, medians, spreads, judged)
         of_swap = _swap_evidence(odds, absent)[rows]
         evidence = of_swap / odds[given]
         noise_rate = _noise_rate(evidence, peaks[given] < cutoffs[columns], weights)
@@ -123,7 +126,7 @@ def _null_quantiles(peaks: Floats, absent: Bools, weights: Doubles) -> Floats:
     return found
 
 
-def _likelihood_ratios(peaks: Floats, medians: Floats, tails: Floats, judged: Bools) -> Floats:
+def _likelihood_ratios(peaks: Floats, medians: Floats, spreads: Floats, judged: Bools) -> Floats:
     """From p-values under an exponential tail, or 1 for a label that is not judged.
 
     Ranks would not do: the top ones go to the clips that hold the sound without having the label.
@@ -131,7 +134,7 @@ def _likelihood_ratios(peaks: Floats, medians: Floats, tails: Floats, judged: Bo
     if not judged.any():
         return np.ones_like(peaks)
     # One label's spread is noisy, so it is shrunk towards those of the others.
-    spreads = np.sqrt((tails - medians) * (tails - medians)[judged].mean()).clip(min=1e-12)
+    spreads = np.sqrt(spreads * spreads[judged].mean()).clip(min=1e-12)
     surprisal = peaks - medians  # It becomes −log p.
     surprisal *= np.log(0.5 / (1 - _TAIL)) / spreads
     surprisal += np.log(2)

@@ -14,7 +14,7 @@ from earmark.audio.features import window_of
 from earmark.audio.specs import FeatureSpec
 from earmark.curation.audit_plan import AuditPlan
 from earmark.datasets.overlap import connected_groups
-from earmark.nn.label_noise import Bools, Ints, NoiseEstimate, estimate_noise
+from earmark.nn.label_noise import MAX_SUSPICION, Bools, Ints, NoiseEstimate, estimate_noise
 from earmark.nn.segment_labels import (
     NEGATIVE,
     POSITIVE,
@@ -35,7 +35,6 @@ _SHORT_CLIP_FRAMES = 21  # A little over the 10 s of an AudioSet clip. It is nev
 _MAX_SEGMENTS, _MAX_SCORES = 500_000, 100_000_000  # In memory at once: 400 MB of each.
 _SEGMENTS_PER_ROW = 8
 _MIN_GROUPS_IN_BATCH = 10
-_SUGGEST_ABOVE = 0.5  # The suspicion above which another label may be named.
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ def judge(segments: Sequence[Tensor], given: Bools, groups: Ints, is_curated: Bo
     may_hold = np.stack([(targets == UNKNOWN).any(axis=0) for targets in found.targets])
     competing = np.where(may_hold & ~given, noise.odds, 0)
     is_beaten = competing.max(axis=1, keepdims=True) > noise.odds
-    is_swapped = is_beaten & noise.judged & (noise.suspicion > _SUGGEST_ABOVE)
+    is_swapped = is_beaten & noise.judged & (noise.suspicion > MAX_SUSPICION)
     best = competing.argmax(axis=1, keepdims=True)
     return Findings(found.targets, noise, np.where(is_swapped, best, -1))
 

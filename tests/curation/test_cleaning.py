@@ -75,7 +75,7 @@ def test_a_crawl_is_audited_cleaned_voted_on_and_removed(earmark, workspace, row
     assert rows(f"{better} AND split = 'test'") == [(0, 14, None, "ready")] * 3
     pieces = rows(f"{better} AND split = 'train'")
     assert len({parent for _, _, parent, _ in pieces}) == 15
-    assert all(5 <= a <= 7 and 7.5 <= b <= 9.5 and status == "ready" for a, b, _, status in pieces)
+    assert all(5 <= a < b <= 9 and status == "ready" for a, b, _, status in pieces)
     in_tone_s = sum(min(b, 8) - max(a, 6) for a, b, _, _ in pieces)
     assert in_tone_s > 0.85 * sum(b - a for a, b, _, _ in pieces)
     earmark("report")

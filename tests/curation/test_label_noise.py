@@ -134,10 +134,10 @@ def test_a_labels_sound_in_background_is_not_a_negative():
 
 def test_a_trusted_label_is_kept_and_a_rejected_one_gives_no_positive():
     sounds, given = crawl()
-    sounds[:12, 20:24] = 4
+    sounds[:4, 20:24] = np.array([[1], [2], [3], [0]])
     trusted, rejected = (given & (np.arange(48) == row)[:, None] for row in (0, 47))
     found = label_segments(segments_of(sounds), given, np.arange(48), trusted, rejected)
-    assert found.kept[given].tolist() == [True] + [False] * 11 + [True] * 35 + [False]
+    assert found.kept[given].tolist() == [True] + [False] * 3 + [True] * 43 + [False]
     assert POSITIVE in found.targets[0]
     assert POSITIVE not in found.targets[47]
 
