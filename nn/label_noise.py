@@ -22,11 +22,11 @@ MIN_KEPT_SHARE = 0.25  # Of each label's clips, however noisy it looks.
 
 _NOISE_RATE_BOUNDS = (0.001, 0.8)
 _STOREY_LAMBDA = 0.3  # Hardly any right label has a larger p-value.
-_RIGHT_SHAPE = 0.15  # The p-values of right labels are taken to be Beta(this, 1).
+_RIGHT_SHAPE = 0.22  # The p-values of right labels are taken to be Beta(this, 1).
 _TAIL = 0.9  # The null's exponential tail is fitted through its median and this quantile.
-_MIN_SPREAD = 0.2  # Of the way from the null to the given labels. A smaller rise means little.
+_MIN_SPREAD = 0.25  # Of the way from the null to the given labels. A smaller rise means little.
 _SWAP_RATE = 0.9  # How far a wrong label is expected to come with another that fits.
-_MAX_COMPETING_ODDS = 10  # A clip may hold both its own sound and another label's.
+_MAX_COMPETING_ODDS = 30  # A clip may hold both its own sound and another label's.
 _MAX_SURPRISAL = 50
 _EM_STEPS = 30
 _MAX_CALIBRATION_GAIN = 4

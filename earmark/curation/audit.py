@@ -73,7 +73,7 @@ def run_audit(workspace: WorkspaceDir, plan: AuditPlan) -> None:
             rows, segments = np.r_[batch.audited, batch.support], []
             for row in rows.tolist():
                 frames = torch.from_numpy(features.read(row).astype(np.float32))
-                segments.append(_pool_if_short(projection.segments(frames)).half())
+                segments.append(pool_if_short(projection.segments(frames)).half())
                 advance(1)
             found = judge(segments, given[rows], groups[rows], is_curated[rows])
             noise_rate += found.noise.noise_rate / len(all_batches)
@@ -114,9 +114,12 @@ def _divide(rows: Ints, given: Bools, sizes: Ints, limit: int) -> Iterator[Ints]
         yield from (rows[batch_of == number] for number in range(count))
 
 
-def _pool_if_short(segments: Tensor) -> Tensor:
-    is_short = len(segments) < _POOLED_FRAMES
-    return F.normalize(segments.mean(0, keepdim=True)) if is_short else segments
+def pool_if_short(segments: Tensor) -> Tensor:
+    """A short clip becomes one mean segment. Like segments, as of silence, share their weight."""
+    if len(segments) >= _POOLED_FRAMES:
+        return segments
+    n_alike = (segments @ segments.T).clamp(min=0).square().sum(1, keepdim=True).clamp(min=1)
+    return F.normalize((segments / n_alike).sum(0, keepdim=True))
 
 
 def judge(segments: Sequence[Tensor], given: Bools, groups: Ints, is_curated: Bools) -> Findings:

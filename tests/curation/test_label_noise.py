@@ -8,7 +8,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch.nn import functional as F
 
-from earmark.curation.audit import batches, frame_spans, judge
+from earmark.curation.audit import batches, frame_spans, judge, pool_if_short
 from earmark.curation.decisions import (
     Consensus,
     LabelDecision,
@@ -124,6 +124,13 @@ def test_a_sound_is_found_among_backgrounds_and_distractors_that_every_label_has
         assert {21, 22} <= set(np.flatnonzero(targets[:, own] == POSITIVE)) <= set(range(20, 24))
 
 
+def test_more_silence_after_a_short_clip_does_not_move_it():
+    sound, silence = torch.eye(3)[:2], torch.eye(3)[2:]
+    for length in (1, 8):
+        pooled = pool_if_short(torch.cat([sound, *[silence] * length]))
+        assert pooled.tolist() == [pytest.approx([3**-0.5] * 3)]
+
+
 def test_a_labels_sound_in_background_is_not_a_negative():
     sounds, given = crawl(n_background=20)
     sounds[48, 30:33] = 2
@@ -134,10 +141,10 @@ def test_a_labels_sound_in_background_is_not_a_negative():
 
 def test_a_trusted_label_is_kept_and_a_rejected_one_gives_no_positive():
     sounds, given = crawl()
-    sounds[:4, 20:24] = np.array([[1], [2], [3], [0]])
+    sounds[:8, 20:24] = (np.arange(8)[:, None] + 1) % 4
     trusted, rejected = (given & (np.arange(48) == row)[:, None] for row in (0, 47))
     found = label_segments(segments_of(sounds), given, np.arange(48), trusted, rejected)
-    assert found.kept[given].tolist() == [True] + [False] * 3 + [True] * 43 + [False]
+    assert found.kept[given].tolist() == [True] + [False] * 7 + [True] * 39 + [False]
     assert POSITIVE in found.targets[0]
     assert POSITIVE not in found.targets[47]
 
