@@ -132,9 +132,8 @@ def cleanlab_aurocs(workspace, dataset, moved):
     from cleanlab.rank import get_label_quality_scores
 
     clips = [clip for clip in catalog.load_clips(workspace, dataset) if clip.clip_id in moved]
-    frames = selection.features(
-        workspace, clips, spec_for("probe", TrainSettings().encoder, Path())
-    )
+    spec = spec_for("probe", TrainSettings().encoder, Path())
+    frames = selection.features(workspace, clips, spec)
     embeddings = scale([frames.read(i).mean(axis=0, dtype=float) for i in range(len(clips))])
     # A rotation changes no regression, and this one leaves fewer columns.
     values, vectors = np.linalg.eigh(embeddings @ embeddings.T)
