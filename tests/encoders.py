@@ -1,5 +1,7 @@
 """Tiny untrained encoders, saved as the hub would serve them."""
 
+import json
+
 
 def write_whisper(folder, seed=0, layers=1):
     import torch
@@ -18,6 +20,9 @@ def write_whisper(folder, seed=0, layers=1):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         transformers.WhisperForConditionalGeneration(config).save_pretrained(folder)
+    saved = json.loads((folder / "config.json").read_text())
+    saved["num_hidden_layers"] = layers  # As OpenAI's own have.
+    (folder / "config.json").write_text(json.dumps(saved))
     transformers.WhisperFeatureExtractor().save_pretrained(folder)
     return folder
 

@@ -30,10 +30,10 @@ def test_a_recording_of_a_month_is_refused_without_being_read(tmp_path):
     script = """
 import sys
 from pathlib import Path
-from earmark.audio.verify import TooLong, verify
+from earmark.audio.verify import TooLongError, verify
 try:
     verify(Path(sys.argv[1], "month.au"))
-except TooLong as reason:
+except TooLongError as reason:
     print(reason)
 """
     assert capped.run(script, tmp_path).stdout.startswith("lasts over 25 hours. Cut it")

@@ -114,6 +114,7 @@ def save_copy(encoder: Pretrained, folder: Path, share_with: Iterable[Path] = ()
         config["decoder_layers"] = 0  # Or each load would fill them with random numbers.
     if layers := encoder.method.layers:  # Only a Whisper is cut short.
         config["encoder_layers"] = min(layers, config["encoder_layers"])
+        config.pop("num_hidden_layers", None)  # Its other name, which would override it.
     with filesystem.atomic_write(folder / _CONFIG) as tmp:
         tmp.write_text(json.dumps(config, indent=2), encoding="utf-8")
     with filesystem.atomic_write(folder / _WEIGHTS) as tmp:

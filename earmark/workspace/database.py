@@ -1,13 +1,16 @@
 """An in-memory DuckDB with views over the Parquet files that the manifest lists.
 
-It holds no data, so a query never blocks a crawl. Each query gets a new connection, with only the
+It holds no data, so a query never blocks a crawl. Each query gets a new catalog, with only the
 views that DuckDB's parser finds in it.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
@@ -37,7 +40,7 @@ _UNQUOTABLE = re.compile("[\0\x1b]")
 
 def query(workspace: WorkspaceDir, select: str, **parameters: object) -> pa.Table:
     """Run one of earmark's own SELECTs."""
-    with connect(workspace, select, parameters) as connection:
+    with connect(workspace, select, parameters, _scratch_catalog) as connection:
         return connection.sql(select, params=parameters).to_arrow_table()
 
 
@@ -72,17 +75,44 @@ def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
         raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
 
 
+def _new_instance() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=_CONFIG)
+    connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
+    return connection
+
+
+@cache
+def _shared_instance(_process_id: int) -> duckdb.DuckDBPyConnection:
+    """One for each process, since its threads do not survive a fork. It keeps no file's data."""
+    return _new_instance().execute("SET enable_external_file_cache = false")
+
+
+@contextmanager
+def _scratch_catalog() -> Iterator[duckdb.DuckDBPyConnection]:
+    """An empty catalog in a running DuckDB. Starting one takes longer than most queries do."""
+    name = f"query_{uuid4().hex}"
+    instance = _shared_instance(os.getpid())
+    try:
+        with instance.cursor() as connection:
+            yield connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}")
+    finally:
+        with instance.cursor() as connection:
+            connection.execute(f"DETACH DATABASE IF EXISTS {name}")
+
+
 @contextmanager
 def connect(
-    workspace: WorkspaceDir, text: str | None = None, parameters: Mapping[str, object] | None = None
+    workspace: WorkspaceDir,
+    text: str | None = None,
+    parameters: Mapping[str, object] | None = None,
+    open_empty: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]] = _new_instance,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with the views that the statements in `text` need, or with all of them."""
     with (
         definitions(workspace, text, parameters, portable=False) as statements,
-        duckdb.connect(config=_CONFIG) as connection,
+        open_empty() as connection,
     ):
         try:
-            connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
             for statement in ["SET enable_progress_bar = false", *statements]:
                 connection.execute(statement)
             yield connection
