@@ -20,8 +20,8 @@ SR = 16_000
 
 
 def write_video(path, hz, seed, gain=1.0):
-    """8 s of noise, with a tone from 3 to 5 s."""
-    samples = np.random.default_rng(seed).normal(0, 0.01, 8 * SR)
+    """12 s of noise, with a tone from 3 to 5 s."""
+    samples = np.random.default_rng(seed).normal(0, 0.01, 12 * SR)
     samples[3 * SR : 5 * SR] += 0.3 * np.sin(2 * np.pi * hz * np.arange(2 * SR) / SR)
     soundfile.write(path, gain * samples, SR, subtype="FLOAT")
     return path
@@ -105,7 +105,7 @@ def test_too_many_clips_are_sampled_evenly_over_labels(earmark, workspace, setti
     earmark("fetch", "web")
     web = catalog.find(workspace, "web")
     plan = plan_training(workspace, TrainingInputs("m", web, web, TrainSettings(**settings)))
-    monkeypatch.setattr(probe_training, "_MAX_SEGMENTS", 8 * 16)
+    monkeypatch.setattr(probe_training, "_MAX_SEGMENTS", 8 * 24)
     sample = probe_training._within_memory(list(plan.train), plan.spec, 2)
     assert sorted(clip.labels for clip in sample) == [
         *[()] * 4,
