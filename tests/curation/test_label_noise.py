@@ -144,7 +144,9 @@ def test_a_trusted_label_is_kept_and_a_rejected_one_gives_no_positive():
     sounds[:8, 20:24] = (np.arange(8)[:, None] + 1) % 4
     trusted, rejected = (given & (np.arange(48) == row)[:, None] for row in (0, 47))
     found = label_segments(segments_of(sounds), given, np.arange(48), trusted, rejected)
-    assert found.kept[given].tolist() == [True] + [False] * 7 + [True] * 39 + [False]
+    unaided = label_segments(segments_of(sounds), given, np.arange(48))
+    assert unaided.kept[given][[0, 47]].tolist() == [False, True]
+    assert found.kept[given][[0, 47]].tolist() == [True, False]
     assert POSITIVE in found.targets[0]
     assert POSITIVE not in found.targets[47]
 
