@@ -7,12 +7,14 @@ import pytest
 import soundfile
 from encoders import write_whisper
 from kit import PITCHES
+from stock import at
 
 from earmark import load_run
 from earmark.datasets import catalog
 from earmark.errors import InputError
 from earmark.runs import probe_training, saved_model
 from earmark.runs.training_plan import TrainingInputs, plan_training
+from earmark.workspace.schemas.curation import Vote
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.settings_file import write_settings
 
@@ -48,6 +50,10 @@ def settings(earmark, workspace, tmp_path, monkeypatch):
 def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
     earmark, workspace, rows, settings, tmp_path
 ):
+    for name, present in (("wrong", False), ("whistle-0", True)):
+        asked = str(tmp_path / f"{name}.wav"), 0.0, 12.0, "whistle"
+        votes = [Vote(*asked, rater, present, False, 1, at(0)) for rater in "abc"]
+        workspace.store.append("votes", {"votes": votes})
     said = earmark("pipeline").out
     assert "tagger@1 is set for 15 false alarms an hour" in said
     assert "too few recordings of it" in said
