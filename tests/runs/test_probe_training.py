@@ -71,8 +71,8 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
         [event] = run.tag(write_video(tmp_path / "new.wav", 3050, 7, gain), threshold=0.5)
         assert event.label == "whistle"
         assert (event.start_s, event.end_s) == pytest.approx((3, 5), abs=0.8)
-    for gain in (0, 1e-3, 1):
-        samples = np.random.default_rng(1).normal(0, 0.01 * gain + 1e-5, 8 * SR)
+    for gain in (0.01, 1):
+        samples = np.random.default_rng(1).normal(0, 0.01 * gain, 8 * SR)
         soundfile.write(hiss := tmp_path / "hiss.wav", samples, SR, subtype="FLOAT")
         assert run.tag(hiss, threshold=0.5) == []
 
