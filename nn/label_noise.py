@@ -139,7 +139,8 @@ def _likelihood_ratios(peaks: Floats, medians: Floats, spreads: Floats, judged: 
     surprisal *= np.log(0.5 / (1 - _TAIL)) / spreads
     surprisal += np.log(2)
     np.clip(surprisal, 0, _MAX_SURPRISAL, out=surprisal)
-    odds: Floats = _RIGHT_SHAPE * np.exp((1 - _RIGHT_SHAPE) * surprisal)
+    odds: Floats = np.exp((1 - _RIGHT_SHAPE) * surprisal, dtype=np.float32)
+    odds *= _RIGHT_SHAPE
     odds[:, ~judged] = 1
     return odds
 

@@ -165,7 +165,7 @@ class _Discriminant:
         fold_of = assign_folds(given, groups, _N_FOLDS)
         self._folds = [
             (
-                [segments[i] for i in np.flatnonzero(fold_of == k)],
+                [segments[i] for i in np.flatnonzero(fold_of == k).tolist()],
                 np.flatnonzero(fold_of[clip_of] == k),
             )
             for k in np.unique(fold_of)

@@ -140,7 +140,7 @@ def _issues(
 ) -> Iterator[LabelIssue]:
     for column in np.flatnonzero(given).tolist():
         suspicion, judged = found.noise.suspicion[row, column], found.noise.judged[column]
-        better = labels[best] if (best := found.better_labels[row, column]) >= 0 else None
+        better = labels[best] if (best := int(found.better_labels[row, column])) >= 0 else None
         yield LabelIssue(clip.clip_id, labels[column], float(suspicion), better, bool(judged))
 
 
@@ -155,7 +155,8 @@ def _events(
     frames, is_background = window_of(clip, spec).frames, not clip.labels
     if not is_background and len(frames) <= _SHORT_CLIP_FRAMES:
         return
-    for column in np.flatnonzero((targets != NEGATIVE).any(axis=0) if is_background else given):
+    present = (targets != NEGATIVE).any(axis=0) if is_background else given
+    for column in np.flatnonzero(present).tolist():
         its = targets[:, column]
         # A label that is not believed has no positives, but listeners may yet confirm it.
         active = its == (POSITIVE if POSITIVE in its else UNKNOWN)
