@@ -17,7 +17,7 @@ from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
 ClipLabel = tuple[str, str]
-"""A clip's id, and one of its labels."""
+"""A clip's id, and a label."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class ProbeClips:
     rejected: Sequence[ClipLabel] = ()  # `clean` dropped these, so they give no positive.
     confirmed: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
     """Listeners' votes decided these. Their positives lie within these spans of the item."""
+    cut: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
+    """The spans of background in which `clean` found a label's sound. They are not negatives."""
 
     @classmethod
     def before_cleaning(
@@ -39,23 +41,25 @@ class ProbeClips:
         """The clips of a cleaned dataset's parent, without its near-duplicates."""
         part = workspace.store.manifest_parts()[cleaned.part_id]
         by_id = {clip.clip_id: clip for clip in parents_clips}
-        rejected, confirmed, duplicates = [], defaultdict(list), set()
+        rejected, duplicates, confirmed, cut = [], set(), defaultdict(list), defaultdict(list)
         for each in from_arrow(CleaningDecision, workspace.store.read(part, "decisions")):
-            if not (clip := by_id.get(each.clip_id)) or each.label not in clip.labels:
+            if not (clip := by_id.get(each.clip_id)):
                 continue
+            span = each.start_s or clip.start_s, each.end_s or clip.end_s
             if each.decided_by == "fingerprint":
                 duplicates.add((clip.clip_id, each.label))
             if each.action == "drop":
                 rejected.append((clip.clip_id, each.label))
+            elif each.action == "cut":
+                cut[clip.clip_id, each.label].append(span)
             elif each.decided_by == "votes":
-                span = each.start_s or clip.start_s, each.end_s or clip.end_s
                 confirmed[clip.clip_id, each.label].append(span)
         distinct = [
             clip
             for clip in parents_clips
             if not (clip.labels and all((clip.clip_id, its) in duplicates for its in clip.labels))
         ]
-        return cls(distinct, learns_from_val, rejected, dict(confirmed))
+        return cls(distinct, learns_from_val, rejected, dict(confirmed), dict(cut))
 
 
 def cleaned_from(workspace: WorkspaceDir, dataset: Version) -> Version | None:

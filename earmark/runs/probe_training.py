@@ -131,18 +131,21 @@ def _label(
         ]
         return selection.targets(narrowed, plan.labels)
 
-    trusted = only(set(known.confirmed))
-    found = label_segments(segments, given, groups, trusted, only(set(known.rejected)))
-    for row, column in zip(*trusted.nonzero(), strict=True):
-        clip, targets = clips[row], found.targets[row][:, column]
-        centres_s = clip.start_s + (np.arange(len(targets)) + 1) / plan.spec.frames_per_s
-        inside = np.zeros(len(targets), bool)
-        for start_s, end_s in known.confirmed.get((clip.clip_id, plan.labels[column]), ()):
-            inside |= (start_s <= centres_s) & (centres_s <= end_s)
-        if inside.any():
+    found = label_segments(
+        segments, given, groups, only(set(known.confirmed)), only(set(known.rejected))
+    )
+    row_of = {clip.clip_id: row for row, clip in enumerate(clips)}
+    for (clip_id, label), spans in (*known.confirmed.items(), *known.cut.items()):
+        if (row := row_of.get(clip_id)) is None or label not in plan.labels:
+            continue
+        column = plan.labels.index(label)
+        targets, scores = found.targets[row][:, column], found.scores[row][:, column]
+        centres_s = clips[row].start_s + (np.arange(len(targets)) + 1) / plan.spec.frames_per_s
+        inside = np.any([(a <= centres_s) & (centres_s <= b) for a, b in spans], axis=0)
+        targets[inside & (targets == NEGATIVE)] = UNKNOWN
+        if given[row, column] and inside.any():
             targets[~inside & (targets == POSITIVE)] = UNKNOWN
-            targets[inside & (targets == NEGATIVE)] = UNKNOWN
-            targets[np.where(inside, found.scores[row][:, column], -np.inf).argmax()] = POSITIVE
+            targets[np.where(inside, scores, -np.inf).argmax()] = POSITIVE
     return found
 
 

@@ -88,7 +88,11 @@ class TrainingPlan:
         if not (probe := self.probe):
             return []
         groups = [clip.group_id for clip in (*probe.train, *self.val)]
-        decided = probe.rejected, sorted(probe.confirmed.items()), probe.learns_from_val
+        decided = (
+            probe.rejected,
+            sorted({**probe.confirmed, **probe.cut}.items()),
+            probe.learns_from_val,
+        )
         audio = selection.content_key(probe.train, self.spec)
         return [_PROBE_VERSION, audio, groups, decided, self.inputs.settings.false_alarms_per_hour]
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
+import torch
 from encoders import write_whisper
 from kit import PITCHES
 from stock import at
@@ -12,7 +13,9 @@ from stock import at
 from earmark import load_run
 from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.runs import probe_training, saved_model
+from earmark.nn.segment_labels import POSITIVE, UNKNOWN
+from earmark.runs import probe_training, saved_model, selection
+from earmark.runs.probe_clips import ProbeClips
 from earmark.runs.training_plan import TrainingInputs, plan_training
 from earmark.workspace.schemas.curation import Vote
 from earmark.workspace.settings import TrainSettings
@@ -89,6 +92,30 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
         assert "above 0" in earmark(*detect, "--false-alarms-per-hour", rate, status=2).err
     with pytest.raises(InputError, match="Give it a threshold instead"):
         config.model_copy(update={"curves": ()}).threshold_for(1)
+
+
+def test_segment_labels_agree_with_clean_and_with_listeners(earmark, workspace, settings):
+    earmark("fetch", "web")
+    web = catalog.find(workspace, "web")
+    plan = plan_training(workspace, TrainingInputs("m", web, web, TrainSettings(**settings)))
+    clips, ids = plan.train, [clip.clip_id for clip in plan.train]
+    known = ProbeClips(
+        clips,
+        learns_from_val=False,
+        rejected=[("whistle-1", "whistle")],
+        confirmed={("whistle-0", "whistle"): [(9, 11)]},
+        cut={("none-0", "whistle"): [(2, 4)]},
+    )
+    given = selection.targets(clips, plan.labels)
+    segments = [torch.randn(23, 8, generator=torch.Generator().manual_seed(i)) for i in range(16)]
+    found = probe_training._label(segments, given, np.arange(16), clips, plan, known)
+    rejected, confirmed, cut = (
+        found.targets[ids.index(name)][:, 1] for name in ("whistle-1", "whistle-0", "none-0")
+    )
+    assert POSITIVE not in rejected
+    assert POSITIVE in confirmed[17:22]
+    assert POSITIVE not in confirmed[:17]
+    assert set(cut[3:8]) == {UNKNOWN}
 
 
 def test_an_experiment_does_not_learn_from_its_validation_clips(earmark, workspace, settings):
