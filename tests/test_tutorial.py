@@ -21,7 +21,7 @@ SERVERS = {"schedule", "review"}  # They never end, and have tests of their own.
 
 def set_in(workspace, name, value):
     text = workspace.settings_file.read_text()
-    workspace.settings_file.write_text(re.sub(rf"(?m)^# {name} = .*", f"{name} = {value}", text))
+    workspace.settings_file.write_text(re.sub(rf"(?m)^(# )?{name} = .*", f"{name} = {value}", text))
 
 
 def keep_four_searches(workspace):
@@ -61,7 +61,8 @@ def test_the_tutorial_leads_from_names_to_timed_events(
                     earmark(command, *rest, "--source", site.url, "--nightly", 15)
                     set_in(workspace, "encoder", f'"{write_whisper(tmp_path / "encoder")}"')
                     keep_four_searches(workspace)
-                    set_in(workspace, "epochs", 100)  # There are only two steps in each.
+                    # Under a minute of audio can vouch for no low rate.
+                    set_in(workspace, "false_alarms_per_hour", 300)
                 elif command not in SERVERS:
                     status = None if command == "doctor" else 0  # It judges this machine.
                     printed[command] = earmark(command, *rest, status=status).out

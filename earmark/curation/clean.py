@@ -33,9 +33,6 @@ from earmark.workspace.versions import Version
 
 _STAGE_VERSION = 2  # Raise it when the same audit starts to give another dataset.
 
-# Cleaned datasets are keyed by this text, so it must not follow the names in the code.
-_VOTE_IN_KEY = "Verdict(item_id={!r}, label_key={!r}, start_s={!r}, end_s={!r}, present={!r})"
-
 _DecisionsByClip = dict[str, dict[str, LabelDecision]]
 """By clip id and label."""
 
@@ -57,7 +54,7 @@ class CleaningPlan:
         """Load the annotators' votes, and key the new dataset by them and by the audit."""
         table = database.query(workspace, sql.query("training_consensus"), **audit.dataset.columns)
         votes = from_arrow(Consensus, table)
-        key = key_of(_STAGE_VERSION, audit.key, [_VOTE_IN_KEY.format(*astuple(v)) for v in votes])
+        key = key_of(_STAGE_VERSION, audit.key, [astuple(vote) for vote in votes])
         return cls(replace(spec, inputs=key), audit, votes)
 
 

@@ -121,8 +121,11 @@ class TestOnASmallDisk:
         crashes.assert_recovered(workspace, site, undisturbed, finished)
 
     def test_filling_it_under_prefects_own_database_loses_nothing(
-        self, disk, workspace, site, undisturbed, tmp_path
+        self, disk, workspace, site, undisturbed, tmp_path, monkeypatch
     ):
+        # From the first commit on, no download is answered until the disk is full.
+        answer = filling(disk, site.answer, lambda *_: crashes.has_part(workspace, "fetches"))
+        monkeypatch.setattr(site, "answer", answer)
         crashes.set_up(workspace, site, dask="tcp://127.0.0.1:1")  # So it starts its own server.
         with started(workspace, "pipeline", None, tmp_path / "log") as command:
             command.wait_until(lambda: crashes.has_part(workspace, "fetches"))
@@ -132,6 +135,7 @@ class TestOnASmallDisk:
             command.finish(status=1)
         assert "`earmark gc`" in command.output
         finished = crashes.finished_downloads(workspace, site)
+        monkeypatch.undo()
         (disk / "ballast").unlink()
         crashes.set_up(workspace, site)
         with started(workspace, "retry", None, tmp_path / "log") as command:

@@ -76,7 +76,7 @@ def test_the_registry_loads_neither_torch_nor_numpy():
 @pytest.mark.parametrize("spec", [*MODELS.values(), CUSTOM], ids=lambda spec: spec.network)
 def test_each_entry_names_classes_that_exist(spec):
     assert isinstance(import_class(spec.network), type)
-    assert isinstance(import_class(spec.trainer), type)
+    assert isinstance(import_class(spec.trainer), type) if spec.trainer else not spec.log_mels
 
 
 @pytest.mark.parametrize("name", ["a", "a:", ":B", "a..b:C", ".a:B", "../a:B", "a:B.c", "a:B:C"])

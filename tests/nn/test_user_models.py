@@ -87,7 +87,7 @@ class TestFinding:
     def test_built_in_models_store_the_settings_that_they_always_did(self, workspace):
         stored = JobConfig().with_model_path(workspace.root).model_dump()["train"]
         assert " ".join(stored) == (
-            "model encoder recipe epochs batch_size learning_rate pooling seed"
+            "model encoder recipe epochs batch_size learning_rate pooling false_alarms_per_hour seed"
         )
 
     def test_the_source_is_what_the_module_imports_and_all_of_it_runs_from_memory(

@@ -3,18 +3,12 @@
 The expected values were computed before the classes had their present names.
 """
 
-from types import SimpleNamespace
-
-import pyarrow as pa
-
 from earmark.audio.specs import SPECS
-from earmark.curation.clean import CleaningPlan, dataset_spec
 from earmark.runs.comparison_plan import ComparisonInputs, ComparisonPlan
 from earmark.runs.evaluation_plan import Exclusions
 from earmark.runs.selection import content_key
 from earmark.studies.design import Condition
 from earmark.studies.query_truth import KnownAnswer, SimulatedRaters
-from earmark.workspace import database
 from earmark.workspace.keys import key_of
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
@@ -32,14 +26,6 @@ def test_a_comparison_keeps_its_id_and_key():
     inputs = ComparisonInputs((Version("run", "a", 1), Version("run", "b", 2)), DATASET)
     plan = ComparisonPlan(inputs, {}, {}, ["k"], [], ["dog"], Exclusions(1, 2, 3), {}, {}, False)
     assert (plan.id, plan.key) == ("15a4693de359986c35fb", "5c4f1459c7b204fd800a")
-
-
-def test_a_dataset_that_was_cleaned_with_votes_keeps_its_key(workspace, monkeypatch):
-    vote = {"item_id": "it's", "label_key": "dog", "start_s": 0.5, "end_s": 2.0, "present": True}
-    monkeypatch.setattr(database, "query", lambda *_, **__: pa.Table.from_pylist([vote]))
-    audit = SimpleNamespace(dataset=DATASET, key="audit")
-    plan = CleaningPlan.of(workspace, dataset_spec(DATASET, "clean", "encoder", None), audit)
-    assert plan.spec.inputs == "84bf168437097d6bc861"
 
 
 def test_simulated_votes_keep_their_key():

@@ -38,7 +38,7 @@ def test_a_datasets_clips_are_read_once_until_its_audio_changes(workspace, monke
         validate(
             workspace,
             inputs := TrainingInputs("m", dataset, dataset, TrainSettings()),
-            replace=False,
+            may_replace=False,
         )
         assert len(plan_training(workspace, inputs).train) == trained_on
         assert queries.count(sql.query("resolved_clips")) == trained_on
