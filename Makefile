@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYTHON
 
-.PHONY: demo install test check bench ffmpeg browser
+.PHONY: demo install test test-fast check bench ffmpeg browser
 
 demo: install
 	@$(BIN)/earmark demo
@@ -12,6 +12,9 @@ install: ffmpeg .venv/installed
 
 test: install browser .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-fast: install .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

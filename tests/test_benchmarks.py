@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 ABSENT = ["duckdb", "librosa", "prefect", "pyarrow", "pydantic", "safetensors", "scipy", "rich"]
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_needs_only_torch_and_numpy():
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({ABSENT})); import gpu; "

@@ -49,6 +49,7 @@ def test_each_setting_is_listed_with_its_default(title):
     }
 
 
+@pytest.mark.slow
 def test_each_view_is_listed_with_columns_that_it_has(rows):
     listed = dict(re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| (.*) \|$", page("views")))
     assert listed.keys() == sql.folder("views").keys()

@@ -29,6 +29,8 @@ from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir, database
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.S)
 COMMAND = re.compile(r"(?m)(?:^|^\$ |^while |^\w+=\S+ |/bin/)earmark (.*)")

@@ -9,6 +9,8 @@ from kit import write_tone
 
 from earmark.audio.verify import TooLongError, verify
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_list_of_too_many_bytes_or_lines_is_refused(tmp_path):
     with (tmp_path / "bytes.csv").open("w") as file:

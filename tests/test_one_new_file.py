@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 READER = """
 from earmark.datasets.manifest import ClipManifest, local_clip
 

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 from encoders import write_whisper
 from kit import tiny_design, write_tone
@@ -13,6 +14,8 @@ from earmark.sandbox.media import mix
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.workspace.settings_file import read_settings
+
+pytestmark = pytest.mark.slow
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
 PITCHES = {"glass breaking": 7000, "smoke alarm": 2000, "dog bark": 220}

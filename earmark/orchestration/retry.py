@@ -197,7 +197,8 @@ def _changed_settings(record: JobRecord, now: JobConfig) -> str:
         config.model_dump() for config in (record.file_config or now, record.job.config, now)
     )
     return ", ".join(
-        f"{section}.{key} = {canonical_json(in_job[section].get(key))} (now {canonical_json(value)})"
+        f"{section}.{key} = {canonical_json(in_job[section].get(key))} "
+        f"(now {canonical_json(value)})"
         for section in record.request.settings
         for key, value in file_now[section].items()
         if value not in (file_then[section].get(key), in_job[section].get(key))

@@ -54,6 +54,7 @@ def distortion_db(samples):
     return 20 * np.log10(spectrum[3000] / spectrum[1000])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -82,6 +83,7 @@ def test_a_log_stays_whole_if_it_is_read_while_the_process_writes():
         assert _read_log(log).split() == list(map(str, range(lines)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "pieces"),
     [
@@ -103,6 +105,7 @@ def test_joined_piped_and_misnamed_files_are_read_whole(ffmpeg, tmp_path, name, 
     assert_whole(tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stated", [0, 2 * RATE])
 @pytest.mark.parametrize(
     ("format", "chunk", "offset", "number"),
@@ -127,6 +130,7 @@ def test_a_tag_or_padding_after_the_audio_is_not_played(tmp_path, tag):
     assert verify(path).duration_s == SECONDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["flac", "wav", "ogg", "webm"])
 def test_a_damaged_end_is_used_as_a_file_and_refused_as_a_download(ffmpeg, tmp_path, suffix):
     ffmpeg(f"-i beep.wav a.{suffix}")
@@ -171,6 +175,7 @@ def exported(earmark, name, folder):
     return [load(file) for file in sorted(folder.rglob("*.flac"))]
 
 
+@pytest.mark.slow
 def test_the_same_bytes_under_two_names_export_alike(earmark, ffmpeg, tmp_path):
     ffmpeg("-i beep.wav -q:a 4 -write_xing 0 b.mp3")
     shutil.copy(tmp_path / "b.mp3", tmp_path / "a.wav")
@@ -190,6 +195,7 @@ def test_a_damaged_file_is_named_and_its_clip_says_so(earmark, rows, ffmpeg, tmp
     ]
 
 
+@pytest.mark.slow
 def test_each_dataset_keeps_the_channel_that_it_was_imported_with(
     earmark, workspace, rows, tmp_path
 ):

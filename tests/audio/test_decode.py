@@ -38,6 +38,7 @@ def test_every_kind_of_wav_keeps_its_pitch_and_length(tmp_path, subtype, rate):
     assert len(samples) == pytest.approx(44_100, rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["-a b:c.MP3", "it's.m4a", "音.opus", "pipe:1.webm", "six.wav"])
 def test_other_codecs_and_awkward_names_are_read(tmp_path, name):
     channels = 6 if name == "six.wav" else 2
@@ -66,6 +67,7 @@ def test_a_file_that_never_yields_a_byte_times_out(tmp_path, monkeypatch):
         load(tmp_path / "stalled.m4a")
 
 
+@pytest.mark.slow
 def test_looking_ahead_finds_sound_only_before_the_end(tmp_path):
     paths = [tmp_path / f"b.{suffix}" for suffix in ("flac", "ogg", "mp3", "m4a", "webm")]
     ffmpeg("-i", tone := write_tone(tmp_path / "a.wav", seconds=4, rate=8000), *paths)

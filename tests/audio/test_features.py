@@ -34,6 +34,7 @@ def cached(path, cache, start_s=0, end_s=None, spec=SPEC):
     return FeatureCache(cache, spec).read(window)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.05, 255 * 512 / 44_100, 256 * 512 / 44_100, 7.3])
 def test_log_mels_are_librosas_within_a_tenth_of_a_decibel(tmp_path, seconds):
     path = write_tone(tmp_path / "a.wav", seconds=seconds)

@@ -8,6 +8,8 @@ from kit import files_in, tiny_design, write_label_folders
 from earmark.errors import InputError
 from earmark.sandbox import synthetic_datasets
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_runs_every_stage_and_a_second_run_does_nothing(earmark, workspace, rows, monkeypatch):
     sizes = {"listed_per_label": 2, "listed_video_s": (12, 13), "clean_per_label": 2}

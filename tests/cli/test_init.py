@@ -59,6 +59,7 @@ def test_a_mistake_writes_nothing(earmark, workspace, arguments):
     assert not workspace.root.exists()
 
 
+@pytest.mark.slow
 def test_the_papers_preset_says_when_it_takes_the_settings_labels(earmark, monkeypatch):
     asked, crawl = [], ("crawl", "--preset", "web-videos", "--name", "web")
     monkeypatch.setattr("earmark.orchestration.launch.launch_and_summarise", asked.append)

@@ -28,6 +28,7 @@ PROMISED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", PROMISED)
 def test_a_view_has_its_promised_columns(earmark, view):
     header = earmark("sql", view, "--format", "csv").out
@@ -43,6 +44,7 @@ def test_with_no_query_the_views_and_reports_are_listed(earmark):
     assert all(row["about"].endswith(".") for row in listed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sql.folder("reports"))
 def test_a_report_runs_on_an_empty_workspace(earmark, name):
     assert isinstance(json.loads(earmark("sql", name, "--format", "json").out), list)

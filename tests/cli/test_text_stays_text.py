@@ -80,6 +80,7 @@ def on_a_terminal(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "dumb")  # So that any escape code is the text's, and not Rich's.
 
 
+@pytest.mark.slow
 def test_commands_print_names_as_they_are_and_no_escape_code(earmark, imported, scored):
     for ran, shown in [
         (imported, [NAME]),
@@ -125,6 +126,7 @@ def test_the_command_that_status_suggests_survives_a_shell(earmark, imported):
     assert shlex.split(suggested) == ["earmark", "fetch", NAME]
 
 
+@pytest.mark.slow
 def test_names_are_found_by_queries_and_removed_by_name(earmark, scored, rows):
     tested = "SELECT DISTINCT run, dataset, label FROM scores ORDER BY label"
     assert rows(tested) == [(RUN, NAME, label) for label in LABELS]
@@ -132,6 +134,7 @@ def test_names_are_found_by_queries_and_removed_by_name(earmark, scored, rows):
     assert rows("FROM clips") + rows("FROM scores") == []
 
 
+@pytest.mark.slow
 def test_the_report_shows_names_and_obeys_none(earmark, scored, workspace):
     earmark("compare", RUN, "--on", NAME)
     earmark("report")
@@ -155,6 +158,7 @@ def test_an_export_stays_in_its_folder_and_imports_as_it_was(earmark, imported, 
     assert rows(agreeing) == [(2,)] * 4
 
 
+@pytest.mark.slow
 def test_the_listening_site_shows_names_and_keeps_votes_on_labels(
     earmark, imported, workspace, tmp_path, rows
 ):

@@ -10,6 +10,8 @@ from kit import PITCHES, files_in, write_label_folders, write_tone
 from earmark.review import queues
 from earmark.workspace.schemas.curation import Vote
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def whisper(tmp_path_factory):

@@ -68,6 +68,7 @@ def index(workspace, clips, name="all", parent=None):
     return {clip_id: [twin.clip_id for twin in twins] for clip_id, twins in found.items()}
 
 
+@pytest.mark.slow
 def test_a_reupload_is_found_with_the_length_of_its_trim(workspace, rows, tmp_path):
     design = Design(labels=1, video_s=(5, 6), clean_per_label=0)
     planner = VideoGenerator(design, Library(design))
@@ -119,6 +120,7 @@ def test_only_the_duplicate_is_matched_among_recordings_that_have_much_in_common
     }
 
 
+@pytest.mark.slow
 def test_the_order_of_arrival_and_the_cache_make_no_difference(workspace, tmp_path):
     clips = write(tmp_path, a=street(0), b=street(0)[999:], c=street(1), d=street(0)[:-9999] / 2)
 
@@ -169,6 +171,7 @@ def test_clips_that_were_narrowed_to_one_event_are_judged_as_they_were(workspace
     assert index(workspace, pieces, "pieces", parent) == {"a1": ["c1"], "c1": ["a1"]}
 
 
+@pytest.mark.slow
 def test_a_reupload_of_a_test_video_is_left_out_of_training_or_else_of_the_test(
     earmark, workspace, rows, tmp_path
 ):

@@ -88,6 +88,7 @@ FORMS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "text"), FORMS)
 def test_each_form_gives_the_same_clips_and_events(name, text, imported, earmark, rows, tmp_path):
     found, yard = imported(text, name), str(tmp_path / "yard.wav")

@@ -45,6 +45,7 @@ def run(lists, earmark):
     return run
 
 
+@pytest.mark.slow
 def test_the_real_lists_with_the_papers_validation_set(shared_data, earmark, rows):
     validation = shared_data / "walnet-lists" / "validation_segments.csv"
     ran = earmark(
@@ -61,6 +62,7 @@ def test_the_real_lists_with_the_papers_validation_set(shared_data, earmark, row
     assert rows("SELECT recipe ->> 'format' FROM datasets") == [("audioset",)]
 
 
+@pytest.mark.slow
 def test_the_real_lists_alone_hold_out_a_tenth_with_every_class(shared_data, earmark, rows):
     ran = earmark("import", "audioset", shared_data / "audioset", "--name", "ds")
     assert "held out for validation" in ran.err

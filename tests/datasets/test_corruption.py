@@ -36,6 +36,7 @@ def balanced(shared_data):
     return [tuple(sorted(row[3].split(","))) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", GRID)
 def test_audioset_keeps_every_count_and_moves_half_the_rate(balanced, rate):
     lost = lost_labels(balanced, move_labels(balanced, rate, Random(0)), rate)
@@ -80,6 +81,7 @@ def test_an_impossible_rate_names_the_class(clips, said):
         move_labels(clips, 50, Random(0))
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_labels_in_every_process():
     script = """
 from random import Random

@@ -8,6 +8,8 @@ from earmark.datasets import catalog, transforms
 from earmark.workspace import WorkspaceDir, clock
 from earmark.workspace.schemas.datasets import Clip, FetchAttempt
 
+pytestmark = pytest.mark.slow
+
 WINDOWS = "SELECT start_s, end_s FROM clips WHERE dataset = '{}' ORDER BY clip_id"
 
 

@@ -22,6 +22,7 @@ def imported(earmark, rows, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "folders",
     [
@@ -40,6 +41,7 @@ def test_split_folders_are_splits_under_their_usual_names(imported, folders):
     assert imported(folders) == [("dog", "train"), ("dog", "val"), ("rain", "test")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folders", "labels"),
     [

@@ -113,6 +113,7 @@ def test_slices_are_grouped_by_the_chosen_channel(earmark, clips, slices):
     assert len({clip.group_id for clip in clips()}) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "seconds"), [("1-10{}-A.wav", 1), ("{}.wav", 62)])
 def test_escs_takes_and_long_files_keep_their_splits_too(earmark, clips, tmp_path, name, seconds):
     for take in range(10):
@@ -136,6 +137,7 @@ def test_takes_of_one_tone_are_not_taken_for_one_recording(earmark, clips, tmp_p
     assert len({clip.group_id for clip in clips()}) == 10
 
 
+@pytest.mark.slow
 def test_splits_follow_the_audio_through_a_copy_and_new_names(earmark, clips, tmp_path):
     def splits(name):
         return {soundfile.read(c.path)[0].tobytes(): c.split for c in clips(name)}
@@ -163,6 +165,7 @@ def test_an_edited_file_keeps_its_split(earmark, clips, tmp_path):
     assert clips() == before
 
 
+@pytest.mark.slow
 def test_urbansounds_slices_are_grouped_with_their_names_and_mostly_without(
     earmark, clips, shared_data, tmp_path
 ):

@@ -31,6 +31,7 @@ def worst_share(clips):
     return max(abs(held[x, s] / sizes[x] - share) for x in sizes for s, share in SHARES.items())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("format", "file", "count", "name", "source", "label"),
     [
@@ -61,6 +62,7 @@ def test_a_real_list_imports_whole_with_no_freesound_recording_in_two_splits(
     assert {row[label] for row in real} == set(BY_DATASET[format])
 
 
+@pytest.mark.slow
 def test_the_two_folds_of_urbansound8k_that_have_audio_are_split_evenly_by_each_seed(
     shared_data, earmark, clips
 ):

@@ -126,6 +126,7 @@ class TestEveryFormat:
     def written(self, format, tmp_path):
         return lambda count=10: WRITERS[format](tmp_path / "it's [data]", count)
 
+    @pytest.mark.slow
     def test_every_clip_arrives_labelled_and_no_recording_is_split(
         self, format, written, earmark, clips
     ):
@@ -140,6 +141,7 @@ class TestEveryFormat:
             for split in ("train", "val", "test")
         }
 
+    @pytest.mark.slow
     def test_the_same_request_changes_nothing(self, format, written, earmark, workspace):
         path = written()
         earmark("import", format, path, "--name", "ds")
@@ -150,11 +152,13 @@ class TestEveryFormat:
             files_in(path if path.is_dir() else path.parent),
         ) == before
 
+    @pytest.mark.slow
     def test_newer_input_adds_a_version_and_moves_no_clip(self, format, written, earmark, clips):
         earmark("import", format, written(), "--name", "ds")
         assert "ds@2: 60 clips" in earmark("import", format, written(15), "--name", "ds").out
         assert set(clips("ds@1")) < set(clips("ds@2"))
 
+    @pytest.mark.slow
     def test_another_recipe_needs_replace(self, format, written, earmark):
         command = ("import", format, written(), "--name", "ds")
         earmark(*command)
@@ -183,6 +187,7 @@ class TestEveryDownload:
             "import", format, root, "--name", "ds", *more, status=status
         )
 
+    @pytest.mark.slow
     def test_its_list_or_the_folder_above_gives_the_same_clips(
         self, format, root, run, earmark, clips, monkeypatch
     ):
@@ -204,6 +209,7 @@ class TestEveryDownload:
         assert run().err == ""
         assert {clip.path for clip in clips()} == set(map(str, {kept, *moved}))
 
+    @pytest.mark.slow
     def test_missing_audio_is_reported_and_found_later_with_no_clip_moving(self, run, clips):
         run("--folds", "1,2,3/4/5")
         lacking = {Path(clip.path) for clip in clips() if clip.split != "train"}
@@ -236,6 +242,7 @@ class TestEveryDownload:
         assert not workspace.root.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "said"),
     [
@@ -269,6 +276,7 @@ def test_a_mistake_is_explained_and_changes_nothing(
     assert files_in(workspace.root) == before
 
 
+@pytest.mark.slow
 def test_import_expand_and_corrupt_load_neither_prefect_nor_torch(tmp_path, workspace):
     script = """
 import sys

@@ -24,6 +24,7 @@ grouped = st.lists(st.tuples(st.integers(0, 20), st.sets(st.sampled_from("abcd")
 seeds = st.integers(0, 99)
 
 
+@pytest.mark.slow
 @given(grouped.map(clips_of), seeds)
 def test_every_group_goes_whole_to_one_split_whatever_the_order(clips, seed):
     assigned = assign_splits(clips, {}, seed)

@@ -58,6 +58,7 @@ def samples_by_id(folder):
     }
 
 
+@pytest.mark.slow
 def test_the_datasets_library_loads_it_whatever_the_ids(earmark, listed, tmp_path):
     listed(
         ["a.wav", "=1+1|<b>dog</b>", "../../test/x", 0, 1, "train"],

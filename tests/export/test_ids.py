@@ -55,6 +55,7 @@ def card(earmark, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pad_s", "is_fetched"), [(0, False), (0.1, False), (10, True)])
 def test_the_list_imports_as_the_same_dataset(
     earmark, workspace, round_trip, rows, pad_s, is_fetched

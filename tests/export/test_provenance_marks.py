@@ -6,6 +6,8 @@ import pytest
 from kit import write_tone
 from stock import Stock, clip
 
+pytestmark = pytest.mark.slow
+
 MARKS = "SELECT simulated, labelled_by_query FROM datasets WHERE latest AND dataset = '{}'"
 
 

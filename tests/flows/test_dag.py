@@ -19,6 +19,8 @@ from earmark.sandbox.world import World
 from earmark.tasks import audio_plan
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 STAGES_OF_LAST_JOB = """SELECT stage FROM stages
     WHERE job = (SELECT arg_max(job, started_at) FROM jobs) ORDER BY started_at"""
 

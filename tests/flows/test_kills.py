@@ -18,6 +18,8 @@ from earmark.sources.client import YtDlpClient
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def site():
@@ -124,8 +126,8 @@ class TestOnASmallDisk:
         self, disk, workspace, site, undisturbed, tmp_path, monkeypatch
     ):
         # From the first commit on, no download is answered until the disk is full.
-        answer = filling(disk, site.answer, lambda *_: crashes.has_part(workspace, "fetches"))
-        monkeypatch.setattr(site, "answer", answer)
+        answer = filling(disk, site.respond, lambda *_: crashes.has_part(workspace, "fetches"))
+        monkeypatch.setattr(site, "respond", answer)
         crashes.set_up(workspace, site, dask="tcp://127.0.0.1:1")  # So it starts its own server.
         with started(workspace, "pipeline", None, tmp_path / "log") as command:
             command.wait_until(lambda: crashes.has_part(workspace, "fetches"))

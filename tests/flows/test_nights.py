@@ -20,6 +20,8 @@ from earmark.workspace import clock
 from earmark.workspace.settings_file import write_settings
 from earmark.workspace.versions import Version
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def nights(monkeypatch):

@@ -9,6 +9,7 @@ from earmark.workspace import clock, versions
 from earmark.workspace.settings_file import write_settings
 
 
+@pytest.mark.slow
 def test_a_healthy_workspace_has_no_problem(earmark, trained):
     assert "is consistent" in earmark("doctor").out
 
@@ -81,6 +82,7 @@ def test_a_damaged_table_is_named(earmark, trained, workspace):
     assert damaged.name in earmark("doctor", status=1).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["clips", "datasets"])
 def test_a_lost_versions_number_is_not_given_to_new_data(
     earmark, trained, workspace, tones, rows, table

@@ -7,6 +7,8 @@ from earmark.orchestration.jobs import Job
 from earmark.workspace import database
 from earmark.workspace.keys import key_of, safe_file_name
 
+pytestmark = pytest.mark.slow
+
 
 def write_files(workspace, *paths):
     files = [workspace.root / path for path in paths]

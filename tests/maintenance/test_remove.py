@@ -6,6 +6,8 @@ from kit import files_in
 from earmark import sql
 from earmark.orchestration.jobs import Job
 
+pytestmark = pytest.mark.slow
+
 
 class Terminal(io.StringIO):
     def isatty(self):

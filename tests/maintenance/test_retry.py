@@ -12,6 +12,8 @@ from earmark.workspace.schemas.datasets import FetchAttempt
 from earmark.workspace.settings import CrawlSettings, JobConfig
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 NOTHING = "Nothing to retry.\n"
 
 

@@ -48,6 +48,7 @@ def test_a_blocked_nights_error_and_remedy_are_each_said_once(earmark, workspace
     assert (said.count("HTTP Error 429"), said.count("earmark retry")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_it_counts_clips_and_fetch_outcomes(earmark, crawl):
     crawl()
     table = csv.DictReader(earmark("status", "--format", "csv").out.splitlines())
@@ -56,6 +57,7 @@ def test_it_counts_clips_and_fetch_outcomes(earmark, crawl):
     assert web["stages"] == "crawl, fetch"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["it's $(mine)", "-x"])
 def test_the_suggested_command_brings_a_child_up_to_date(earmark, lines, tones, tmp_path, name):
     folder = shutil.copytree(tones, tmp_path / "more")
@@ -79,6 +81,7 @@ def test_a_run_is_behind_once_its_training_clips_change(earmark, trained, lines,
     assert run["next"].startswith(expected)
 
 
+@pytest.mark.slow
 def test_it_tells_a_running_job_from_a_failed_one(earmark, trained, workspace, lines, stopped):
     stopped("features", "resample", error=EarmarkError("No luck."), dataset="tones@1", spec="x")
     failed = lines("dataset")["tones"]
@@ -109,6 +112,7 @@ def test_it_names_missing_files_and_broken_settings(trained, workspace, lines):
     assert lines("dataset")["tones"]["ready"] == 15
 
 
+@pytest.mark.slow
 def test_it_loads_neither_prefect_nor_torch(trained, workspace):
     script = "from earmark.cli import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", script, "status", "-w", workspace.root]

@@ -20,6 +20,7 @@ def gradient(model, logits):
     return torch.cat([part.flatten() for part in parts])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", ["mean", "max"])
 def test_chunks_give_the_whole_clips_gradient_under_fixed_statistics(model, noise, pooling):
     model.pooling = pooling
@@ -32,6 +33,7 @@ def test_chunks_give_the_whole_clips_gradient_under_fixed_statistics(model, nois
     assert (gradient(model, chunked) - expected).norm() < 5e-3 * expected.norm()
 
 
+@pytest.mark.slow
 def test_recomputing_a_pass_does_not_change_the_gradient(model, noise, monkeypatch):
     group = [noise(320), noise(40)]
     recomputed = gradient(model, clip_logits(model.train(), group))

@@ -110,6 +110,7 @@ class TestTraining:
 
         return run
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("as_published", [False, True])
     def test_it_learns_tones(self, train, tones, as_published):
         model = train(replace(CONFIG, as_published=as_published, epochs=10), "a")
@@ -117,6 +118,7 @@ class TestTraining:
         scores = clip_logits(model, unseen.clips, "cpu").sigmoid().numpy()
         assert list(scores.argmax(axis=1)) == list(unseen.targets.argmax(axis=1))
 
+    @pytest.mark.slow
     def test_resuming_gives_the_uninterrupted_model_bit_for_bit(self, train, tmp_path):
         def interrupt(frames):
             if (tmp_path / "b").exists():

@@ -58,6 +58,7 @@ app(["train", "--help"])
 """
 
 
+@pytest.mark.slow
 def test_a_built_in_model_is_one_file_and_one_entry(tmp_path):
     shutil.copytree(ROOT / "earmark", tmp_path / "earmark")
     (tmp_path / "earmark/nn/linear.py").write_text(NETWORK)

@@ -11,6 +11,8 @@ from earmark.nn.inference import clip_logits
 from earmark.nn.trainers import DivergedError, TrainConfig
 from earmark.nn.training import fit, load_checkpoint, save_checkpoint
 
+pytestmark = pytest.mark.slow
+
 CONFIG = TrainConfig(epochs=2, batch_size=2, learning_rate=1e-3, seed=0, device="cpu")
 
 

@@ -87,7 +87,8 @@ class TestFinding:
     def test_built_in_models_store_the_settings_that_they_always_did(self, workspace):
         stored = JobConfig().with_model_path(workspace.root).model_dump()["train"]
         assert " ".join(stored) == (
-            "model encoder recipe epochs batch_size learning_rate pooling false_alarms_per_hour seed"
+            "model encoder recipe epochs batch_size learning_rate pooling "
+            "false_alarms_per_hour seed"
         )
 
     def test_the_source_is_what_the_module_imports_and_all_of_it_runs_from_memory(
@@ -213,6 +214,7 @@ class TestCommands:
         write_tone(project / "kitchen.wav", seconds=3)
         earmark("import", "folder", tmp_path / "sounds", "--name", "esc10")
 
+    @pytest.mark.slow
     def test_the_manuals_example_works_and_an_edit_trains_a_new_version(
         self, earmark, workspace, rows, project, tmp_path, monkeypatch
     ):
@@ -242,6 +244,7 @@ class TestCommands:
         earmark("remove", "small", "-y")
         assert [path.name for path in workspace.runs.iterdir() if "small" in path.name] == []
 
+    @pytest.mark.slow
     def test_a_study_is_run_again_after_an_edit(self, earmark, rows, project, monkeypatch):
         monkeypatch.setattr("earmark.report.study_outputs.write", lambda *_: None)  # Slow figures.
         monkeypatch.setattr("earmark.report.page.write_report", lambda *_: None)

@@ -29,6 +29,8 @@ from earmark.runs import detection
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_S = 300
 RESULTS = [
     "SELECT * EXCLUDE (seconds) FROM epochs",

@@ -12,6 +12,8 @@ from earmark.errors import InputError, TransientError
 from earmark.orchestration import task
 from earmark.runs import evaluation
 
+pytestmark = pytest.mark.slow
+
 LOADS_EVERY_FLOW = """
 import pkgutil, sys
 from earmark import flows

@@ -13,6 +13,8 @@ from earmark.orchestration.flow_runs import FlowRunMonitor
 from earmark.workspace import WorkspaceDir, locks
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 CRAWL = {"labels": ["siren"], "source": "http://127.0.0.1:1", "nightly": 2}
 
 

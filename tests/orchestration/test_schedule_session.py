@@ -23,6 +23,8 @@ from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def workspace(tmp_path):

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 import httpx
 import psutil
+import pytest
 from kit import write_label_folders
 from prefect.settings import get_current_settings
 
@@ -16,6 +17,8 @@ from earmark.orchestration.flow_runs import mark_dead_runs
 from earmark.orchestration.jobs import Job
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.settings_file import write_settings
+
+pytestmark = pytest.mark.slow
 
 
 def post_json(url, body):

@@ -70,6 +70,7 @@ def test_the_childs_status_and_output_come_back(tmp_path, status):
     assert (tmp_path / "log").read_text() == "out\nerr\n"
 
 
+@pytest.mark.slow
 def test_after_ctrl_c_the_child_has_time_to_clean_up(tmp_path):
     command = ["sh", "-c", "trap 'sleep 1; echo tidied; exit' TERM; echo started; sleep 600 & wait"]
     with suppress(KeyboardInterrupt), supervised(command, os.environ, tmp_path / "log") as process:

@@ -14,6 +14,8 @@ import earmark as api
 from earmark.datasets import catalog
 from earmark.workspace import database, store
 
+pytestmark = pytest.mark.slow
+
 # Of the 10 videos that the run scored, 8 are those that it was trained and validated on.
 NOW_WITHOUT_LEAKS = {"top_segments": 18, "judgements": 36, "precision_at_k": 74}
 STAGES = "SELECT job, stage FROM stages"

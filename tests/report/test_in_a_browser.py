@@ -6,6 +6,8 @@ from stock import Stock, clip
 from earmark.report.page import write_report
 from earmark.workspace import WorkspaceDir
 
+pytestmark = pytest.mark.slow
+
 pytest_plugins = ["browser"]
 
 LABELS = ["<img src=x>", "</svg><b>&amp;", r"$\frac{a$", "$x^2$", "_quiet", "犬の鳴き声"]

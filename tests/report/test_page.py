@@ -12,6 +12,8 @@ from earmark.report import page
 from earmark.report.page import is_done, write_report
 from earmark.workspace.schemas.jobs import JobEvent, JobFileConfig, StageEvent
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stock(workspace):

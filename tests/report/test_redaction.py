@@ -48,6 +48,7 @@ def test_an_address_loses_its_secret_and_nothing_else(text, shown):
     assert redact(shown or text) == (shown or text)
 
 
+@pytest.mark.slow
 def test_neither_the_report_nor_a_nights_summary_shows_a_password(workspace):
     address, stock = "https://me:hunter2@example.org/a.mp3", Stock(workspace)
     stock.dataset("mine", [clip(address, "dog")])

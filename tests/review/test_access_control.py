@@ -50,6 +50,7 @@ def test_what_a_rater_is_sent_does_not_depend_on_how_others_voted(crawl, site):
     assert review.assign("b") == before
 
 
+@pytest.mark.slow
 def test_beyond_loopback_each_link_opens_only_its_own_pages(crawl, site):
     crawl()
     review = site(needs_token=True)
@@ -76,6 +77,7 @@ def test_beyond_loopback_each_link_opens_only_its_own_pages(crawl, site):
     assert statuses() == [200] * 6
 
 
+@pytest.mark.slow
 def test_links_last_until_the_key_is_deleted(crawl, site, workspace):
     crawl()
     token, key = site().guard.token("rater"), workspace.root / "review.key"

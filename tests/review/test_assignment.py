@@ -1,6 +1,8 @@
 import errno
 from collections import Counter
 
+import pytest
+
 from earmark.review.queues import ReviewScope
 from earmark.workspace import database, filesystem
 
@@ -9,6 +11,7 @@ def ids(assignment):
     return [question["id"] for question in assignment["questions"]]
 
 
+@pytest.mark.slow
 def test_each_question_gets_three_different_raters_and_no_more(crawl, site, rows):
     crawl()
     review = site()
@@ -30,6 +33,7 @@ def test_a_tie_gets_another_rater(crawl, site, rows):
     assert rows("SELECT votes, yes, present FROM verdicts") == [(5, 2, False)]
 
 
+@pytest.mark.slow
 def test_concurrent_raters_get_different_questions_in_random_order(crawl, site):
     crawl(segments=20)
     review = site()
@@ -45,6 +49,7 @@ def test_a_rater_who_left_does_not_keep_questions_from_others(crawl, site):
     assert len(review.answer_all("stays")) == 8
 
 
+@pytest.mark.slow
 def test_a_half_finished_sample_is_the_start_of_each_labels_random_order(crawl, site, rows):
     crawl(items=8, seconds=0.1)
     site(votes=1, sample=6).answer_all("a", queue="sample", at_most=6)
@@ -52,6 +57,7 @@ def test_a_half_finished_sample_is_the_start_of_each_labels_random_order(crawl, 
     assert rows(judged) == [(label, rank) for label in ("dog", "rain") for rank in (1, 2, 3)]
 
 
+@pytest.mark.slow
 def test_names_that_differ_in_case_or_spacing_are_one_rater_even_after_a_restart(crawl, site, rows):
     crawl()
     site().answer_all("  Rater  É ", at_most=3)
@@ -59,6 +65,7 @@ def test_names_that_differ_in_case_or_spacing_are_one_rater_even_after_a_restart
     assert rows("SELECT rater, count(*) FROM votes GROUP BY ALL") == [("Rater É", 8)]
 
 
+@pytest.mark.slow
 def test_a_repeated_post_is_stored_once_and_an_undo_brings_the_question_back(crawl, site, rows):
     crawl()
     review = site(votes=1)
@@ -111,6 +118,7 @@ def test_the_ranking_by_stretch_asks_about_overlapping_segments_once(crawl, site
     assert site(scope=ReviewScope(ranking="stretch")).assign("a")["left"] == 4
 
 
+@pytest.mark.slow
 def test_gc_and_remove_keep_every_vote_and_the_rule(crawl, site, earmark, rows, workspace):
     crawl(segments=9)  # Enough votes for the ledger's parts to be merged.
     site(votes=1).answer_all("a")

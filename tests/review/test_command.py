@@ -7,10 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 from kit import files_in
 from stock import Stock, clip
 
 from earmark.review.queues import ReviewScope
+
+pytestmark = pytest.mark.slow
 
 
 def test_five_raters_lose_no_acknowledged_vote_when_the_server_is_killed(crawl, server, site, rows):

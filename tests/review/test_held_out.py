@@ -19,6 +19,8 @@ from earmark.workspace.schemas.runs import (
     MetricRow,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def held_out(crawl, workspace):

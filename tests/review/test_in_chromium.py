@@ -1,8 +1,11 @@
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 from stock import Stock
+
+pytestmark = pytest.mark.slow
 
 pytest_plugins = ["browser"]
 expect.set_options(timeout=120_000)

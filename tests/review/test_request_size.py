@@ -3,8 +3,10 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import capped
+import pytest
 
 
+@pytest.mark.slow
 def test_a_huge_post_is_refused_before_it_is_read_and_the_site_goes_on(crawl, workspace):
     crawl(items=1, seconds=1.0)
     command = capped.command(capped.EARMARK, "review", "-w", workspace.root, "--port", 0)

@@ -62,6 +62,7 @@ def test_agreement_allows_any_number_of_raters_and_keeps_simulated_ones_apart(wo
     assert (simulated["agreement"], simulated["alpha"], simulated["simulated"]) == (1, None, True)
 
 
+@pytest.mark.slow
 def test_each_labels_interval_is_scipys_and_unjudged_clips_are_not_wrong(workspace):
     crawled(workspace, dog=12, rain=5, bell=3, yeti=2)
     answers = {(f"dog{n}", "Dog"): [1, n < 7, 0] for n in range(9)}

@@ -101,6 +101,7 @@ def test_a_hub_that_says_nothing_is_asked_once(hub, tmp_path, monkeypatch, capsy
     assert (auto_encoder.best_downloaded(), auto_encoder.to_try(tmp_path)) == (WHISPER, [])
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_encoder_when_a_better_one_arrives(hub, earmark, rows, tmp_path):
     earmark("import", "folder", write_label_folders(tmp_path / "tones"), "--name", "tones")
     train = "train", "tones", "--model", "probe", "--name", "m"

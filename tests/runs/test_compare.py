@@ -19,6 +19,7 @@ ALARMS = """SELECT label, value * hours, hours * 3600 FROM metrics
     WHERE metric = 'false_alarms_per_hour' AND run_version = 1 AND truth = '{}'"""
 
 
+@pytest.mark.slow
 def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
     earmark, workspace, rows, tmp_path, monkeypatch
 ):

@@ -11,7 +11,7 @@ from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.runs import detection
 
-pytestmark = pytest.mark.usefixtures("trained")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("trained")]
 
 SEGMENT_S, HOP_S = 128 * 512 / 44_100, 64 * 512 / 44_100
 TIMES_SCORED = "SELECT clip_id, count(*) FROM stored.scans GROUP BY ALL ORDER BY ALL"

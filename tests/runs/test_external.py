@@ -50,6 +50,7 @@ def give(earmark, tmp_path, web):
     return run
 
 
+@pytest.mark.slow
 def test_a_file_of_logits_becomes_a_run_like_the_others(give, earmark, workspace, rows):
     said = give("ast", [*lines_of(logits(1)), "taught,dog,0", "c00,speech,1"])
     assert "2 scores are for other clips or labels" in said.err
@@ -72,6 +73,7 @@ def test_a_file_of_logits_becomes_a_run_like_the_others(give, earmark, workspace
     assert rows("FROM runs") + rows("FROM stored.scores") == []
 
 
+@pytest.mark.slow
 def test_only_scores_that_disagree_make_a_new_version(give, earmark, workspace, web, rows):
     Stock(workspace).dataset("other", web)
     give("ast", lines_of(logits(1)))
@@ -100,6 +102,7 @@ def test_a_bad_file_is_refused_with_its_cause_and_nothing_is_stored(give, worksp
     assert "trained@2" in give("trained", good, "--replace").out
 
 
+@pytest.mark.slow
 def test_runs_are_compared_with_the_first_and_versions_with_the_one_before(
     give, earmark, workspace, rows
 ):
@@ -140,6 +143,7 @@ def test_scores_for_an_older_test_set_are_not_compared_on_new_clips(give, earmar
     assert "no scores for 1 of the 41" in earmark("compare", "m", "--on", "web", status=2).err
 
 
+@pytest.mark.slow
 def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, workspace, rows):
     give("m", lines_of(logits(1)))
     earmark("compare", "m", "--on", "web")  # Which the votes must outdate.

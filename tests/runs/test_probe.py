@@ -47,6 +47,7 @@ def embeddings(path, encoder, start_s=0):
         return np.array(frames)
 
 
+@pytest.mark.slow
 def test_a_probe_learns_and_finds_its_sound_in_a_file(earmark, tones, whisper, tmp_path):
     encoder = shutil.copytree(whisper, tmp_path / "encoder")
     assert "embeddings" in earmark("features", "tones", "--spec", "probe", "--encoder", encoder).err
@@ -104,6 +105,7 @@ def test_embeddings_are_keyed_by_the_weights_and_not_by_where_they_lie(whisper, 
         pretrained.folder_of(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
@@ -149,6 +151,7 @@ def test_only_the_probe_takes_an_encoder(earmark, tones):
     assert "neither a folder nor a Hugging Face name" in ran.err
 
 
+@pytest.mark.slow
 def test_a_hub_that_refuses_gets_no_telemetry_and_a_plain_error(tmp_path):
     asked = []
 

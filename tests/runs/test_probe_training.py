@@ -21,6 +21,8 @@ from earmark.workspace.schemas.curation import Vote
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 SR = 16_000
 
 

@@ -67,6 +67,7 @@ def detected(earmark, run):
     return json.loads(earmark("detect", run, "yard.wav", "--format", "json").out)
 
 
+@pytest.mark.slow
 def test_a_copy_detects_with_no_workspace_and_no_encoder(earmark, probe, workspace, whisper):
     shutil.copytree(probe(), "away")
     shutil.rmtree(workspace.root)
@@ -189,6 +190,7 @@ def test_a_name_or_a_folder_that_could_mislead_is_refused(earmark, probe):
     assert "no such folder" in earmark("detect", "runs/typo", "yard.wav", status=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "made_by", "marks"),
     [
@@ -209,6 +211,7 @@ def test_an_exported_run_carries_its_datasets_marks(
         assert [mark for mark in ("simulated", "labelled by query") if mark in said] == marks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "dcase", "audacity", "tracks"])
 def test_import_and_events_read_what_detect_writes(earmark, probe, tmp_path, rows, format):
     probe()

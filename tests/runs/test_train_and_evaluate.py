@@ -13,6 +13,8 @@ from earmark.audio.feature_cache import FeatureCache
 from earmark.runs import detection, selection
 from earmark.sandbox import synth
 
+pytestmark = pytest.mark.slow
+
 WORK_DONE = "SELECT stage FROM stages ORDER BY started_at"
 
 

@@ -10,6 +10,7 @@ from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "runs"), [("piczak", 2), ("walnet", 1)])
 def test_new_groups_make_a_new_run_only_of_a_model_that_samples_by_them(workspace, model, runs):
     a, b, val = clip("a", "dog"), clip("b", "rain"), clip("c", "dog", split="val")

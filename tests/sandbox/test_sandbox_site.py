@@ -141,6 +141,7 @@ def test_a_removed_video_leaves_the_search_and_says_so(ydl, site):
         download(ydl, site, a_video())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "text"),
     [

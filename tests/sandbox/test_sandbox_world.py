@@ -134,6 +134,7 @@ def test_events_are_audible_at_their_ground_truth_times(world, codec, tmp_path):
     assert level_db(samples, 0, video.scene.sounds[0].start_s) < -35
 
 
+@pytest.mark.slow
 def test_another_process_makes_the_same_bytes():
     script = f"""
 import dataclasses, hashlib
@@ -201,6 +202,7 @@ def test_an_impossible_design_is_refused_by_name(mistake):
         World(Design(**mistake))
 
 
+@pytest.mark.slow
 def test_videos_validation_and_test_share_no_esc10_recording(shared_data):
     world = World(Design(sounds=shared_data / "esc10", labels=2))
     val, test = ({c.group for c in world.clean if c.split == split} for split in ("val", "test"))

@@ -17,6 +17,8 @@ from earmark.sandbox.video import Kind
 from earmark.sandbox.world import World
 from earmark.workspace.settings_file import write_settings
 
+pytestmark = pytest.mark.slow
+
 PLAIN = World(tiny_design())
 _ODD = (World(tiny_design(seed=s, videos_per_label=13, dead=0.15, oddities=0.5)) for s in range(50))
 ODD = next(w for w in _ODD if any(v.kind is Kind.TWO_QUERIES for v in w.videos.values()))

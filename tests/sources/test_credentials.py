@@ -27,6 +27,7 @@ def prefects_records(api):
     return str([listed(kind) for kind in ("flow_runs", "task_runs", "logs", "artifacts")])
 
 
+@pytest.mark.slow
 def test_cookies_and_proxy_are_used_and_written_nowhere(
     earmark, prefect, web, workspace, configure, rows, tmp_path
 ):

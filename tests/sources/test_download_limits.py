@@ -1,4 +1,5 @@
 import capped
+import pytest
 from kit import files_in, write_tone
 
 FETCH = """
@@ -25,6 +26,7 @@ def without_end(length=None):
     return answer
 
 
+@pytest.mark.slow
 def test_downloads_past_a_limit_are_refused_whether_or_not_they_state_it(
     web, configure, workspace, rows, tmp_path
 ):

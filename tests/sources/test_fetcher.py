@@ -16,6 +16,8 @@ from earmark.sandbox.video import RESTRICTED, Codec, Kind, State
 from earmark.sandbox.world import World
 from earmark.sources import rate_limiter
 
+pytestmark = pytest.mark.slow
+
 WORLD = World(tiny_design(labels=3, videos_per_label=30, dead=0.2, oddities=0.4))
 MEMBER = "127.0.0.1\tFALSE\t/\tFALSE\t0\tsandbox\tmember\n"
 

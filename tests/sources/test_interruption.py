@@ -5,9 +5,11 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
 from kit import write_tone
 
 
+@pytest.mark.slow
 def test_a_stalled_fetch_holds_up_neither_a_query_nor_ctrl_c(
     earmark, web, configure, rows, tmp_path
 ):

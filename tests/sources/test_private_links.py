@@ -40,6 +40,7 @@ def column(folder, name):
         return [row[name] for row in csv.DictReader(file)]
 
 
+@pytest.mark.slow
 def test_links_that_differ_only_in_a_secret_stay_apart_and_show_none(
     earmark, web, fetch, listed, workspace, rows, tmp_path
 ):

@@ -80,6 +80,7 @@ def refusal(reason, subreason=None, **screen):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("outcome", "reason", "subreason"),
     [

@@ -45,6 +45,7 @@ def test_label_key_is_defined_only_for_a_query_or_a_view_that_calls_it():
     assert [sql.dependencies(t).calls("label_key") for t in texts] == [False, False, True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

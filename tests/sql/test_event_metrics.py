@@ -229,12 +229,14 @@ def sed_scores_eval_psds(case, scenario):
     return psds(scores, truth, durations, alpha_st=1, max_efpr=100, **parameters)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES | CROWDED)
 def test_event_based_f1_is_sed_evals(report, name):
     expected = sed_eval_metrics((CASES | CROWDED)[name])
     assert {column: report[name][column] for column in expected} == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", SCENARIOS)
 @pytest.mark.parametrize("name", CASES)
 def test_psds_is_sed_scores_evals(report, name, scenario):

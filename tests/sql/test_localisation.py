@@ -103,6 +103,7 @@ def test_a_test_clip_that_the_run_was_trained_or_validated_on_is_left_out(worksp
     assert (row["clips"], row["f1"]) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [

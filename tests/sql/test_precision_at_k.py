@@ -15,6 +15,8 @@ from earmark.workspace import database
 from earmark.workspace.schemas.curation import Duplicate, FingerprintRow, Vote
 from earmark.workspace.schemas.runs import Detection, DetectionShard, RunClip, ScoredClip
 
+pytestmark = pytest.mark.slow
+
 LABELS = ("bark", "rain", "siren")
 
 

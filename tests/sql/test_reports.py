@@ -46,6 +46,7 @@ def two_nights(stock):
     stock.fetch(["dead too"], "gone", "Private video", night=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sql.folder("reports"))
 def test_a_report_runs_on_an_empty_workspace_and_hides_no_view(name, workspace):
     assert len(database.query(workspace, sql.report(name))) == (name == "overview")
@@ -225,6 +226,7 @@ def test_figures_on_a_crawl_or_its_descendants_are_agreement_with_the_query(stoc
         assert set(report(name, "measures")) == {("agreement with the query",)}, name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["sandbox", "youtube"])
 def test_only_the_sandbox_is_simulated(source, workspace, report):
     stock = Stock(workspace, source)

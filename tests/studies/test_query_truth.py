@@ -10,6 +10,8 @@ from sklearn.metrics import confusion_matrix
 from earmark.nn import piczak
 from earmark.sandbox import synthetic_datasets
 
+pytestmark = pytest.mark.slow
+
 STUDY = ("study", "query-truth", "--epochs", 2)
 
 

@@ -7,6 +7,8 @@ from kit import PITCHES, files_in, write_label_folders, write_tone
 
 from earmark.runs import training
 
+pytestmark = pytest.mark.slow
+
 TOY = ("--seeds", 2, "--epochs", 1)
 
 

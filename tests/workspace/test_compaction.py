@@ -35,6 +35,7 @@ def files_read(workspace, table):
         return snapshot.files_to_read(table)
 
 
+@pytest.mark.slow
 def test_no_view_changes_when_an_older_workspace_is_compacted(workspace):
     stock, items = Stock(workspace), [f"v{n}" for n in range(DUE)]
     stock.fetch(items)
@@ -59,6 +60,7 @@ def test_no_view_changes_when_an_older_workspace_is_compacted(workspace):
     assert every_view() == before
 
 
+@pytest.mark.slow
 def test_a_reader_during_compaction_sees_every_commit_whole(workspace, stock, rows, monkeypatch):
     monkeypatch.setattr(compaction, "COMPACT_AT_FILES", 2)
     monkeypatch.setattr(compaction, "_MAX_ROWS", 20)
@@ -80,6 +82,7 @@ def test_a_reader_during_compaction_sees_every_commit_whole(workspace, stock, ro
     assert len(files_read(workspace, "runs")) <= 4
 
 
+@pytest.mark.slow
 def test_printed_views_outlast_their_compacted_file_and_the_next_job(earmark, workspace, stock):
     stock.run("m", "d", DUE)
     [compacted] = files_read(workspace, "runs")

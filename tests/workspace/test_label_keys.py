@@ -88,6 +88,7 @@ def test_another_client_matches_a_literal_whatever_its_case_and_separators(works
     assert other_client(select) == [("a",)]
 
 
+@pytest.mark.slow
 def test_the_printed_views_can_be_loaded_again_into_a_database_file(earmark, workspace, tmp_path):
     workspace.create()
     for part_id, label in enumerate(["Straße", "ﬁre"]):
@@ -108,6 +109,7 @@ def test_commits_and_appends_store_keys_and_a_drop_forgets_them(workspace):
     assert manifest(workspace)["label_keys"] == {"Car horn": "carhorn"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format_number", [1, 2])
 def test_a_workspace_without_keys_is_read_unchanged_and_its_next_commit_adds_them(
     workspace, rows, other_client, format_number

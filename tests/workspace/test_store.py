@@ -22,6 +22,7 @@ def count(workspace):
     return database.rows(workspace, COUNT)[0]["n"]
 
 
+@pytest.mark.slow
 def test_every_view_is_empty_before_anything_is_written(workspace):
     with database.connect(workspace) as connection:
         views = [name for (name,) in connection.sql("SHOW TABLES").fetchall()]
@@ -49,6 +50,7 @@ def test_a_commit_that_dies_before_its_manifest_leaves_no_trace(workspace, monke
     assert len(list(workspace.root.glob("tables/events/*"))) == 1
 
 
+@pytest.mark.slow
 def test_writers_at_once_lose_no_row_while_the_ledger_is_merged(workspace):
     workspace.create()
 
@@ -99,6 +101,7 @@ def test_a_moved_workspace_opens_under_any_name(workspace, tmp_path, name):
     assert count(moved) == 2
 
 
+@pytest.mark.slow
 def test_the_printed_views_work_in_another_duckdb(earmark, tmp_path):
     earmark("import", "folder", write_label_folders(tmp_path / "sounds"), "--name", "tones")
     with duckdb.connect() as client:

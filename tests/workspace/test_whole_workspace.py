@@ -33,6 +33,7 @@ def test_a_workspace_cannot_be_inside_a_file(earmark, tmp_path):
     assert "which is a file" in earmark("init", "-w", tmp_path / "notes" / "w", status=2).err
 
 
+@pytest.mark.slow
 def test_a_moved_or_copied_workspace_has_nothing_to_redo(earmark, workspace, tmp_path):
     outside = write_label_folders(tmp_path / "sounds", seconds=0.5)
     write_label_folders(workspace.root / "mine", seconds=0.6)
