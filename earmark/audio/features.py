@@ -1,6 +1,6 @@
 """Find which blocks of features are missing from the cache, and compute them.
 
-torch, librosa and transformers are imported only where they are used, so that planning is quick.
+torch and transformers are imported only where they are used, so that planning is quick.
 """
 
 from collections import defaultdict

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-import librosa
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -63,9 +62,26 @@ class _FilterBank:
         return np.maximum(mel, 10 ** (FLOOR_DB / 10), out=mel)
 
 
+def mel_filters(spec: FeatureSpec) -> Powers:
+    """(bands, bins): `librosa.filters.mel`, bit for bit. Importing that takes a second.
+
+    They are triangles of unit area on Slaney's scale, which is linear up to 1 kHz, or 15 mels.
+    """
+    hz_per_mel, log_step = 200 / 3, np.log(6.4) / 27
+    knee = 1000 / hz_per_mel
+    mels = np.linspace(0, knee + np.log(spec.rate / 2 / 1000) / log_step, spec.bands + 2)
+    edges_hz = np.where(mels < knee, hz_per_mel * mels, 1000 * np.exp(log_step * (mels - knee)))
+    offsets = edges_hz[:, None] - np.fft.rfftfreq(spec.window, 1 / spec.rate)
+    widths = np.diff(edges_hz)[:, None]
+    slopes = np.minimum(-offsets[:-2] / widths[:-1], offsets[2:] / widths[1:])
+    triangles: Powers = slopes.clip(min=0).astype(np.float32)
+    triangles *= 2 / (edges_hz[2:] - edges_hz[:-2])[:, None]
+    return triangles
+
+
 @cache
 def _filter_bank(spec: FeatureSpec) -> _FilterBank:
-    weights = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands).T
+    weights = mel_filters(spec).T
     submatrices = list(_submatrices(weights, slice(0, spec.bands)))
     window = torch.hann_window(spec.window, dtype=torch.float64)
     min_fraction = weights.max(axis=0) * 10 ** (-SINGLE_PRECISION_DB / 10)

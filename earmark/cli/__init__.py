@@ -1,5 +1,6 @@
 """The `earmark` command. Modules here import their work lazily, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import signal
@@ -45,6 +46,8 @@ for registered in app.registered_commands:
 
 
 def main() -> None:
+    # Importing torch makes a million objects, which the default of 700 would scan again and again.
+    gc.set_threshold(100_000)
     log = logging.getLogger("earmark")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [ConsoleHandler()], False

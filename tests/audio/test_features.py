@@ -7,10 +7,12 @@ from kit import write_tone
 from earmark.audio import features
 from earmark.audio.decode import load
 from earmark.audio.feature_cache import FeatureCache, Window, write_shard
+from earmark.audio.logmel import mel_filters
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.resample import Recording, needs_resampling, resample
 from earmark.audio.specs import SPECS, EmbeddingSpec
 from earmark.audio.verify import verify
+from earmark.curation.fingerprint import SPEC as FINGERPRINT_SPEC
 from earmark.nn.embedding_method import FORMAT_1
 
 SPEC = SPECS["walnet"]
@@ -100,3 +102,9 @@ def test_feature_keys_are_those_of_released_workspaces():
         "piczak-f8ca98b2cfb7ce782cdb",
         "probe-ee31b395d9f992b14008",
     ]
+
+
+@pytest.mark.parametrize("spec", [*SPECS.values(), FINGERPRINT_SPEC], ids=lambda spec: spec.name)
+def test_the_mel_filters_are_librosas_bit_for_bit(spec):
+    expected = librosa.filters.mel(sr=spec.rate, n_fft=spec.window, n_mels=spec.bands)
+    np.testing.assert_array_equal(mel_filters(spec), expected)
