@@ -10,6 +10,7 @@ from earmark.orchestration.jobs import Job
 from earmark.report import night, summaries
 from earmark.report.terminal import print_out
 from earmark.runs import kept_encoder
+from earmark.runs.probe_clips import further_datasets
 from earmark.runs.training_plan import TrainingInputs
 from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
@@ -76,7 +77,7 @@ def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
         searched = crawl_background(job) if config.background_searches else None
         listed = mix(job, listed, list(filter(None, [searched, *backgrounds])))
     expanded = expand(job, listed, config.pad_s)
-    checked = check(job, expanded, *others)
+    checked = check(job, expanded, *others, *further_datasets(workspace, settings.model, expanded))
     fetched_others = [fetch(job, other, checked) for other in others]
     # A download that has just failed in the crawl is not attempted again.
     fetched = fetch(job, expanded, checked, "untried" if is_crawled else None)

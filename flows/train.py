@@ -8,6 +8,7 @@ from earmark.orchestration.flow import Name, Request, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import summaries
 from earmark.runs import kept_encoder
+from earmark.runs.probe_clips import further_datasets
 from earmark.runs.training_plan import TrainingInputs, validate
 from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
@@ -44,7 +45,8 @@ def train_flow(job: Job, request: TrainRequest) -> Version:
     kept = kept_encoder.of_names(job.workspace, "run", request.run)
     job, encoders = choose_encoder(job, inputs.settings.model, dataset, kept)
     inputs = replace(inputs, settings=job.config.train)
-    checked = check(job, dataset, val)
+    further = further_datasets(job.workspace, inputs.settings.model, dataset)
+    checked = check(job, dataset, val, *further)
     plan = AudioPlan(job)
     plan.add_training(inputs)
     prepared = prepare_audio(job, [checked], plan, *encoders)

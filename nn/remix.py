@@ -31,7 +31,7 @@ _HZ = np.fft.rfftfreq(_PADDED, 1 / RATE).astype(np.float32)
 @dataclass(frozen=True)
 class Remix:
     samples: Samples  # (WINDOW,)
-    clip: int  # Its source, whose fold it must share.
+    clip: int  # Its source, whose fold its positives share.
     segments: NDArray[np.integer]  # (SEGMENTS,): the source's, whose targets it takes, or −1.
 
 

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
+from pathlib import Path
 
 from earmark.nn.registry import model_spec
-from earmark.orchestration.executors import device, executor_for
+from earmark.orchestration.executors import device, executor_for, files_outside
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
 from earmark.progress import ProgressCallback, pluralise, progress
@@ -46,7 +47,10 @@ def train_on_cluster(job: Job, runs: Sequence[TrainingInputs], *prepared: Output
         with job.stage("train", runs[0].val.name), _reserved(job, plans):
             for plan in plans:
                 _log_exclusions(plan, f"{plan.inputs.name}: ")
-            shards = [Shard(f"fit {plan.inputs.name}", [plan]) for plan in plans]
+            shards = [
+                Shard(f"fit {plan.inputs.name}", [plan], _remixed_files(job, plan))
+                for plan in plans
+            ]
             title = f"Training {pluralise(len(plans), 'run[s]')} on the cluster"
             with executor_for(job) as executor, progress(title, len(plans)) as advance:
                 for index, curve in executor.run(fit_run, shards, advance):
@@ -57,6 +61,12 @@ def train_on_cluster(job: Job, runs: Sequence[TrainingInputs], *prepared: Output
 @shard_task
 def fit_run(job: Job, plan: TrainingPlan, advance: ProgressCallback) -> training.LearningCurve:
     return training.fit_and_save(job.workspace, plan, device(job), advance)
+
+
+def _remixed_files(job: Job, plan: TrainingPlan) -> list[Path]:
+    """Only the probe reads audio while it trains."""
+    paths = {clip.recording_path for clip in plan.train_audio} if plan.probe else set()
+    return files_outside(job, (job.workspace.root / path for path in sorted(paths)))
 
 
 def _plan(job: Job, inputs: TrainingInputs) -> TrainingPlan:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from earmark.workspace.schemas.curation import LabelIssue
+from earmark.workspace.schemas.curation import HEARD, LabelIssue
 from earmark.workspace.schemas.datasets import ResolvedClip
 
 Interval = tuple[float, float]
@@ -80,7 +80,7 @@ def apply_votes(
             restored = merge_intervals([*kept, *_subtract([inside], no)])
             kept = restored if _can_trim(clip) else [whole]
     if yes:
-        return LabelDecision("listeners heard it", "votes", kept)
+        return LabelDecision(HEARD, "votes", kept)
     if kept != list(decision.kept):
         where = "in the rest" if kept else "where the model did"
         return LabelDecision(f"listeners did not hear it {where}", "votes", kept)

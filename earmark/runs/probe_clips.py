@@ -10,11 +10,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from earmark.datasets import catalog
+from earmark.nn.registry import takes_encoder
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.schemas import from_arrow
-from earmark.workspace.schemas.curation import CleaningDecision
+from earmark.workspace.schemas.curation import HEARD, CleaningDecision
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
+
+PROBE_VERSION = 1  # Raise it when the same clips start to give another probe.
 
 ClipLabel = tuple[str, str]
 """A clip's id, and a label."""
@@ -25,10 +28,9 @@ class ProbeClips:
     train: Sequence[ResolvedClip]
     learns_from_val: bool
     rejected: Sequence[ClipLabel] = ()  # `clean` dropped these, so they give no positive.
-    confirmed: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
-    """Listeners' votes decided these. Their positives lie within these spans of the item."""
-    cut: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
-    """The spans of background in which `clean` found a label's sound. They are not negatives."""
+    heard: Sequence[ClipLabel] = ()  # Listeners said that the sound is there.
+    spans: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
+    """Where in its item a sound is: as far as votes decided that, or as cut from background."""
 
     @classmethod
     def before_cleaning(
@@ -41,25 +43,25 @@ class ProbeClips:
         """The clips of a cleaned dataset's parent, without its near-duplicates."""
         part = workspace.store.manifest_parts()[cleaned.part_id]
         by_id = {clip.clip_id: clip for clip in parents_clips}
-        rejected, duplicates, confirmed, cut = [], set(), defaultdict(list), defaultdict(list)
+        rejected, heard, duplicates, spans = [], [], set(), defaultdict(list)
         for each in from_arrow(CleaningDecision, workspace.store.read(part, "decisions")):
             if not (clip := by_id.get(each.clip_id)):
                 continue
-            span = each.start_s or clip.start_s, each.end_s or clip.end_s
+            key = clip.clip_id, each.label
             if each.decided_by == "fingerprint":
-                duplicates.add((clip.clip_id, each.label))
+                duplicates.add(key)
+            if each.reason == HEARD or (each.action, each.decided_by) == ("cut", "votes"):
+                heard.append(key)
             if each.action == "drop":
-                rejected.append((clip.clip_id, each.label))
-            elif each.action == "cut":
-                cut[clip.clip_id, each.label].append(span)
-            elif each.decided_by == "votes":
-                confirmed[clip.clip_id, each.label].append(span)
+                rejected.append(key)
+            elif each.action == "cut" or each.decided_by == "votes":
+                spans[key].append((each.start_s or clip.start_s, each.end_s or clip.end_s))
         distinct = [
             clip
             for clip in parents_clips
             if not (clip.labels and all((clip.clip_id, its) in duplicates for its in clip.labels))
         ]
-        return cls(distinct, learns_from_val, rejected, dict(confirmed), dict(cut))
+        return cls(distinct, learns_from_val, rejected, heard, dict(spans))
 
 
 def cleaned_from(workspace: WorkspaceDir, dataset: Version) -> Version | None:
@@ -67,6 +69,12 @@ def cleaned_from(workspace: WorkspaceDir, dataset: Version) -> Version | None:
     if origin.made_by == "clean" and origin.parent and origin.parent_version:
         return Version("dataset", origin.parent, origin.parent_version)
     return None
+
+
+def further_datasets(workspace: WorkspaceDir, model: str, dataset: Version) -> list[Version]:
+    """The datasets whose audio this model reads besides its training set's."""
+    parent = cleaned_from(workspace, dataset) if takes_encoder(model) else None
+    return [parent] if parent else []
 
 
 def is_an_experiment(workspace: WorkspaceDir, dataset: Version) -> bool:

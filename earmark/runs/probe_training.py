@@ -1,8 +1,8 @@
 """Training a probe: label the segments, remix them, cross-fit the heads, and measure the result."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 
 import numpy as np
@@ -31,9 +31,9 @@ from earmark.nn.segment_labels import (
     label_segments,
 )
 from earmark.nn.trainers import TrainConfig
-from earmark.progress import ProgressCallback
+from earmark.progress import ProgressCallback, pluralise
 from earmark.runs import selection
-from earmark.runs.probe_clips import ProbeClips
+from earmark.runs.probe_clips import ClipLabel, ProbeClips
 from earmark.runs.training_plan import TrainingPlan
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
@@ -45,6 +45,7 @@ log = logging.getLogger(__name__)
 _MAX_SEGMENTS, _MAX_SCORES = 500_000, 200_000_000  # They bound memory to about 3 GB.
 _REMIXES_PER_CLIP, _MAX_REMIXES = 10, 2000
 _HISS_WINDOWS = 60
+_ABSENT_LOGIT = -20
 _REMIX_PROGRESS = 0.8  # Its share of the time.
 
 
@@ -69,6 +70,9 @@ def train_probe(
     found = _label(segments, given, groups, clips, plan, plan.probe)
     audio = _ClipAudio(workspace, clips, spec)
     examples = _with_remixes(segments, found, audio, projection, config, advance)
+    if audio.lost:
+        lost = pluralise(len(audio.lost), "recording[s] [is|are] missing or unreadable")
+        log.warning("%s, and could not be remixed. See `earmark status`.", lost)
     rows = [range(*ends) for ends in pairwise([0, *accumulate(map(len, segments))])]
     del segments
 
@@ -90,6 +94,12 @@ def train_probe(
         advance((1 - _REMIX_PROGRESS) / config.epochs)
 
     out_of_fold = [clip.numpy() for clip in fit.out_of_fold(rows)]
+    # A sound that listeners heard in background is no false alarm.
+    for key, (row, column) in _cells(clips, labels, plan.probe.heard).items():
+        if not given[row, column]:
+            logits_in_clip = out_of_fold[row][:, column]
+            spans, per_s = plan.probe.spans[key], spec.frames_per_s
+            logits_in_clip[_inside(spans, clips[row], len(logits_in_clip), per_s)] = _ABSENT_LOGIT
     return epochs, list(_curves(out_of_fold, found, given, groups, spec.frames_per_s))
 
 
@@ -124,47 +134,69 @@ def _label(
 ) -> SegmentLabels:
     """Segment labels that agree with what `clean` and listeners have decided."""
 
-    def only(chosen: set[tuple[str, str]]) -> NDArray[np.bool_]:
-        narrowed = [
-            replace(clip, labels=tuple(its for its in clip.labels if (clip.clip_id, its) in chosen))
-            for clip in clips
-        ]
-        return selection.targets(narrowed, plan.labels)
+    def mask(chosen: Sequence[ClipLabel]) -> NDArray[np.bool_]:
+        marked = np.zeros_like(given)
+        for row, column in _cells(clips, plan.labels, chosen).values():
+            marked[row, column] = True
+        return marked
 
-    found = label_segments(
-        segments, given, groups, only(set(known.confirmed)), only(set(known.rejected))
-    )
-    row_of = {clip.clip_id: row for row, clip in enumerate(clips)}
-    for (clip_id, label), spans in (*known.confirmed.items(), *known.cut.items()):
-        if (row := row_of.get(clip_id)) is None or label not in plan.labels:
-            continue
-        column = plan.labels.index(label)
+    found = label_segments(segments, given, groups, mask(known.heard), mask(known.rejected))
+    for key, (row, column) in _cells(clips, plan.labels, list(known.spans)).items():
         targets, scores = found.targets[row][:, column], found.scores[row][:, column]
-        centres_s = clips[row].start_s + (np.arange(len(targets)) + 1) / plan.spec.frames_per_s
-        inside = np.any([(a <= centres_s) & (centres_s <= b) for a, b in spans], axis=0)
+        inside = _inside(known.spans[key], clips[row], len(targets), plan.spec.frames_per_s)
         targets[inside & (targets == NEGATIVE)] = UNKNOWN
-        if given[row, column] and inside.any():
+        if found.kept[row, column] and inside.any():
             targets[~inside & (targets == POSITIVE)] = UNKNOWN
             targets[np.where(inside, scores, -np.inf).argmax()] = POSITIVE
     return found
 
 
-@dataclass(frozen=True)
+def _cells(
+    clips: Sequence[ResolvedClip], labels: Sequence[str], keys: Sequence[ClipLabel]
+) -> dict[ClipLabel, tuple[int, int]]:
+    """Each key's row and column. Validation clips may be another dataset's, with the same ids."""
+    rows = {clip.clip_id: row for row, clip in enumerate(clips) if clip.split == "train"}
+    columns = {label: column for column, label in enumerate(labels)}
+    return {(c, x): (rows[c], columns[x]) for c, x in keys if c in rows and x in columns}
+
+
+def _inside(
+    spans: Sequence[tuple[float, float]], clip: ResolvedClip, n_segments: int, per_s: float
+) -> NDArray[np.bool_]:
+    """Which of a clip's segments have their centres in these spans of its item."""
+    centres_s = clip.start_s + (np.arange(n_segments) + 1) / per_s
+    return np.asarray(np.any([(a <= centres_s) & (centres_s <= b) for a, b in spans], axis=0))
+
+
 class _ClipAudio:
-    workspace: WorkspaceDir
-    clips: Sequence[ResolvedClip]
-    spec: EmbeddingSpec
+    """Reads clips' samples, from one excerpt of each recording, as `resample` has cached it."""
+
+    def __init__(
+        self, workspace: WorkspaceDir, clips: Sequence[ResolvedClip], spec: EmbeddingSpec
+    ) -> None:
+        self._cache, self._clips, self.spec = workspace.cache, clips, spec
+        blocks: dict[str, set[int]] = defaultdict(set)
+        for clip in clips:
+            blocks[clip.recording].update(spec.blocks_of(features.window_of(clip, spec).frames))
+        self._excerpts = {
+            key: features.blocks_to_compute(
+                features.recording_of(workspace, clip), blocks[key], spec
+            ).excerpt
+            for key, clip in {clip.recording: clip for clip in clips}.items()
+        }
+        self.lost: set[str] = set()
+        """Recordings that no longer decode. Their embeddings outlived them, and are still used."""
 
     def read(self, index: int, start: int, stop: int) -> remix.Samples | None:
         """As `remix.Read`. Nothing outside the clip is read, since that may be a test clip's."""
-        clip, spec, cache = self.clips[index], self.spec, self.workspace.cache
-        frames = features.window_of(clip, spec).frames
-        recording = features.recording_of(self.workspace, clip)
-        excerpt = features.blocks_to_compute(recording, spec.blocks_of(frames), spec).excerpt
+        clip, spec, cache = self._clips[index], self.spec, self._cache
+        frames, excerpt = features.window_of(clip, spec).frames, self._excerpts[clip.recording]
         try:
-            if resample.needs_resampling(excerpt, cache):
+            if clip.recording not in self.lost and resample.needs_resampling(excerpt, cache):
                 resample.resample(excerpt, cache)
-        except UnreadableAudioError:  # Its embeddings outlived it, and they are still used.
+        except UnreadableAudioError:
+            self.lost.add(clip.recording)
+        if clip.recording in self.lost:
             return None
         offset, length = frames.start * spec.hop, len(frames) * spec.hop
         # `read_at` takes bounds that fall on a sample at both rates, as whole hops do.

@@ -15,7 +15,7 @@ from earmark.runs import model_source, saved_model, selection, verified_labels
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.leakage import LeakageFilter
 from earmark.runs.model_source import ModelSource
-from earmark.runs.probe_clips import ProbeClips, cleaned_from, is_an_experiment
+from earmark.runs.probe_clips import PROBE_VERSION, ProbeClips, cleaned_from, is_an_experiment
 from earmark.workspace import WorkspaceDir, versions
 from earmark.workspace.keys import key_of, safe_file_name
 from earmark.workspace.schemas.datasets import ResolvedClip
@@ -23,7 +23,6 @@ from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Recipe, Version
 
 _STAGE_VERSION = 1  # Raise it when the same inputs start to give another model.
-_PROBE_VERSION = 1  # The same, for the probe alone.
 
 
 @dataclass(frozen=True)
@@ -90,11 +89,12 @@ class TrainingPlan:
         groups = [clip.group_id for clip in (*probe.train, *self.val)]
         decided = (
             probe.rejected,
-            sorted({**probe.confirmed, **probe.cut}.items()),
+            probe.heard,
+            sorted(probe.spans.items()),
             probe.learns_from_val,
         )
         audio = selection.content_key(probe.train, self.spec)
-        return [_PROBE_VERSION, audio, groups, decided, self.inputs.settings.false_alarms_per_hour]
+        return [PROBE_VERSION, audio, groups, decided, self.inputs.settings.false_alarms_per_hour]
 
     @property
     def folder(self) -> str:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.datasets import catalog
+from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source, selection
 from earmark.runs.evaluation_plan import evaluation_id
+from earmark.runs.probe_clips import PROBE_VERSION
 from earmark.runs.training_plan import TrainingInputs
 from earmark.studies.design import Condition, Study, plan_id
 from earmark.workspace import WorkspaceDir, versions
@@ -30,7 +32,8 @@ class StudySnapshot:
     @cached_property
     def key(self) -> str:
         code = [self.source_digest] if self.source_digest else []
-        return key_of(self.study.recipe, self.study.inputs, sorted(self.items), *code)
+        probe = [PROBE_VERSION] if takes_encoder(self.study.settings.model) else []
+        return key_of(self.study.recipe, self.study.inputs, sorted(self.items), *code, *probe)
 
     @property
     def plan_key(self) -> str:

@@ -75,6 +75,18 @@ def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
         raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
 
 
+@contextmanager
+def _as_keyboard_interrupt(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """DuckDB reports Ctrl-C as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            connection.interrupt()
+            raise KeyboardInterrupt from None
+        raise
+
+
 def _new_instance() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config=_CONFIG)
     connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
@@ -93,10 +105,10 @@ def _scratch_catalog() -> Iterator[duckdb.DuckDBPyConnection]:
     name = f"query_{uuid4().hex}"
     instance = _shared_instance(os.getpid())
     try:
-        with instance.cursor() as connection:
+        with instance.cursor() as connection, _as_keyboard_interrupt(connection):
             yield connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}")
     finally:
-        with instance.cursor() as connection:
+        with instance.cursor() as connection, _as_keyboard_interrupt(connection):
             connection.execute(f"DETACH DATABASE IF EXISTS {name}")
 
 
@@ -111,16 +123,12 @@ def connect(
     with (
         definitions(workspace, text, parameters, portable=False) as statements,
         open_empty() as connection,
+        _as_keyboard_interrupt(connection),
     ):
         try:
             for statement in ["SET enable_progress_bar = false", *statements]:
                 connection.execute(statement)
             yield connection
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # How DuckDB reports Ctrl-C.
-                connection.interrupt()
-                raise KeyboardInterrupt from None
-            raise
         except duckdb.Error as error:
             if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
                 raise KeyboardInterrupt from None

@@ -11,10 +11,10 @@ WITH training_sets AS (
 
 used AS (
     -- A probe learns from further clips, which do not count here.
-    SELECT run, count(*) AS clips
+    SELECT run, count(DISTINCT clip_id) AS clips
     FROM run_clips
     JOIN (SELECT run, dataset, version FROM runs WHERE latest) USING (run)
-    SEMI JOIN recent.clip_versions USING (dataset, version, clip_id, split)
+    SEMI JOIN recent.clip_versions USING (dataset, version, clip_id, item_id, split)
     WHERE split = 'train'
     GROUP BY run
 )
@@ -25,7 +25,10 @@ SELECT
     newest.version AS dataset_latest,
     -- A study's runs are deliberately trained on a frozen set of clips.
     study IS NULL AND model <> 'external' AND (
-        current_set.content IS DISTINCT FROM trained_set.content OR current_set.clips <> used.clips + left_out
+        current_set.content IS DISTINCT FROM trained_set.content
+        -- A probe may have learnt from a left-out clip, as a validation clip.
+        OR current_set.clips
+            NOT BETWEEN used.clips + if(model = 'probe', 0, left_out) AND used.clips + left_out
     ) AS is_behind,
     runs.run IN (SELECT run FROM evaluations WHERE latest) AS is_evaluated
 FROM runs

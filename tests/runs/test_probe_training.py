@@ -1,6 +1,7 @@
 """What a probe learns from, and the thresholds that it gets, with a small untrained encoder."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def settings(earmark, workspace, tmp_path, monkeypatch):
 def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
     earmark, workspace, rows, settings, tmp_path
 ):
-    for name, present in (("wrong", False), ("whistle-0", True)):
+    for name, present in (("wrong", False), ("whistle-0", True), ("none-0", True)):
         asked = str(tmp_path / f"{name}.wav"), 0.0, 12.0, "whistle"
         votes = [Vote(*asked, rater, present, False, 1, at(0)) for rater in "abc"]
         workspace.store.append("votes", {"votes": votes})
@@ -96,21 +97,39 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
         config.model_copy(update={"curves": ()}).threshold_for(1)
 
 
+def test_the_whole_clips_behind_a_cleaned_dataset_are_checked_and_a_lost_one_is_left_out(
+    earmark, workspace, rows, settings, tmp_path
+):
+    asked = str(tmp_path / "wrong.wav"), 0.0, 12.0, "whistle"
+    workspace.store.append(
+        "votes", {"votes": [Vote(*asked, r, False, False, 1, at(0)) for r in "abc"]}
+    )
+    earmark("clean", "web", "--name", "better")
+    (tmp_path / "wrong.wav").unlink()
+    assert (
+        "1 file was moved or deleted"
+        in earmark("train", "better", "--name", "m", "--epochs", 1).err
+    )
+    assert rows("FROM run_clips WHERE clip_id = 'wrong'") == []
+
+
 def test_segment_labels_agree_with_clean_and_with_listeners(earmark, workspace, settings):
     earmark("fetch", "web")
     web = catalog.find(workspace, "web")
     plan = plan_training(workspace, TrainingInputs("m", web, web, TrainSettings(**settings)))
-    clips, ids = plan.train, [clip.clip_id for clip in plan.train]
+    # A validation clip of another dataset may have a training clip's id.
+    clips = [*plan.train, replace(plan.val[0], clip_id="whistle-0")]
+    ids = [clip.clip_id for clip in clips]
     known = ProbeClips(
         clips,
         learns_from_val=False,
         rejected=[("whistle-1", "whistle")],
-        confirmed={("whistle-0", "whistle"): [(9, 11)]},
-        cut={("none-0", "whistle"): [(2, 4)]},
+        heard=[("whistle-0", "whistle")],
+        spans={("whistle-0", "whistle"): [(9, 11)], ("none-0", "whistle"): [(2, 4)]},
     )
     given = selection.targets(clips, plan.labels)
-    segments = [torch.randn(23, 8, generator=torch.Generator().manual_seed(i)) for i in range(16)]
-    found = probe_training._label(segments, given, np.arange(16), clips, plan, known)
+    segments = [torch.randn(23, 8, generator=torch.Generator().manual_seed(i)) for i in range(17)]
+    found = probe_training._label(segments, given, np.arange(17), clips, plan, known)
     rejected, confirmed, cut = (
         found.targets[ids.index(name)][:, 1] for name in ("whistle-1", "whistle-0", "none-0")
     )

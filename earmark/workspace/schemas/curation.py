@@ -33,6 +33,10 @@ class LocalisedEvent:
     end_s: float
 
 
+HEARD = "listeners heard it"
+"""The `reason` of a decision for which listeners said that the sound is there."""
+
+
 @dataclass(frozen=True, slots=True)
 class CleaningDecision:
     """What `clean` did with one training label. A narrowed clip has one row per piece.
