@@ -1,4 +1,4 @@
-"""The figures of docs/tutorial.md: seven simulated nights, then two hours of new recordings.
+"""Seven simulated nights, whose report has the tutorial's chart. Then two hours of recordings.
 
     python benchmarks/nights.py DATA WORKSPACE
 
