@@ -48,7 +48,7 @@ class Probe(Tagger):
             return [filter_logits(clip, self.smoothing, self.adaptation) for clip in by_clip]
 
     def initialise(self, generator: torch.Generator) -> None:
-        """Every score is then 0.5. `probe_training.fit_probe` gives the real weights."""
+        """Every score is then 0.5. `probe_training.CrossFit` gives the real weights."""
         for tensor in self.state_dict().values():
             nn.init.zeros_(tensor)
 

@@ -44,8 +44,8 @@ def select(job: Job, dataset: Version, labels: Iterable[str], name: str) -> Vers
 def _derive(
     job: Job, spec: DatasetSpec, make: Callable[[WorkspaceDir, DatasetSpec], Version]
 ) -> Version:
-    spec.check_name_available(job.workspace, job.replace)
-    if spec.is_done(job.workspace):
-        return spec.version(job.workspace)
-    with job.stage(spec.recipe["made_by"], spec.name):
-        return make(job.workspace, spec)
+    def make_as_stage(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
+        with job.stage(spec.recipe["made_by"], spec.name):
+            return make(workspace, spec)
+
+    return spec.get_or_make(job.workspace, job.replace, make_as_stage)

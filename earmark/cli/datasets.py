@@ -101,11 +101,7 @@ def expand(
 
     workspace = open_workspace(folder)
     spec = transforms.expand_spec(catalog.find(workspace, dataset), pad, name)
-    spec.check_name_available(workspace, replace)
-    if spec.is_done(workspace):
-        expanded = spec.version(workspace)
-    else:
-        expanded = transforms.expand(workspace, spec)
+    expanded = spec.get_or_make(workspace, replace, transforms.expand)
     [unpadded] = database.rows(workspace, sql.query("unpadded_clip_counts"), **expanded.columns)
     for column, note in _UNPADDED_NOTES.items():
         if unpadded[column]:
@@ -134,11 +130,7 @@ def corrupt(
 
     workspace = open_workspace(folder)
     spec = corruption.corruption_spec(catalog.find(workspace, dataset), rate, seed or 0, name)
-    spec.check_name_available(workspace, replace)
-    if spec.is_done(workspace):
-        corrupted = spec.version(workspace)
-    else:
-        corrupted = corruption.corrupt(workspace, spec)
+    corrupted = spec.get_or_make(workspace, replace, corruption.corrupt)
     [labels] = database.rows(workspace, sql.query("corrupted_label_count"), **corrupted.columns)
     moved, total = labels["moved"], labels["total"]
     of_total = pluralise(total, "training label[s]")

@@ -68,6 +68,16 @@ class DatasetSpec:
         history, key = versions.history(workspace, "dataset", self.name), self.key
         return max(version for version, part in history.items() if part.key == key)
 
+    def get_or_make(
+        self,
+        workspace: WorkspaceDir,
+        replace: bool,
+        make: Callable[[WorkspaceDir, "DatasetSpec"], Version],
+    ) -> Version:
+        """The derived dataset's version. `make` is called only if it is not up to date."""
+        self.check_name_available(workspace, replace)
+        return self.version(workspace) if self.is_done(workspace) else make(workspace, self)
+
     @property
     def key(self) -> str:
         """The cache key: a hash of the recipe and of every input."""
@@ -114,14 +124,19 @@ def provenance(workspace: WorkspaceDir, dataset: Version) -> Provenance:
     return from_arrow(Provenance, workspace.store.read(part, "datasets"))[0]
 
 
+def parent_of(origin: Provenance) -> Version | None:
+    """The version that a dataset was made from, which may since have been removed."""
+    if origin.parent and origin.parent_version:
+        return Version("dataset", origin.parent, origin.parent_version)
+    return None
+
+
 def lineage(workspace: WorkspaceDir, dataset: Version) -> list[Version]:
     """A dataset, and its ancestors that still exist."""
     found, unvisited = [], workspace.store.parts("dataset/")
     while unvisited.pop(dataset.part_id, None):
         found.append(dataset)
-        origin = provenance(workspace, dataset)
-        if origin.parent and origin.parent_version:
-            dataset = Version("dataset", origin.parent, origin.parent_version)
+        dataset = parent_of(provenance(workspace, dataset)) or dataset
     return found
 
 

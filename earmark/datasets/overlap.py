@@ -88,17 +88,13 @@ def fingerprint_spans(
     any number of recordings.
     """
     inherited: dict[str, FingerprintSpan] = {}
-    origin = catalog.provenance(workspace, dataset)
-    if origin.parent and origin.parent_version:
-        parent = Version("dataset", origin.parent, origin.parent_version)
-        if parent.part_id in workspace.store.parts(parent.part_id):
-            parent_spans = fingerprint_spans(
-                workspace, parent, catalog.load_clips(workspace, parent)
-            )
-            by_id = {clip.clip_id: span for clip, span in parent_spans.items()}
-            for child in catalog.stored_clips(workspace, dataset):
-                if span := by_id.get(child.clip_id) or by_id.get(child.parent_clip_id or ""):
-                    inherited[child.clip_id] = span
+    parent = catalog.parent_of(catalog.provenance(workspace, dataset))
+    if parent and parent.part_id in workspace.store.parts(parent.part_id):
+        parent_spans = fingerprint_spans(workspace, parent, catalog.load_clips(workspace, parent))
+        by_id = {clip.clip_id: span for clip, span in parent_spans.items()}
+        for child in catalog.stored_clips(workspace, dataset):
+            if span := by_id.get(child.clip_id) or by_id.get(child.parent_clip_id or ""):
+                inherited[child.clip_id] = span
 
     found = {}
     for clip in clips:

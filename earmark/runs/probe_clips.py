@@ -66,9 +66,7 @@ class ProbeClips:
 
 def cleaned_from(workspace: WorkspaceDir, dataset: Version) -> Version | None:
     origin = catalog.provenance(workspace, dataset)
-    if origin.made_by == "clean" and origin.parent and origin.parent_version:
-        return Version("dataset", origin.parent, origin.parent_version)
-    return None
+    return catalog.parent_of(origin) if origin.made_by == "clean" else None
 
 
 def further_datasets(workspace: WorkspaceDir, model: str, dataset: Version) -> list[Version]:

@@ -78,16 +78,15 @@ def train_probe(
 
     fit = CrossFit(examples, assign_folds(given, groups, N_FOLDS), config)
     val_rows = [row for row, clip in enumerate(clips) if clip.split == "val"]
+    held_out = None if val_rows else selection.features(workspace, plan.val, spec)
+    targets = given[val_rows] if val_rows else selection.targets(plan.val, labels)
     epochs = []
     for number, (loss, seconds) in enumerate(fit.epochs(), start=1):
         model.load_weights(fit.weights(projection))
-        if val_rows:
+        if held_out is None:
             logits = torch.stack([*map(model.pool, fit.out_of_fold([rows[i] for i in val_rows]))])
-            targets = given[val_rows]
         else:
-            held_out = selection.features(workspace, plan.val, spec)
             logits = inference.clip_logits(model, held_out, "cpu")
-            targets = selection.targets(plan.val, labels)
         val_loss = F.binary_cross_entropy_with_logits(logits, torch.from_numpy(targets).float())
         val_map = mean_average_precision(targets, logits.sigmoid().numpy())
         epochs.append(EpochRow(number, loss, float(val_loss), val_map, seconds))
