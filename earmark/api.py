@@ -3,8 +3,8 @@
 import logging
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,31 +56,34 @@ class Run:
         self,
         file: AnyPath,
         *,
-        threshold: float | None = None,
+        threshold: float | Mapping[str, float] | None = None,
         false_alarms_per_hour: float | None = None,
         channel: int | None = None,
     ) -> list[Event]:
         """The events in an audio or video file, by their start, as `earmark detect` finds them.
 
-        `threshold`, from 0 to 1, takes the place of each label's own. For a probe,
-        `false_alarms_per_hour` chooses that threshold. `channel`, counted from 1, is used alone, in
-        place of the mean of them all.
+        `threshold`, from 0 to 1, takes the place of each label's own, or as a dict of some labels'.
+        For a probe, `false_alarms_per_hour` chooses the thresholds. `channel`, counted from 1, is
+        used alone, in place of the mean of them all.
         """
         from earmark.audio.decode import UnreadableAudioError
         from earmark.runs import saved_model
         from earmark.runs.detect_files import detect_file, display_name
+        from earmark.runs.threshold_overrides import ThresholdOverrides
 
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"threshold is a score from 0 to 1, not {threshold:g}.")
-        if false_alarms_per_hour is not None:
-            if threshold is not None:
-                raise InputError("Give threshold or false_alarms_per_hour, not both.")
-            threshold = saved_model.read(self.folder).threshold_for(false_alarms_per_hour)
+        by_label, every = (threshold, None) if isinstance(threshold, Mapping) else ({}, threshold)
+        for score in (*by_label.values(), every or 0):
+            if not 0 <= score <= 1:
+                raise InputError(f"threshold is a score from 0 to 1, not {score:g}.")
+        if every is not None and false_alarms_per_hour is not None:
+            raise InputError("Give threshold or false_alarms_per_hour, not both.")
+        overrides = ThresholdOverrides(by_label, every, false_alarms_per_hour, self.thresholds)
+        thresholds = overrides.apply(saved_model.read(self.folder))
         if channel is not None and channel < 1:
             raise InputError(f"channel counts from 1, so it cannot be {channel}.")
         name = os.path.expanduser(file)  # noqa: PTH111, which raises on "~draft.wav"
         try:
-            events = detect_file(name, self.folder, threshold, channel, self.device)
+            events = detect_file(name, self.folder, thresholds, channel, self.device)
         except UnreadableAudioError as reason:
             raise InputError(f"{display_name(name)} {reason}.") from None
         return [Event(**row) for row in events.drop_columns("clip_id").to_pylist()]
@@ -198,10 +201,13 @@ class Workspace:
         `allow_model` is as in `load_run`.
         """
         from earmark.runs import catalog
+        from earmark.runs.threshold_overrides import ThresholdOverrides
 
-        folder = catalog.find(self._workspace, name).folder
-        device = device or read_settings(self._workspace).machine.device
-        return load_run(folder, device=device, allow_model=allow_model)
+        found, settings = catalog.find(self._workspace, name), read_settings(self._workspace)
+        device = device or settings.machine.device
+        run = load_run(found.folder, device=device, allow_model=allow_model)
+        chosen = ThresholdOverrides(from_settings=settings.detect.thresholds).apply(found.config)
+        return replace(run, thresholds=dict(zip(run.labels, chosen, strict=True)))
 
 
 def open(folder: AnyPath | None = None) -> Workspace:

@@ -45,7 +45,7 @@ def test_each_setting_is_listed_with_its_default(title):
     rows = re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)` )?\|", section)
     defaults = dict(SECTIONS[title]())
     assert {name: json.loads(shown or "null") for name, shown in rows} == {
-        name: None if default == () else default for name, default in defaults.items()
+        name: None if default in ((), {}) else default for name, default in defaults.items()
     }
 
 

@@ -1,7 +1,7 @@
 """Sound event detection: `detect`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -31,8 +31,8 @@ def detect(
         Literal["train", "val", "test"] | None, typer.Option(help="Only this split of the dataset.")
     ] = None,
     threshold: Annotated[
-        float | None,
-        typer.Option(metavar="SCORE", help="From 0 to 1, in place of each label's own threshold."),
+        list[str] | None,
+        typer.Option(metavar="[LABEL=]SCORE", help="From 0 to 1, for one label or for them all."),
     ] = None,
     false_alarms_per_hour: Annotated[
         float | None,
@@ -53,15 +53,16 @@ def detect(
     from earmark.report.terminal import print_out
     from earmark.runs import event_formats, saved_model
     from earmark.runs.detection import DetectionInputs
+    from earmark.runs.threshold_overrides import ThresholdOverrides
+    from earmark.workspace.settings_file import read_settings
 
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"--threshold is a score from 0 to 1, not {threshold:g}.")
     workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
+    overrides = ThresholdOverrides.from_options(
+        threshold or [], false_alarms_per_hour, read_settings(workspace).detect.thresholds
+    )
     version, run_folder = _resolve_run(workspace, run)
-    if false_alarms_per_hour is not None:
-        if threshold is not None:
-            raise InputError("Give --threshold or --false-alarms-per-hour, not both.")
-        threshold = saved_model.read(run_folder).threshold_for(false_alarms_per_hour)
+    config = saved_model.read(run_folder)
+    thresholds = overrides.apply(config)
     dataset = _resolve_dataset(workspace, inputs)
     if dataset and not version:
         raise InputError("A run's folder is for files. To score a dataset, give the run's name.")
@@ -77,16 +78,19 @@ def detect(
         raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
 
     if dataset and version:
-        selection = DetectionInputs(version, dataset, split, threshold)
-        names, events = _detect_in_dataset(workspace, selection)
+        lowest = None if thresholds == config.thresholds else min(thresholds)
+        selection = DetectionInputs(version, dataset, split, lowest)
+        by_label = dict(zip(config.labels, thresholds, strict=True))
+        names, events = _detect_in_dataset(workspace, selection, by_label)
     else:
-        for caveat in saved_model.read(run_folder).caveats:
+        for caveat in config.caveats:
             print_err(f"{run} {caveat}")
-        names, events = _detect_in_files(workspace, run_folder, inputs, threshold, channel)
+        names, events = _detect_in_files(workspace, run_folder, inputs, thresholds, channel)
     if len(events) or format != "table":
         _print_events(events, names, format, out, "clip_id" if dataset else "file")
     if not len(events):
-        level = "its label's threshold" if threshold is None else f"{threshold:g}"
+        is_shared = thresholds != config.thresholds and len(set(thresholds)) == 1
+        level = f"{thresholds[0]:g}" if is_shared else "its label's threshold"
         message = (
             f"No event was found: no segment's score reached {level}. Try a lower --threshold."
         )
@@ -150,7 +154,7 @@ def _versions_by_name(workspace: "WorkspaceDir", kind: "VersionKind") -> dict[st
 
 
 def _detect_in_dataset(
-    workspace: "WorkspaceDir", inputs: "DetectionInputs"
+    workspace: "WorkspaceDir", inputs: "DetectionInputs", thresholds: Mapping[str, float]
 ) -> tuple[list[str], "pa.Table"]:
     """The ids of the clips that were scored, and their events."""
     from earmark.datasets import catalog
@@ -169,14 +173,14 @@ def _detect_in_dataset(
         print_err(f"{n_unusable} of the {len(in_split)} clips {note}.")
     if catalog.provenance(workspace, inputs.dataset).simulated:
         print_err(f"{inputs.dataset} comes from the sandbox, so its events are simulated.")
-    return ready, detection.stored_events(workspace, inputs)
+    return ready, detection.stored_events(workspace, inputs, thresholds)
 
 
 def _detect_in_files(
     workspace: "WorkspaceDir",
     run_folder: Path,
     files: Sequence[str],
-    threshold: float | None,
+    thresholds: Sequence[float],
     channel: int | None,
 ) -> tuple[list[str], "pa.Table"]:
     """The names of the files that could be read, and their events."""
@@ -192,7 +196,7 @@ def _detect_in_files(
         for file in files:
             try:
                 events[display_name(file)] = detect_file(
-                    file, run_folder, threshold, channel, device
+                    file, run_folder, thresholds, channel, device
                 )
             except UnreadableAudioError as reason:
                 print_err(f"{display_name(file)} {reason}.")

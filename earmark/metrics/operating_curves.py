@@ -57,6 +57,11 @@ def threshold_at(index: int) -> float:
     return 1 / (1 + math.exp(-LOGITS[index]))
 
 
+def shifted(threshold: float, logits: float) -> float:
+    """A threshold from 0 to 1, raised by so many logits."""
+    return threshold / (threshold + (1 - threshold) * math.exp(-logits))
+
+
 def _without_strays(clips: Sequence[Floats], usual_peak: float) -> list[Floats]:
     """A few clips hold the sound unlabelled. They score as high as its own clips usually do."""
     ranked = sorted(clips, key=lambda clip: -clip.max())

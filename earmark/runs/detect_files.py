@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from earmark.audio.verify import verify
 from earmark.errors import EarmarkError
 from earmark.nn.devices import DeviceUnavailableError
 from earmark.runs import saved_model
-from earmark.runs.detector import ClipSpan, Detector, merge_into_events, score_floor
+from earmark.runs.detector import ClipSpan, Detector, merge_into_events
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +41,14 @@ def display_name(file: str) -> str:
 
 
 def detect_file(
-    file: str, run_folder: Path, threshold: float | None, channel: int | None, device: str
+    file: str, run_folder: Path, thresholds: Sequence[float], channel: int | None, device: str
 ) -> pa.Table:
     """The events of one file, as `merge_into_events` gives them. Raises `UnreadableAudio`.
 
-    `channel` counts from 1.
+    There is a threshold for each of the run's labels. `channel` counts from 1.
     """
-    config = saved_model.read(run_folder)
-    detector = Detector(run_folder, config, config.labels, score_floor(threshold))
+    config = saved_model.read(run_folder).model_copy(update={"thresholds": tuple(thresholds)})
+    detector = Detector(run_folder, config, config.labels)
     recording = _open_recording(file, channel)
     span = ClipSpan(display_name(file), 0.0, recording.duration_s, 0.0)
     spec = config.spec
@@ -56,7 +57,7 @@ def detect_file(
             [segments] = detector.score(_SingleClip(frames), [span], device)
         except DeviceUnavailableError as error:
             raise EarmarkError(f"machine.device: {error}") from None
-    return merge_into_events(segments, threshold)
+    return merge_into_events(segments)
 
 
 def _open_recording(file: str, channel: int | None) -> Recording:

@@ -1,6 +1,6 @@
 """Running detection over a dataset: planning it, scoring and committing shards, reading events."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +33,7 @@ class DetectionInputs:
     run: Version
     dataset: Version
     split: Split | None = None  # None is every split.
-    threshold: float | None = None  # None is each label's own.
+    threshold: float | None = None  # The lowest that was set by hand, if any was.
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,10 @@ def commit(
     workspace.store.commit(part_id, tables, plan.owner | {"shard": shard}, key=shard)
 
 
-def stored_events(workspace: WorkspaceDir, inputs: DetectionInputs) -> pa.Table:
-    """The events in a dataset, from the detections that have been committed."""
+def stored_events(
+    workspace: WorkspaceDir, inputs: DetectionInputs, thresholds: Mapping[str, float]
+) -> pa.Table:
+    """The events in a dataset at each label's threshold, from the committed detections."""
     segments = database.query(
         workspace,
         sql.query("segments_above_threshold"),
@@ -144,4 +146,8 @@ def stored_events(workspace: WorkspaceDir, inputs: DetectionInputs) -> pa.Table:
         threshold=inputs.threshold,
         **(inputs.run.columns | inputs.dataset.columns),
     )
-    return merge_into_events(segments, inputs.threshold)
+    by_key = {label_key(label): threshold for label, threshold in thresholds.items()}
+    labels = segments["label"].combine_chunks().dictionary_encode()
+    its = pa.array([by_key[label_key(x)] for x in labels.dictionary.to_pylist()], pa.float64())
+    segments = segments.drop_columns("threshold")
+    return merge_into_events(segments.append_column("threshold", its.take(labels.indices)))

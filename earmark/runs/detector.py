@@ -123,17 +123,14 @@ class Detector:
         )
 
 
-def merge_into_events(segments: pa.Table, threshold: float | None = None) -> pa.Table:
+def merge_into_events(segments: pa.Table) -> pa.Table:
     """Merge one run's rows of `detections` into sorted (clip_id, start_s, end_s, label, score).
 
     It runs the macro behind `detected_events`, so that the rule for merging is written only once.
-    A `threshold` replaces each label's own.
     """
     with duckdb.connect() as connection:
         connection.register("segments", segments)
-        detections = connection.sql(
-            sql.query("segments_as_detections"), params={"threshold": threshold}
-        )
+        detections = connection.sql(sql.query("segments_as_detections"))
         connection.register("detections", detections.to_arrow_table())
         connection.execute(sql.folder("table_macros")["merge_segments"])
         events = connection.sql("FROM merge_segments('detections')").to_arrow_table()

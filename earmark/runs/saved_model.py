@@ -12,7 +12,7 @@ from earmark.audio.pretrained import Pretrained
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, log_mel_spec
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
-from earmark.metrics.operating_curves import LOGITS, OperatingCurve, index_for, threshold_at
+from earmark.metrics.operating_curves import LOGITS, OperatingCurve, index_for, shifted
 from earmark.nn.embedding_method import FORMAT_1
 from earmark.nn.registry import takes_encoder
 from earmark.runs import model_source
@@ -68,8 +68,8 @@ class ModelConfig(BaseModel):
             return EmbeddingSpec.for_encoder(self.encoder)
         return log_mel_spec(self.settings.model)
 
-    def threshold_for(self, false_alarms_per_hour: float) -> float:
-        """The one threshold at which all the labels together are expected to keep to this rate."""
+    def thresholds_for(self, false_alarms_per_hour: float) -> tuple[float, ...]:
+        """Its thresholds, all moved alike so that the labels together keep to this rate."""
         if not false_alarms_per_hour > 0:
             raise InputError(
                 f"False alarms an hour should be above 0, not {false_alarms_per_hour:g}."
@@ -79,7 +79,9 @@ class ModelConfig(BaseModel):
                 "This run has not measured its false alarms, as a newly trained probe does. "
                 "Give it a threshold instead, or train again with --model probe."
             )
-        return threshold_at(index_for(self.curves, false_alarms_per_hour))
+        rates = self.settings.false_alarms_per_hour, false_alarms_per_hour
+        usual, wanted = (LOGITS[index_for(self.curves, rate)] for rate in rates)
+        return tuple(shifted(threshold, wanted - usual) for threshold in self.thresholds)
 
     @property
     def caveats(self) -> list[str]:

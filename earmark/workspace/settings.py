@@ -190,6 +190,15 @@ class PipelineSettings(SettingsSection):
         return self
 
 
+class DetectSettings(SettingsSection):
+    """How scores become events."""
+
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        {}, examples=[{"dog bark": 0.7}]
+    )
+    """Thresholds from 0 to 1 for some labels, in place of the run's own."""
+
+
 class FetchSettings(SettingsSection):
     """How downloads are made."""
 
@@ -288,6 +297,7 @@ class JobConfig(SettingsSection):
 class Settings(JobConfig):
     """All of earmark.toml: a job's config, and the settings that each attempt reads anew."""
 
+    detect: DetectSettings = DetectSettings()
     fetch: FetchSettings = FetchSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     machine: MachineSettings = MachineSettings()

@@ -89,7 +89,9 @@ def starter_settings(
 
 
 def _toml(value: object) -> str:
-    """JSON is TOML here, but for the one control character that it leaves bare."""
+    """JSON is TOML here, but for tables and the one control character that it leaves bare."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_toml(key)} = {_toml(its)}' for key, its in value.items())} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
@@ -112,6 +114,8 @@ def _error_message(error: ErrorDetails) -> str:
         return f"{key} should be a section, under the line [{key}]."
     if error["type"] == "tuple_type":
         return f'{key} should be a list, such as ["dog bark", "siren"].'
+    if error["type"] == "dict_type":
+        return f'{key} should be a table, such as {{ "dog bark" = 0.7 }}.'
     complaint = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{key or 'The options'} {complaint}."
 

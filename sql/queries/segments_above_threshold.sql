@@ -8,4 +8,4 @@ WITH scanned AS MATERIALIZED (
 SELECT clip_id, segment.start_s, segment.end_s, core_start_s, core_end_s, label, score, threshold
 FROM stored_recent.detections AS segment
 JOIN scanned USING (run, run_version, dataset, shard, clip_id)
-WHERE score >= coalesce($threshold, threshold)
+WHERE score >= least($threshold, threshold)

@@ -175,6 +175,8 @@ def test_audacity_gets_one_track_printed_or_several_written(earmark, listed, tmp
         ("a.wav --split test", "Leave it out for files"),
         ("a.wav --threshold 50", "from 0 to 1"),
         ("a.wav --threshold nan", "from 0 to 1"),
+        ("a.wav --threshold low=0,7", 'write "dog bark=0.7"'),
+        ("a.wav --threshold nothing=0.7", 'no label "nothing"'),
         ("a.wav b.wav --format audacity", "Add --out DIR"),
         ("a.wav --out tracks", "--out is for --format audacity"),
         ("a.wav --format audacity --out b.wav/x", "is a file"),
@@ -214,3 +216,21 @@ def test_detections_go_with_their_run_or_dataset(earmark, listed, workspace, nam
     assert workspace.store.parts("detection/m@1/d")
     earmark("remove", name, "--yes")
     assert not workspace.store.parts("detection/")
+
+
+@pytest.mark.parametrize("source", ["d", "a.wav"])
+def test_one_labels_threshold_is_set_by_option_or_in_the_settings(
+    earmark, workspace, listed, source
+):
+    listed("a.wav,0,5,test")
+
+    def labels(*options):
+        return {event["label"] for event in events(earmark, source, *options)}
+
+    first, second, third = sorted(labels("--threshold", 0))
+    assert labels("--threshold", 1, "--threshold", f"{first.upper()} = 0") == {first}
+    table = f'{{ "{first}" = 1, "{second}" = 0, "{third}" = 1 }}'
+    workspace.settings_file.write_text(f"[detect]\nthresholds = {table}")
+    assert labels() == {second}
+    assert labels("--threshold", f"{third}=0") == {second, third}
+    assert labels("--threshold", 1) == set()

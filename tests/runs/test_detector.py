@@ -12,11 +12,11 @@ HALF_OVERLAP = SegmentGrid(segment_frames=20, hop_frames=10, frames_per_s=10)  #
 NINE_TENTHS = SegmentGrid(segment_frames=20, hop_frames=2, frames_per_s=10)
 
 
-def merged(grid, scores, end_s, threshold=None):
+def merged(grid, scores, end_s, threshold=0.5):
     times = grid.times(ClipSpan("c", 30.0, end_s, 30.0), len(scores))
-    same = {"clip_id": "c", "label": "dog", "threshold": 0.5}
+    same = {"clip_id": "c", "label": "dog", "threshold": threshold}
     table = pa.table(times | {"score": scores} | {k: [v] * len(scores) for k, v in same.items()})
-    found = merge_into_events(table, threshold).to_pylist()
+    found = merge_into_events(table).to_pylist()
     return [(event["start_s"], event["end_s"], event["score"]) for event in found]
 
 
@@ -38,7 +38,7 @@ def test_a_dip_does_not_split_segments_that_still_overlap():
     assert merged(NINE_TENTHS, [0.1, 0.9, 0.1, 0.1, 0.8, 0.1], 33.0) == [(31.1, 31.9, 0.9)]
 
 
-def test_a_given_threshold_replaces_the_labels_own():
+def test_an_event_needs_a_segment_at_its_labels_threshold():
     assert merged(HALF_OVERLAP, [0.1, 0.3, 0.1], 34.0, threshold=0.25) == [(31.5, 32.5, 0.3)]
     assert merged(HALF_OVERLAP, [0.1, 0.6, 0.1], 34.0, threshold=0.75) == []
 

@@ -83,10 +83,10 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
         assert run.tag(hiss, threshold=0.5) == []
 
     config = saved_model.read(folder)
-    assert config.threshold_for(15) == config.thresholds[0] == config.thresholds[1]
+    assert config.thresholds_for(15) == pytest.approx((config.thresholds[0],) * 2)
     detect = "detect", "tagger", tmp_path / "new.wav", "--format", "json"
     by_rate = json.loads(earmark(*detect, "--false-alarms-per-hour", 0.1).out)
-    assert by_rate == json.loads(earmark(*detect, "--threshold", config.threshold_for(0.1)).out)
+    assert by_rate == json.loads(earmark(*detect, "--threshold", config.thresholds_for(0.1)[0]).out)
     assert len(by_rate) == len(run.tag(tmp_path / "new.wav", false_alarms_per_hour=0.1))
     assert (
         "not both" in earmark(*detect, "--false-alarms-per-hour", 1, "--threshold", 1, status=2).err
@@ -94,7 +94,7 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
     for rate in (0, -1, "nan"):
         assert "above 0" in earmark(*detect, "--false-alarms-per-hour", rate, status=2).err
     with pytest.raises(InputError, match="Give it a threshold instead"):
-        config.model_copy(update={"curves": ()}).threshold_for(1)
+        config.model_copy(update={"curves": ()}).thresholds_for(1)
 
 
 def test_the_whole_clips_behind_a_cleaned_dataset_are_checked_and_a_lost_one_is_left_out(
