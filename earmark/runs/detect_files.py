@@ -49,7 +49,7 @@ def detect_file(
     """
     config = saved_model.read(run_folder).model_copy(update={"thresholds": tuple(thresholds)})
     detector = Detector(run_folder, config, config.labels)
-    recording = _open_recording(file, channel)
+    recording = open_recording(file, channel)
     span = ClipSpan(display_name(file), 0.0, recording.duration_s, 0.0)
     spec = config.spec
     with features.compute_uncached(recording, spec.frames(0, span.end_s), spec, device) as frames:
@@ -60,7 +60,8 @@ def detect_file(
     return merge_into_events(segments)
 
 
-def _open_recording(file: str, channel: int | None) -> Recording:
+def open_recording(file: str | Path, channel: int | None = None) -> Recording:
+    """Decode a user's file once, to measure it. Raises `UnreadableAudioError`."""
     path = Path(file)
     if not os.access(path, os.R_OK):
         raise UnreadableAudioError("is missing, or may not be read")
@@ -71,6 +72,6 @@ def _open_recording(file: str, channel: int | None) -> Recording:
         raise UnreadableAudioError(f"has no channel {channel}, only {audio.channels}")
     if audio.damage:
         used = f"The {audio.duration_s:.1f} s that can be read are used."
-        log.warning("%s %s. %s", display_name(file), audio.damage, used)
+        log.warning("%s %s. %s", display_name(str(file)), audio.damage, used)
     channel_index = channel - 1 if channel else audio.channel
     return Recording(audio.sha256, path, audio.duration_s, channel_index, audio.damage is not None)

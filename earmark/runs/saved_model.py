@@ -31,6 +31,15 @@ _CAVEATS = {
 }
 
 
+class Untaught(BaseModel):
+    """What a taught run was before it learnt from answers. Teaching always starts from this."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    thresholds: tuple[float, ...]  # Of its labels, which come first among the taught run's.
+
+
 class ModelConfig(BaseModel):
     """`run.json`: everything besides the weights that inference needs."""
 
@@ -43,7 +52,8 @@ class ModelConfig(BaseModel):
     marks: tuple[str, ...] = ()  # Provenance flags of its training and validation datasets.
     source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
     curves: tuple[OperatingCurve, ...] = Field((), exclude_if=lambda curves: not curves)
-    """For each label, of a probe. They give the threshold for any rate of false alarms."""
+    """For each untaught label, of a probe. They give the threshold for any rate of false alarms."""
+    untaught: Untaught | None = Field(None, exclude_if=lambda untaught: not untaught)
 
     @field_validator("encoder", mode="before")
     @classmethod
@@ -58,9 +68,15 @@ class ModelConfig(BaseModel):
         if self.settings.is_custom != bool(self.source_digest):
             raise ValueError("should have a source_digest for a user's own model, and only then")
         lengths = {len(v) for c in self.curves for v in (c.recall, c.false_alarms_per_hour)}
-        if self.curves and (len(self.curves), lengths) != (len(self.labels), {len(LOGITS)}):
+        expected = len(self.untaught_labels), {len(LOGITS)}
+        if self.curves and (len(self.curves), lengths) != expected:
             raise ValueError("should have a whole operating curve for each label, or none")
         return self
+
+    @property
+    def untaught_labels(self) -> tuple[str, ...]:
+        """Those of its dataset, without the ones that answers added."""
+        return self.labels[: len(self.untaught.thresholds)] if self.untaught else self.labels
 
     @property
     def spec(self) -> FeatureSpec:

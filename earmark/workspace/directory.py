@@ -59,6 +59,11 @@ class WorkspaceDir:
         return self.root / "runs"
 
     @property
+    def answers(self) -> Path:
+        """Copies of the seconds that the user's answers are about."""
+        return self.root / "answers"
+
+    @property
     def cache(self) -> Path:
         """Files that can be recomputed. The user may delete them at any time."""
         return self.root / "cache"

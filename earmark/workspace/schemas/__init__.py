@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 
-from earmark.workspace.schemas import curation, datasets, jobs, runs
+from earmark.workspace.schemas import curation, datasets, jobs, runs, teaching
 
 _ARROW_TYPES = {
     str: pa.string(),
@@ -65,6 +65,9 @@ SCHEMAS = {
     "run_passages": _schema(runs.RunColumns, runs.RunSpan),
     "epochs": _schema(runs.RunColumns, runs.EpochRow),
     "operating_points": _schema(runs.RunColumns, runs.OperatingPoint),
+    "answers": _schema(teaching.Answer),
+    "retractions": _schema(teaching.Retraction),
+    "answer_scores": _schema(runs.RunColumns, teaching.AnswerScore),
     "evaluations": _schema(runs.RunColumns, datasets.DatasetColumns, runs.EvaluationInfo),
     "scores": _schema(runs.RunColumns, datasets.DatasetColumns, runs.ClipScore),
     "metrics": _schema(runs.RunColumns, datasets.DatasetColumns, runs.MetricRow),
