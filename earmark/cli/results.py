@@ -136,12 +136,9 @@ def review(
 def _print_review_banner(state: "ReviewState", links: dict[str, str]) -> None:
     from earmark.report.terminal import print_out
 
-    assigner, rule = state.assigner, state.rule
-    for name, queue in state.queues.items():
-        print_err(
-            f"{queue.title}: {assigner.n_settled(name):,} of "
-            f"{len(assigner.priorities[name]):,} settled."
-        )
+    rule = state.rule
+    for queue, (settled, size) in state.progress().items():
+        print_err(f"{queue.title}: {settled:,} of {size:,} settled.")
     print_err(
         f"In force: --votes {rule.votes} for each question, --sample {rule.sample} for each label."
     )

@@ -45,7 +45,7 @@ def gather_section(reports: ReportReader) -> Context | None:
                 "rows": rows,
                 "study": study,
                 "panels": panels,
-                "table": _precision_table(rows),
+                "table": precision_table(rows),
                 "left_out": excluded_labels_table(
                     [row for row in left_out if (row["crawl"], row["study"]) == (crawl, study)]
                 ),
@@ -69,7 +69,7 @@ def gather_outputs(reports: ReportReader, study: str) -> StudyOutputs:
         "all_segments": StudyTable(
             overall, _format_columns(pooled, "run", "segments", "precision")
         ),
-        "precision_at_k": StudyTable(curves, _precision_table(curves)),
+        "precision_at_k": StudyTable(curves, precision_table(curves)),
     }
     if left_out:
         tables["labels_left_out"] = StudyTable(left_out, excluded_labels_table(left_out))
@@ -102,7 +102,7 @@ def _join_labels(rows: Iterable[Row]) -> str:
     return ", ".join(row["label"] for row in rows)
 
 
-def _precision_table(curves: Sequence[Row]) -> list[dict[str, str]]:
+def precision_table(curves: Sequence[Row]) -> list[dict[str, str]]:
     """A row for each model, ranking and a few K, with precision by query and by listeners."""
     voted = {row["truth"] for row in curves if row["judged"]}
     lines = []
@@ -123,13 +123,13 @@ def _precision_cells(point: Sequence[Row], voted: set[str]) -> dict[str, str]:
         "Query" if point[0]["labelled_by_query"] else "Labels": format_value(query),
     }
     for truth in filter(voted.__contains__, _RATER_HEADINGS):
-        row = by_truth.get(truth, {"precision": None, "unjudged": None})
+        row = by_truth.get(truth, dict.fromkeys(["precision", "judged", "unjudged", "votes"]))
         by_raters = row["precision"]
         gap = "" if None in (query, by_raters) else f"{100 * (by_raters - query):+.1f}"
         cells[_RATER_HEADINGS[truth]] = format_value(by_raters)
         cells["Gap" if truth == "human" else "Simulated gap"] = gap
         if truth == "human":
-            cells["Unjudged"] = format_value(row["unjudged"])
+            cells |= {n.title(): format_value(row[n]) for n in ("judged", "unjudged", "votes")}
     return cells
 
 
@@ -150,14 +150,22 @@ def _draw_figures(curves: Sequence[Row], accuracy: Sequence[Row]) -> dict[str, A
 
 
 def plot_precision_curves(rows: Sequence[Row]) -> Axes:
-    """One run's rows of `query_truth` at one level, or the combined ones: a line for each truth."""
+    """One run's rows of `query_truth` at one level, or the combined ones: a line for each truth.
+
+    A line is solid only as far as every segment has been judged, and dotted from there on.
+    """
     ax = charts.new_axes("K", "Precision@K")
     names = {"label": "query" if rows[0]["labelled_by_query"] else "labels", **_RATER_LEGENDS}
     judged = group_by((row for row in rows if row["precision"] is not None), "truth")
     for truth, name in names.items():
         if curve := judged.get(truth):
             unjudged = f" ({curve[-1]['unjudged']:,} unjudged)" * bool(curve[-1]["unjudged"])
-            charts.plot_line(ax, curve, ("k", "precision"), _COLOURS[truth])
+            complete = [row for row in curve if not row["unjudged"]]
+            if complete:
+                charts.plot_line(ax, complete, ("k", "precision"), _COLOURS[truth])
+            if unjudged:
+                charts.plot_line(ax, curve, ("k", "precision"), _COLOURS[truth])
+                ax.lines[-1].set(linestyle=":", markerfacecolor="none")
             ax.lines[-1].set_label(name + unjudged)
     ax.set_ylim(0, 1)
     charts.use_integer_x_axis(ax)

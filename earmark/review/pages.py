@@ -4,16 +4,17 @@ import logging
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel
 
 from earmark import sql
 from earmark.audio.decode import UnreadableAudioError
 from earmark.errors import EarmarkError
+from earmark.progress import pluralise
 from earmark.redaction import redact, shareable_url
 from earmark.report import charts
 from earmark.report.page import format_cell
@@ -22,6 +23,7 @@ from earmark.report.query_truth_study import (
     excluded_labels_table,
     group_by_run,
     plot_precision_curves,
+    precision_table,
 )
 from earmark.report.sections import data
 from earmark.review.assignment import MAX_NAME_LENGTH, Answer, Assignment
@@ -34,6 +36,8 @@ log = logging.getLogger(__name__)
 
 # The file's own date would reveal when another rater was given it.
 _UNDATED = {"Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT"}
+_NAME_COOKIE = "earmark-name"
+_NAME_MAX_AGE_S = 365 * 24 * 3600
 _REPORTS = ("query_truth", "labels_left_out", "crawl_precision", "agreement")
 
 
@@ -49,7 +53,12 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(cell=format_cell, clock_time=clock_time)
+_TEMPLATES.filters.update(
+    cell=format_cell,
+    clock_time=clock_time,
+    pluralise=pluralise,
+    as_headings=lambda names: {name: name for name in names},
+)
 
 
 def render_page(request: Request, name: str, status: int = 200, /, **context: object) -> Response:
@@ -82,15 +91,20 @@ def rater_routes(state: ReviewState) -> APIRouter:
     @router.get("/")
     def welcome(request: Request, rater: str = "") -> Response:
         queues = [(queue, *counts) for queue, counts in state.progress().items()]
+        rater = rater or _remembered_name(request)
         return render_page(
             request, "welcome", queues=queues, rater=rater, longest_name=MAX_NAME_LENGTH
         )
 
     @router.get("/listen/{queue}")
     def listen(request: Request, queue: str, rater: str = "") -> Response:
-        return render_page(
-            request, "listen", queue=_queue(state, queue), rater=assigner.canonical_name(rater)
-        )
+        asked = _queue(state, queue)
+        if not (rater := rater or _remembered_name(request)):
+            return RedirectResponse("/", 303)
+        rater = assigner.canonical_name(rater)
+        page = render_page(request, "listen", queue=asked, rater=rater)
+        page.set_cookie(_NAME_COOKIE, quote(rater, safe=""), _NAME_MAX_AGE_S, httponly=True)
+        return page
 
     @router.post("/assign")
     def assign(session: RaterSession) -> dict[str, Any]:
@@ -127,6 +141,10 @@ def rater_routes(state: ReviewState) -> APIRouter:
     return router
 
 
+def _remembered_name(request: Request) -> str:
+    return unquote(request.cookies.get(_NAME_COOKIE, ""))
+
+
 def _queue(state: ReviewState, name: str) -> ReviewQueue:
     if name not in state.queues:
         raise HTTPException(404, "This queue is not being reviewed now.")
@@ -140,6 +158,7 @@ def _question(state: ReviewState, question: str) -> Question:
 
 
 def _blinded(assignment: Assignment) -> dict[str, Any]:
+    last, answer = assignment.last or (None, None)
     return {
         "questions": [
             {"id": each.id, "label": each.label, "seconds": round(each.end_s - each.start_s, 1)}
@@ -148,7 +167,9 @@ def _blinded(assignment: Assignment) -> dict[str, Any]:
         "answered": assignment.answered,
         "left": assignment.left,
         "skipped": assignment.skipped,
-        "last": assignment.last,
+        "unplayable": assignment.unplayable,
+        "last": last and last.id,
+        "undoes": last and {"label": last.label, "answer": answer},
     }
 
 
@@ -183,7 +204,10 @@ def _results_context(state: ReviewState, ranking: str) -> Context:
     with charts.style():
         crawls = groupby(curves, itemgetter("crawl", "study"))
         runs = [rows for _, of_crawl in crawls for rows in group_by_run(of_crawl).values()]
-        figures = [(rows, charts.to_chart(plot_precision_curves(rows))) for rows in runs]
+        figures = [
+            (rows, charts.to_chart(plot_precision_curves(rows)), precision_table(rows))
+            for rows in runs
+        ]
     return {
         "ranking": ranking,
         "figures": figures,
@@ -210,6 +234,7 @@ def _browse_context(state: ReviewState, picked: tuple[str, str, str]) -> Context
         | {
             "name": redact(row["title"] or row["clip_id"]),
             "link": source_link(row["source"], row["url"], row["start_s"]),
+            "is_missing": not state.assigner.questions[row["question"]].recording.path.is_file(),
             "tally": state.assigner.tally(row["question"]),
             "verdict": state.assigner.consensus(row["question"]),
         }

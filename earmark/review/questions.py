@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from earmark.audio.resample import Recording
@@ -11,6 +12,10 @@ from earmark.workspace import WorkspaceDir, filesystem
 from earmark.workspace.keys import canonical_json
 
 _KEY_BYTES = 32
+_SLACK_S = 0.05  # These two are as in the views `clip_verdicts` and `heard_spans`.
+_LONGEST_HEARD_S = 30.1
+
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,33 @@ class Question:
     label: str
     recording: Recording
     recording_offset_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class ParentClip:
+    """The clip that a question is a part of."""
+
+    span: Span
+    parts: tuple[str, ...]  # Question ids.
+
+    def is_settled_by(self, verdicts: Mapping[Span, bool]) -> bool:
+        """As in `clip_verdicts`: by a yes inside the clip, or by a no on all of it."""
+        start_s, end_s = self.span
+        ruled_out_to_s = start_s
+        for (from_s, to_s), present in sorted(verdicts.items()):
+            if present and start_s - _SLACK_S <= from_s and to_s <= end_s + _SLACK_S:
+                return True
+            if not present and from_s <= ruled_out_to_s + _SLACK_S:
+                ruled_out_to_s = max(ruled_out_to_s, to_s)
+        return ruled_out_to_s >= end_s - _SLACK_S
+
+
+def are_confirmed(alarms: Sequence[Span], verdicts: Mapping[Span, bool]) -> bool:
+    """As in `false_alarms`: whether the sound was heard at the time of every alarm."""
+    heard = [
+        (a, b) for (a, b), present in verdicts.items() if present and b - a <= _LONGEST_HEARD_S
+    ]
+    return all(any(a < end_s and b > start_s for a, b in heard) for start_s, end_s in alarms)
 
 
 def question_id(secret: SigningKey, row: Row) -> str:

@@ -3,7 +3,8 @@
 Its SELECT gives `dataset, clip_id, start_s, end_s, label, tier`, and may use the fields of
 `ReviewScope` as parameters. `tier` is a priority: lower tiers are assigned first, each in random
 order. Rows with the same optional `whole` are parts of one clip, and a positive vote on any part
-answers for them all.
+answers for them all. A row with optional `alarms`, a list of [start, end], is asked only until the
+sound has been heard at each. The rows must not depend on votes, since they are read only once.
 """
 
 from collections.abc import Sequence

@@ -1,14 +1,13 @@
 """Everything that the annotation UI serves, read from the workspace once at start-up."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from earmark import sql
-from earmark.report.queries import Row
+from earmark.report.queries import Row, group_by
 from earmark.review import queues
-from earmark.review.assignment import TaskAssigner, VoteStore
+from earmark.review.assignment import QueuedQuestions, TaskAssigner, VoteStore
 from earmark.review.excerpts import ExcerptCache
-from earmark.review.questions import Question, SigningKey, question_from_row
+from earmark.review.questions import ParentClip, Question, SigningKey, question_from_row
 from earmark.review.queues import ReviewQueue, ReviewScope
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.schemas.curation import ReviewRule
@@ -43,31 +42,39 @@ class ReviewState:
             rows_by_queue = queues.load(workspace, scope)
 
         questions: dict[str, Question] = {}
-        tiers: defaultdict[str, dict[str, float]] = defaultdict(dict)
-        parent_clips: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for queue, rows in rows_by_queue.items():
-            for row in sorted(rows, key=lambda row: row["tier"]):
+        for rows in rows_by_queue.values():
+            for row in rows:
                 question = question_from_row(workspace, secret, row)
                 row["question"] = question.id
                 questions.setdefault(question.id, question)
-                tiers[queue.name].setdefault(question.id, row["tier"])
-                if row.get("whole"):
-                    parent_clips[queue.name].setdefault(question.id, row["whole"])
-        vote_store = VoteStore(workspace, secret)
+        queued = {queue.name: _index(rows) for queue, rows in rows_by_queue.items()}
         return cls(
             *(workspace, scope, rule, secret),
             queues={queue.name: queue for queue in rows_by_queue},
             rows={queue.name: rows for queue, rows in rows_by_queue.items()},
-            assigner=TaskAssigner(questions, dict(tiers), vote_store, rule.votes, parent_clips),
+            assigner=TaskAssigner(questions, queued, VoteStore(workspace, secret), rule.votes),
             excerpts=ExcerptCache(workspace.cache / "review"),
         )
 
     def progress(self) -> dict[ReviewQueue, tuple[int, int]]:
         """The numbers of settled questions and of all questions, for each queue."""
         return {
-            queue: (self.assigner.n_settled(name), len(self.assigner.priorities[name]))
+            queue: (self.assigner.n_settled(name), len(self.assigner.queues[name].priorities))
             for name, queue in self.queues.items()
         }
+
+
+def _index(rows: list[Row]) -> QueuedQuestions:
+    """One queue's rows by question. A question that is listed twice takes its lower tier."""
+    queued = QueuedQuestions()
+    for row in sorted(rows, key=lambda row: row["tier"]):
+        queued.priorities.setdefault(row["question"], row["tier"])
+        if row.get("alarms"):
+            queued.alarms.setdefault(row["question"], []).extend(map(tuple, row["alarms"]))
+    for parts in group_by((row for row in rows if row.get("whole")), "whole").values():
+        span = min(row["start_s"] for row in parts), max(row["end_s"] for row in parts)
+        queued.clips.append(ParentClip(span, tuple(row["question"] for row in parts)))
+    return queued
 
 
 def _current_rule(workspace: WorkspaceDir) -> ReviewRule:

@@ -1,6 +1,7 @@
 -- Validation and test clips, in equal parts of at most 30 s, which a rater can hear to the end.
 -- Each label of a clip is asked of part after part, until it is heard. In a background clip, each
--- part is asked about in which a run raised an alarm.
+-- part is asked about in which a run raised an alarm. No vote changes these rows: the site itself
+-- passes over what is settled, in whichever queue and whenever that happens.
 WITH in_use AS (
     SELECT dataset
     FROM datasets
@@ -28,20 +29,20 @@ labelled AS (
         md5(dataset) || md5(clip_id) || label_key(label) AS whole
     FROM held_out
     JOIN recent.held_out_order USING (dataset, version, clip_id)
-    -- The other queues may have settled it: one heard segment is enough.
-    ANTI JOIN recent.clip_verdicts USING (dataset, version, clip_id, label)
 ),
 
 alarms AS (
-    SELECT DISTINCT
+    SELECT
         dataset, clip_id, label,
         floor(
             parts * ((alarm.start_s + alarm.end_s) / 2 - clip.start_s) / (clip.end_s - clip.start_s)
-        )::BIGINT AS part
+        )::BIGINT AS part,
+        list([alarm.start_s, alarm.end_s]) AS alarms
     FROM recent.false_alarms AS alarm
     JOIN held_out AS clip USING (dataset, clip_id)
-    WHERE latest AND NOT confirmed AND len(labels) = 0 AND part BETWEEN 0 AND parts - 1
+    WHERE latest AND len(labels) = 0 AND part BETWEEN 0 AND parts - 1
         AND (len($runs::VARCHAR[]) = 0 OR list_contains($runs::VARCHAR[], run))
+    GROUP BY ALL
 ),
 
 asked AS (
@@ -59,6 +60,6 @@ SELECT
         end_s,
         round(clip.start_s + (end_s - clip.start_s) * (part + 1) / parts, 3)
     ) AS end_s,
-    label, rank + part / 1e6 AS tier, whole
+    label, rank + part / 1e6 AS tier, whole, alarms
 FROM asked
 JOIN held_out AS clip USING (dataset, clip_id)

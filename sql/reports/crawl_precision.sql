@@ -1,5 +1,6 @@
 -- The share of each label's clips that hold its sound, by listeners, with a 95 % Wilson interval.
 -- It is measured on the blind sample. A clip with too few votes is unjudged, which is not wrong.
+-- `waiting` counts the unjudged clips that another queue has settled, and the sample not yet reached.
 WITH sampled AS MATERIALIZED (
     SELECT sampled_clips.*, label_key(label) AS sound, made_by, parent
     FROM sampled_clips
@@ -24,11 +25,13 @@ reached AS (
 ),
 
 heard AS (
-    SELECT dataset, clip_id, sound, truth, present
+    SELECT
+        dataset, clip_id, sound, truth,
+        present IS NOT NULL AS is_settled,
+        if(truth = 'simulated' OR is_reached, present, NULL) AS present
     FROM sampled
     JOIN said USING (item_id, start_s, end_s, sound)
     LEFT JOIN reached USING (dataset, clip_id, sound)
-    WHERE truth = 'simulated' OR is_reached
 ),
 
 -- A derived dataset shares part of its sample with its source. Votes on only that part are biased.
@@ -51,7 +54,8 @@ counted AS (
         dataset, truth, label, out_of, simulated,
         count(present) AS judged,
         count(*) - count(present) AS unjudged,
-        count(*) FILTER (present) AS correct
+        count(*) FILTER (present) AS correct,
+        count(*) FILTER (is_settled AND present IS NULL) AS waiting
     FROM sampled
     JOIN measured USING (dataset)
     LEFT JOIN heard USING (dataset, clip_id, sound, truth)
@@ -75,6 +79,7 @@ SELECT
     if(correct = n, 1, centre + reach) AS high,
     correct, judged, unjudged,
     out_of AS clips,
-    simulated OR truth = 'simulated' AS simulated
+    simulated OR truth = 'simulated' AS simulated,
+    waiting
 FROM wilson
 ORDER BY dataset, truth, precision NULLS LAST, label

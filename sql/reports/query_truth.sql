@@ -10,7 +10,8 @@ points AS (
     SELECT
         if(made_by = 'select', parent, curve.dataset) AS crawl,
         study, unnest([run, NULL]) AS mean_of, run, curve.dataset, level, truth, label, k,
-        precision, judged, unjudged, can_be_judged, judged_labels, labelled_by_query, curve.simulated
+        precision, judged, unjudged, votes, can_be_judged, judged_labels, labelled_by_query,
+        curve.simulated
     FROM precision_at_k AS curve
     JOIN known USING (run, dataset, label)
     JOIN runs USING (run)
@@ -45,7 +46,8 @@ per_run AS (
         avg(precision) FILTER (is_counted) AS precision,
         count(*) FILTER (is_counted) AS labels,
         sum(judged) AS judged,
-        sum(unjudged) AS unjudged
+        sum(unjudged) AS unjudged,
+        sum(votes) FILTER (is_counted) AS votes
     FROM marked
     GROUP BY ALL
 )
@@ -57,7 +59,8 @@ SELECT
     sum(unjudged)::BIGINT AS unjudged,
     bool_and(labelled_by_query) AS labelled_by_query,
     bool_or(simulated) AS simulated,
-    sum(labels)::BIGINT AS labels
+    sum(labels)::BIGINT AS labels,
+    sum(votes)::BIGINT AS votes
 FROM per_run
 GROUP BY crawl, study, mean_of, level, truth, k
 ORDER BY crawl, study, mean_of NULLS FIRST, level, truth, k

@@ -16,13 +16,15 @@ listeners AS (
     SELECT *, 'simulated' FROM top SEMI JOIN simulated_raters USING (run, dataset)
 )
 
-SELECT segment.*, 'label' AS truth, if(can_be_judged, own.label IS NOT NULL, NULL) AS present
+SELECT
+    segment.*, 'label' AS truth, if(can_be_judged, own.label IS NOT NULL, NULL) AS present,
+    NULL::BIGINT AS votes
 FROM top AS segment
 LEFT JOIN segment_labels USING (run, dataset, label)
 LEFT JOIN labels AS own
     ON own.dataset = segment.dataset AND own.clip_id = segment.clip_id AND own.label = segment.label
 UNION ALL
-SELECT segment.*, verdict.present
+SELECT segment.*, verdict.present, coalesce(verdict.votes, 0)
 FROM listeners AS segment
 LEFT JOIN verdicts AS verdict
     ON verdict.item_id = segment.item_id

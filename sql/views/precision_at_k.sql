@@ -1,7 +1,7 @@
 -- The share of a label's K best clips or segments that are right, among those that were judged.
 -- A null label is the mean. Equal scores rank by clip id.
 -- Over segments, a label that the dataset's own labels cannot judge is in no truth's mean, unless
--- they can judge none.
+-- they can judge none. `votes` counts the raters' votes on the judged segments.
 WITH best_clips AS (
     -- `min_by` keeps 40 rows a label, where a window would sort them all.
     SELECT
@@ -16,17 +16,17 @@ WITH best_clips AS (
 ranked AS (
     SELECT
         run, dataset, 'clip' AS level, 'label' AS truth, label, simulated,
-        generate_subscripts(top, 1) AS k, unnest(top).positive AS present
+        generate_subscripts(top, 1) AS k, unnest(top).positive AS present, NULL::BIGINT AS votes
     FROM best_clips
     WHERE is_carried
     UNION ALL
     SELECT
         run, dataset, 'clip', 'human', label, simulated,
-        generate_subscripts(top, 1), unnest(top).heard
+        generate_subscripts(top, 1), unnest(top).heard, NULL
     FROM best_clips
     WHERE is_heard
     UNION ALL
-    SELECT run, dataset, level, truth, label, simulated, rank, present
+    SELECT run, dataset, level, truth, label, simulated, rank, present, votes * (present IS NOT NULL)::INTEGER
     FROM judgements
 ),
 
@@ -35,6 +35,7 @@ per_label AS (
         *,
         avg(present::INTEGER) OVER so_far AS precision,
         count(present) OVER so_far AS judged,
+        sum(votes) OVER so_far AS votes_so_far,
         bool_or(truth = 'label' AND present IS NOT NULL) OVER of_label AS has_own_truth,
         bool_or(truth = 'label' AND present IS NOT NULL) OVER of_level AS any_has_own_truth
     FROM ranked
@@ -53,6 +54,7 @@ SELECT
     ) AS precision,
     sum(judged)::BIGINT AS judged,
     sum(k - judged)::BIGINT AS unjudged,
-    simulated OR truth = 'simulated' AS simulated
+    simulated OR truth = 'simulated' AS simulated,
+    sum(votes_so_far)::BIGINT AS votes
 FROM per_label
 GROUP BY run, dataset, level, truth, k, simulated, ROLLUP (label)

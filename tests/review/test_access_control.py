@@ -70,7 +70,7 @@ def test_beyond_loopback_each_link_opens_only_its_own_pages(crawl, site):
     assert (entered.status_code, entered.headers["Location"]) == (303, "/")
     assert {"httponly", "samesite=lax"} <= set(entered.headers["Set-Cookie"].lower().split("; "))
     assert statuses() == [200, 200, 200, 200, 403, 403]
-    assert "/results" not in client.get("/").text
+    assert "/results" not in client.get("/").text + client.get(addresses[1]).text
 
     assert client.get(links["owner"]).url == "http://127.0.0.1:8440/results"
     client.get(links["rater"])

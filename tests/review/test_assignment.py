@@ -1,4 +1,5 @@
 import errno
+import re
 from collections import Counter
 
 import pytest
@@ -63,6 +64,28 @@ def test_names_that_differ_in_case_or_spacing_are_one_rater_even_after_a_restart
     site().answer_all("  Rater  É ", at_most=3)
     assert len(site().answer_all("ratere\N{COMBINING ACUTE ACCENT}")) == 5
     assert rows("SELECT rater, count(*) FROM votes GROUP BY ALL") == [("Rater É", 8)]
+
+
+def test_a_name_may_hold_joiners_and_is_the_same_rater_without_them(crawl, site):
+    crawl()
+    review = site()
+    persian, family = "علی\u200cمحمد", "\U0001f469\u200d\U0001f467"
+    for name in (persian, family, "\u200fAnn\u200d", "\U0001fae8"):
+        review.answer_all(name, at_most=1)
+        assert review.assign(re.sub("[\u200c-\u200f]", "", name))["answered"] == 1
+    assert persian in review.client.get("/listen/top", params={"rater": persian}).text
+    assert review.client.get("/listen/top", params={"rater": "\u200d"}).status_code == 400
+
+
+def test_the_site_remembers_a_raters_name(crawl, site):
+    crawl()
+    client = site().client
+    assert client.get("/listen/top").url.path == "/"
+    page = client.get("/listen/top", params={"rater": 'Zoë; "Z" 100%'})
+    assert 'href="/results">Results' in page.text
+    assert "Max-Age=31536000" in page.headers["Set-Cookie"]
+    assert 'value="Zoë; &#34;Z&#34; 100%"' in client.get("/").text
+    assert 'data-rater="Zoë;' in client.get("/listen/sample").text
 
 
 @pytest.mark.slow

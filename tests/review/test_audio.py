@@ -68,3 +68,23 @@ def test_recordings_that_are_missing_or_broken_are_skipped(crawl, site, workspac
     assert (refused.status_code, "secret" in refused.text) == (410, False)
     assert len(review.answer_all("a")) == 4
     assert review.assign("a")["left"] == 0
+
+
+def test_a_queue_counts_its_missing_audio_and_goes_on_when_it_is_back(crawl, site, workspace):
+    crawl()
+    review, away = site(), workspace.root / "elsewhere"
+    workspace.recordings.rename(away)
+    assignment = review.assign("a")
+    assert (assignment["questions"], assignment["left"], assignment["unplayable"]) == ([], 0, 8)
+    assert "the audio is missing" in review.client.get("/browse").text
+
+    away.rename(workspace.recordings)
+    half_copied = workspace.recordings / "secret-item-0-0.wav"
+    whole = half_copied.read_bytes()
+    half_copied.write_bytes(whole[:20])
+    address = f"/audio/{review.state.rows['top'][0]['question']}"
+    assert review.client.get(address).status_code == 410
+    assert review.assign("a")["unplayable"] == 2
+    half_copied.write_bytes(whole)
+    assert len(review.answer_all("a")) == 8
+    assert review.client.get(address).status_code == 200

@@ -67,11 +67,50 @@ def test_a_long_clip_is_asked_part_by_part_until_its_sound_is_heard(held_out, si
         ([(2, 9, "rain", True)], ("dog",)),
     ],
 )
-def test_a_yes_on_a_part_settles_a_clip_and_a_no_must_cover_it(held_out, workspace, said, labels):
+def test_a_yes_on_a_part_settles_a_clip_and_a_no_must_cover_it(
+    held_out, workspace, site, rows, said, labels
+):
     item = held_out("val", items=1)[0].item_id
     votes = [Vote(item, *s[:3], rater, s[3], False, 1, at(0)) for s in said for rater in "abc"]
     workspace.store.append("votes", {"votes": votes})
     assert verified_labels(workspace) == [labels, ("rain",)]
+    settled = rows("FROM clip_verdicts WHERE list_contains(listed_labels, label)")
+    assert site().state.assigner.n_settled("held_out") == len(settled)
+
+
+def test_a_finished_queue_keeps_its_history_and_opens_again_for_more_votes(held_out, site, rows):
+    held_out()
+    asked = site(votes=1).answer_all("a", queue="held_out")
+    again = site().assign("a", "held_out")
+    assert (again["answered"], again["left"], again["last"]) == (4, 0, asked[-1])
+    review = site(votes=3)
+    assert review.assign("b", "held_out")["left"] == 4
+    assert review.answer("a", asked[-1], "undo", "held_out")["left"] == 1
+    assert len(rows("FROM votes")) == 3
+
+
+def test_a_clip_that_another_queue_settles_is_dropped_at_once_and_returns_on_undo(held_out, site):
+    held_out(labels=["dog"], items=2, seconds=31)
+    review = site(votes=1)
+    assert review.assign("a", "held_out")["left"] == 4
+    [whole] = review.answer_all("b", "incorrect", "sample", at_most=1)
+    assert review.assign("a", "held_out")["left"] == 2
+    review.answer("b", whole, "undo", "sample")
+    assert review.assign("a", "held_out")["left"] == 4
+    review.answer_all("b", "correct", "top")
+    assert review.assign("a", "held_out")["questions"] == []
+
+
+def test_undo_stays_in_its_own_queue_and_says_what_it_takes_back(held_out, site, rows):
+    held_out(labels=["dog"], items=3)  # These clips are the same questions in both queues.
+    review = site(votes=1)
+    [own] = review.answer_all("a", "incorrect", "held_out", at_most=1)
+    [other] = review.answer_all("a", "correct", "sample", at_most=1)
+    for started in (review, site()):
+        assignment = started.answer("a", other, "undo", "held_out")
+        assert (assignment["answered"], assignment["last"]) == (1, own)
+        assert assignment["undoes"] == {"label": "dog", "answer": "incorrect"}
+    assert len(rows("FROM votes")) == 2
 
 
 def evaluated(workspace, **tables):
@@ -111,6 +150,17 @@ def test_background_is_asked_about_only_where_a_run_raised_an_alarm(
     assert spans == [(0, 20.5, "dog"), (41, 61.5, "dog")]
     assert rows("SELECT start_s FROM false_alarms WHERE confirmed") == [(5,)]
     assert (verified_labels(workspace), rows("FROM judged_clips")) == ([()], [])
+    assert site().assign("a", "held_out")["answered"] == 2
+
+
+def test_a_part_is_asked_about_until_each_of_its_alarms_is_confirmed(held_out, site, workspace):
+    [noise] = held_out(labels=["dog"], items=1, seconds=10)
+    Stock(workspace).dataset("secret-web", [replace(noise, labels=())], "crawl")
+    alarms = [FalseAlarm(noise.clip_id, start_s, start_s + 1, "dog", 1) for start_s in (0, 5)]
+    evaluated(workspace, alarms=alarms, background=[BackgroundClip(noise.clip_id, 10)])
+    for span, left in [((0.5, 2), 1), ((4, 5.5), 0)]:
+        cast(workspace, "top", [noise.item_id], "dog", True, span)
+        assert site().assign("d", "held_out")["left"] == left
 
 
 def test_short_segments_count_only_once_the_test_clips_come_to_them(
@@ -169,11 +219,14 @@ def test_another_queues_verdict_counts_once_the_sample_comes_to_it(held_out, sit
 
     def counts():
         [row] = database.rows(workspace, sql.report("crawl_precision"))
-        return row["correct"], row["judged"]
+        return row["correct"], row["judged"], row["waiting"]
 
     for rank in (2, 6):
         review.answer("a", in_order[rank - 1]["question"], "incorrect", "held_out")
-    assert counts() == (0, 0)
-    for expected in [(1, 1), (2, 3), (3, 4), (4, 6)]:
+    assert counts() == (0, 0, 2)
+    results = review.client.get("/results").text
+    assert "2 of 6 settled" in results
+    assert "Settled clips: 2, with 0 judged and 2 waiting." in results
+    for expected in [(1, 1, 2), (2, 3, 1), (3, 4, 1), (4, 6, 0)]:
         review.answer_all("a", "correct", "sample", at_most=1)
         assert counts() == expected

@@ -41,7 +41,8 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
 
     press(page, "c", then="1 answered · 1 to go")
     assert rows("SELECT rater, present FROM votes") == [("me", True)]
-    press(page, "z", then="0 answered · 2 to go")
+    page.locator("body").dispatch_event("keydown", {"key": "я", "code": "KeyZ"})  # In Russian.
+    expect(page.locator("#status")).to_have_text("Took back Correct for dog. Answer again.")
     assert rows("FROM votes") == []
     press(page, "i", then="1 answered · 1 to go")
     assert tab.errors == []
@@ -66,12 +67,12 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
 def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, workspace):
     crawl([LABEL], items=1, seconds=40, url="javascript:console.error('ran')")
     page, (_, link) = tab.page, server("--votes", "1")
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size({"width": 320, "height": 568})
 
     def check(holder):
         expect(page.locator(holder).first).to_have_text(LABEL)
         assert page.locator("img, [href^=javascript]").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
 
     page.goto(link)
     page.get_by_label("Your name").fill(NAME)
@@ -83,13 +84,21 @@ def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, wo
     page.evaluate("seek.value = 30; seek.dispatchEvent(new Event('input'))")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#time")).to_have_text("0:35 / 0:40")
+    page.set_viewport_size({"width": 568, "height": 320})
+    for button in page.locator("#task button").all():
+        expect(button).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 320, "height": 568})
     page.locator("#correct").click()
     page.get_by_text("See the results").click()
     check("#listeners td")
+    page.goto(f"{link}listen/top")
+    press(page, "c", then="1 answered · 1 to go")
+    page.get_by_role("link", name="Results").click()
 
     page.get_by_role("link", name="Browse").click()
     page.locator("#labels a").click()
     check("#segments h2")
+    assert page.locator("#segments li:has(.verdict) div").bounding_box()["width"] > 160
     page.get_by_label("Play number 2").click()
     expect(page.get_by_label("Play number 2")).to_have_class("play playing")
     expect(page.get_by_label("Play number 2")).to_have_class("play")
@@ -98,10 +107,14 @@ def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, wo
 
     for cut in workspace.cache.glob("review/*"):
         cut.unlink()
-    (workspace.recordings / "secret-item-0-0.wav").write_bytes(b"no longer audio")
+    recording = workspace.recordings / "secret-item-0-0.wav"
+    audio = recording.read_bytes()
+    recording.write_bytes(b"no longer audio")
     page.goto(f"{link}listen/top?rater=late")
-    expect(page.locator("#status")).to_contain_text("passed over")
-    expect(page.locator("#finished")).to_be_visible()
+    expect(page.get_by_text("The audio is missing")).to_be_visible()
+    expect(page.locator("#finished")).to_be_hidden()
+    recording.write_bytes(audio)
+    press(page, "c", then="1 answered · 0 to go")
 
 
 def test_only_someone_who_has_heard_all_of_a_clip_can_clear_it(crawl, server, tab, workspace, rows):

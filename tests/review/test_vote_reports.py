@@ -1,5 +1,6 @@
 """The `agreement` and `crawl_precision` reports, on votes committed straight into a workspace."""
 
+import re
 from dataclasses import replace
 from itertools import combinations, permutations
 from statistics import mean
@@ -10,6 +11,7 @@ from stock import Stock, at, clip
 
 from earmark import sql
 from earmark.report.page import write_report
+from earmark.report.query_truth_study import plot_precision_curves
 from earmark.workspace import database
 from earmark.workspace.schemas.curation import Vote
 
@@ -101,3 +103,36 @@ def test_a_corrupted_copy_is_not_measured_by_the_votes_on_its_original(workspace
     assert {row["dataset"] for row in report(workspace, "crawl_precision")} == {"web"}
     cast(workspace, {("dog1", "rain"): [0, 0, 0]})
     assert {row["dataset"] for row in report(workspace, "crawl_precision")} == {"web", "noisy"}
+
+
+@pytest.mark.slow
+def test_results_give_precision_at_k_with_the_votes_that_it_rests_on(crawl, site, workspace):
+    crawl(items=1, segments=3, detected=["dog"])
+    review = site(votes=2)
+    first, second, third = (row["question"] for row in review.state.rows["top"])
+    for rater in "ab":
+        review.answer(rater, first, "correct")
+        review.answer(rater, second, "incorrect")
+    review.answer("a", third)  # Which settles nothing.
+
+    page = review.client.get("/results").text
+    cells = re.findall(r"<t[hd] [^>]*>([^<]*)", page.partition("</table>")[0])
+    row = dict(zip(cells[: len(cells) // 2], cells[len(cells) // 2 :], strict=True))
+    shown = [row[name] for name in ("K", "Listeners", "Judged", "Unjudged", "Votes")]
+    assert shown == ["3", "0.500", "2", "1", "4"]
+    assert "rests on 4 votes, on 2 of 3 segments" in page
+
+    curves = [r for r in report(workspace, "query_truth") if r["run"] and r["level"] == "segment"]
+    _, solid, dotted = plot_precision_curves(curves).lines
+    assert (list(solid.get_xdata()), solid.get_linestyle()) == ([1, 2], "-")
+    assert (list(dotted.get_xdata()), dotted.get_linestyle()) == ([1, 2, 3], ":")
+
+
+@pytest.mark.slow
+def test_people_who_hear_simulated_audio_are_not_called_simulated(workspace):
+    stock = Stock(workspace, "sandbox")
+    stock.dataset("web", [clip("dog0", "dog")], "crawl")
+    stock.fetch(["dog0"])
+    cast(workspace, {("dog0", "dog"): [1, 1, 1]})
+    text = re.sub("<[^>]*>", "", write_report(workspace).read_text())
+    assert "Label precision of web simulated audio, by people\n" in text

@@ -100,7 +100,7 @@ def gather_listeners(reports: ReportReader) -> Context | None:
     """Each label's precision on the blind sample, and inter-rater agreement."""
     labels = map(_format_precision, reports.rows("crawl_precision"))
     samples = [list(rows) for _, rows in groupby(labels, itemgetter("dataset", "truth"))]
-    judged = [rows for rows in samples if any(row["judged"] for row in rows)]
+    judged = [rows for rows in samples if any(row["judged"] or row["waiting"] for row in rows)]
     agreement = [row | {"who": _RATER_NAMES[row["truth"]]} for row in reports.rows("agreement")]
     return {"samples": judged, "agreement": agreement} if judged or agreement else None
 

@@ -1,40 +1,25 @@
 // The server decides what is asked. This page plays it, and moves on only once an answer is saved.
+import { $, bindButtons, httpError, post, showCounts, showStatus } from "./page.js";
+
 const PREFETCH_UP_TO_S = 30; // Shorter audio is fetched ahead. Longer audio is streamed.
 const HEARD_AFTER_S = 0.15; // So that a key pressed twice does not answer the next question unheard.
 const SLACK_S = 0.1; // A browser's record of what it has played is about this coarse.
-const STEP_S = 5;
-const TIMEOUT_MS = 20_000;
+const RETRY_MS = 2000; // How often to ask whether missing audio is back.
 const PRESS_PLAY = "Press play to listen.";
 const CANNOT_PLAY = "This audio cannot be played. Replay tries again, and Skip moves on.";
 const CONFIRMATIONS = { correct: "Saved as correct", incorrect: "Saved as incorrect", skip: "Skipped" };
+const ANSWERS = { correct: "Correct", incorrect: "Incorrect", skip: "Skip" };
 
-const $ = (id) => document.getElementById(id);
+const session = { ...$("task").dataset };
 const audio = $("audio"); // Only one: a phone lets an element play once it has been tapped.
 const sources = new Map(); // By question, the promise of an address to play.
 const heardWhole = new Set(); // Question ids, so that the audio need not be replayed after an undo.
 let assignment = { questions: [], last: null };
-let current, heard, busy;
-
-async function post(address, fields) {
-  const response = await fetch(address, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ ...$("task").dataset, ...fields }),
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  if (!response.ok) throw await httpError(response);
-  return response.json();
-}
-
-async function httpError(response) {
-  return Object.assign(new Error(await response.text()), { gone: response.status === 410 });
-}
+let current, heard, busy, retry;
 
 async function assign(message = "") {
   try {
-    show(await post("/assign"));
+    show(await post("/assign", session));
     setStatus(message);
   } catch (error) {
     setStatus(`${error.message} Reload the page to try again.`, true);
@@ -43,11 +28,15 @@ async function assign(message = "") {
 
 async function answer(answer) {
   const question = answer === "undo" ? assignment.last : current.id;
-  const said = answer === "undo" ? "Taken back. Answer again." : `${CONFIRMATIONS[answer]}: ${current.label}`;
+  const { undoes } = assignment;
+  const said =
+    answer === "undo"
+      ? `Took back ${ANSWERS[undoes.answer]} for ${undoes.label}. Answer again.`
+      : `${CONFIRMATIONS[answer]}: ${current.label}`;
   busy = true;
   refresh();
   try {
-    show(await post("/answer", { question, answer }));
+    show(await post("/answer", { ...session, question, answer }));
     setStatus(said);
   } catch (error) {
     if (error.gone) await assign(`Not saved. ${error.message}`);
@@ -69,14 +58,15 @@ function show(next) {
     source.then(URL.revokeObjectURL, () => {});
     sources.delete(id);
   }
-  const counts = { answered: assignment.answered, ...(assignment.skipped && { skipped: assignment.skipped }), "to go": assignment.left };
-  $("count").textContent = Object.entries(counts)
-    .map(([what, count]) => `${count.toLocaleString("en")} ${what}`)
-    .join(" · ");
-  $("progress").value = assignment.left ? assignment.answered / (assignment.answered + assignment.left) : 1;
+  const { answered, skipped, unplayable, left } = assignment;
+  showCounts({ answered, ...(skipped && { skipped }), "to go": left, ...(unplayable && { "without audio": unplayable }) });
+  $("progress").value = left + unplayable ? answered / (answered + left + unplayable) : 1;
   $("label").textContent = current?.label ?? "";
   $("asking").hidden = !current;
-  $("finished").hidden = Boolean(current);
+  $("finished").hidden = Boolean(current || unplayable);
+  $("missing").hidden = Boolean(current || !unplayable);
+  clearTimeout(retry);
+  if (!$("missing").hidden) retry = setTimeout(assign, RETRY_MS);
   if (current) play();
   for (const question of assignment.questions) sourceOf(question).catch(() => {});
   refresh();
@@ -148,8 +138,7 @@ function showUnheard() {
 }
 
 function setStatus(text, isError = false) {
-  $("status").textContent = text;
-  $("status").classList.toggle("fault", isError);
+  showStatus(text, isError);
   refresh();
 }
 
@@ -167,11 +156,12 @@ const BUTTONS = {
   play: [() => current, () => (audio.paused || audio.error ? resume() : audio.pause())],
   replay: [() => current, () => { audio.currentTime = 0; play(); }],
 };
+const refreshButtons = bindButtons(BUTTONS, (step) => (audio.currentTime += step));
 
 function refresh() {
   heard ||= audio.currentTime >= HEARD_AFTER_S || audio.ended;
   if (current) showUnheard();
-  for (const [id, [usable]] of Object.entries(BUTTONS)) $(id).setAttribute("aria-disabled", !usable());
+  refreshButtons();
   $("play").classList.toggle("playing", !audio.paused);
   if (!current) return;
   const unit = current.seconds < 10 ? " s" : "";
@@ -188,9 +178,6 @@ function animate() {
   if (!audio.paused) requestAnimationFrame(animate);
 }
 
-for (const [id, [usable, act]] of Object.entries(BUTTONS)) {
-  $(id).addEventListener("click", () => usable() && act());
-}
 for (const event of ["loadedmetadata", "timeupdate", "pause", "ended"]) {
   audio.addEventListener(event, refresh);
 }
@@ -198,16 +185,6 @@ audio.addEventListener("play", animate);
 audio.addEventListener("playing", () => [PRESS_PLAY, CANNOT_PLAY].includes($("status").textContent) && setStatus(""));
 audio.addEventListener("error", () => setStatus(CANNOT_PLAY, true));
 $("seek").addEventListener("input", () => (audio.currentTime = $("seek").value));
-
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const step = { ArrowLeft: -STEP_S, ArrowRight: STEP_S }[event.key];
-  const button = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
-  if (!step && !button) return;
-  event.preventDefault(); // Or Space would also press whichever answer was clicked last.
-  if (step) audio.currentTime += step;
-  else if (!event.repeat) button.click();
-});
 
 refresh();
 assign();
