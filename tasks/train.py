@@ -1,7 +1,7 @@
-"""`train`: fit a model, unless a run has been trained on exactly these clips and settings."""
+"""`train` fits a model and `teach` adapts it to answers, unless a run is exactly that already."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -12,9 +12,11 @@ from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
 from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.runs import training
+from earmark.runs.teaching_plan import TeachingPlan, plan_teaching
 from earmark.runs.training_plan import TrainingInputs, TrainingPlan, plan_training, validate
 from earmark.tasks.audio_plan import require_features, require_fingerprints
 from earmark.tasks.results import Output
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 log = logging.getLogger(__name__)
@@ -28,13 +30,28 @@ def train(job: Job, inputs: TrainingInputs, *prepared: Output) -> Version:
     workspace, plan = job.workspace, _plan(job, inputs)
     if plan.is_done(workspace):
         return plan.version(workspace)
+    if taught := plan.teaching_only(workspace):
+        return _teach(job, taught)
     require_features(job, [*plan.train_audio, *plan.val], plan.spec)
-    with job.stage("train", inputs.dataset.name), _reserved(job, [plan]):
+    with job.stage("train", inputs.dataset.name), _reserved(job, {inputs.name: inputs.settings}):
         _log_exclusions(plan)
         if same := plan.identical_run(workspace):
             log.info("%s was trained on exactly this, so its weights are copied.", same.version)
             return training.copy_run(workspace, plan, same)
         return training.train(workspace, plan, device(job))
+
+
+@stage
+def teach(job: Job, run: str) -> Version:
+    """Make a version of the run that is taught with its current answers."""
+    plan = plan_teaching(job.workspace, run)
+    return plan.finished_version(job.workspace) or _teach(job, plan)
+
+
+def _teach(job: Job, plan: TeachingPlan) -> Version:
+    name = plan.base.version.name
+    with job.stage("teach", name), _reserved(job, {name: plan.base.config.settings}):
+        return training.teach(job.workspace, plan, device(job))
 
 
 @sharded_stage
@@ -44,7 +61,8 @@ def train_on_cluster(job: Job, runs: Sequence[TrainingInputs], *prepared: Output
     if plans := [p for p in every if not (p.is_done(workspace) or p.identical_run(workspace))]:
         for plan in plans:
             require_features(job, [*plan.train_audio, *plan.val], plan.spec)
-        with job.stage("train", runs[0].val.name), _reserved(job, plans):
+        settings = {plan.inputs.name: plan.inputs.settings for plan in plans}
+        with job.stage("train", runs[0].val.name), _reserved(job, settings):
             for plan in plans:
                 _log_exclusions(plan, f"{plan.inputs.name}: ")
             shards = [
@@ -77,12 +95,12 @@ def _plan(job: Job, inputs: TrainingInputs) -> TrainingPlan:
 
 
 @contextmanager
-def _reserved(job: Job, plans: Sequence[TrainingPlan]) -> Iterator[None]:
+def _reserved(job: Job, runs: Mapping[str, TrainSettings]) -> Iterator[None]:
     """Lock the runs' names, and make sure of disk space for their weights."""
     with ExitStack() as locks:
         budget = job.disk_budget()
-        for inputs in (plan.inputs for plan in plans):
-            name, weight_bytes = inputs.name, model_spec(inputs.settings.model).weight_bytes
+        for name, settings in runs.items():
+            weight_bytes = model_spec(settings.model).weight_bytes
             busy = f'Another earmark is training "{name}". Wait for it, or choose another name.'
             locks.enter_context(job.workspace.lock(f"run {name}", if_busy=busy))
             budget.reserve(_COPIES_OF_WEIGHTS * weight_bytes, f"Training {name}")

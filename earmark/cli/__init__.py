@@ -18,6 +18,7 @@ from earmark.cli import (  # noqa: F401
     pipeline,
     results,
     studies,
+    teach,
 )
 from earmark.cli.app import HelpPanel, PlainHelpCommand, app
 from earmark.errors import as_user_error
@@ -28,7 +29,7 @@ _HELP_ORDER = (
     *("demo", "sandbox", "init", "doctor"),
     *("crawl", "fetch", "mix", "audit", "clean"),
     *("import", "expand", "corrupt", "export", "remove", "events"),
-    *("detect", "evaluate", "compare", "features", "train", "study"),
+    *("detect", "teach", "evaluate", "compare", "features", "train", "study"),
     *("sql", "report", "review"),
     *("retry", "gc", "pipeline", "schedule", "status"),
 )

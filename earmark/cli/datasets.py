@@ -204,11 +204,12 @@ def export(
     ],
     to: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that is new, or empty.")],
     form: Annotated[
-        Literal["audio", "ids", "paths", "run"],
+        Literal["audio", "ids", "paths", "run", "answers"],
         typer.Option(
             "--as",
             help="audio: a Hugging Face audio folder. ids: addresses and times, to share. "
-            "paths: where the audio lies on this machine. run: a copy of a run's folder.",
+            "paths: where the audio lies on this machine. run: a copy of a run's folder. "
+            "answers: what a run was taught, with its audio.",
         ),
     ] = "audio",
     public_host: Annotated[
@@ -218,11 +219,14 @@ def export(
     folder: Folder = None,
 ) -> None:
     """Write a dataset and its card for other tools, or copy a run for another machine."""
-    from earmark.export.exporting import export_dataset, export_run
+    from earmark.export.exporting import export_answers, export_dataset, export_run
     from earmark.report.summaries import SIMULATED
     from earmark.report.terminal import print_out
 
     workspace = open_workspace(folder)
+    if form == "answers":
+        print_out(f"Wrote {pluralise(export_answers(workspace, name, to), 'answer[s]')} to {to}")
+        return
     if form == "run":
         run, caveats = export_run(workspace, name, to)
         print_out(f"Copied {run} to {to}")

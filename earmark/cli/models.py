@@ -99,7 +99,7 @@ def evaluate(
     from earmark.flows.evaluate import EvaluateRequest
     from earmark.orchestration.launch import launch
     from earmark.report.summaries import print_evaluation, print_operating_points
-    from earmark.runs import catalog, external
+    from earmark.runs import best_version, catalog, external
     from earmark.runs.evaluation_plan import evaluation_id
     from earmark.workspace import versions
     from earmark.workspace.settings import JobConfig
@@ -111,7 +111,7 @@ def evaluate(
     elif replace:
         raise InputError("--replace is for --scores. Leave it out.")
     else:
-        version = versions.resolve(workspace, "run", run)
+        version = best_version.resolve(workspace, run)
         test_set = versions.resolve(workspace, "dataset", dataset)
         is_stored = evaluation_id(version, test_set) in workspace.store.parts("evaluation/")
         if not (is_stored and catalog.is_external(workspace, version)):

@@ -23,6 +23,7 @@ _TITLE_PATTERNS = {
     "id": ["(clip)?id"],
     "group": ["group(id)?"],
     **{name: [name] for name in ("split", "marks", "channel")},
+    "correct": ["(is)?correct"],  # Of a user's answers.
     # Columns of Raven's selection tables.
     **{name: [f"{normalise_title(name)}s?"] for name in ("selection", "File Offset", "End File")},
 }

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
@@ -33,6 +33,7 @@ from earmark.errors import InputError
 from earmark.text_files import read_text
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
+from earmark.workspace.label_keys import strip_invisible
 from earmark.workspace.schemas.datasets import Clip, ReferenceEvent
 
 Parsed = TypeVar("Parsed")
@@ -75,9 +76,16 @@ class _AnnotationFile:
 
 
 def read_annotations(
-    path: Path, workspace: WorkspaceDir | None, parse: Callable[[Clip, Cells], Parsed]
+    path: Path,
+    workspace: WorkspaceDir | None,
+    parse: Callable[[Clip, Cells], Parsed],
+    known_labels: Sequence[str] = (),
+    are_answers: bool = False,
 ) -> list[Parsed]:
-    """Call `parse` for each row, with its clip (audio, span and labels) and its raw cells."""
+    """Call `parse` for each row, with its clip (audio, span and labels) and its raw cells.
+
+    A list of answers needs the column `correct`, and its rows with a blank there are passed over.
+    """
     if is_folder := path.is_dir():
         files = sorted(
             f for f in path.glob("[!.]*.txt") if not f.name.endswith(track_index.NEW_SUFFIX)
@@ -95,8 +103,8 @@ def read_annotations(
     resolver = AudioResolver(
         path if is_folder else path.parent, workspace, lambda: column("source")
     )
-    labels = LabelCodec(lambda: column("labels"))
-    return [row for each in tables for row in _parse_file(each, resolver, labels, parse)]
+    labels = LabelCodec(lambda: column("labels"), known_labels)
+    return [r for each in tables for r in _parse_file(each, resolver, labels, parse, are_answers)]
 
 
 def _parse_file(
@@ -104,6 +112,7 @@ def _parse_file(
     resolver: AudioResolver,
     labels: LabelCodec,
     parse: Callable[[Clip, Cells], Parsed],
+    are_answers: bool,
 ) -> list[Parsed]:
     path, names = table.path, table.header.names
     if not table.text:  # `detect` found nothing.
@@ -114,8 +123,15 @@ def _parse_file(
     # Annotators mark a sound first and name it later, so here an empty label is not background.
     needs_labels = is_raven or not table.titles
     selections: set[tuple[str, Clip]] = set()
+    if are_answers and not (needs_labels or "correct" in names):
+        raise InputError(
+            f"{path}, line {table.header.line}: there is no column titled correct. Add it, and "
+            "write yes or no in the rows that you have listened to."
+        )
 
     def parse_row(cells: Cells) -> list[Parsed]:
+        if are_answers and "correct" in names and not strip_invisible(cells["correct"]).strip():
+            return []
         clip, row_labels = audio_of(cells["source"]), labels.read(cells["labels"])
         if cells["start"] or cells["end"]:
             if needs_labels and not row_labels:

@@ -100,7 +100,8 @@ class LabelCodec:
     Water vehicle" look alike, so the table's other cells tell them apart.
     """
 
-    def __init__(self, all_cells: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, all_cells: Callable[[], Iterable[str]], known: Iterable[str] = ()) -> None:
+        self._known = set(map(label_key, known))  # A cell that is one of these is never split.
         self._all_cells = all_cells  # Called only if a cell is ambiguous.
         self.read = cache(self._read)
 
@@ -115,6 +116,8 @@ class LabelCodec:
         return f"{cell}|"
 
     def _read(self, cell: str) -> tuple[str, ...]:
+        if self._known and label_key(cell) in self._known:
+            return (cell,)
         labels, is_certain = _split(cell)
         return tuple(
             labels if is_certain else (x for each in labels for x in self._split_if_several(each))

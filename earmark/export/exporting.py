@@ -9,10 +9,10 @@ from uuid import uuid4
 from earmark.datasets import catalog, local_files
 from earmark.datasets.catalog import SIMULATED, provenance_marks
 from earmark.errors import EarmarkError, InputError
-from earmark.export import audio_folder, clip_list, dataset_card
+from earmark.export import answer_list, audio_folder, clip_list, dataset_card
 from earmark.export.contents import ExportContents, Redactor
+from earmark.runs import answers, saved_model
 from earmark.runs import catalog as runs
-from earmark.runs import saved_model
 from earmark.workspace import WorkspaceDir, filesystem, locks, versions
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
@@ -68,6 +68,16 @@ def export_run(workspace: WorkspaceDir, reference: str, folder: Path) -> tuple[V
             saved_model.copy(run.folder, tmp, share=False, marks=tuple(sorted(marks, reverse=True)))
             caveats = saved_model.read(tmp).caveats
     return run.version, caveats
+
+
+def export_answers(workspace: WorkspaceDir, reference: str, folder: Path) -> int:
+    """The only export that holds a run's answers. Returns how many there are."""
+    name = reference.partition("@")[0]
+    if not (given := answers.with_audio(workspace, name)):
+        raise InputError(f'"{name}" has no answers. `earmark sql answer_batches` lists them all.')
+    with _atomic_folder(workspace, folder) as tmp:
+        answer_list.write(workspace, given, tmp)
+    return len(given)
 
 
 def _why_no_audio(workspace: WorkspaceDir, clip: ResolvedClip) -> str | None:

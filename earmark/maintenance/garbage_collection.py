@@ -13,7 +13,7 @@ from pathlib import Path
 from earmark import sql
 from earmark.errors import BusyError
 from earmark.orchestration import history
-from earmark.runs import saved_model
+from earmark.runs import answers, saved_model
 from earmark.workspace import WorkspaceDir, clock, database, filesystem, locks
 from earmark.workspace.disk import files_under
 from earmark.workspace.keys import key_of, safe_file_name
@@ -59,6 +59,9 @@ class GarbageCollector:
                 self.notes.append("Table files are missing, so runs and downloads were all kept.")
                 return
             self.free_unlisted_runs()
+            if workspace.answers.exists():
+                with workspace.lock(answers.LOCK):
+                    self._free("audio of answers taken back", answers.unused_audio(workspace))
             if downloads:
                 self._free_unused_downloads()
 

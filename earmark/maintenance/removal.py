@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.maintenance.garbage_collection import GarbageCollector
+from earmark.runs import best_version
 from earmark.workspace import WorkspaceDir, clock, database, locks, versions
 from earmark.workspace.schemas import SCHEMAS
 from earmark.workspace.schemas.jobs import Removal
@@ -88,7 +89,7 @@ def remove(workspace: WorkspaceDir, reference: str, plan: DeletionPlan) -> None:
 def _resolve_versions(
     workspace: WorkspaceDir, reference: str, kind: VersionKind | None
 ) -> list[Version]:
-    name, at, _ = reference.partition("@")
+    name, at, which = reference.partition("@")
     listed = versions.all_versions(workspace)
     found = {each: [v for v in listed if (v.kind, v.name) == (each, name)] for each in KINDS}
     if not (found["dataset"] or at) and name in _hit_parts(workspace).values():
@@ -101,6 +102,8 @@ def _resolve_versions(
             did_you_mean(name, {v.name for v in listed} - {name}) or " `earmark status` lists them."
         )
         raise InputError(f'No {kind or "dataset or run"} "{name}".{hint}')
+    if (kinds[0], which) == ("run", best_version.BEST):
+        return [best_version.choose(workspace, name).version]
     named = [version for version in found[kinds[0]] if reference in (name, str(version))]
     return named or [versions.resolve(workspace, kinds[0], reference)]  # Raises, with the reason.
 

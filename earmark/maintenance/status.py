@@ -14,6 +14,7 @@ from earmark.maintenance import missing_files
 from earmark.orchestration import history
 from earmark.orchestration.history import JobRecord
 from earmark.orchestration.retry import last_fetches
+from earmark.runs import best_version
 from earmark.runs.catalog import EXTERNAL
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.disk import GB, free_bytes, size_of
@@ -215,6 +216,9 @@ class WorkspaceStatus:
             state = "not evaluated"
             if self._datasets.get(dataset, {}).get("can_test"):
                 command = self._command("evaluate", name, dataset)
+        if row["run_version"] > 1 and row["model"] != EXTERNAL:
+            best = best_version.choose(self._workspace, name)
+            note += f"; {name}@best is {best.version}, {best.reason}"
         if any(job.main_output == ("run", name) for job in self._open_jobs):
             command = None
         return StatusRow(

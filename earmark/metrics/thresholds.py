@@ -1,4 +1,4 @@
-"""Choosing each label's detection threshold on validation clips."""
+"""Choosing each label's detection threshold, on validation clips and from a user's answers."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,9 @@ WINDOW_S = 5  # At most one false alarm is counted in a window of this length.
 FALSE_ALARMS_PER_HOUR = 1
 _PRIOR_CLIPS = 20  # The weight of the mean threshold in shrinkage, as a number of clips.
 _OUTLIER_RATE = 0.1  # The share of background clips assumed to hold some label's sound.
+_SHIFTS = np.linspace(-3, 6, 91)  # Of a threshold by answers, in logits.
+_SOFTNESS = 0.5  # An answer this many logits from the threshold counts as a quarter of an error.
+_SHIFT_COST = {True: 0.5, False: 0.05}  # In errors for each squared logit, by `is_fine_tuned`.
 
 Floats = NDArray[np.float64]
 
@@ -36,6 +39,29 @@ def choose_thresholds(targets: NDArray[np.bool_], window_scores: Sequence[Floats
             ceiling = np.median(accepted) if len(accepted) else 1
             thresholds[label] = max(thresholds[label], min(needed, ceiling))
     return thresholds
+
+
+def follow_answers(
+    thresholds: Floats,
+    labels: NDArray[np.int64],
+    correct: NDArray[np.bool_],
+    scores: Floats,
+    is_fine_tuned: bool,
+) -> Floats:
+    """Move each label's threshold to where it gets the fewest answers wrong, with a ridge penalty.
+
+    The three arrays have a value for each answer. A fine-tuned model has already learnt them, so
+    its threshold moves less, and only if answers of both kinds hold it from both sides.
+    """
+    moved = logit(thresholds.clip(1e-12, 1 - 1e-12))
+    for label in np.unique(labels):
+        its = labels == label
+        if not is_fine_tuned or len(set(correct[its])) == 2:
+            margins = logit(scores[its].clip(1e-12, 1 - 1e-12)) - moved[label] - _SHIFTS[:, None]
+            errors = expit(np.where(correct[its], -margins, margins) / _SOFTNESS).sum(axis=1)
+            moved[label] += _SHIFTS[(errors + _SHIFT_COST[is_fine_tuned] * _SHIFTS**2).argmin()]
+    followed: Floats = expit(moved)
+    return followed
 
 
 def best_f1_threshold(positive: NDArray[np.bool_], peaks: Floats) -> float:

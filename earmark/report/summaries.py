@@ -7,7 +7,13 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.progress import pluralise, print_err
-from earmark.report import comparison, query_truth_study, study_outputs, weak_label_study
+from earmark.report import (
+    answer_test,
+    comparison,
+    query_truth_study,
+    study_outputs,
+    weak_label_study,
+)
 from earmark.report.formats import format_hours, small_sample_warning
 from earmark.report.queries import ReportReader, Row, group_by
 from earmark.report.terminal import print_out, print_table
@@ -76,8 +82,19 @@ def print_run(workspace: WorkspaceDir, run: Version) -> None:
     )
 
 
+def print_answer_test(workspace: WorkspaceDir, run: Version) -> None:
+    test = answer_test.summarise(workspace, run)
+    print_out(test.title)
+    print_table(test.table)
+    for note in test.notes:
+        print_out(note)
+
+
 def print_operating_points(workspace: WorkspaceDir, run: Version) -> None:
-    """What to expect of each label when detecting. Only a probe has measured that."""
+    """What to expect of each label when detecting. A probe and a taught run have measured that."""
+    if "answer_scores" in workspace.store.manifest_parts()[run.part_id].files:
+        print_out()
+        print_answer_test(workspace, run)
     if not (points := database.rows(workspace, sql.query("operating_points_of"), **run.columns)):
         return
     print_out(

@@ -63,7 +63,8 @@ def add(
     batch: int | None = None,
 ) -> list[Answer]:
     """Store answers in one commit, as a new batch or as more of an earlier one."""
-    from_dataset = set(map(label_key, catalog.find(workspace, run).config.untaught_labels))
+    found = catalog.find(workspace, run)
+    from_dataset = set(map(label_key, found.config.untaught_labels))
     with workspace.lock(LOCK):
         _copy_audio(workspace, {each.excerpt for each in new})
         ledger = database.rows(workspace, sql.query("answer_ledger"))
@@ -74,7 +75,7 @@ def add(
             Answer(
                 answer_id=answer_id,
                 batch=batch or next_batch,
-                run=run,
+                run=found.version.name,
                 recording=each.recording.sha256,
                 file=display_name(str(each.recording.path.absolute())),
                 start_s=each.start_s,

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from earmark import sql
 from earmark.errors import InputError
-from earmark.runs import saved_model
+from earmark.runs import best_version, saved_model
 from earmark.runs.saved_model import ModelConfig
-from earmark.workspace import WorkspaceDir, database, versions
+from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
 from earmark.workspace.schemas import from_arrow
 from earmark.workspace.schemas.runs import RunClip, RunInfo
+from earmark.workspace.schemas.teaching import AnswerScore
 from earmark.workspace.versions import Version
 
 EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
@@ -29,14 +30,18 @@ class TrainedRun:
     config: ModelConfig
 
     @property
+    def untaught_key(self) -> str:
+        return self.config.untaught.key if self.config.untaught else self.key
+
+    @property
     def scoring_key(self) -> str:
         """The hash of everything that determines its scores, apart from the audio."""
         return key_of(_SCORING_VERSION, self.key, self.config.spec.key)
 
 
 def find(workspace: WorkspaceDir, reference: str) -> TrainedRun:
-    """Load `name` or `name@version`. A run that has no weights is an error."""
-    version = versions.resolve(workspace, "run", reference)
+    """Load `NAME`, `NAME@N` or `NAME@best`. A run that has no weights is an error."""
+    version = best_version.resolve(workspace, reference)
     part = workspace.store.manifest_parts()[version.part_id]
     [info] = from_arrow(RunInfo, workspace.store.read(part, "runs"))
     if info.model == EXTERNAL:
@@ -77,6 +82,13 @@ def run_clips(workspace: WorkspaceDir, run: TrainedRun) -> list[RunClip]:
     """The clips that the run was trained or validated on."""
     table = workspace.store.read(workspace.store.manifest_parts()[run.version.part_id], "run_clips")
     return from_arrow(RunClip, table)
+
+
+def answer_scores(workspace: WorkspaceDir, run: TrainedRun) -> list[AnswerScore]:
+    """The test that was made when the run was taught."""
+    part = workspace.store.manifest_parts()[run.version.part_id]
+    is_taught = "answer_scores" in part.files
+    return from_arrow(AnswerScore, workspace.store.read(part, "answer_scores")) if is_taught else []
 
 
 def training_span_ids(workspace: WorkspaceDir, run: TrainedRun) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from earmark.datasets import catalog as datasets
 from earmark.datasets.overlap import FingerprintSpan
 from earmark.errors import InputError
-from earmark.runs import catalog, external, selection, verified_labels
+from earmark.runs import best_version, catalog, external, selection, verified_labels
 from earmark.runs.evaluation_plan import EvaluationPlan, EvaluationSet, Exclusions
 from earmark.runs.external import ExternalScores
 from earmark.runs.verified_labels import VerifiedEvents, VerifiedLabels
@@ -83,7 +83,7 @@ def resolve_inputs(
     workspace: WorkspaceDir, references: Sequence[str], dataset: Version
 ) -> ComparisonInputs:
     """The runs that were named or, for one bare name, all of its versions that can be scored."""
-    runs = [versions.resolve(workspace, "run", reference) for reference in references]
+    runs = [best_version.resolve(workspace, reference) for reference in references]
     if repeated := [run for run in runs if runs.count(run) > 1]:
         raise InputError(f"{repeated[0]} is named twice. A bare name is the latest version.")
     if len(runs) > 1 or "@" in references[0]:
@@ -96,9 +96,13 @@ def resolve_inputs(
 
 def versions_to_compare(workspace: WorkspaceDir, name: str) -> list[Version]:
     """The versions in a run's nightly trend. Each must share a label with the latest."""
+    scorable = _scorable_versions(workspace, name)
+    chosen = set(subsample_versions(scorable))
+    if len(chosen) < len(scorable):  # The best one stays in, to be beaten.
+        chosen |= {best_version.choose(workspace, name).version}.intersection(scorable)
     labels = {
         run: set(map(label_key, catalog.find(workspace, str(run)).config.labels))
-        for run in subsample_versions(_scorable_versions(workspace, name))
+        for run in sorted(chosen)
         if not catalog.is_external(workspace, run)
     }
     return [run for run in labels if labels[run] & labels[max(labels)]]

@@ -17,7 +17,7 @@ from earmark.workspace.schemas.curation import HEARD, CleaningDecision
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
 
-PROBE_VERSION = 1  # Raise it when the same clips start to give another probe.
+PROBE_VERSION = 2  # Raise it when the same clips start to give another probe.
 
 ClipLabel = tuple[str, str]
 """A clip's id, and a label."""

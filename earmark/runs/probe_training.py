@@ -30,6 +30,7 @@ from earmark.nn.segment_labels import (
     fit_projection,
     label_segments,
 )
+from earmark.nn.teaching import Replay
 from earmark.nn.trainers import TrainConfig
 from earmark.progress import ProgressCallback, pluralise
 from earmark.runs import selection
@@ -55,7 +56,7 @@ def train_probe(
     model: Tagger,
     config: TrainConfig,
     advance: ProgressCallback,
-) -> tuple[list[EpochRow], list[OperatingCurve]]:
+) -> tuple[list[EpochRow], list[OperatingCurve], Replay]:
     """Give `model` its weights. The calls to `advance` sum to 1."""
     assert plan.probe
     assert isinstance(plan.spec, EmbeddingSpec)
@@ -99,7 +100,9 @@ def train_probe(
             logits_in_clip = out_of_fold[row][:, column]
             spans, per_s = plan.probe.spans[key], spec.frames_per_s
             logits_in_clip[_inside(spans, clips[row], len(logits_in_clip), per_s)] = _ABSENT_LOGIT
-    return epochs, list(_curves(out_of_fold, found, given, groups, spec.frames_per_s))
+    curves = list(_curves(out_of_fold, found, given, groups, spec.frames_per_s))
+    replay = Replay.sample(examples.segments, examples.targets, model.state_dict(), config.seed)
+    return epochs, curves, replay
 
 
 def _within_memory(

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from earmark.nn.models import Tagger
 
 _CONFIG, _WEIGHTS, ENCODER, SOURCE = "run.json", "weights.safetensors", "encoder", "source"
-FILES = (_CONFIG, _WEIGHTS, *(f"{ENCODER}/{name}" for name in pretrained.COPY_FILES))
+TEACHING = "teaching.safetensors"  # Only teaching reads it, so an export leaves it out.
+FILES = (_CONFIG, _WEIGHTS, TEACHING, *(f"{ENCODER}/{name}" for name in pretrained.COPY_FILES))
 _CAVEATS = {
     SIMULATED: "is simulated: it comes from the sandbox's clips, and says nothing about the web.",
     LABELLED_BY_QUERY: "comes from clips labelled by query: a search found each for its label.",
@@ -38,6 +39,7 @@ class Untaught(BaseModel):
 
     key: str
     thresholds: tuple[float, ...]  # Of its labels, which come first among the taught run's.
+    is_fine_tuned: bool  # If not, only the thresholds were taught.
 
 
 class ModelConfig(BaseModel):
@@ -77,6 +79,12 @@ class ModelConfig(BaseModel):
     def untaught_labels(self) -> tuple[str, ...]:
         """Those of its dataset, without the ones that answers added."""
         return self.labels[: len(self.untaught.thresholds)] if self.untaught else self.labels
+
+    def before_teaching(self) -> "ModelConfig":
+        if not self.untaught:
+            return self
+        own = {"labels": self.untaught_labels, "thresholds": self.untaught.thresholds}
+        return self.model_copy(update=own | {"untaught": None})
 
     @property
     def spec(self) -> FeatureSpec:
@@ -147,10 +155,20 @@ def copy(
     config = read(original)
     _copy_encoder(config, folder, share)
     if config.settings.is_custom:
-        _read_source(original, config).save(folder / SOURCE)
+        read_source(original, config).save(folder / SOURCE)
     with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         shutil.copyfile(original / _WEIGHTS, tmp)
     _write_config(folder, config if marks is None else config.model_copy(update={"marks": marks}))
+
+
+def can_fine_tune(folder: Path) -> bool:
+    return (folder / TEACHING).exists()
+
+
+def copy_teaching_state(original: Path, folder: Path) -> None:
+    if can_fine_tune(original):
+        with filesystem.atomic_write(folder / TEACHING) as tmp:
+            shutil.copyfile(original / TEACHING, tmp)
 
 
 def new_model(
@@ -177,7 +195,7 @@ def load_model(folder: Path) -> "Tagger":
         if not settings.is_custom:
             shape = shape_for(config.encoder)
             return models.load(settings.model, n_labels, settings.pooling, weights, **shape)
-        source = model_source.require_allowed(_read_source(folder, config))
+        source = model_source.require_allowed(read_source(folder, config))
         model = _custom_model(source, settings, n_labels)
         models.load_weights(model, weights)
         return model
@@ -202,7 +220,7 @@ def _custom_model(source: ModelSource, settings: TrainSettings, n_labels: int) -
     raise InputError(f"The model {source.model} {fault}")
 
 
-def _read_source(folder: Path, config: ModelConfig) -> ModelSource:
+def read_source(folder: Path, config: ModelConfig) -> ModelSource:
     return model_source.read_copy(config.settings.model, folder / SOURCE, config.source_digest)
 
 

@@ -4,7 +4,7 @@ Only `fit_and_save` loads torch, so copying or committing a run is quick.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,18 +13,20 @@ import numpy as np
 from earmark.audio.specs import EmbeddingSpec
 from earmark.datasets import catalog
 from earmark.datasets.catalog import provenance_marks, warn_of_dropped_labels
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, InputError
 from earmark.metrics.operating_curves import OperatingCurve, index_for, threshold_at
 from earmark.progress import ProgressCallback, pluralise, progress
 from earmark.runs import saved_model, selection
-from earmark.runs.catalog import TrainedRun, labels_of
+from earmark.runs.catalog import TrainedRun, labels_of, run_clips
 from earmark.runs.saved_model import ModelConfig
+from earmark.runs.teaching_plan import TeachingPlan
 from earmark.runs.training_plan import TrainingPlan
 from earmark.workspace import WorkspaceDir, clock, versions
 from earmark.workspace.keys import canonical_json
 from earmark.workspace.schemas import Rows, from_arrow
 from earmark.workspace.schemas.datasets import ResolvedClip, Split
 from earmark.workspace.schemas.runs import EpochRow, OperatingPoint, RunClip, RunInfo, RunSpan
+from earmark.workspace.schemas.teaching import Answer, AnswerScore
 from earmark.workspace.versions import Version
 
 if TYPE_CHECKING:
@@ -32,13 +34,16 @@ if TYPE_CHECKING:
     from earmark.nn.models import Tagger
     from earmark.nn.trainers import TrainConfig
 
+_ANSWERED = "answers:"  # Starts the ids that stand for the recordings of answers.
+
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """The metrics of each epoch, and the epoch whose weights were kept."""
+    """The metrics of each epoch, the epoch whose weights were kept, and the test on answers."""
 
     epochs: Sequence[EpochRow]
     best_epoch: int
+    answer_scores: Sequence[AnswerScore] = ()
 
 
 def train(workspace: WorkspaceDir, plan: TrainingPlan, device: str) -> Version:
@@ -57,6 +62,7 @@ def fit_and_save(
     calls to `advance` sum to 1.
     """
     from earmark.nn.trainers import DivergedError, TrainConfig
+    from earmark.runs import teaching, teaching_state
 
     settings, labels = plan.inputs.settings, plan.labels
     encoder = plan.spec.encoder if isinstance(plan.spec, EmbeddingSpec) else None
@@ -67,11 +73,12 @@ def fit_and_save(
         as_published=settings.recipe == "paper",
     )
     curves: Sequence[OperatingCurve] = ()
+    folder, replay = workspace.root / plan.folder, None
     try:
         if plan.probe:
             from earmark.runs.probe_training import train_probe
 
-            epochs, curves = train_probe(workspace, plan, model, hyperparameters, advance)
+            epochs, curves, replay = train_probe(workspace, plan, model, hyperparameters, advance)
             history = LearningCurve(epochs, best_epoch=len(epochs))
             threshold = threshold_at(index_for(curves, settings.false_alarms_per_hour))
             thresholds = (threshold,) * len(labels)
@@ -88,8 +95,44 @@ def fit_and_save(
         source_digest=plan.source.digest if plan.source else None,
         curves=tuple(curves),
     )
-    saved_model.write(workspace.root / plan.folder, config, model, plan.source)
-    return history
+    if replay:
+        teaching_state.write(folder, model, replay)
+    untaught = teaching.UntaughtModel(plan.inputs.name, plan.untaught_key, config, model, replay)
+    config, answer_scores = teaching.teach(workspace, untaught, plan.answers, device)
+    saved_model.write(folder, config, model, plan.source)
+    return replace(history, answer_scores=answer_scores)
+
+
+def teach(workspace: WorkspaceDir, plan: TeachingPlan, device: str) -> Version:
+    """Make a new version from a stored one's untaught model. It reads no audio of the dataset."""
+    from earmark.runs import teaching, teaching_state
+
+    base, folder = plan.base, workspace.root / plan.folder
+    name, config = base.version.name, base.config.before_teaching()
+    model = saved_model.load_model(base.folder)
+    replay = teaching_state.restore(base.folder, model)
+    if base.config.untaught and base.config.untaught.is_fine_tuned and not replay:
+        raise InputError(f"{base.folder / saved_model.TEACHING} is missing. Train the run again.")
+    untaught = teaching.UntaughtModel(name, base.untaught_key, config, model, replay)
+    config, answer_scores = teaching.teach(workspace, untaught, plan.answers, device)
+    source = saved_model.read_source(base.folder, config) if config.source_digest else None
+    saved_model.copy_teaching_state(base.folder, folder)
+    saved_model.write(folder, config, model, source)
+
+    store = workspace.store
+    part = store.manifest_parts()[base.version.part_id]
+    kept = ("epochs", "run_passages")
+    tables: dict[str, Rows] = {t: store.read(part, t) for t in kept if t in part.files}
+    clips = [c for c in run_clips(workspace, base) if not c.clip_id.startswith(_ANSWERED)]
+    tables["run_clips"] = [*clips, *_answered_recordings(plan.answers)]
+    tables["runs"] = [replace(base.info, folder=plan.folder, created_at=clock.now())]
+    tables |= _test_results(folder, answer_scores)
+    [trained_on] = store.read(part, "runs").select(["dataset", "version"]).to_pylist()
+    same = versions.latest_with_key(workspace, "run", name, plan.key)
+    version = same or versions.next_version(workspace, "run", name)
+    owner = version.columns | trained_on
+    store.commit(version.part_id, tables, owner, key=plan.key, recipe=part.recipe)
+    return version
 
 
 def _fit_network(
@@ -167,18 +210,31 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
     tables: dict[str, Rows] = {
         "runs": [info],
         "epochs": curve.epochs,
-        "run_clips": _run_clips(plan),
+        "run_clips": [*_run_clips(plan), *_answered_recordings(plan.answers)],
         "run_passages": [RunSpan(span.id) for span in plan.train_spans],
     }
-    if plan.probe:
-        tables["operating_points"] = _operating_points(
-            saved_model.read(workspace.root / plan.folder)
-        )
     owner = version.columns | inputs.dataset.columns
+    tables |= _test_results(workspace.root / plan.folder, curve.answer_scores)
     workspace.store.commit(version.part_id, tables, owner, key=plan.key, recipe=recipe)
     _checkpoint_path(workspace, plan).unlink(missing_ok=True)
     warn_of_dropped_labels(workspace, version, labels_of)
     return version
+
+
+def _test_results(folder: Path, answer_scores: Sequence[AnswerScore]) -> dict[str, Rows]:
+    """What was measured of a probe before it was taught does not hold after."""
+    if answer_scores:
+        return {"answer_scores": answer_scores}
+    config = saved_model.read(folder)
+    return {"operating_points": _operating_points(config)} if config.curves else {}
+
+
+def _answered_recordings(answers: Sequence[Answer]) -> list[RunClip]:
+    """So that a test clip from one of these is known to be no fair test."""
+    ids = {answer.recording: f"{_ANSWERED}{answer.recording}" for answer in answers}
+    return [
+        RunClip(its_id, "train", its_id, its_id, recording) for recording, its_id in ids.items()
+    ]
 
 
 def _operating_points(config: ModelConfig) -> list[OperatingPoint]:
@@ -214,6 +270,7 @@ def _run_clips(plan: TrainingPlan) -> list[RunClip]:
 
 def copy_run(workspace: WorkspaceDir, plan: TrainingPlan, identical: TrainedRun) -> Version:
     """Commit a copy of an identical run's weights, which training would only reproduce."""
+    saved_model.copy_teaching_state(identical.folder, workspace.root / plan.folder)
     saved_model.copy(identical.folder, workspace.root / plan.folder)
     epochs = workspace.store.read(
         workspace.store.manifest_parts()[identical.version.part_id], "epochs"

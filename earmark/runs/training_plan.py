@@ -10,15 +10,17 @@ from earmark.datasets import catalog
 from earmark.datasets.overlap import FingerprintSpan, spans_of
 from earmark.errors import InputError
 from earmark.nn.registry import model_spec, takes_encoder
+from earmark.runs import answers, model_source, saved_model, selection, verified_labels
 from earmark.runs import catalog as runs
-from earmark.runs import model_source, saved_model, selection, verified_labels
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.leakage import LeakageFilter
 from earmark.runs.model_source import ModelSource
 from earmark.runs.probe_clips import PROBE_VERSION, ProbeClips, cleaned_from, is_an_experiment
+from earmark.runs.teaching_plan import TeachingPlan, run_folder, taught_key
 from earmark.workspace import WorkspaceDir, versions
-from earmark.workspace.keys import key_of, safe_file_name
+from earmark.workspace.keys import key_of
 from earmark.workspace.schemas.datasets import ResolvedClip
+from earmark.workspace.schemas.teaching import Answer
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Recipe, Version
 
@@ -66,15 +68,20 @@ class TrainingPlan:
     train_spans: Sequence[FingerprintSpan]  # The fingerprinted spans of the training clips.
     source: ModelSource | None = None  # The code of a user's own model.
     probe: ProbeClips | None = None
+    answers: Sequence[Answer] = ()  # The user's, which the trained model is then taught.
 
     @property
     def train_audio(self) -> Sequence[ResolvedClip]:
         """The training clips whose features are read."""
         return self.probe.train if self.probe else self.train
 
-    @cached_property
+    @property
     def key(self) -> str:
         """The hash of everything that determines the weights."""
+        return taught_key(self.untaught_key, self.answers)
+
+    @cached_property
+    def untaught_key(self) -> str:
         clips = [selection.content_key(split, self.spec) for split in (self.train, self.val)]
         samples_by_group = model_spec(self.inputs.settings.model).samples_by_group
         # The groups affect the weights only if the trainer samples by them.
@@ -99,7 +106,7 @@ class TrainingPlan:
     @property
     def folder(self) -> str:
         """Relative to the workspace."""
-        return f"runs/{safe_file_name(self.inputs.name, self.key)}"
+        return run_folder(self.inputs.name, self.key)
 
     def is_done(self, workspace: WorkspaceDir) -> bool:
         """Whether the run's latest version was trained on exactly this, and has its weights."""
@@ -110,6 +117,15 @@ class TrainingPlan:
         """The version that was trained, once `is_done`."""
         history = versions.history(workspace, "run", self.inputs.name)
         return max(version for version, part in history.items() if part.key == self.key)
+
+    def teaching_only(self, workspace: WorkspaceDir) -> TeachingPlan | None:
+        """What is left to do if only the answers have changed since the latest version."""
+        with suppress(InputError):  # There is none, or its weights were deleted.
+            latest = runs.find(workspace, self.inputs.name)
+            is_whole = saved_model.can_fine_tune(latest.folder) or not self.probe
+            if latest.untaught_key == self.untaught_key and is_whole:
+                return TeachingPlan(latest, self.answers)
+        return None
 
     def identical_run(self, workspace: WorkspaceDir) -> TrainedRun | None:
         """A run of another name with the same key, such as the baseline of another study."""
@@ -165,6 +181,7 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
         to_fingerprint=leakage.to_fingerprint(candidates),
         train_spans=spans_of(leakage.spans[inputs.dataset], train.clips),
         source=source,
+        answers=() if inputs.study else answers.with_audio(workspace, inputs.name),
     )
     return _for_probe(workspace, plan, leakage) if takes_encoder(inputs.settings.model) else plan
 

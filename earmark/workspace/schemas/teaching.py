@@ -35,7 +35,7 @@ class Retraction:
 class AnswerScore:
     """The highest score in an answer's span, from a model that was not trained on that answer."""
 
-    scored_version: int  # The version that this row is stored with, or an earlier one.
+    earlier_version: int | None  # The one that scored it, if not the one that it is stored with.
     answer_id: int
     span: str  # The hash of the answer's recording, times and label.
     score: float

@@ -1,0 +1,96 @@
+"""`NAME@best`: the version that does best on the user's answers, or else on the best reference."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from earmark import sql
+from earmark.progress import pluralise
+from earmark.runs import saved_model
+from earmark.workspace import WorkspaceDir, database, versions
+from earmark.workspace.label_keys import label_key
+from earmark.workspace.versions import Version
+
+BEST = "best"
+_ENOUGH_OF_EACH = 5  # With fewer answers of "yes" or of "no", a broken model could win.
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Best:
+    version: Version
+    reason: str
+
+
+def resolve(workspace: WorkspaceDir, reference: str) -> Version:
+    """The version that `NAME`, `NAME@N` or `NAME@best` refers to."""
+    name, _, which = reference.partition("@")
+    if which == BEST:
+        return choose(workspace, name).version
+    return versions.resolve(workspace, "run", reference)
+
+
+def choose(workspace: WorkspaceDir, name: str) -> Best:
+    """Only a version that has its weights can be the best. A tie goes to the newer."""
+    latest = versions.resolve(workspace, "run", name)
+    known = _Versions(workspace, name)
+    references = known.usable(database.rows(workspace, sql.query("reference_scores"), run=name))
+    top = max(references, key=lambda row: (row["map"], row["run_version"]), default=None)
+    # Teaching barely moves a MAP, so it is shared by the versions that have one untaught model.
+    clearly_worse = {
+        known.untaught_key(row["run_version"])
+        for row in references
+        if top and row["map_high"] is not None and row["map_high"] < top["map"]
+    }
+
+    tested = known.usable(database.rows(workspace, sql.query("answer_errors"), **latest.columns))
+    if trusted := [
+        row
+        for row in tested
+        if row["of_rarer_kind"] >= _ENOUGH_OF_EACH
+        or known.untaught_key(row["run_version"]) not in clearly_worse
+    ]:
+        row = min(trusted, key=lambda row: (row["errors"], -row["run_version"]))
+        right = f"{row['answers'] - row['errors']} of {pluralise(row['answers'], 'answer[s]')}"
+        return Best(Version("run", name, row["run_version"]), f"with {right} right")
+    if not top:
+        return Best(latest, "with no other to compare")
+
+    number, newest = top["run_version"], max(row["run_version"] for row in references)
+    if (
+        known.labels(newest) - known.labels(number)
+        and known.untaught_key(newest) not in clearly_worse
+    ):
+        number = newest  # A MAP over shared labels does not count the ones that were added.
+    elif known.has_weights(latest.number) and (
+        known.untaught_key(latest.number) == known.untaught_key(number)
+    ):
+        number = latest.number
+    on = f"{top['dataset']} ({top['measures']})" if top["dataset"] else "validation clips"
+    return Best(Version("run", name, number), f"by MAP on {on}")
+
+
+class _Versions:
+    """One run's versions, by number. A folder is read only when it is asked about."""
+
+    def __init__(self, workspace: WorkspaceDir, name: str) -> None:
+        self._keys = {v.number: p.key for v, p in versions.history(workspace, "run", name).items()}
+        self._folders = {
+            row["run_version"]: workspace.root / row["folder"]
+            for row in database.rows(workspace, sql.query("run_folders"))
+            if row["run"] == name
+        }
+
+    def has_weights(self, number: int) -> bool:
+        return number in self._folders and saved_model.is_complete(self._folders[number])
+
+    def usable(self, rows: Sequence[Row]) -> list[Row]:
+        return [row for row in rows if self.has_weights(row["run_version"])]
+
+    def untaught_key(self, number: int) -> str:
+        untaught = saved_model.read(self._folders[number]).untaught
+        return untaught.key if untaught else self._keys[number]
+
+    def labels(self, number: int) -> set[str]:
+        return set(map(label_key, saved_model.read(self._folders[number]).labels))

@@ -1,0 +1,197 @@
+"""Teaching a probe: fine-tune its head on a user's answers, with experience replay.
+
+The replayed examples are a sample of those that the probe was trained on. Without them, a few
+answers of "no" would make it forget the label.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .probe import head_logits
+from .segment_labels import NEGATIVE, POSITIVE, UNKNOWN
+
+_REPLAY_SIZE, _MAX_POSITIVE_SHARE = 8000, 0.4
+_HARD_SHARE = 0.5  # Of the replayed negatives: those that the probe scores highest.
+
+_LOUD_DB, _QUIET_DB = 10, 20  # Below the loudest segment of a "yes".
+_GUARD = 2  # Segments on each side of an answer, where its sound may go on.
+
+_STEPS, _WARM_UP_STEPS, _RATE, _WEIGHT_DECAY = 150, 15, 1e-2, 0.05
+# The examples of each kind in a batch.
+_N_ANSWERED, _N_CONTEXT, _N_REPLAYED_POSITIVES, _N_REPLAYED_OTHERS = 64, 38, 38, 116
+_ANSWER_PRIOR = 20  # With this many answers, they fill half of their part of a batch.
+_NOISE, _MIXUP = 1.0, 0.5  # As in `probe_training`.
+_NEW_LABEL_LOGIT = -5.0
+
+Weights = dict[str, Tensor]
+Targets = NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class Replay:
+    segments: Tensor  # (examples, components), as int8. Only their directions matter.
+    targets: Tensor  # (examples, labels): POSITIVE, NEGATIVE or UNKNOWN.
+
+    @classmethod
+    def sample(cls, segments: Tensor, targets: Tensor, probe: Weights, seed: int) -> "Replay":
+        """Positives of every label alike, the hardest negatives, and negatives at random."""
+        generator = torch.Generator().manual_seed(seed)
+        positive = targets == POSITIVE
+        weights = (positive / positive.sum(0).clamp(min=1)).sum(1)
+        count = min(int(_MAX_POSITIVE_SHARE * _REPLAY_SIZE), int(positive.any(1).sum()))
+        # Weighted sampling without replacement, by exponential keys.
+        positives = (weights / torch.empty(len(weights)).exponential_(generator=generator)).topk(
+            count
+        )[1]
+        others = (weights == 0).nonzero()[:, 0]
+        head = _head(probe).requires_grad_(False)
+        logits = torch.cat([_logits(head, segments[rows]) for rows in torch.split(others, 10_000)])
+        hardness = logits.masked_fill(targets[others] != NEGATIVE, -torch.inf).amax(1)
+        ranked, room = others[hardness.argsort(descending=True)], _REPLAY_SIZE - count
+        hard, rest = ranked[: int(_HARD_SHARE * room)], ranked[int(_HARD_SHARE * room) :]
+        drawn = rest[torch.randperm(len(rest), generator=generator)[: room - len(hard)]]
+        rows = torch.cat([positives, hard, drawn])
+        scaled = 127 * F.normalize(segments[rows], p=torch.inf)
+        return cls(scaled.round().to(torch.int8), targets[rows])
+
+
+@dataclass(frozen=True)
+class AnsweredSpan:
+    segments: slice  # Of its excerpt.
+    label: int
+    correct: bool
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Consecutive segments of a user's recording, with a target for each segment and label."""
+
+    segments: Tensor  # (segments, components)
+    targets: Targets
+    weights: NDArray[np.float32]  # They sum to 1 over the segments of each answer, and are else 0.
+
+    @classmethod
+    def labelled(
+        cls,
+        segments: Tensor,
+        spans: Sequence[AnsweredSpan],
+        level_db: NDArray[np.float32],
+        detected: NDArray[np.bool_],
+    ) -> "Excerpt":
+        """`detected` is (segments, labels), by the untaught probe.
+
+        The loud part of a "yes" is positive. A "no" is negative for its own label, and says nothing
+        of the others. The context is negative, except near what was answered or detected.
+        """
+        targets = np.where(_widened(detected), UNKNOWN, NEGATIVE).astype(np.int8)
+        weights = np.zeros(len(segments), np.float32)
+        for span in spans:
+            inside = np.zeros(len(segments), bool)
+            inside[span.segments] = True
+            targets[_widened(inside), span.label if span.correct else slice(None)] = UNKNOWN
+        for span in sorted(spans, key=lambda span: span.correct):
+            rows = np.arange(len(segments))[span.segments]
+            if span.correct:
+                below_db = level_db[rows].max() - level_db[rows]
+                quiet = rows[(below_db > _QUIET_DB) & ~_widened(below_db <= _LOUD_DB)]
+                targets[quiet, span.label] = NEGATIVE
+                rows = rows[below_db <= _LOUD_DB]
+            targets[rows, span.label] = POSITIVE if span.correct else NEGATIVE
+            weights[rows] += 1 / len(rows)
+        return cls(segments, targets, weights)
+
+
+def _widened(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """True within `_GUARD` segments of a true one, along the first axis."""
+    padded = np.pad(mask, [(_GUARD, _GUARD), *[(0, 0)] * (mask.ndim - 1)])
+    return np.asarray(sliding_window_view(padded, 2 * _GUARD + 1, axis=0).any(axis=-1))
+
+
+def with_new_labels(untaught: Weights, n_labels: int) -> Weights:
+    """Add outputs that never fire."""
+    n_new = n_labels - len(untaught["output.bias"])
+    return untaught | {
+        "output.weight": F.pad(untaught["output.weight"], (0, 0, 0, n_new)),
+        "output.bias": F.pad(untaught["output.bias"], (0, n_new), value=_NEW_LABEL_LOGIT),
+    }
+
+
+def fine_tune(untaught: Weights, replay: Replay, excerpts: Sequence[Excerpt], seed: int) -> Weights:
+    """The probe's weights after teaching. `untaught` has an output for each label already."""
+    if not excerpts:
+        return untaught
+    generator = torch.Generator().manual_seed(seed)
+    head = _head(untaught)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+
+    n_new = len(untaught["output.bias"]) - replay.targets.shape[1]
+    segments = torch.cat([F.normalize(replay.segments.float()), *(e.segments for e in excerpts)])
+    targets = torch.cat(
+        [
+            F.pad(replay.targets, (0, n_new), value=NEGATIVE),
+            *(torch.from_numpy(each.targets) for each in excerpts),
+        ]
+    )
+    answered = torch.from_numpy(np.concatenate([each.weights for each in excerpts]))
+    answered = F.pad(answered, (len(replay.targets), 0))
+    is_replayed = torch.arange(len(segments)) < len(replay.targets)
+    positive = (targets == POSITIVE) & is_replayed[:, None]
+    share = float(answered.sum() / (answered.sum() + _ANSWER_PRIOR))
+
+    def draw(weights: Tensor, per_step: float) -> Tensor:
+        per_step = max(1, round(per_step))
+        drawn = torch.multinomial(weights + 1e-12, _STEPS * per_step, True, generator=generator)
+        return drawn.view(_STEPS, per_step)
+
+    kinds = [
+        draw(answered, share * _N_ANSWERED),
+        draw(~is_replayed & (answered == 0), share * _N_CONTEXT),
+        draw((positive / positive.sum(0).clamp(min=1)).sum(1), _N_REPLAYED_POSITIVES),
+        draw(is_replayed & ~positive.any(1), _N_REPLAYED_OTHERS),
+    ]
+    batches = torch.cat(kinds, dim=1)
+    size, n_components = batches.shape[1], segments.shape[1]
+    partners = draw((targets == NEGATIVE).all(1), size)
+    noise = torch.randn(16 * size, n_components, generator=generator) * _NOISE / n_components**0.5
+    for step, rows in enumerate(batches):
+        shares = _MIXUP * torch.rand(size, 1, generator=generator)
+        inputs = F.normalize(torch.lerp(segments[rows], segments[partners[step]], shares))
+        inputs += noise[torch.randint(len(noise), (size,), generator=generator)]
+        loss = F.binary_cross_entropy_with_logits(
+            _logits(head, inputs),
+            (targets[rows] == POSITIVE).float(),
+            (targets[rows] != UNKNOWN).float(),
+        )
+        optimiser.param_groups[0]["lr"] = _RATE * min(
+            (step + 1) / _WARM_UP_STEPS, 1 - step / _STEPS
+        )
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+    return untaught | dict(head.state_dict())
+
+
+def _head(probe: Weights) -> nn.ModuleDict:
+    """A copy of the probe's two layers, on the CPU."""
+    head = nn.ModuleDict()
+    for name in ("hidden", "output"):
+        n_out, n_in = probe[f"{name}.weight"].shape
+        head[name] = nn.Linear(n_in, n_out, device="meta")
+    head.load_state_dict(
+        {name: probe[name].cpu().clone() for name in head.state_dict()}, assign=True
+    )
+    return head
+
+
+def _logits(head: nn.ModuleDict, segments: Tensor) -> Tensor:
+    hidden, output = head.values()
+    assert isinstance(hidden, nn.Linear)
+    assert isinstance(output, nn.Linear)
+    return head_logits(hidden, output, segments)

@@ -1,0 +1,12 @@
+-- What has each run been taught? Its batches of answers, which `teach --undo` takes back.
+SELECT
+    batch, given.run, min(given.answered_at) AS answered_at, any_value(given.origin) AS origin,
+    count(*) FILTER (given.correct) AS yes,
+    count(*) FILTER (NOT given.correct) AS no,
+    count(answers.answer_id) AS in_use,
+    count(taken_back_at) AS taken_back
+FROM stored.answers AS given
+LEFT JOIN answers USING (answer_id, batch)
+LEFT JOIN stored.retractions USING (answer_id)
+GROUP BY batch, given.run
+ORDER BY batch

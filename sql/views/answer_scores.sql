@@ -1,0 +1,8 @@
+-- Each taught version's test: the score of every answer, from a model not trained on that answer.
+-- `scored_version` is that version itself, the one before it, or the best one until then.
+SELECT
+    tested.run, run_version, coalesce(earlier_version, run_version) AS scored_version,
+    file, start_s, end_s, label, correct, score, threshold, score >= threshold AS detected,
+    answer_id, recording
+FROM stored.answer_scores AS tested
+JOIN stored.answers USING (answer_id)
