@@ -12,7 +12,13 @@ import soundfile
 
 from earmark import sql
 from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError
-from earmark.audio.resample import Excerpt, Recording, samples_between
+from earmark.audio.resample import (
+    Excerpt,
+    ExcerptReader,
+    Recording,
+    needs_resampling,
+    samples_between,
+)
 from earmark.errors import InputError
 from earmark.runs import catalog
 from earmark.runs.detect_files import display_name, open_recording
@@ -71,6 +77,7 @@ def add(
         first_id, next_batch = (
             1 + max((row[column] for row in ledger), default=0) for column in ("answer_id", "batch")
         )
+        now = clock.now()
         rows = [
             Answer(
                 answer_id=answer_id,
@@ -87,7 +94,7 @@ def add(
                 audio_start_s=each.excerpt.start_s,
                 audio_end_s=min(each.excerpt.end_s, each.recording.duration_s),
                 origin=origin,
-                answered_at=clock.now(),
+                answered_at=now,
             )
             for answer_id, each in enumerate(new, start=first_id)
         ]
@@ -149,6 +156,15 @@ def _copy_excerpts(
     workspace: WorkspaceDir, recording: Recording, excerpts: Sequence[Excerpt]
 ) -> None:
     """Decode the recording once, and hold only the excerpts that have begun and not yet ended."""
+    whole = Excerpt.around(recording, 0, recording.duration_s)
+    if not needs_resampling(whole, workspace.cache):  # Then it can be read by seeking.
+        reader = ExcerptReader(whole, workspace.cache)
+        with reader.file:
+            for each in excerpts:
+                stop = round(min(each.end_s, recording.duration_s) * SAMPLE_RATE)
+                samples = reader.read(each.start_s * SAMPLE_RATE, stop)
+                _write_flac(workspace.root / _copy_name(each), [samples])
+        return
     pieces: dict[Excerpt, list[Samples]] = {excerpt: [] for excerpt in excerpts}
     position = 0
     for block in samples_between(recording, 0, max(e.end_s for e in excerpts) * SAMPLE_RATE):
