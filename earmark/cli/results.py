@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -13,7 +14,13 @@ from earmark.errors import InputError, did_you_mean
 from earmark.progress import print_err
 
 if TYPE_CHECKING:
+    from socket import socket
+
+    from fastapi import APIRouter
+
+    from earmark.review.server import AccessGuard
     from earmark.review.state import ReviewState
+    from earmark.workspace import WorkspaceDir
 
 
 @app.command("sql", rich_help_panel=HelpPanel.RESULTS)
@@ -87,9 +94,17 @@ def report(folder: Folder = None) -> None:
 
 @app.command(rich_help_panel=HelpPanel.RESULTS)
 def review(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Your own recordings, or folders of them."),
+    ] = None,
     run: Annotated[
         list[str] | None,
-        typer.Option("--run", metavar="RUN", help="Only this run's top 40. Otherwise every run's."),
+        typer.Option(
+            "--run",
+            metavar="RUN",
+            help="Only this run. Otherwise all, or for files the pipeline's.",
+        ),
     ] = None,
     dataset: Annotated[
         list[str] | None,
@@ -113,12 +128,22 @@ def review(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any.")] = 8440,
     folder: Folder = None,
 ) -> None:
-    """Serve the listening site, where people judge labels by ear, until Ctrl-C."""
-    from earmark.review import queues, server
-    from earmark.review.server import AccessGuard, create_app
-    from earmark.review.state import ReviewState
+    """Serve the listening site until Ctrl-C: judge labels, or teach on your own recordings."""
+    from earmark.review import server
 
     workspace = open_workspace(folder)
+    if files and (dataset or votes or sample or ranking != "segment"):
+        raise InputError("--dataset, --votes, --sample and --ranking are not for your own files.")
+    if files and len(run or []) > 1:
+        raise InputError("Your own files teach one run. Give --run once.")
+    if files:
+        with server.listen(host, port) as listener:
+            _review_files(workspace, files, run[0] if run else None, listener)
+        return
+
+    from earmark.review import pages, queues
+    from earmark.review.state import ReviewState
+
     scope = queues.resolve_scope(workspace, run or [], dataset or [], ranking)
     with ExitStack() as stack:
         if workspace.exists:  # Otherwise there is nothing to review, as `start` will say.
@@ -126,16 +151,37 @@ def review(
             stack.enter_context(workspace.lock("review", if_busy=busy))
         listener = stack.enter_context(server.listen(host, port))
         state = ReviewState.start(workspace, scope, votes, sample)
-        address, port = listener.getsockname()[:2]
-        guard = AccessGuard(state.secret, needs_token=not server.is_private(address))
-        with suppress(KeyboardInterrupt):
-            _print_review_banner(state, server.links(address, port, guard))
-            server.serve(create_app(state, guard), listener)
+        _print_queues(state)
+        guard = server.AccessGuard(
+            state.secret, needs_token=not server.is_private(listener.getsockname()[0])
+        )
+        _serve(pages.voting_routes(state), guard, listener)
 
 
-def _print_review_banner(state: "ReviewState", links: dict[str, str]) -> None:
-    from earmark.report.terminal import print_out
+def _review_files(
+    workspace: "WorkspaceDir", files: list[Path], run: str | None, listener: "socket"
+) -> None:
+    from earmark.flows.teach import TeachRequest
+    from earmark.orchestration.launch import launch
+    from earmark.review import server
+    from earmark.review.questions import SigningKey
+    from earmark.review.teaching import TeachingSession
+    from earmark.review.teaching_pages import teaching_routes
+    from earmark.workspace.settings_file import read_settings
 
+    run = run or read_settings(workspace).pipeline.run
+    session = TeachingSession(
+        workspace, files, run, teach=lambda name: launch(TeachRequest(name).job(workspace))
+    )
+    for caveat in session.run.config.caveats:
+        print_err(f"{session.run.version} {caveat}")
+    needs_token = not server.is_private(listener.getsockname()[0])
+    guard = server.AccessGuard(SigningKey.load(workspace), needs_token, server.OWNER_ONLY)
+    with session.working():
+        _serve(teaching_routes(session), guard, listener)
+
+
+def _print_queues(state: "ReviewState") -> None:
     rule = state.rule
     for queue, (settled, size) in state.progress().items():
         print_err(f"{queue.title}: {settled:,} of {size:,} settled.")
@@ -144,8 +190,18 @@ def _print_review_banner(state: "ReviewState", links: dict[str, str]) -> None:
     )
     if rule.votes > 1:
         print_err("To review alone, add --votes 1.")
-    if "rater" in links:
-        print_out(f"For raters: {links['rater']}\nFor you alone: {links['owner']}")
-    else:
-        print_out(links["owner"])
-    print_err("The site is up, until Ctrl-C.")
+
+
+def _serve(routes: "APIRouter", guard: "AccessGuard", listener: "socket") -> None:
+    from earmark.report.terminal import print_out
+    from earmark.review import server
+
+    address, port = listener.getsockname()[:2]
+    links = server.links(address, port, guard)
+    with suppress(KeyboardInterrupt):
+        if "rater" in links:
+            print_out(f"For raters: {links['rater']}\nFor you alone: {links['owner']}")
+        else:
+            print_out(links["owner"])
+        print_err("The site is up, until Ctrl-C.")
+        server.serve(server.create_app(routes, guard), listener)

@@ -65,9 +65,7 @@ class VoteStore:
     def canonical_name(self, name: str) -> str:
         """The first spelling of a name, so that `Rater 1` and `rater1` never vote twice."""
         tidy = " ".join(strip_invisible(unicodedata.normalize("NFC", name)).split())
-        # `isprintable` would refuse joiners, and any emoji that is newer than Python.
-        has_controls = any(unicodedata.category(each) in ("Cc", "Cs") for each in tidy)
-        if has_controls or not _name_key(tidy) or len(tidy) > MAX_NAME_LENGTH:
+        if has_controls(tidy) or not _name_key(tidy) or len(tidy) > MAX_NAME_LENGTH:
             raise InputError(f"Give a name of 1 to {MAX_NAME_LENGTH} printable characters.")
         return self._spellings.setdefault(_name_key(tidy), tidy)
 
@@ -101,6 +99,11 @@ class VoteStore:
         if present is not None:
             self.by_question[question][rater] = present
             self.by_rater[rater][question] = queue
+
+
+def has_controls(text: str) -> bool:
+    """`isprintable` would also refuse joiners, and any emoji that is newer than Python."""
+    return any(unicodedata.category(each) in ("Cc", "Cs") for each in text)
 
 
 def _name_key(name: str) -> str:

@@ -68,7 +68,7 @@ def render_page(request: Request, name: str, status: int = 200, /, **context: ob
 
 
 def error_response(request: Request, status: int, reason: str) -> Response:
-    """An HTML page for a GET, and plain text for the posts that `listen.js` makes."""
+    """An HTML page for a GET, and plain text for the posts that the scripts make."""
     if request.method == "GET":
         return render_page(request, "refusal", status, reason=reason)
     return PlainTextResponse(reason, status)
@@ -84,7 +84,13 @@ class PostedAnswer(RaterSession):
     answer: Answer
 
 
-def rater_routes(state: ReviewState) -> APIRouter:
+def voting_routes(state: ReviewState) -> APIRouter:
+    router = _rater_routes(state)
+    router.include_router(_owner_routes(state))
+    return router
+
+
+def _rater_routes(state: ReviewState) -> APIRouter:
     """The raters' pages. They are blind: only an opaque id, a label, a duration and the audio."""
     router, assigner = APIRouter(), state.assigner
 
@@ -173,7 +179,7 @@ def _blinded(assignment: Assignment) -> dict[str, Any]:
     }
 
 
-def owner_routes(state: ReviewState) -> APIRouter:
+def _owner_routes(state: ReviewState) -> APIRouter:
     """The results and each label's top detections, which would bias a rater who saw them."""
     router = APIRouter(dependencies=[Depends(_owner_only)])
 

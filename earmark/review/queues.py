@@ -15,8 +15,9 @@ import duckdb
 from earmark import sql
 from earmark.errors import InputError
 from earmark.report.queries import Row
+from earmark.runs import best_version
 from earmark.workspace import WorkspaceDir, database, versions
-from earmark.workspace.versions import VersionKind
+from earmark.workspace.versions import Version
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ def resolve_scope(
     workspace: WorkspaceDir, runs: Sequence[str], datasets: Sequence[str], ranking: str
 ) -> ReviewScope:
     return ReviewScope(
-        [_latest(workspace, "run", run) for run in runs],
-        [_latest(workspace, "dataset", dataset) for dataset in datasets],
+        [_latest(workspace, best_version.resolve(workspace, run)) for run in runs],
+        [_latest(workspace, versions.resolve(workspace, "dataset", name)) for name in datasets],
         ranking,
     )
 
@@ -91,8 +92,7 @@ def _rows(
     return rows
 
 
-def _latest(workspace: WorkspaceDir, kind: VersionKind, reference: str) -> str:
-    version = versions.resolve(workspace, kind, reference)
-    if version != (latest := versions.resolve(workspace, kind, version.name)):
+def _latest(workspace: WorkspaceDir, version: Version) -> str:
+    if version != (latest := versions.resolve(workspace, version.kind, version.name)):
         raise InputError(f"Only the latest version can be reviewed: {latest}, not {version}.")
     return version.name

@@ -2,12 +2,13 @@
 
 import hmac
 import socket
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,19 +16,18 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.base import RequestResponseEndpoint
 
 from earmark.errors import InputError
-from earmark.review.pages import error_response, owner_routes, rater_routes
+from earmark.review.pages import error_response
 from earmark.review.questions import SigningKey
-from earmark.review.state import ReviewState
 from earmark.sources.urls import is_loopback
 
-HOME_PAGES = {"owner": "/results", "rater": "/"}  # By role, the more privileged first.
+OWNER_ONLY = {"owner": "/"}  # As `AccessGuard.homes`, for a site that has no raters.
 _MAX_POST_BYTES = 2048
 _COOKIE_MAX_AGE_S = 30 * 24 * 3600
 _SECURITY_HEADERS = {
     # matplotlib's SVG and the report's bars are styled inline.
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
-        "connect-src 'self'; media-src 'self' blob:; img-src data:; form-action 'self'; "
+        "connect-src 'self'; media-src 'self' blob:; img-src 'self' data:; form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
@@ -43,6 +43,8 @@ class AccessGuard:
 
     secret: SigningKey
     needs_token: bool
+    homes: Mapping[str, str] = field(default_factory=lambda: {"owner": "/results", "rater": "/"})
+    """The roles that may enter, the more privileged first, and the first page of each."""
 
     def token(self, role: str) -> str:
         return self.secret.sign("token", role)
@@ -63,7 +65,7 @@ class AccessGuard:
             return (
                 None if is_local else error_response(request, 403, "Open this site as localhost.")
             )
-        for role, home in HOME_PAGES.items():
+        for role, home in self.homes.items():
             if self._is_token(role, request.query_params.get("token", "")):
                 # Redirect, to take the token out of the address bar. The cookie is lax, because
                 # a strict one would not be sent after following a link in an email.
@@ -74,7 +76,7 @@ class AccessGuard:
                     samesite="lax",
                 )
                 return redirect
-        for role in HOME_PAGES:
+        for role in self.homes:
             if self._is_token(role, request.cookies.get(self._cookie_name(role), "")):
                 request.state.is_owner = role == "owner"
                 return None
@@ -115,11 +117,10 @@ def _validate_post(request: Request) -> Response | None:
     return None
 
 
-def create_app(state: ReviewState, guard: AccessGuard) -> FastAPI:
+def create_app(routes: APIRouter, guard: AccessGuard) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.middleware("http")(guard)
-    app.include_router(rater_routes(state))
-    app.include_router(owner_routes(state))
+    app.include_router(routes)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
     @app.exception_handler(HTTPException)
@@ -162,7 +163,7 @@ def links(address: str, port: int, guard: AccessGuard) -> dict[str, str]:
     site = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     if not guard.needs_token:
         return {"owner": f"{site}/"}
-    return {role: f"{site}{home}?token={guard.token(role)}" for role, home in HOME_PAGES.items()}
+    return {role: f"{site}{home}?token={guard.token(role)}" for role, home in guard.homes.items()}
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:

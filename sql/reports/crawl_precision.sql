@@ -52,34 +52,21 @@ measured AS (
 counted AS (
     SELECT
         dataset, truth, label, out_of, simulated,
-        count(present) AS judged,
+        count(present) AS trials,
+        count(*) FILTER (present) AS successes,
         count(*) - count(present) AS unjudged,
-        count(*) FILTER (present) AS correct,
         count(*) FILTER (is_settled AND present IS NULL) AS waiting
     FROM sampled
     JOIN measured USING (dataset)
     LEFT JOIN heard USING (dataset, clip_id, sound, truth)
     GROUP BY ALL
-),
-
-wilson AS (
-    SELECT
-        *,
-        nullif(judged, 0) AS n,
-        1.959963984540054::DOUBLE AS z,
-        (correct + z * z / 2) / (n + z * z) AS centre,
-        z * sqrt(correct * (n - correct) / n + z * z / 4) / (n + z * z) AS reach
-    FROM counted
 )
 
 SELECT
-    dataset, truth, label,
-    correct / n AS precision,
-    if(correct = 0 AND n > 0, 0, centre - reach) AS low,
-    if(correct = n, 1, centre + reach) AS high,
-    correct, judged, unjudged,
+    dataset, truth, label, share AS precision, low, high,
+    successes AS correct, trials AS judged, unjudged,
     out_of AS clips,
     simulated OR truth = 'simulated' AS simulated,
     waiting
-FROM wilson
+FROM wilson_interval('counted')
 ORDER BY dataset, truth, precision NULLS LAST, label

@@ -17,6 +17,7 @@ from kit import write_tone
 from stock import Stock
 
 from earmark.report import study_outputs
+from earmark.review.pages import voting_routes
 from earmark.review.queues import ReviewScope
 from earmark.review.server import AccessGuard, create_app
 from earmark.review.state import ReviewState
@@ -166,7 +167,7 @@ def test_the_listening_site_shows_names_and_keeps_votes_on_labels(
     hearing = ReviewState.start(workspace, ReviewScope(datasets=[NAME]), votes=1)
     seat = {"rater": RUN, "queue": "sample"}
     with TestClient(
-        create_app(hearing, AccessGuard(hearing.secret, False)), "http://127.0.0.1"
+        create_app(voting_routes(hearing), AccessGuard(hearing.secret, False)), "http://127.0.0.1"
     ) as site:
         hand = site.post("/assign", json=seat).json()
         while hand["questions"]:

@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from kit import write_tone
 from stock import NIGHT, Stock, at, clip
 
+from earmark.review.pages import voting_routes
 from earmark.review.queues import ReviewScope
 from earmark.review.server import AccessGuard, create_app
 from earmark.review.state import ReviewState
@@ -87,7 +88,7 @@ def site(workspace):
         def start(needs_token=False, scope=None, **rule):
             state = ReviewState.start(workspace, scope or ReviewScope(), **rule)
             guard = AccessGuard(state.secret, needs_token)
-            client = TestClient(create_app(state, guard), "http://127.0.0.1:8440")
+            client = TestClient(create_app(voting_routes(state), guard), "http://127.0.0.1:8440")
             return ReviewClient(state, guard, stack.enter_context(client))
 
         yield start
