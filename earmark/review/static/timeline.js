@@ -5,7 +5,7 @@ const VIEWS_S = [5, 10, 20, 40, 80];
 const DRAG_PX = 6; // Less than this is a press.
 const LETTER_PX = 7.5; // Of a mark's label, about.
 const TICK_PX = 52;
-const TILE_DELAY_MS = 60; // So that a drag along the overview does not fetch every tile that it passes.
+const TILE_DELAY_MS = 120; // So that a drag along the overview does not fetch every tile that it passes.
 const TILE_S = Number($("spectrogram").dataset.tileS);
 
 export function clockTime(seconds, decimals = 0) {
