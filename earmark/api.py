@@ -196,7 +196,7 @@ class Workspace:
         return kept.clips
 
     def run(self, name: str, *, device: str | None = None, allow_model: str | None = None) -> Run:
-        """A run, as NAME or NAME@VERSION. `device` is `machine.device` unless given.
+        """A run, as NAME, NAME@VERSION or NAME@best. `device` is `machine.device` unless given.
 
         `allow_model` is as in `load_run`.
         """

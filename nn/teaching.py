@@ -4,7 +4,7 @@ The replayed examples are a sample of those that the probe was trained on. Witho
 answers of "no" would make it forget the label.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +20,17 @@ from .segment_labels import NEGATIVE, POSITIVE, UNKNOWN
 _REPLAY_SIZE, _MAX_POSITIVE_SHARE = 8000, 0.4
 _HARD_SHARE = 0.5  # Of the replayed negatives: those that the probe scores highest.
 
-_LOUD_DB, _QUIET_DB = 10, 20  # Below the loudest segment of a "yes".
+_LOUD_DB, _QUIET_DB = 6, 20  # Below the loudest segment of a "yes".
 _GUARD = 2  # Segments on each side of an answer, where its sound may go on.
 
 _STEPS, _WARM_UP_STEPS, _RATE, _WEIGHT_DECAY = 150, 15, 1e-2, 0.05
 # The examples of each kind in a batch.
-_N_ANSWERED, _N_CONTEXT, _N_REPLAYED_POSITIVES, _N_REPLAYED_OTHERS = 64, 38, 38, 116
-_ANSWER_PRIOR = 20  # With this many answers, they fill half of their part of a batch.
-_NOISE, _MIXUP = 1.0, 0.5  # As in `probe_training`.
+_N_ANSWERED, _N_CONTEXT, _N_REPLAYED_POSITIVES, _N_REPLAYED_OTHERS = 96, 48, 38, 116
+_ANSWER_PRIOR = 20  # With this many answers, they and their context get half of their places.
+_MIXUP, _CONTEXT_MIXUP = 0.5, 0.8  # The most of a negative in a blend, and how often it is context.
+_NOISE = 0.3, 1.0  # With no "yes", and with many. In the units of `probe_training`.
+_YES_PRIOR = 0.5  # With this many answers of "yes", a label's two losses weigh the same.
+_MARGIN, _SQUARED_LOSS_WEIGHT = 1.0, 0.1  # The first is in logits.
 _NEW_LABEL_LOGIT = -5.0
 
 Weights = dict[str, Tensor]
@@ -43,13 +46,11 @@ class Replay:
     def sample(cls, segments: Tensor, targets: Tensor, probe: Weights, seed: int) -> "Replay":
         """Positives of every label alike, the hardest negatives, and negatives at random."""
         generator = torch.Generator().manual_seed(seed)
-        positive = targets == POSITIVE
-        weights = (positive / positive.sum(0).clamp(min=1)).sum(1)
-        count = min(int(_MAX_POSITIVE_SHARE * _REPLAY_SIZE), int(positive.any(1).sum()))
+        weights = _evenly_by_label(targets == POSITIVE)
+        count = min(int(_MAX_POSITIVE_SHARE * _REPLAY_SIZE), int(weights.count_nonzero()))
         # Weighted sampling without replacement, by exponential keys.
-        positives = (weights / torch.empty(len(weights)).exponential_(generator=generator)).topk(
-            count
-        )[1]
+        keys = weights / torch.empty(len(weights)).exponential_(generator=generator)
+        positives = keys.topk(count).indices
         others = (weights == 0).nonzero()[:, 0]
         head = _head(probe).requires_grad_(False)
         logits = torch.cat([_logits(head, segments[rows]) for rows in torch.split(others, 10_000)])
@@ -123,59 +124,88 @@ def with_new_labels(untaught: Weights, n_labels: int) -> Weights:
     }
 
 
-def fine_tune(untaught: Weights, replay: Replay, excerpts: Sequence[Excerpt], seed: int) -> Weights:
-    """The probe's weights after teaching. `untaught` has an output for each label already."""
+def fine_tune(
+    untaught: Weights, thresholds: Tensor, replay: Replay, excerpts: Sequence[Excerpt], seed: int
+) -> Weights:
+    """The probe's weights after teaching. `untaught` and `thresholds` cover every label already.
+
+    A label with answers of "yes" is learnt by cross-entropy. One with none would then be learnt
+    as absent from the user's place altogether. So its logits are held to the untaught ones, by
+    distillation, and a hinge loss moves only its answers of "no" to below the threshold.
+    """
     if not excerpts:
         return untaught
-    generator = torch.Generator().manual_seed(seed)
-    head = _head(untaught)
+    data = _TrainingSet(replay, excerpts, seed)
+    n_yes = ((data.targets == POSITIVE) * data.answered[:, None]).sum(0)
+    free, boundary = n_yes / (n_yes + _YES_PRIOR), thresholds.logit(1e-6).float()
+    head, teacher = _head(untaught), _head(untaught).requires_grad_(False)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-
-    n_new = len(untaught["output.bias"]) - replay.targets.shape[1]
-    segments = torch.cat([F.normalize(replay.segments.float()), *(e.segments for e in excerpts)])
-    targets = torch.cat(
-        [
-            F.pad(replay.targets, (0, n_new), value=NEGATIVE),
-            *(torch.from_numpy(each.targets) for each in excerpts),
-        ]
-    )
-    answered = torch.from_numpy(np.concatenate([each.weights for each in excerpts]))
-    answered = F.pad(answered, (len(replay.targets), 0))
-    is_replayed = torch.arange(len(segments)) < len(replay.targets)
-    positive = (targets == POSITIVE) & is_replayed[:, None]
-    share = float(answered.sum() / (answered.sum() + _ANSWER_PRIOR))
-
-    def draw(weights: Tensor, per_step: float) -> Tensor:
-        per_step = max(1, round(per_step))
-        drawn = torch.multinomial(weights + 1e-12, _STEPS * per_step, True, generator=generator)
-        return drawn.view(_STEPS, per_step)
-
-    kinds = [
-        draw(answered, share * _N_ANSWERED),
-        draw(~is_replayed & (answered == 0), share * _N_CONTEXT),
-        draw((positive / positive.sum(0).clamp(min=1)).sum(1), _N_REPLAYED_POSITIVES),
-        draw(is_replayed & ~positive.any(1), _N_REPLAYED_OTHERS),
-    ]
-    batches = torch.cat(kinds, dim=1)
-    size, n_components = batches.shape[1], segments.shape[1]
-    partners = draw((targets == NEGATIVE).all(1), size)
-    noise = torch.randn(16 * size, n_components, generator=generator) * _NOISE / n_components**0.5
-    for step, rows in enumerate(batches):
-        shares = _MIXUP * torch.rand(size, 1, generator=generator)
-        inputs = F.normalize(torch.lerp(segments[rows], segments[partners[step]], shares))
-        inputs += noise[torch.randint(len(noise), (size,), generator=generator)]
-        loss = F.binary_cross_entropy_with_logits(
-            _logits(head, inputs),
-            (targets[rows] == POSITIVE).float(),
-            (targets[rows] != UNKNOWN).float(),
+    noise = _NOISE[0] + (_NOISE[1] - _NOISE[0]) * float(free.max())
+    for step, (rows, inputs) in enumerate(data.batches(noise)):
+        logits, targets = _logits(head, inputs), data.targets[rows]
+        positive, known = targets == POSITIVE, targets != UNKNOWN
+        learnt = known * F.binary_cross_entropy_with_logits(
+            logits, positive.float(), reduction="none"
         )
-        optimiser.param_groups[0]["lr"] = _RATE * min(
-            (step + 1) / _WARM_UP_STEPS, 1 - step / _STEPS
-        )
+        hinge = (_MARGIN + torch.where(positive, boundary - logits, logits - boundary)).relu()
+        is_answer = known & (data.answered[rows, None] > 0)
+        held = torch.where(is_answer, hinge, logits - _logits(teacher, inputs)).square()
+        schedule = min((step + 1) / _WARM_UP_STEPS, 1 - step / _STEPS)
+        optimiser.param_groups[0]["lr"] = _RATE * schedule
         optimiser.zero_grad()
+        loss = (free * learnt + (1 - free) * _SQUARED_LOSS_WEIGHT * held).mean()
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
     return untaught | dict(head.state_dict())
+
+
+class _TrainingSet:
+    """The replayed examples, followed by the segments of the excerpts."""
+
+    def __init__(self, replay: Replay, excerpts: Sequence[Excerpt], seed: int) -> None:
+        self._generator = torch.Generator().manual_seed(seed)
+        targets = torch.from_numpy(np.concatenate([each.targets for each in excerpts]))
+        weights = torch.from_numpy(np.concatenate([each.weights for each in excerpts]))
+        n_replayed, n_new = len(replay.targets), targets.shape[1] - replay.targets.shape[1]
+        replayed = F.normalize(replay.segments.float())
+        self._segments = torch.cat([replayed, *(each.segments for each in excerpts)])
+        self._is_replayed = torch.arange(len(self._segments)) < n_replayed
+        self.targets = torch.cat([F.pad(replay.targets, (0, n_new), value=NEGATIVE), targets])
+        self.answered = F.pad(weights, (n_replayed, 0))
+
+    def batches(self, noise: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each step's rows, and their segments after mixup with a negative and added noise."""
+        replayed, segments, generator = self._is_replayed, self._segments, self._generator
+        share = float(self.answered.sum() / (self.answered.sum() + _ANSWER_PRIOR))
+        positive = (self.targets == POSITIVE) & replayed[:, None]
+        kinds = [
+            self._draw(self.answered, share * _N_ANSWERED),
+            self._draw(~replayed & (self.answered == 0), share * _N_CONTEXT),
+            self._draw(_evenly_by_label(positive), _N_REPLAYED_POSITIVES),
+            self._draw(replayed & ~positive.any(1), _N_REPLAYED_OTHERS),
+        ]
+        batches = torch.cat(kinds, dim=1)
+        size, n_components = batches.shape[1], segments.shape[1]
+        negative = (self.targets == NEGATIVE).all(1)
+        sources = F.normalize(torch.stack([negative & replayed, negative & ~replayed]).float(), p=1)
+        partners = self._draw(torch.lerp(sources[0], sources[1], share * _CONTEXT_MIXUP), size)
+        noises = torch.randn(16 * size, n_components, generator=generator) / n_components**0.5
+        for rows, its_partners in zip(batches, partners, strict=True):
+            shares = _MIXUP * torch.rand(size, 1, generator=generator)
+            mixed = F.normalize(torch.lerp(segments[rows], segments[its_partners], shares))
+            drawn = torch.randint(len(noises), (size,), generator=generator)
+            yield rows, mixed + noise * noises[drawn]
+
+    def _draw(self, weights: Tensor, per_step: float) -> Tensor:
+        """(steps, per_step) rows, in proportion to their weights."""
+        count = _STEPS * max(1, round(per_step))
+        drawn = torch.multinomial(weights + 1e-12, count, True, generator=self._generator)
+        return drawn.view(_STEPS, -1)
+
+
+def _evenly_by_label(positive: Tensor) -> Tensor:
+    """A weight for each example, such that every label's positives sum to 1."""
+    return (positive / positive.sum(0).clamp(min=1)).sum(1)
 
 
 def _head(probe: Weights) -> nn.ModuleDict:

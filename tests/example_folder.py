@@ -53,6 +53,7 @@ def write_files():
     for name in ("kitchen.wav", "night.flac", "yard.mp4", "garden.mp4"):
         soundfile.write(name, heard, 44_100, format="FLAC")  # Files are known by their content.
     write_whisper(Path("path/to/checkpoint"))
+    _table("answers.csv", "file,start_s,end_s,label,correct", [("kitchen.wav", 1, 3, "siren", "y")])
     Path("labels.txt").write_text("siren\ndog bark\n")
     _table("clips.csv", "source,labels", [(f"esc10/{x}/{n}.wav", x) for x, n in TAKES])
     spans = [(f"esc10/{x}/{n}.wav", x, 0.5, 1.5) for x, n in TAKES]

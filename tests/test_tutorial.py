@@ -55,6 +55,8 @@ def test_the_tutorial_leads_from_names_to_timed_events(
             if language == "python":
                 exec(block)
                 printed["python"] = capsys.readouterr().out
+            if language == "csv":
+                Path("answers.csv").write_text(block)
             if language == "toml":
                 set_in(workspace, *block.split("\n")[1].split(" = "))
                 earmark("pipeline")
@@ -73,7 +75,8 @@ def test_the_tutorial_leads_from_names_to_timed_events(
     assert read_settings(workspace).pipeline.background == ("quiet",)
     unlabelled = "SELECT count(*) FROM clip_versions WHERE dataset = 'web-mixed' AND labels = []"
     assert rows(f"{unlabelled} GROUP BY version ORDER BY version") == [(4,), (9,)]
-    assert rows("SELECT DISTINCT run_version FROM comparisons ORDER BY 1") == [(1,), (2,)]
+    assert rows("SELECT DISTINCT run_version FROM comparisons ORDER BY 1") == [(1,), (2,), (3,)]
+    assert rows("SELECT DISTINCT run_version FROM answer_scores ORDER BY 1") == [(2,), (3,)]
     assert rows("SELECT 1 FROM metrics WHERE metric = 'false_alarms_per_hour'")
     assert "Is it getting better?" in workspace.report.read_text()
     assert "smoke alarm" in printed["detect"]

@@ -13,8 +13,9 @@ FALSE_ALARMS_PER_HOUR = 1
 _PRIOR_CLIPS = 20  # The weight of the mean threshold in shrinkage, as a number of clips.
 _OUTLIER_RATE = 0.1  # The share of background clips assumed to hold some label's sound.
 _SHIFTS = np.linspace(-3, 6, 91)  # Of a threshold by answers, in logits.
-_SOFTNESS = 0.5  # An answer this many logits from the threshold counts as a quarter of an error.
-_SHIFT_COST = {True: 0.5, False: 0.05}  # In errors for each squared logit, by `is_fine_tuned`.
+_SOFTNESS = 0.5  # An answer one logit on its right side is an eighth of an error.
+_FINE_TUNED_SHIFT = -0.3  # Learning a label from answers lowers its logits on other audio.
+_SHIFT_COST = {True: 1.0, False: 0.05}  # In errors for each squared logit, by `is_fine_tuned`.
 
 Floats = NDArray[np.float64]
 
@@ -56,11 +57,13 @@ def follow_answers(
     moved = logit(thresholds.clip(1e-12, 1 - 1e-12))
     for label in np.unique(labels):
         its = labels == label
+        if is_fine_tuned and correct[its].any():
+            moved[label] += _FINE_TUNED_SHIFT
         if not is_fine_tuned or len(set(correct[its])) == 2:
             margins = logit(scores[its].clip(1e-12, 1 - 1e-12)) - moved[label] - _SHIFTS[:, None]
             errors = expit(np.where(correct[its], -margins, margins) / _SOFTNESS).sum(axis=1)
             moved[label] += _SHIFTS[(errors + _SHIFT_COST[is_fine_tuned] * _SHIFTS**2).argmin()]
-    followed: Floats = expit(moved)
+    followed: Floats = np.where(np.isin(np.arange(len(moved)), labels), expit(moved), thresholds)
     return followed
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -128,16 +129,17 @@ def _fine_tune(
     model.n_labels = len(labels)
     model.load_weights(start)
     excerpts = _excerpts(model, labels, thresholds, answers, audio)
+    fit = partial(fine_tuning.fine_tune, start, torch.from_numpy(thresholds), replay, seed=seed)
     fold_of_copy = {answer.audio: fold for answer, fold in zip(answers, folds, strict=True)}
     scores, title = np.zeros(len(answers)), pluralise(len(answers), "answer[s]")
     with progress(f"Teaching {untaught.name} {title}", len(set(folds)) + 1) as advance:
         for fold in set(folds):
             used = [excerpt for copy, excerpt in excerpts.items() if fold_of_copy[copy] != fold]
-            model.load_weights(fine_tuning.fine_tune(start, replay, used, seed))
+            model.load_weights(fit(used))
             held_out = [answers[index] for index in np.flatnonzero(folds == fold).tolist()]
             scores[folds == fold] = audio.scores(model, labels, held_out)
             advance(1)
-        model.load_weights(fine_tuning.fine_tune(start, replay, list(excerpts.values()), seed))
+        model.load_weights(fit(list(excerpts.values())))
         advance(1)
     return scores
 

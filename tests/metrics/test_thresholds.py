@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from earmark.metrics.thresholds import best_f1_threshold, choose_thresholds
+from earmark.metrics.thresholds import best_f1_threshold, choose_thresholds, follow_answers
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 8)), min_size=2, max_size=20))
@@ -58,3 +58,17 @@ def test_a_label_with_one_clip_is_shrunk_towards_a_label_with_many():
     many, one = choose_thresholds(targets, list(peaks[:, None]))
     assert 0.6 < many < 0.7
     assert 0.15 < one < many
+
+
+def test_a_threshold_moves_between_the_answers_and_other_labels_keep_theirs():
+    correct, scores = np.array([True, True, False, False]), np.array([0.99, 0.98, 0.7, 0.6])
+    start, labels = np.array([0.5, 0.4]), np.zeros(4, int)
+    moved, other = follow_answers(start, labels, correct, scores, is_fine_tuned=False)
+    assert 0.7 < moved < 0.98
+    assert other == 0.4
+
+
+def test_answers_of_only_no_move_a_threshold_only_if_the_model_has_not_learnt_them():
+    answers = np.array([0.5]), np.zeros(2, int), np.zeros(2, bool), np.array([0.7, 0.6])
+    assert follow_answers(*answers, is_fine_tuned=True) == pytest.approx([0.5])
+    assert follow_answers(*answers, is_fine_tuned=False) > 0.7

@@ -1,6 +1,5 @@
 """`earmark review FILE…`, on the probe of two tones that the tests of `teach` use."""
 
-# ruff: noqa: F811
 import io
 import re
 import shutil
@@ -13,7 +12,7 @@ import soundfile
 from fastapi.testclient import TestClient
 from matplotlib.image import imread
 from playwright.sync_api import expect
-from runs.test_teaching import DOORBELL, SR, heard, home, trained, write_scene  # noqa: F401
+from tone_probe import DOORBELL, SR, heard, make_home, write_scene
 
 from earmark.errors import DiskFullError
 from earmark.review.questions import SigningKey
@@ -27,6 +26,11 @@ pytestmark = pytest.mark.slow
 
 WHISTLE = "whistle, shrill"
 NEW_LABEL = "<img src=x> bell"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, workspace, tmp_path):
+    return make_home(tmp_path_factory, workspace, tmp_path)
 
 
 def full_disk(_):
