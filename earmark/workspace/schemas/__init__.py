@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 
-from earmark.workspace.schemas import curation, datasets, jobs, runs
+from earmark.workspace.schemas import curation, datasets, jobs, monitoring, runs
 
 _ARROW_TYPES = {
     str: pa.string(),
@@ -80,6 +80,9 @@ SCHEMAS = {
     "scan_shards": _schema(runs.RunColumns, runs.ShardColumns, runs.DetectionShard),
     "scans": _schema(runs.RunColumns, runs.ShardColumns, runs.ScoredClip),
     "detections": _schema(runs.RunColumns, runs.ShardColumns, runs.Detection),
+    "monitored_labels": _schema(monitoring.MonitoredLabel),
+    "monitored_spans": _schema(monitoring.MonitoredSpan),
+    "monitored_events": _schema(monitoring.MonitoredEvent),
     "votes": _schema(curation.Vote),
     "vote_queues": _schema(curation.VoteQueue),
     "review_rules": _schema(curation.ReviewRule),
