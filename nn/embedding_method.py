@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+LOG_OFFSET = 0.25  # GELU is never below -0.17, so the logarithm of a mean is defined.
+WHISPER_FRAME, WHISPER_HOP = 400, 160  # Of its spectrogram, and of AST's.
+WHISPER_PEAKS = 10.0, 1e-7  # Its `Encoder.loud_peak` and `Encoder.quietest_peak`.
+
 
 @dataclass(frozen=True)
 class EmbeddingMethod:

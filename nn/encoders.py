@@ -4,13 +4,14 @@ Whisper and AST were trained on 30 and 10 s, and padding each window to that wou
 the work. So their position embeddings are truncated to the window's length instead.
 """
 
+import logging
 import pickle
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
@@ -22,11 +23,16 @@ from torch.nn import functional as F
 from transformers.audio_utils import mel_filter_bank
 
 from . import devices
-from .embedding_method import EmbeddingMethod
+from .embedding_method import LOG_OFFSET, WHISPER_PEAKS, EmbeddingMethod
+from .embedding_method import WHISPER_FRAME as _FRAME
+from .embedding_method import WHISPER_HOP as _HOP
+from .onnx_features import FLOAT16_MAX
+from .onnx_graph import OPSET
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 SAMPLE_RATE = 16_000
-_FRAME, _HOP = 400, 160  # Of Whisper's and AST's spectrograms.
-_LOG_OFFSET = 0.25  # GELU is never below -0.17, so the logarithm of a mean is defined.
 
 
 class UnusableEncoderError(Exception):
@@ -42,7 +48,10 @@ class Encoder(ABC):
     quietest_peak: ClassVar[float]
     """That of white noise at about -85 dBFS. Anything quieter is not amplified further."""
 
-    def __init__(self, folder: Path, samples: int, method: EmbeddingMethod, device: str) -> None:
+    def __init__(
+        self, folder: Path, samples: int, method: EmbeddingMethod, device: str, exact: bool = False
+    ) -> None:
+        """It computes in bfloat16 where the hardware has that, unless `exact`."""
         self.samples, self.method, self.device = samples, method, devices.choose(device)
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -52,20 +61,52 @@ class Encoder(ABC):
             raise UnusableEncoderError("its weights are damaged, or hold code.") from None
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise UnusableEncoderError(str(error).strip().partition("\n")[0]) from None
-        precision = torch.bfloat16 if devices.has_bfloat16(self.device) else torch.float32
-        self.network.to(self.device, precision).eval()
+        is_rounded = devices.has_bfloat16(self.device) and not exact
+        self.network.to(self.device, torch.bfloat16 if is_rounded else torch.float32).eval()
 
     @torch.no_grad()
     def embed(self, windows: NDArray[np.float32], parts: int) -> NDArray[np.float32]:
         """(windows, samples) at 16 kHz to (windows, parts, width), for equal parts in time."""
-        states = self._pooled_states(torch.from_numpy(windows))
+        return self._embed(torch.from_numpy(windows), parts).cpu().numpy()
+
+    @torch.no_grad()
+    def as_onnx(self, parts: int) -> "ModelProto":
+        """`embed`, traced, without the outer two parts, which are only context."""
+        encoder = self
+
+        class Traced(nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.network = encoder.network
+
+            def forward(self, windows: Tensor) -> Tensor:
+                inner = encoder._embed(windows, parts)[:, 1:-1]
+                return inner.clamp(-FLOAT16_MAX, FLOAT16_MAX).half()
+
+        example = torch.zeros(2, self.samples)
+        self._embed(example, parts)  # What is cached must not be traced.
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                Traced().eval(),
+                (example,),
+                output_names=["frames"],
+                opset_version=OPSET,
+                dynamic_shapes=[{0: "windows"}],
+                verbose=False,
+            )
+        assert program
+        return program.model_proto
+
+    def _embed(self, windows: Tensor, parts: int) -> Tensor:
+        states = self._pooled_states(windows)
         if self.method.subtracts_position:
             states = [state - bias for state, bias in zip(states, self._position_bias, strict=True)]
         pooled = []
         for state in states:
             by_part = [self._pool(part.flatten(1, 2)) for part in state.tensor_split(parts, dim=1)]
             pooled.append(torch.stack(by_part, dim=1))
-        return torch.cat(pooled, dim=3).flatten(2).cpu().numpy()
+        return torch.cat(pooled, dim=3).flatten(2)
 
     def inputs(self, windows: Tensor) -> Tensor:
         """The network's input: log-mels, relative to each window's peak if the method says so."""
@@ -80,7 +121,7 @@ class Encoder(ABC):
         mean = tokens.mean(1, keepdim=True, dtype=torch.float32)
         if self.method.pooling == "mean_and_std":
             return torch.cat([mean, (tokens - mean).square_().mean(1, keepdim=True).sqrt_()], dim=1)
-        return (mean + _LOG_OFFSET).log() if self.method.pooling == "log_mean" else mean
+        return (mean + LOG_OFFSET).log() if self.method.pooling == "log_mean" else mean
 
     @cached_property
     def _position_bias(self) -> list[Tensor]:
@@ -109,7 +150,9 @@ class Encoder(ABC):
 
 
 class Whisper(Encoder):
-    loud_peak, quietest_peak = 10, 1e-7
+    """For a GPU. On the CPU, `onnx_features.whisper` gives the same embeddings sooner."""
+
+    loud_peak, quietest_peak = WHISPER_PEAKS
 
     def _load(self, folder: Path) -> None:
         extractor = transformers.WhisperFeatureExtractor.from_pretrained(folder)
@@ -215,7 +258,9 @@ class Clap(Encoder):
         extractor = self._extractor
         length = self.samples * extractor.sampling_rate // SAMPLE_RATE
         # Resampling by FFT treats a window as periodic, which it is once it is repeated.
-        upsampled = torch.fft.irfft(torch.fft.rfft(windows, norm="forward"), length, norm="forward")
+        spectrum = torch.view_as_real(torch.fft.rfft(windows))  # ONNX cannot pad complex numbers.
+        widened = F.pad(spectrum, (0, 0, 0, length // 2 + 1 - spectrum.shape[1]))
+        upsampled = torch.fft.irfft(torch.view_as_complex(widened), length) * length / self.samples
         filled = upsampled.repeat(1, self._repeats)
         filled = F.pad(filled, (0, extractor.nb_max_samples - filled.shape[1]))
         spectra = _power_spectra(filled, extractor.fft_window_size, extractor.hop_length)

@@ -1,6 +1,7 @@
 """Inference. A clip's scores do not depend on the other clips in its batch."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
@@ -11,11 +12,23 @@ from torch import Tensor
 
 from . import devices
 from .chunking import Chunk, forward_chunks, split_clip
-from .clips import Clips, stream
+from .clips import Clips, LogMel, stream
 from .models import Tagger
 
 CUDA_BATCH_FACTOR = 8
 """The batch size on CUDA, as a multiple of the CPU's."""
+
+
+@dataclass(frozen=True)
+class _SingleClip:
+    frames: LogMel
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(self.frames)]
+
+    def read(self, index: int) -> LogMel:
+        return self.frames
 
 
 def clip_logits(model: Tagger, clips: Clips, device: str) -> Tensor:
@@ -27,6 +40,12 @@ def score_segments(model: Tagger, clips: Clips, device: str) -> Iterator[NDArray
     """Each clip's (segments, labels) probabilities. In float32, the highest would tie at 1."""
     for logits in segment_logits(model, clips, device):
         yield logits.double().sigmoid().numpy()
+
+
+def score_clip(model: Tagger, clip: LogMel, device: str) -> NDArray[np.float64]:
+    """`score_segments` of one clip that is in memory."""
+    [scores] = score_segments(model, _SingleClip(clip), device)
+    return scores
 
 
 def segment_logits(model: Tagger, clips: Clips, device: str) -> Iterator[Tensor]:

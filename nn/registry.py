@@ -21,6 +21,18 @@ class MelParams:
 
 
 @dataclass(frozen=True)
+class Segmentation:
+    """How a model divides frames into segments, and which frames a segment's scores depend on."""
+
+    frames: int
+    hop: int
+    hops_before: int
+    frames_after: int
+    is_exclusive: bool = False
+    """Whether only a segment's best label can be part of an event."""
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     network: str
     """A `Tagger`, as "module:Class" within this package."""
@@ -35,6 +47,8 @@ class ModelSpec:
     fewest_labels: int = 1
     samples_by_group: bool = False
     """Whether its trainer samples by the clips' groups, which then belong in a run's key."""
+    segmentation: Segmentation | None = None
+    """Its network's, for scoring a stream without torch. With None, the network is asked."""
 
 
 MODELS = {
@@ -49,6 +63,7 @@ MODELS = {
         weight_bytes=120e6,
         fewest_labels=2,
         samples_by_group=True,
+        segmentation=Segmentation(101, 10, hops_before=1, frames_after=10, is_exclusive=True),
     ),
     "probe": ModelSpec(
         network="probe:Probe",
@@ -56,6 +71,7 @@ MODELS = {
         log_mels=None,
         recipes={"default": {"epochs": 20, "batch_size": 16, "learning_rate": 3e-4}},
         weight_bytes=40e6,
+        segmentation=Segmentation(2, 1, hops_before=61, frames_after=1),
     ),
     "walnet": ModelSpec(
         network="walnet:WalNet",
@@ -63,6 +79,7 @@ MODELS = {
         log_mels=MelParams(n_mels=128),
         recipes={"default": {"epochs": 20, "batch_size": 8, "learning_rate": 3e-4}},
         weight_bytes=20e6,
+        segmentation=Segmentation(128, 64, hops_before=2, frames_after=96),
     ),
 }
 

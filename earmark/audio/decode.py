@@ -10,7 +10,8 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
+import time
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,20 +113,33 @@ def read(file: soundfile.SoundFile, count: int) -> Samples:
     if file.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
         block: Samples = file.read(count, dtype="int16", always_2d=True).astype(np.float32)
         return np.multiply(block, 1 / FULL_SCALE, out=block)
-    block = file.read(count, dtype="float32", always_2d=True)
-    if not np.abs(block).max(initial=0) <= _MAX_AMPLITUDE:
-        block = np.nan_to_num(block, posinf=1, neginf=-1).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
-    return block
+    return finite(file.read(count, dtype="float32", always_2d=True))
+
+
+def finite(block: Samples) -> Samples:
+    if np.abs(block).max(initial=0) <= _MAX_AMPLITUDE:
+        return block
+    return np.nan_to_num(block, posinf=1, neginf=-1).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
 
 
 def mono_blocks(audio: AudioStream, channel: int | None = None) -> Iterator[Samples]:
     """The rest of an open file at 44.1 kHz: one channel, counted from 0, or the mean of all."""
-    mono = (b.mean(axis=1) if channel is None else b[:, channel].copy() for b in audio.blocks)
-    if audio.rate == SAMPLE_RATE:
-        yield from mono
+    return resampled((to_mono(block, channel) for block in audio.blocks), audio.rate, SAMPLE_RATE)
+
+
+def to_mono(block: Samples, channel: int | None = None) -> Samples:
+    if channel is not None or block.shape[1] == 1:
+        return block[:, channel or 0].copy()
+    # For two channels this is `mean`, which is ten times slower along so short an axis.
+    return (block[:, 0] + block[:, 1]) / 2 if block.shape[1] == 2 else block.mean(axis=1)
+
+
+def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
+    if rate == new_rate:
+        yield from blocks
         return
-    resampler = soxr.ResampleStream(audio.rate, SAMPLE_RATE, num_channels=1)
-    yield from map(resampler.resample_chunk, mono)
+    resampler = soxr.ResampleStream(rate, new_rate, num_channels=1)
+    yield from map(resampler.resample_chunk, blocks)
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
@@ -247,15 +261,16 @@ def _decode_ffmpeg(
         tempfile.TemporaryFile() as log,
         # In its own process group, or Ctrl-C would get a good file recorded as undecodable.
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
-        _killed_after(_timeout_s(path), process),
+        closing(_Watchdog(process, _timeout_s(path))) as watchdog,
     ):
         assert process.stdout is not None
-        try:
-            file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
-        except soundfile.LibsndfileError:
-            process.stdout.close()  # Or an ffmpeg that is still writing would never end.
-            process.wait()
-            file = None
+        with watchdog.waiting():
+            try:
+                file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
+            except soundfile.LibsndfileError:
+                process.stdout.close()  # Or an ffmpeg that is still writing would never end.
+                process.wait()
+                file = None
         startup_log = _read_log(log)
         if (default := _default_track_index(startup_log)) != track:
             raise _WrongTrackError(default)
@@ -265,9 +280,13 @@ def _decode_ffmpeg(
         def blocks() -> Iterator[Samples]:
             for done in range(0, delay, size):
                 yield np.zeros((min(size, delay - done), file.channels), np.float32)
-            while len(block := read(file, size)):
+            while True:
+                with watchdog.waiting():
+                    if not len(block := read(file, size)):
+                        status = process.wait()
+                        break
                 yield block
-            if (status := process.wait()) < 0:
+            if status < 0:
                 raise _failure("")
             if status or _CUT_OFF.search(messages := _read_log(log)):
                 audio.damage = "is cut off"
@@ -299,17 +318,26 @@ def _timeout_s(path: Path) -> float:
     return FFMPEG_TIMEOUT_S + (path.stat().st_size if path.exists() else 0) / _SLOWEST_BYTES_PER_S
 
 
-@contextmanager
-def _killed_after(seconds: float, process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """Kill the process after `seconds`, or at the end of the block if that comes first."""
-    watchdog = threading.Timer(seconds, process.kill)
-    watchdog.daemon = True
-    watchdog.start()
-    try:
-        yield
-    finally:
-        watchdog.cancel()
-        process.kill()
+@dataclass
+class _Watchdog:
+    """Kills a process that is waited for too long in all. Work on its output does not count."""
+
+    process: subprocess.Popen[bytes]
+    left_s: float
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        timer, started = threading.Timer(self.left_s, self.process.kill), time.monotonic()
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self.left_s -= time.monotonic() - started
+
+    def close(self) -> None:
+        self.process.kill()
 
 
 def _read_log(log: IO[bytes]) -> str:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from earmark.audio.decode import Samples
-from earmark.audio.specs import FeatureSpec
+from earmark.audio.specs import FeatureSpec, mel_filters
 
 # Fixed, where librosa's default follows the loudest frame. So a slice of a long recording
 # equals the same span computed alone, and digital silence stays finite.
@@ -60,23 +60,6 @@ class _FilterBank:
         for bins, bands, weights in self.submatrices:
             np.matmul(power[:, bins], weights, out=mel[:, bands])
         return np.maximum(mel, 10 ** (FLOOR_DB / 10), out=mel)
-
-
-def mel_filters(spec: FeatureSpec) -> Powers:
-    """(bands, bins): `librosa.filters.mel`, bit for bit. Importing that takes a second.
-
-    They are triangles of unit area on Slaney's scale, which is linear up to 1 kHz, or 15 mels.
-    """
-    hz_per_mel, log_step = 200 / 3, np.log(6.4) / 27
-    knee = 1000 / hz_per_mel
-    mels = np.linspace(0, knee + np.log(spec.rate / 2 / 1000) / log_step, spec.bands + 2)
-    edges_hz = np.where(mels < knee, hz_per_mel * mels, 1000 * np.exp(log_step * (mels - knee)))
-    offsets = edges_hz[:, None] - np.fft.rfftfreq(spec.window, 1 / spec.rate)
-    widths = np.diff(edges_hz)[:, None]
-    slopes = np.minimum(-offsets[:-2] / widths[:-1], offsets[2:] / widths[1:])
-    triangles: Powers = slopes.clip(min=0).astype(np.float32)
-    triangles *= 2 / (edges_hz[2:] - edges_hz[:-2])[:, None]
-    return triangles
 
 
 @cache

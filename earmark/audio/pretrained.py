@@ -13,6 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+from numpy.typing import NDArray
 
 from earmark.audio import encoder_config
 from earmark.audio.encoder_config import Kind
@@ -142,20 +147,40 @@ def _origin(encoder: Pretrained) -> str:
     return f"{encoder.digest}:{layers}" if layers else encoder.digest
 
 
+def read_whisper(
+    folder: Path, layers: int | None
+) -> tuple[dict[str, Any], dict[str, NDArray[np.float32]]]:
+    """Its configuration, and its encoder's weights by their names within it. It needs no torch."""
+    import ml_dtypes  # noqa: F401 (It gives numpy bfloat16.)
+
+    with safetensors.safe_open(folder / _WEIGHTS, "numpy") as file:
+        names = [name for name in file.keys() if _is_used(name, layers)]  # noqa: SIM118
+        weights = {
+            name.removeprefix("model.").removeprefix("encoder."): file.get_tensor(name)
+            for name in names
+        }
+    return json.loads((folder / _CONFIG).read_bytes()), weights
+
+
+def has_safetensors(folder: Path) -> bool:
+    return (folder / _WEIGHTS).is_file()
+
+
+def _is_used(name: str, layers: int | None) -> bool:
+    layer = _WHISPER_LAYER.match(name)
+    return not (_UNUSED_WEIGHTS.match(name) or (layers and layer and int(layer[1]) >= layers))
+
+
 def _used_weights(path: Path, layers: int | None) -> bytes:
     import safetensors.torch
     import torch
-
-    def is_used(name: str) -> bool:
-        layer = _WHISPER_LAYER.match(name)
-        return not (_UNUSED_WEIGHTS.match(name) or (layers and layer and int(layer[1]) >= layers))
 
     if path.name == _WEIGHTS:
         weights = safetensors.torch.load_file(path)
     else:
         weights = torch.load(path, "cpu", weights_only=True)
     # safetensors takes neither views nor tensors that share memory.
-    used = {name: tensor.contiguous().clone() for name, tensor in weights.items() if is_used(name)}
+    used = {name: weights[name].contiguous().clone() for name in weights if _is_used(name, layers)}
     return safetensors.torch.save(used, {"format": "pt"})
 
 

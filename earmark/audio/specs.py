@@ -5,6 +5,9 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from earmark.audio import auto_encoder, pretrained
 from earmark.audio.decode import SAMPLE_RATE
 from earmark.audio.pretrained import Pretrained
@@ -36,6 +39,20 @@ class FeatureSpec:
     @property
     def frames_per_s(self) -> float:
         return self.rate / self.hop
+
+    @property
+    def frames_per_window(self) -> int:
+        return 1
+
+    @property
+    def window_hop(self) -> int:
+        """Samples from one window to the next."""
+        return self.frames_per_window * self.hop
+
+    @property
+    def lead(self) -> int:
+        """The samples of silence before a recording, at which its first window starts."""
+        return -self.samples(range(1))[0]
 
     @property
     def block_bytes(self) -> int:
@@ -108,6 +125,23 @@ SPECS = {
     if (mel := model.log_mels)
 }
 """The log-mels of each built-in model that takes them."""
+
+
+def mel_filters(spec: FeatureSpec) -> NDArray[np.float32]:
+    """(bands, bins): `librosa.filters.mel`, bit for bit. Importing that takes a second.
+
+    They are triangles of unit area on Slaney's scale, which is linear up to 1 kHz, or 15 mels.
+    """
+    hz_per_mel, log_step = 200 / 3, np.log(6.4) / 27
+    knee = 1000 / hz_per_mel
+    mels = np.linspace(0, knee + np.log(spec.rate / 2 / 1000) / log_step, spec.bands + 2)
+    edges_hz = np.where(mels < knee, hz_per_mel * mels, 1000 * np.exp(log_step * (mels - knee)))
+    offsets = edges_hz[:, None] - np.fft.rfftfreq(spec.window, 1 / spec.rate)
+    widths = np.diff(edges_hz)[:, None]
+    slopes = np.minimum(-offsets[:-2] / widths[:-1], offsets[2:] / widths[1:])
+    triangles: NDArray[np.float32] = slopes.clip(min=0).astype(np.float32)
+    triangles *= 2 / (edges_hz[2:] - edges_hz[:-2])[:, None]
+    return triangles
 
 
 def log_mel_spec(model: str) -> FeatureSpec:

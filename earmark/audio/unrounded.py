@@ -26,7 +26,7 @@ def rounding_matters(windows: Samples, range_db: float) -> bool:
 def read_spans(excerpt: Excerpt, rate: int, spans: Sequence[tuple[int, int]]) -> Iterator[Samples]:
     """Each span of samples at `rate`. They must ascend. Nothing, if the file has become unreadable.
 
-    All are decoded first, or ffmpeg's time limit would run while the caller works on them.
+    All are decoded first, so that a file that fails part of the way gives none.
     """
     with TemporaryFile() as file, suppress(UnreadableAudioError, FileNotFoundError):
         with closing(_ForwardReader(excerpt)) as audio:

@@ -1,6 +1,9 @@
 """Decode a recording from end to end, to learn whether it is usable and how long it is."""
 
 import hashlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +11,14 @@ import numpy as np
 
 from earmark import sql
 from earmark.audio.decode import (
+    AudioStream,
     Damage,
+    Samples,
     TruncatedAudioError,
     UnreadableAudioError,
     lasts_beyond,
     open_audio,
+    to_mono,
 )
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.schemas.datasets import DecodeInfo
@@ -43,42 +49,70 @@ class AudioInfo:
     damage: Damage | None
 
 
+@dataclass
+class Measurements:
+    """Of a file, once all its blocks have been read."""
+
+    duration_s: float = 0.0
+    peak: float = 0.0
+    channel: int | None = None
+    """As in `AudioInfo`."""
+
+
 def verify(path: Path, longest_s: float = LONGEST_S) -> AudioInfo:
     """Measure what can be decoded. Raises `UnreadableAudioError` if the file holds no sound."""
-    if path.stat().st_size == 0:
-        raise TruncatedAudioError("is empty")
-    samples, peak, energy_of_mean = 0, 0.0, 0.0
-    with open_audio(path) as audio:
-        rate, energies = audio.rate, np.zeros(audio.channels)
-        for block in audio.blocks:
+    with open_measured(path, longest_s) as (audio, found):
+        deque(audio.blocks, maxlen=0)
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return AudioInfo(
+        sha256,
+        found.duration_s,
+        found.channel,
+        audio.channels,
+        audio.track,
+        found.peak,
+        audio.damage,
+    )
+
+
+@contextmanager
+def open_measured(
+    path: Path, longest_s: float = LONGEST_S
+) -> Iterator[tuple[AudioStream, Measurements]]:
+    """Open a file that is verified as it is read. Its blocks raise what `verify` would."""
+
+    def measured(blocks: Iterator[Samples]) -> Iterator[Samples]:
+        rate, samples, energy_of_mean, energies = audio.rate, 0, 0.0, np.zeros(audio.channels)
+        for block in blocks:
             turns_long = samples <= _LONG_S * rate < samples + len(block)
             samples += len(block)
             if samples > longest_s * rate or (turns_long and lasts_beyond(path, longest_s)):
                 raise TooLongError(
                     f"lasts over {longest_s / 3600:g} hours. Cut it into shorter files"
                 )
-            peak = max(peak, float(block.max()), -float(block.min()))
+            found.peak = max(found.peak, float(block.max()), -float(block.min()))
             if audio.channels > 1:
                 energies += np.einsum("sc,sc->c", block, block)
-                energy_of_mean += float(np.square(block.mean(axis=1)).sum())
-    if samples == 0:
+                energy_of_mean += float(np.square(to_mono(block)).sum())
+            yield block
+        if samples == 0:
+            raise TruncatedAudioError("is empty")
+        if found.peak < _SILENT_PEAK:
+            raise (
+                TruncatedAudioError(audio.damage)
+                if audio.damage == "is cut off"
+                else SilentAudioError("is silent")
+            )
+        found.duration_s = samples / rate
+        if energy_of_mean < _PHASE_CANCELLATION_RATIO * energies.max():
+            found.channel = int(energies.argmax())
+
+    if path.stat().st_size == 0:
         raise TruncatedAudioError("is empty")
-    if peak < _SILENT_PEAK:
-        raise (
-            TruncatedAudioError(audio.damage)
-            if audio.damage == "is cut off"
-            else SilentAudioError("is silent")
-        )
-    channel = (
-        int(energies.argmax())
-        if energy_of_mean < _PHASE_CANCELLATION_RATIO * energies.max()
-        else None
-    )
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return AudioInfo(
-        sha256, samples / rate, channel, audio.channels, audio.track, peak, audio.damage
-    )
+    with open_audio(path) as audio:
+        audio.blocks, found = measured(audio.blocks), Measurements()
+        yield audio, found
 
 
 def verify_download(path: Path, expected_s: float | None, longest_s: float) -> AudioInfo:

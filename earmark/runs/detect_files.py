@@ -2,37 +2,39 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from earmark.audio import features
-from earmark.audio.decode import UnreadableAudioError
-from earmark.audio.feature_cache import Frames
-from earmark.audio.resample import Recording
-from earmark.audio.verify import verify
-from earmark.errors import EarmarkError
-from earmark.nn.devices import DeviceUnavailableError
-from earmark.runs import saved_model
-from earmark.runs.detector import ClipSpan, Detector, merge_into_events
+from earmark.audio.decode import Damage, Samples, UnreadableAudioError, to_mono
+from earmark.audio.verify import open_measured
+from earmark.runs import networks
+from earmark.runs.streaming import EventDetector, model_samples
 
 log = logging.getLogger(__name__)
 
+_BATCH_S = 120  # Scored at once: enough for every core, and little is spent on context.
+_COLUMNS = pa.schema(
+    {
+        "clip_id": pa.string(),
+        "start_s": pa.float64(),
+        "end_s": pa.float64(),
+        "label": pa.string(),
+        "score": pa.float64(),
+    }
+)
+
 
 @dataclass(frozen=True)
-class _SingleClip:
-    """One array of features, in the shape that inference takes."""
-
-    frames: Frames
-
-    @property
-    def lengths(self) -> list[int]:
-        return [len(self.frames)]
-
-    def read(self, index: int) -> Frames:
-        return self.frames
+class ScannedFile:
+    events: pa.Table  # As `detector.merge_into_events` gives them.
+    duration_s: float
+    damage: Damage | None
 
 
 def display_name(file: str) -> str:
@@ -43,34 +45,57 @@ def display_name(file: str) -> str:
 def detect_file(
     file: str, run_folder: Path, thresholds: Sequence[float], channel: int | None, device: str
 ) -> pa.Table:
-    """The events of one file, as `merge_into_events` gives them. Raises `UnreadableAudio`.
+    """The events of `scan_file`, with a warning if the file is damaged."""
+    scanned = scan_file(file, run_folder, thresholds, channel, device)
+    if scanned.damage:
+        used = f"The {scanned.duration_s:.1f} s that can be read are used."
+        log.warning("%s %s. %s", display_name(file), scanned.damage, used)
+    return scanned.events
+
+
+def scan_file(
+    file: str, run_folder: Path, thresholds: Sequence[float], channel: int | None, device: str
+) -> ScannedFile:
+    """Decode and score a file in one pass. Raises `UnreadableAudioError`.
 
     There is a threshold for each of the run's labels. `channel` counts from 1.
     """
-    config = saved_model.read(run_folder).model_copy(update={"thresholds": tuple(thresholds)})
-    detector = Detector(run_folder, config, config.labels)
-    recording = _open_recording(file, channel)
-    span = ClipSpan(display_name(file), 0.0, recording.duration_s, 0.0)
-    spec = config.spec
-    with features.compute_uncached(recording, spec.frames(0, span.end_s), spec, device) as frames:
-        try:
-            [segments] = detector.score(_SingleClip(frames), [span], device)
-        except DeviceUnavailableError as error:
-            raise EarmarkError(f"machine.device: {error}") from None
-    return merge_into_events(segments)
-
-
-def _open_recording(file: str, channel: int | None) -> Recording:
     path = Path(file)
     if not os.access(path, os.R_OK):
         raise UnreadableAudioError("is missing, or may not be read")
     if not path.is_file():
         raise UnreadableAudioError("is a folder" if path.is_dir() else "is not a regular file")
-    audio = verify(path)
-    if channel and channel > audio.channels:
-        raise UnreadableAudioError(f"has no channel {channel}, only {audio.channels}")
-    if audio.damage:
-        used = f"The {audio.duration_s:.1f} s that can be read are used."
-        log.warning("%s %s. %s", display_name(file), audio.damage, used)
-    channel_index = channel - 1 if channel else audio.channel
-    return Recording(audio.sha256, path, audio.duration_s, channel_index, audio.damage is not None)
+    network = networks.load(run_folder, device)
+    detector, spec = EventDetector(network, thresholds), network.spec
+    with open_measured(path) as (audio, measured):
+        if channel and channel > audio.channels:
+            raise UnreadableAudioError(f"has no channel {channel}, only {audio.channels}")
+        mono = (to_mono(block, channel - 1 if channel else None) for block in audio.blocks)
+        blocks = model_samples(mono, audio.rate, spec)
+        with closing(_batches_ahead(blocks, _BATCH_S * spec.rate)) as batches:
+            events = [event for batch in batches for event in detector.feed(batch)]
+    if not channel and measured.channel is not None:  # The mean of its channels cancels out.
+        return scan_file(file, run_folder, thresholds, measured.channel + 1, device)
+    events += detector.finish(measured.duration_s)
+    ended = [event for event in events if event.end_s is not None]
+    ended.sort(key=lambda event: (event.start_s, event.label))
+    rows = [{"clip_id": display_name(file), **vars(event)} for event in ended]
+    return ScannedFile(pa.Table.from_pylist(rows, _COLUMNS), measured.duration_s, audio.damage)
+
+
+def _batches_ahead(blocks: Iterator[Samples], size: int) -> Generator[Samples]:
+    """Join blocks to at least `size` samples. A thread decodes one batch while the last is used."""
+
+    def next_batch() -> Samples:
+        batch, length = [np.zeros(0, np.float32)], 0
+        while length < size and (block := next(blocks, None)) is not None:
+            batch.append(block)
+            length += len(block)
+        return np.concatenate(batch)
+
+    with ThreadPoolExecutor(1, "decode") as thread:
+        batch = next_batch()
+        while len(batch):
+            following = thread.submit(next_batch)
+            yield batch
+            batch = following.result()

@@ -1,11 +1,14 @@
 """A run's folder: the weights, `run.json`, and a probe's encoder or a user's model's source."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from safetensors import SafetensorError
 
 from earmark.audio import pretrained
 from earmark.audio.pretrained import Pretrained
@@ -14,7 +17,8 @@ from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.errors import InputError
 from earmark.metrics.operating_curves import LOGITS, OperatingCurve, index_for, shifted
 from earmark.nn.embedding_method import FORMAT_1
-from earmark.nn.registry import takes_encoder
+from earmark.nn.onnx_graph import InvalidModelError
+from earmark.nn.registry import Segmentation, takes_encoder
 from earmark.runs import model_source
 from earmark.runs.model_source import ModelSource
 from earmark.workspace import filesystem
@@ -31,6 +35,20 @@ _CAVEATS = {
 }
 
 
+class OnnxExport(BaseModel):
+    """What an ONNX export adds to `run.json`. docs/listening.md explains each field."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sample_rate: int
+    window: int
+    window_hop: int
+    lead: int
+    frames_per_s: float
+    segments: Segmentation
+    sha256: dict[str, str]  # Of each of its other files, by name.
+
+
 class ModelConfig(BaseModel):
     """`run.json`: everything besides the weights that inference needs."""
 
@@ -44,6 +62,7 @@ class ModelConfig(BaseModel):
     source_digest: str | None = Field(None, exclude_if=lambda digest: not digest)
     curves: tuple[OperatingCurve, ...] = Field((), exclude_if=lambda curves: not curves)
     """For each label, of a probe. They give the threshold for any rate of false alarms."""
+    onnx: OnnxExport | None = Field(None, exclude_if=lambda onnx: not onnx)
 
     @field_validator("encoder", mode="before")
     @classmethod
@@ -90,12 +109,19 @@ class ModelConfig(BaseModel):
 
 
 def is_complete(folder: Path) -> bool:
-    return (folder / _CONFIG).exists() and (folder / _WEIGHTS).exists()
+    """Whether it is a run's folder, or an ONNX export. Loading checks an export's files."""
+    return (folder / _CONFIG).exists() and ((folder / _WEIGHTS).exists() or _has_onnx(folder))
+
+
+def _has_onnx(folder: Path) -> bool:
+    return any(folder.glob("*.onnx"))
 
 
 def read(folder: Path) -> ModelConfig:
     """The folder's config. This never imports a model's code."""
     if not is_complete(folder):
+        if _has_onnx(folder):
+            raise InputError(f"The export {folder} has no {_CONFIG}. Copy it or export it again.")
         raise InputError(f"{folder} is not a run's folder, which holds {_CONFIG} and {_WEIGHTS}.")
     try:
         config = ModelConfig.model_validate_json((folder / _CONFIG).read_bytes())
@@ -121,7 +147,7 @@ def write(
         source.save(folder / SOURCE)
     with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         models.save(model, tmp)
-    _write_config(folder, config)
+    write_config(folder, config)
 
 
 def copy(
@@ -134,7 +160,7 @@ def copy(
         _read_source(original, config).save(folder / SOURCE)
     with filesystem.atomic_write(folder / _WEIGHTS) as tmp:
         shutil.copyfile(original / _WEIGHTS, tmp)
-    _write_config(folder, config if marks is None else config.model_copy(update={"marks": marks}))
+    write_config(folder, config if marks is None else config.model_copy(update={"marks": marks}))
 
 
 def new_model(
@@ -151,13 +177,11 @@ def new_model(
 
 def load_model(folder: Path) -> "Tagger":
     """The trained model, on the CPU. A user's own is refused unless its code is allowed."""
-    from safetensors import SafetensorError
-
     from earmark.nn import models
 
-    config, weights = read(folder), folder / _WEIGHTS
+    config = read(folder)
     settings, n_labels = config.settings, len(config.labels)
-    try:
+    with reading_weights(folder) as weights:
         if not settings.is_custom:
             shape = shape_for(config.encoder)
             return models.load(settings.model, n_labels, settings.pooling, weights, **shape)
@@ -165,7 +189,14 @@ def load_model(folder: Path) -> "Tagger":
         model = _custom_model(source, settings, n_labels)
         models.load_weights(model, weights)
         return model
-    except (SafetensorError, RuntimeError, KeyError):
+
+
+@contextmanager
+def reading_weights(folder: Path) -> Iterator[Path]:
+    """Their file, which is blamed for a failure within the block."""
+    try:
+        yield (weights := folder / _WEIGHTS)
+    except (SafetensorError, InvalidModelError, RuntimeError, KeyError, FileNotFoundError):
         raise InputError(f"{weights} is damaged, or does not fit its {_CONFIG}.") from None
 
 
@@ -190,7 +221,7 @@ def _read_source(folder: Path, config: ModelConfig) -> ModelSource:
     return model_source.read_copy(config.settings.model, folder / SOURCE, config.source_digest)
 
 
-def _write_config(folder: Path, config: ModelConfig) -> None:
+def write_config(folder: Path, config: ModelConfig) -> None:
     local_paths = {"encoder": {"kept_in"}, "settings": {"model_path"}}
     with filesystem.atomic_write(folder / _CONFIG) as tmp:
         tmp.write_text(config.model_dump_json(indent=2, exclude=local_paths), encoding="utf-8")

@@ -7,10 +7,9 @@ from kit import write_tone
 from earmark.audio import features
 from earmark.audio.decode import load
 from earmark.audio.feature_cache import FeatureCache, Window, write_shard
-from earmark.audio.logmel import mel_filters
 from earmark.audio.pretrained import Pretrained
 from earmark.audio.resample import Recording, needs_resampling, resample
-from earmark.audio.specs import SPECS, EmbeddingSpec
+from earmark.audio.specs import SPECS, EmbeddingSpec, mel_filters
 from earmark.audio.verify import verify
 from earmark.curation.fingerprint import SPEC as FINGERPRINT_SPEC
 from earmark.nn.embedding_method import FORMAT_1

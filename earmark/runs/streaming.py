@@ -1,0 +1,176 @@
+"""From samples to events, a block at a time. `detect` on files and `listen` both use this.
+
+Memory does not grow with the audio, and the events do not depend on the sizes of the blocks.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, Samples, resampled
+from earmark.audio.feature_cache import Frames
+from earmark.audio.specs import EmbeddingSpec, FeatureSpec
+from earmark.runs.networks import Network, Scores
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    """Times are from the start of the stream."""
+
+    label: str
+    start_s: float
+    end_s: float | None  # None while it goes on.
+    score: float  # The highest of its segments' so far.
+
+
+def model_samples(blocks: Iterable[Samples], rate: int, spec: FeatureSpec) -> Iterator[Samples]:
+    """Mono blocks at the model's rate, as training has them: by way of 16 bits at 44.1 kHz."""
+    if isinstance(spec, EmbeddingSpec) and spec.encoder.method.range_db:
+        # It never hears the rounding, so any higher rate gives the same low-pass filter, sooner.
+        between = rate if rate > spec.rate else 2 * spec.rate
+        return resampled(resampled(blocks, rate, between), between, spec.rate)
+    cached = (np.rint(b * FULL_SCALE) / FULL_SCALE for b in resampled(blocks, rate, SAMPLE_RATE))
+    return resampled(cached, SAMPLE_RATE, spec.rate)
+
+
+class SegmentScorer:
+    """Scores each segment once all that it depends on has arrived."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._spec, self._segments = network, network.spec, network.segments
+        self.n_samples = 0
+        self.n_scored = 0
+        self._samples: Samples = np.zeros(self._spec.lead, np.float32)  # From the next window on.
+        self._frames: Frames = np.zeros((0, self._spec.bands), np.float16)
+        self._first = 0  # The segment at which `_frames` starts.
+
+    def feed(self, samples: Samples) -> Scores:
+        """The scores of the segments that these samples complete."""
+        spec, segments = self._spec, self._segments
+        self.n_samples += len(samples)
+        self._samples = np.concatenate([self._samples, samples])
+        if (n_windows := (len(self._samples) - spec.window) // spec.window_hop + 1) > 0:
+            whole = self._samples[: (n_windows - 1) * spec.window_hop + spec.window]
+            self._frames = np.concatenate([self._frames, self._network.features(whole)])
+            self._samples = self._samples[n_windows * spec.window_hop :]
+        spare_frames = len(self._frames) - segments.frames - segments.frames_after
+        stop = self._first + spare_frames // segments.hop + 1
+        if stop <= self.n_scored:
+            return np.zeros((0, len(self._network.labels)))
+        scores = self._classify(self._frames)[: stop - self.n_scored]
+        first = max(0, stop - segments.hops_before)
+        self._frames = self._frames[(first - self._first) * segments.hop :]
+        self.n_scored, self._first = stop, first
+        return scores
+
+    def rest(self) -> Scores:
+        """The scores of the other segments, if the audio ended here. More may still be fed."""
+        spec, frames = self._spec, self._frames
+        n_frames = len(spec.frames(0, self.n_samples / spec.rate))
+        if missing := n_frames - self._first * self._segments.hop - len(frames):
+            start, stop = spec.samples(range(missing))
+            padded = np.pad(self._samples, (0, stop - start))[: stop - start]
+            frames = np.concatenate([frames, self._network.features(padded)[:missing]])
+        return self._classify(frames)
+
+    def _classify(self, frames: Frames) -> Scores:
+        return self._network.classify(frames)[self.n_scored - self._first :]
+
+
+@dataclass
+class _OpenEvent:
+    first: int
+    last: int  # Its latest segment at the threshold.
+    score: float
+    is_preview: bool = False
+
+
+class EventDetector:
+    """Gives each event twice: when it starts, and when it ends.
+
+    Segments are merged by the rule of the SQL macro `merge_segments`, and an event spans their
+    cores, as in `detector.SegmentGrid`.
+    """
+
+    def __init__(self, network: Network, thresholds: Sequence[float]) -> None:
+        self._network, self._thresholds = network, np.array(thresholds)
+        self._scorer = SegmentScorer(network)
+        self._open: dict[int, _OpenEvent] = {}  # By the label's index.
+        self._previewed = 0  # The segments before this one need no preview.
+
+    @property
+    def heard_s(self) -> float:
+        return self._scorer.n_samples / self._network.spec.rate
+
+    def feed(self, samples: Samples) -> list[StreamEvent]:
+        """Take the next samples, which `model_samples` gives."""
+        first = self._scorer.n_scored
+        return self._merge(first, self._scorer.feed(samples))
+
+    def finish(self, duration_s: float) -> list[StreamEvent]:
+        """The audio has ended, after exactly this long."""
+        first, scores = self._scorer.n_scored, self._scorer.rest()
+        events, last = self._merge(first, scores), first + len(scores) - 1
+        for label, event in self._open.items():
+            ended = self._ended(label, event)
+            events.append(replace(ended, end_s=duration_s) if event.last == last else ended)
+        return events
+
+    def preview(self, deadline_s: float) -> list[StreamEvent]:
+        """Start the events that began `deadline_s` ago, without waiting for the encoder's window.
+
+        That window's last samples are only context for these segments, and barely move their
+        scores. An event that starts here stands, even if its final score is just too low.
+        """
+        first, spec = self._scorer.n_scored, self._network.spec
+        is_late = self.heard_s - self._core_start_s(max(first, self._previewed)) >= deadline_s
+        if not (is_late and isinstance(spec, EmbeddingSpec)):
+            return []
+        # The segments whose own frames have arrived, with a hop of context.
+        segments = self._network.segments
+        stop = self._scorer.n_samples // spec.hop - segments.frames - segments.frames_after
+        scores, self._previewed, events = self._scorer.rest()[: stop - first], stop, []
+        for row, label in np.argwhere(self._reached(scores)).tolist():
+            if label not in self._open:
+                event = _OpenEvent(first + row, first + row, scores[row, label], is_preview=True)
+                events.append(self._start(label, event))
+        return events
+
+    def _merge(self, first: int, scores: Scores) -> list[StreamEvent]:
+        events = []
+        for row, label in np.argwhere(self._reached(scores)).tolist():
+            segment, score = first + row, scores[row, label]
+            events += self._end_before(segment)
+            if event := self._open.get(label):
+                event.score = score if event.is_preview else max(event.score, score)
+                event.last, event.is_preview = max(event.last, segment), False
+            else:
+                events.append(self._start(label, _OpenEvent(segment, segment, score)))
+        return events + self._end_before(first + len(scores))
+
+    def _reached(self, scores: Scores) -> NDArray[np.bool_]:
+        reached: NDArray[np.bool_] = scores >= self._thresholds
+        if self._network.segments.is_exclusive:
+            reached &= scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        return reached
+
+    def _start(self, label: int, event: _OpenEvent) -> StreamEvent:
+        self._open[label] = event
+        return replace(self._ended(label, event), end_s=None)
+
+    def _end_before(self, segment: int) -> list[StreamEvent]:
+        """End the events that neither this segment nor a later one overlaps."""
+        size, hop = self._network.segments.frames, self._network.segments.hop
+        over = [label for label, e in self._open.items() if (segment - e.last) * hop >= size]
+        return [self._ended(label, self._open.pop(label)) for label in over]
+
+    def _ended(self, label: int, event: _OpenEvent) -> StreamEvent:
+        span = self._core_start_s(event.first), self._core_start_s(event.last + 1)
+        return StreamEvent(self._network.labels[label], *span, float(event.score))
+
+    def _core_start_s(self, segment: int) -> float:
+        size, hop = self._network.segments.frames, self._network.segments.hop
+        frame = segment * hop + (size - hop) / 2 if segment else 0
+        return float(np.round(frame / self._network.spec.frames_per_s, 3))
