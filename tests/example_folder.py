@@ -52,6 +52,7 @@ def write_files():
     heard = np.concatenate([quiet, soundfile.read("esc10/siren/0.wav")[0] / 4, quiet])
     for name in ("kitchen.wav", "night.flac", "yard.mp4", "garden.mp4"):
         soundfile.write(name, heard, 44_100, format="FLAC")  # Files are known by their content.
+    write_tone(Path("card/S4A01234_20240601_230000.wav"), PITCHES["dog bark"], seconds=2)
     write_whisper(Path("path/to/checkpoint"))
     Path("labels.txt").write_text("siren\ndog bark\n")
     _table("clips.csv", "source,labels", [(f"esc10/{x}/{n}.wav", x) for x, n in TAKES])

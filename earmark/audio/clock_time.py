@@ -7,7 +7,7 @@ disagree has none, and the file system's dates are not used.
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -29,7 +29,6 @@ _NAME = re.compile(
     r"(Z|(?!-0000)[+-](0\d|1[0-4]):?(00|30|45))?)(_000)?"
 )
 _SONG_METER_CHANNELS = re.compile(r"(__[01]_|_0\+1)?[-_ .]*$")
-_AUDIOMOTH_NAME = re.compile(r"([\dA-F]{16}_)?\d{8}_\d{6}\.WAV")
 _AUDIOMOTH_TRIGGERED_NAME = re.compile(r"(.*_)?\d{6}T\.\w+")
 # Seconds since 1970, from 2015 on. With no letter in it, it may as well be a serial number.
 _AUDIOMOTH_HEX_NAME = re.compile(r"(?=.*[A-F].*\.)(5[5-9A-F]|6[\dA-F])[\dA-F]{6}\.WAV")
@@ -46,34 +45,47 @@ _AGREEMENT = timedelta(seconds=2)
 _LAST_UNSET_YEAR = 2000  # A clock that lost its power starts again in 1970, 1980 or 2000.
 
 
+class UnknownTimeError(Exception):
+    """A file has no start time that can be used. The message is the reason."""
+
+
 @dataclass(frozen=True)
-class RecordingStart:
+class Stated:
+    """What a file's name says, or what its metadata says."""
+
     time: datetime | None = None  # Naive if no zone is stated.
-    recorder: str | None = None  # The prefix of the file's name, or a serial number.
-    problem: str | None = None  # Why a time that is stated cannot be used.
+    recorder: str | None = None  # A prefix or a serial number.
+    problem: str | None = None  # Why seconds into this file are not seconds on the clock.
 
 
-def recording_start(path: Path, only: TimeSource | None = None) -> RecordingStart:
-    """What a file says of its start. `only` settles a disagreement. Raises `OSError`."""
-    named, stated = _from_name(path), _from_metadata(path)
-    recorder = named.recorder or stated.recorder
-    if problem := named.problem or stated.problem:
-        return RecordingStart(None, recorder, problem)
-    by_name = named.time
-    if by_name and not by_name.tzinfo:
-        is_utc = _AUDIOMOTH_NAME.fullmatch(path.name) and not stated.time
-        by_name = by_name.replace(tzinfo=UTC if is_utc else stated.time and stated.time.tzinfo)
-    if not only and named.time and stated.time and not _agree(named.time, stated.time):
-        problem = "the name and the metadata disagree. Choose one with --time-from"
-        return RecordingStart(None, recorder, problem)
-    time = stated.time or by_name
-    if only == "name" or (only is None and by_name and by_name.tzinfo and time and not time.tzinfo):
-        time = by_name
-    elif only == "metadata":
-        time = stated.time
-    if time and not _is_plausible(time):
-        return RecordingStart(None, recorder, "the recorder's clock was not set")
-    return RecordingStart(time, recorder)
+@dataclass(frozen=True)
+class RecorderInfo:
+    name: Stated
+    metadata: Stated
+
+    @classmethod
+    def read(cls, path: Path) -> "RecorderInfo":
+        return cls(_from_name(path), _from_metadata(path))
+
+    @property
+    def recorder(self) -> str | None:
+        return self.name.recorder or self.metadata.recorder
+
+    def start(self, only: TimeSource | None = None) -> datetime:
+        """When the recording began. `only` settles a disagreement. Raises `UnknownTimeError`."""
+        if problem := self.name.problem or self.metadata.problem:
+            raise UnknownTimeError(problem)
+        named, stated = self.name.time, self.metadata.time
+        if named and stated and _agree(named, stated):
+            only = None
+        elif named and stated and not only:
+            raise UnknownTimeError("name and metadata disagree. Choose one with --time-from")
+        times = {None: [stated, named], "name": [named], "metadata": [stated]}[only]
+        if not (time := _first_with_zone(times)):
+            raise UnknownTimeError(f"none is stated in the {only or 'name or the metadata'}")
+        if time.year <= _LAST_UNSET_YEAR or (time.date() - clock.now().date()).days > 1:
+            raise UnknownTimeError("the date is in the future, or that of a clock never set")
+        return time
 
 
 def in_zone(time: datetime, zone: tzinfo | None) -> datetime:
@@ -138,25 +150,25 @@ def _agree(named: datetime, stated: datetime) -> bool:
     return any(abs(named.replace(tzinfo=zone) - stated) <= _AGREEMENT for zone in zones)
 
 
-def _is_plausible(time: datetime) -> bool:
-    return time.year > _LAST_UNSET_YEAR and (time.date() - clock.now().date()).days <= 1
+def _first_with_zone(times: Iterable[datetime | None]) -> datetime | None:
+    """The first time that has a zone, or else the first."""
+    return min(filter(None, times), key=lambda time: not time.tzinfo, default=None)
 
 
-def _from_name(path: Path) -> RecordingStart:
+def _from_name(path: Path) -> Stated:
     if _AUDIOMOTH_TRIGGERED_NAME.fullmatch(path.name):
         problem = "a T.WAV leaves out its silences. Expand it in AudioMoth's Configuration App"
-        return RecordingStart(problem=problem)
+        return Stated(problem=problem)
     if _AUDIOMOTH_HEX_NAME.fullmatch(path.name):
-        return RecordingStart(datetime.fromtimestamp(int(path.stem, 16), UTC))
+        return Stated(datetime.fromtimestamp(int(path.stem, 16), UTC))
     found = _NAME.fullmatch(path.stem)
     if not found or re.search(_DATE_AND_TIME, found["recorder"]):  # Two times: which is the start?
-        return RecordingStart()
+        return Stated()
     time = _parse_timestamp(found["time"])
-    return RecordingStart(time, (time and _SONG_METER_CHANNELS.sub("", found["recorder"])) or None)
+    return Stated(time, (time and _SONG_METER_CHANNELS.sub("", found["recorder"])) or None)
 
 
-def _from_metadata(path: Path) -> RecordingStart:
-    """The first time that has a zone, or else the first."""
+def _from_metadata(path: Path) -> Stated:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
         chunks = dict(_wav_chunks(file)) if head[8:12] == b"WAVE" else {}
@@ -167,11 +179,10 @@ def _from_metadata(path: Path) -> RecordingStart:
         _guano(chunks.get(b"guan", b"")),
         comment,
         _wamd(chunks.get(b"wamd", b"")),
-        RecordingStart(_parse_timestamp(broadcast_wave)),
+        Stated(_parse_timestamp(broadcast_wave)),
     ]
-    times = sorted((each.time for each in found if each.time), key=lambda time: not time.tzinfo)
     recorder = next((each.recorder for each in found if each.recorder), None)
-    return RecordingStart(times[0] if times else None, recorder, found[0].problem)
+    return Stated(_first_with_zone(each.time for each in found), recorder, found[0].problem)
 
 
 def _wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
@@ -193,30 +204,26 @@ def _wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
             file.seek(start + size)
 
 
-def _audiomoth(header: bytes) -> RecordingStart:
+def _audiomoth(header: bytes) -> Stated:
     if not (found := _AUDIOMOTH_COMMENT.search(header.decode("latin-1"))):
-        return RecordingStart()
+        return Stated()
     text = "{year}-{month}-{day} {time}".format_map(found) + (found["offset"] or "Z")
-    return RecordingStart(_parse_timestamp(text), found["recorder"])
+    return Stated(_parse_timestamp(text), found["recorder"])
 
 
-def _guano(chunk: bytes) -> RecordingStart:
+def _guano(chunk: bytes) -> Stated:
     lines = (line.partition(":") for line in chunk.decode("utf-8", "replace").split("\n"))
     fields = {name.strip(): value.strip("\0 \t\r") for name, _, value in lines}
     is_slowed = not re.fullmatch(r"(1(\.0*)?)?", fields.get("TE", ""))
     problem = "the audio is time-expanded" if is_slowed else None
-    return RecordingStart(
-        _parse_timestamp(fields.get("Timestamp", "")), fields.get("Serial"), problem
-    )
+    return Stated(_parse_timestamp(fields.get("Timestamp", "")), fields.get("Serial"), problem)
 
 
-def _wamd(chunk: bytes) -> RecordingStart:
+def _wamd(chunk: bytes) -> Stated:
     """Wildlife Acoustics' own metadata, which Song Meters wrote before GUANO."""
     fields, at = {}, 0
     while at + _WAMD_FIELD.size <= len(chunk):
         field_id, length = _WAMD_FIELD.unpack_from(chunk, at)
         at += _WAMD_FIELD.size + length
         fields[field_id] = chunk[at - length : at].decode("utf-8", "replace").strip("\0")
-    return RecordingStart(
-        _parse_timestamp(fields.get(_WAMD_TIMESTAMP, "")), fields.get(_WAMD_SERIAL)
-    )
+    return Stated(_parse_timestamp(fields.get(_WAMD_TIMESTAMP, "")), fields.get(_WAMD_SERIAL))

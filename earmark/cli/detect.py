@@ -1,7 +1,7 @@
 """Sound event detection: `detect`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,58 +9,91 @@ import typer
 
 from earmark.cli.app import Channel, Folder, HelpPanel, app, open_workspace
 from earmark.errors import InputError
-from earmark.progress import inflect, print_err, progress
+from earmark.progress import inflect, print_err
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from earmark.runs.detection import DetectionInputs
+    from earmark.runs.event_formats import RavenAudio
+    from earmark.runs.event_log import RunInUse
+    from earmark.runs.saved_model import ModelConfig
     from earmark.workspace import WorkspaceDir
     from earmark.workspace.versions import Version, VersionKind
+
+RunOrFolder = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION, or its folder.")
+]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[LABEL=]SCORE", help="From 0 to 1, for one label or for them all."),
+]
+FalseAlarms = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="For a probe: the threshold that allows this many, in all."),
+]
+Store = Annotated[
+    bool, typer.Option("--store", help="Keep the events in the workspace, for events_by_night.")
+]
+Station = Annotated[
+    str | None, typer.Option(metavar="NAME", help="With --store: the place that was listened to.")
+]
+Timezone = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The local time zone: Europe/Paris, UTC+2.")
+]
 
 
 @app.command(rich_help_panel=HelpPanel.MODELS)
 def detect(
-    run: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION, or its folder.")
-    ],
+    run: RunOrFolder,
     inputs: Annotated[
-        list[str], typer.Argument(metavar="DS | FILE", help="A dataset, or audio and video files.")
+        list[str],
+        typer.Argument(
+            metavar="DS | FILE | FOLDER", help="A dataset, or audio and video files and folders."
+        ),
     ],
     split: Annotated[
         Literal["train", "val", "test"] | None, typer.Option(help="Only this split of the dataset.")
     ] = None,
-    threshold: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[LABEL=]SCORE", help="From 0 to 1, for one label or for them all."),
-    ] = None,
-    false_alarms_per_hour: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="For a probe: the threshold that allows this many, in all."),
-    ] = None,
+    threshold: Threshold = None,
+    false_alarms_per_hour: FalseAlarms = None,
     channel: Channel = None,
     format: Annotated[
-        Literal["table", "csv", "json", "dcase", "audacity"],
+        Literal["table", "csv", "json", "dcase", "audacity", "raven"],
         typer.Option(help="How to print the events."),
     ] = "table",
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write an Audacity track here for each file or clip."),
+        typer.Option(
+            "--out",
+            "--output",
+            metavar="PATH",
+            help="A CSV file, or a folder for each recording's Audacity track or Raven table.",
+        ),
+    ] = None,
+    store: Store = False,
+    station: Station = None,
+    timezone: Timezone = None,
+    time_from: Annotated[
+        Literal["name", "metadata"] | None,
+        typer.Option(help="Where to read a file's start time. Otherwise the two must agree."),
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Find when each sound occurs, in a dataset or in audio and video files."""
+    """Find when each sound occurs, in a dataset, in files or in folders of recordings."""
+    from earmark.audio.clock_time import parse_zone
+    from earmark.cli import detect_recordings
     from earmark.report.terminal import print_out
-    from earmark.runs import event_formats, saved_model
-    from earmark.runs.detection import DetectionInputs
+    from earmark.runs import saved_model
+    from earmark.runs.detect_folders import Scorer, has_folder
     from earmark.runs.threshold_overrides import ThresholdOverrides
     from earmark.workspace.settings_file import read_settings
 
     workspace, inputs = open_workspace(folder), list(dict.fromkeys(inputs))
+    settings = read_settings(workspace)
     overrides = ThresholdOverrides.from_options(
-        threshold or [], false_alarms_per_hour, read_settings(workspace).detect.thresholds
+        threshold or [], false_alarms_per_hour, settings.detect.thresholds
     )
-    version, run_folder = _resolve_run(workspace, run)
+    version, run_folder = resolve_run(workspace, run)
     config = saved_model.read(run_folder)
     thresholds = overrides.apply(config)
     dataset = _resolve_dataset(workspace, inputs)
@@ -70,24 +103,36 @@ def detect(
         raise InputError("--split chooses among a dataset's clips. Leave it out for files.")
     if channel and dataset:
         raise InputError("--channel is for files. For a dataset, give it to `earmark import`.")
-    if out:
-        if format != "audacity":
-            raise InputError("--out is for --format audacity. Save another format with `> FILE`.")
-        event_formats.validate_folder(out)
-    elif format == "audacity" and (dataset or len(inputs) > 1):
-        raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
+    if dataset and (store or timezone or time_from):
+        raise InputError(
+            f"{dataset} is a dataset, and --store, --timezone and --time-from are for files. "
+            f"For a folder, write ./{inputs[0]}."
+        )
+    if station is not None and not (store and station.strip()):
+        raise InputError("--station takes a name for the events that --store keeps. Give both.")
+    if out and format == "table" and out.suffix.lower() == ".csv":
+        format = "csv"
+    _validate_output(format, out, bool(dataset), is_one_file=not (inputs[1:] or has_folder(inputs)))
 
+    raven_files: dict[str, RavenAudio] = {}
     if dataset and version:
-        lowest = None if thresholds == config.thresholds else min(thresholds)
-        selection = DetectionInputs(version, dataset, split, lowest)
-        by_label = dict(zip(config.labels, thresholds, strict=True))
-        names, events = _detect_in_dataset(workspace, selection, by_label)
+        names, events = _detect_in_dataset(workspace, version, dataset, split, config, thresholds)
     else:
+        zone = None if timezone is None else parse_zone(timezone)
+        scorer = Scorer(run_folder, thresholds, channel, settings.machine.device, zone, time_from)
         for caveat in config.caveats:
             print_err(f"{run} {caveat}")
-        names, events = _detect_in_files(workspace, run_folder, inputs, thresholds, channel)
+        stored_as = run_in_use(version, run_folder, config, thresholds) if store else None
+        recordings = detect_recordings.scan(workspace, inputs, scorer, stored_as, station)
+        # A script that reads a folder's events gets the same columns every time.
+        has_clock = any(r.start for r in recordings) or (format != "table" and has_folder(inputs))
+        csv = out if format == "csv" else None
+        names = [recording.name for recording in recordings]
+        events = detect_recordings.events_table(recordings, has_clock, csv)
+        if format == "raven":
+            raven_files = {r.name: r.raven_audio(channel) for r in recordings}
     if len(events) or format != "table":
-        _print_events(events, names, format, out, "clip_id" if dataset else "file")
+        _print_events(events, names, format, out, bool(dataset), raven_files)
     if not len(events):
         is_shared = thresholds != config.thresholds and len(set(thresholds)) == 1
         level = f"{thresholds[0]:g}" if is_shared else "its label's threshold"
@@ -97,7 +142,7 @@ def detect(
         (print_out if format == "table" else print_err)(message)
 
 
-def _resolve_run(workspace: "WorkspaceDir", reference: str) -> tuple["Version | None", Path]:
+def resolve_run(workspace: "WorkspaceDir", reference: str) -> tuple["Version | None", Path]:
     """The run that an argument names, and its folder. A path to a run's folder has no version."""
     from earmark.runs import catalog, saved_model
 
@@ -118,12 +163,43 @@ def _resolve_run(workspace: "WorkspaceDir", reference: str) -> tuple["Version | 
     return run.version, run.folder
 
 
+def run_in_use(
+    version: "Version | None", folder: Path, config: "ModelConfig", thresholds: Sequence[float]
+) -> "RunInUse":
+    """What `--store` records of a run."""
+    from earmark.datasets.catalog import SIMULATED
+    from earmark.runs.detect_files import display_name
+    from earmark.runs.event_log import RunInUse
+
+    name = version.name if version else display_name(folder.resolve().name)
+    number = version.number if version else None
+    return RunInUse(name, number, config.labels, thresholds, SIMULATED in config.marks)
+
+
+def _validate_output(format: str, out: Path | None, is_dataset: bool, is_one_file: bool) -> None:
+    from earmark.runs import event_formats
+
+    if out and format == "csv":
+        event_formats.validate_csv(out)
+    elif out and format in ("audacity", "raven"):
+        event_formats.validate_folder(out)
+    elif out:
+        raise InputError(
+            "--out is for --format audacity, raven and csv. Save another format with `> FILE`."
+        )
+    elif format == "audacity" and (is_dataset or not is_one_file):
+        raise InputError("An Audacity track is for one file. Add --out DIR to write one for each.")
+    elif format == "raven" and is_dataset:
+        raise InputError("A Raven table is for files. Add --out DIR to write one for each clip.")
+
+
 def _resolve_dataset(workspace: "WorkspaceDir", inputs: Sequence[str]) -> "Version | None":
-    """The dataset that the arguments name, or None if they are files."""
+    """The dataset that the arguments name, or None if they are files and folders."""
     from earmark.workspace import versions
 
     known = _versions_by_name(workspace, "dataset")
-    first, is_file = inputs[0], os.path.isfile  # `Path.is_file` raises on a very long name.
+    # `Path.is_file` raises on a very long name.
+    first, is_file, is_folder = inputs[0], os.path.isfile, os.path.isdir
     if len(inputs) > 1:
         if datasets := [each for each in inputs if each in known and not is_file(each)]:
             raise InputError(f'"{datasets[0]}" is a dataset. Give one dataset, or only files.')
@@ -133,10 +209,10 @@ def _resolve_dataset(workspace: "WorkspaceDir", inputs: Sequence[str]) -> "Versi
             f'"{first}" is both a dataset and a file. '
             f"Write {known[first]} for the dataset, or ./{first} for the file."
         )
-    if is_file(first):
+    if is_file(first) or (first not in known and is_folder(first)):
         return None
-    if first not in known and os.path.isdir(first):  # noqa: PTH112
-        raise InputError(f"{first} is a folder. Name the files in it, as in {Path(first, '*')}.")
+    if is_folder(first):
+        print_err(f"Scoring the dataset {known[first]}. For the folder, write ./{first}.")
     if not known:
         raise InputError(f'No file "{first}".')
     try:
@@ -154,7 +230,12 @@ def _versions_by_name(workspace: "WorkspaceDir", kind: "VersionKind") -> dict[st
 
 
 def _detect_in_dataset(
-    workspace: "WorkspaceDir", inputs: "DetectionInputs", thresholds: Mapping[str, float]
+    workspace: "WorkspaceDir",
+    run: "Version",
+    dataset: "Version",
+    split: Literal["train", "val", "test"] | None,
+    config: "ModelConfig",
+    thresholds: tuple[float, ...],
 ) -> tuple[list[str], "pa.Table"]:
     """The ids of the clips that were scored, and their events."""
     from earmark.datasets import catalog
@@ -163,64 +244,52 @@ def _detect_in_dataset(
     from earmark.runs import detection
     from earmark.workspace.settings import JobConfig
 
-    request = DetectRequest(str(inputs.run), str(inputs.dataset), inputs.split, inputs.threshold)
-    launch(request.job(workspace, JobConfig()))
-    clips = catalog.load_clips(workspace, inputs.dataset)
-    in_split = [clip for clip in clips if inputs.split in (None, clip.split)]
+    lowest = None if thresholds == config.thresholds else min(thresholds)
+    launch(DetectRequest(str(run), str(dataset), split, lowest).job(workspace, JobConfig()))
+    clips = catalog.load_clips(workspace, dataset)
+    in_split = [clip for clip in clips if split in (None, clip.split)]
     ready = [clip.clip_id for clip in in_split if clip.status == "ready"]
     if n_unusable := len(in_split) - len(ready):
         note = inflect(n_unusable, "[has|have] no usable audio, and [is|are] left out")
         print_err(f"{n_unusable} of the {len(in_split)} clips {note}.")
-    if catalog.provenance(workspace, inputs.dataset).simulated:
-        print_err(f"{inputs.dataset} comes from the sandbox, so its events are simulated.")
-    return ready, detection.stored_events(workspace, inputs, thresholds)
-
-
-def _detect_in_files(
-    workspace: "WorkspaceDir",
-    run_folder: Path,
-    files: Sequence[str],
-    thresholds: Sequence[float],
-    channel: int | None,
-) -> tuple[list[str], "pa.Table"]:
-    """The names of the files that could be read, and their events."""
-    import pyarrow as pa
-
-    from earmark.audio.decode import UnreadableAudioError
-    from earmark.runs.detect_files import detect_file, display_name
-    from earmark.workspace.settings_file import read_settings
-
-    device, events = read_settings(workspace).machine.device, {}
-    what = f"{len(files)} files" if len(files) > 1 else display_name(files[0])
-    with progress(f"Listening to {what}", len(files)) as advance:
-        for file in files:
-            try:
-                events[display_name(file)] = detect_file(
-                    file, run_folder, thresholds, channel, device
-                )
-            except UnreadableAudioError as reason:
-                print_err(f"{display_name(file)} {reason}.")
-            advance(1)
-    if not events:
-        raise InputError("No file held sound that could be read.")
-    return list(events), pa.concat_tables(events.values())
+    if catalog.provenance(workspace, dataset).simulated:
+        print_err(f"{dataset} comes from the sandbox, so its events are simulated.")
+    inputs = detection.DetectionInputs(run, dataset, split, lowest)
+    by_label = dict(zip(config.labels, thresholds, strict=True))
+    return ready, detection.stored_events(workspace, inputs, by_label)
 
 
 def _print_events(
-    events: "pa.Table", names: Sequence[str], format: str, out: Path | None, name_column: str
+    events: "pa.Table",
+    names: Sequence[str],
+    format: str,
+    out: Path | None,
+    is_dataset: bool,
+    raven_files: Mapping[str, "RavenAudio"],
 ) -> None:
+    from earmark.report.formats import write_csv
     from earmark.report.terminal import print_out, print_table
     from earmark.runs import event_formats
+    from earmark.workspace import filesystem
 
-    if out:
-        tracks = event_formats.write_tracks(events, names, out, are_files=name_column == "file")
-        lines: Iterator[str] = map(str, tracks)
+    titled = events if is_dataset else events.rename_columns({"clip_id": "file"})
+    if out and format == "csv":
+        event_formats.validate_csv(out)  # Again, since it may have been edited during a long scan.
+        with filesystem.atomic_write(out) as tmp, tmp.open("w", encoding="utf-8") as file:
+            write_csv(titled, file)
+        lines: Iterable[str] = [str(out)]
+    elif out:
+        as_raven = raven_files if format == "raven" else None
+        tracks = event_formats.write_tracks(events, names, out, not is_dataset, as_raven)
+        lines = map(str, tracks)
     elif format == "audacity":
         lines = event_formats.audacity(events)
     elif format == "dcase":
         lines = event_formats.dcase(events)
+    elif format == "raven":
+        lines = event_formats.raven(events, raven_files)
     else:
-        print_table(events.rename_columns({"clip_id": name_column}), format)
+        print_table(titled, format)
         return
     for line in lines:
         print_out(line)

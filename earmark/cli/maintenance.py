@@ -15,6 +15,7 @@ from earmark.redaction import redact
 if TYPE_CHECKING:
     from earmark.maintenance.removal import DeletionPlan
     from earmark.maintenance.status import StatusRow
+    from earmark.workspace import WorkspaceDir
 
 
 _FETCH_OUTCOMES = ("ok", "gone", "restricted", "transient", "blocked", "rejected")
@@ -198,25 +199,56 @@ def remove(
     ],
     dataset: Annotated[bool, typer.Option("--dataset", help="The dataset of that name.")] = False,
     run: Annotated[bool, typer.Option("--run", help="The run of that name.")] = False,
+    events: Annotated[
+        bool, typer.Option("--events", help="Only the stored events of that station or run.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     folder: Folder = None,
 ) -> None:
-    """Delete a dataset or a run, and all that was made from it."""
+    """Delete a dataset or a run with all that was made from it, or stored events."""
     from earmark.maintenance import removal
     from earmark.report.terminal import print_out
 
-    if dataset and run:
-        raise InputError("Give --dataset or --run, not both.")
+    if dataset + run + events > 1:
+        raise InputError("Give only one of --dataset, --run and --events.")
     workspace = open_workspace(folder)
+    if events:
+        _remove_events(workspace, name, yes)
+        return
     plan = removal.plan_deletion(workspace, name, "dataset" if dataset else "run" if run else None)
-    print_out(_describe_deletion(plan))
+    _confirm_removal(_describe_deletion(plan), yes)
+    removal.remove(workspace, name, plan)
+    note = " Its downloads stay until `earmark gc --downloads`."
+    print_out("Removed." + note * (plan.named[0].kind == "dataset"))
+    if plan.named[0].kind == "run" and removal.stored_events(workspace, plan.named[0].name):
+        print_out("Its stored events stay until `earmark remove NAME --events`.")
+
+
+def _remove_events(workspace: "WorkspaceDir", name: str, yes: bool) -> None:
+    from earmark.maintenance import removal
+    from earmark.report.formats import format_hours
+    from earmark.report.terminal import print_out
+
+    if not (totals := removal.stored_events(workspace, name)):
+        raise InputError(f'No events are stored for "{name}". See `earmark sql event_rates`.')
+    lines = (
+        f"{pluralise(row['events'], 'event[s]')} that {row['run']} found at {row['station']}, "
+        f"in {format_hours(row['hours'])}"
+        for row in totals
+    )
+    _confirm_removal("\n  ".join(["This removes:", *lines]), yes)
+    removal.remove_events(workspace, name)
+    print_out("Removed. `earmark gc` deletes the files that held them.")
+
+
+def _confirm_removal(description: str, yes: bool) -> None:
+    from earmark.report.terminal import print_out
+
+    print_out(description)
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("Nothing was removed: there is no terminal to ask at. Add --yes.")
         typer.confirm("Remove all this for good?", abort=True, err=True)
-    removal.remove(workspace, name, plan)
-    note = " Its downloads stay until `earmark gc --downloads`."
-    print_out("Removed." + note * (plan.named[0].kind == "dataset"))
 
 
 def _describe_deletion(plan: "DeletionPlan") -> str:

@@ -53,6 +53,8 @@ class _AnnotationFile:
         if is_track and not text.strip():
             return cls(path, "", CsvHeader(0, "\t", []), [])
         header, titles = find_header(path, text)
+        if is_track and "selection" in header.names and not any(raw_rows(text, header)):
+            text = ""  # A Raven table with no selection.
         return cls(path, text if titles else _FREQUENCIES.sub("", text), header, titles)
 
     def rows(self) -> Iterator[list[str]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from earmark.errors import InputError
@@ -18,6 +18,7 @@ FREESOUND_PREFIX = "freesound-"
 ESC_NAME = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
 
 _METADATA_FOLDERS = ("meta", "metadata")
+_SYSTEM_FOLDERS = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
 
 
 def audio_files(root: Path) -> list[Path]:
@@ -27,15 +28,22 @@ def audio_files(root: Path) -> list[Path]:
 
 def walk_audio(root: Path) -> Iterator[tuple[str, str]]:
     """The same files as (folder, name) strings, which are light enough for millions of them."""
-    return (
-        (f, name) for f, name in walk(root) if name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
-    )
+    return ((folder, name) for folder, name in walk(root) if has_audio_suffix(name))
 
 
-def walk(root: Path) -> Iterator[tuple[str, str]]:
-    """(folder, name) of every file but hidden and system files. Follows symbolic links."""
-    visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True):
+def has_audio_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+
+
+def walk(
+    root: Path, on_error: Callable[[OSError], None] | None = None, without: Iterable[Path] = ()
+) -> Iterator[tuple[str, str]]:
+    """(folder, name) of every file but hidden and system files, and those under `without`.
+
+    It follows symbolic links, except those that lead back to a folder that it is in.
+    """
+    visited = {*without, *root.resolve().parents}
+    for folder, subfolders, names in os.walk(root, onerror=on_error or _raise, followlinks=True):
         visited.add(Path(folder).resolve())
         subfolders[:] = [
             name
@@ -83,7 +91,7 @@ def require_folder(path: Path) -> None:
 
 
 def _is_junk(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "lost+found")
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def _raise(error: OSError) -> None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.maintenance.garbage_collection import GarbageCollector
+from earmark.runs import event_log
 from earmark.workspace import WorkspaceDir, clock, database, locks, versions
 from earmark.workspace.schemas import SCHEMAS
 from earmark.workspace.schemas.jobs import Removal
@@ -83,6 +85,17 @@ def remove(workspace: WorkspaceDir, reference: str, plan: DeletionPlan) -> None:
         workspace.store.drop(parts, removals)
         if not workspace.store.missing_files():
             GarbageCollector(workspace).free_unlisted_runs()
+
+
+def stored_events(workspace: WorkspaceDir, name: str) -> list[dict[str, Any]]:
+    """The totals of what `--store` has kept under a station's or a run's name."""
+    return database.rows(workspace, sql.query("stored_event_totals"), name=name)
+
+
+def remove_events(workspace: WorkspaceDir, name: str) -> None:
+    """Stored events outlive their run and go only by name: a stream cannot be scored again."""
+    scans = database.query(workspace, sql.query("scans_to_remove"), name=name)["scan"]
+    workspace.store.delete_rows(event_log.LEDGER, "scan", set(scans.to_pylist()))
 
 
 def _resolve_versions(

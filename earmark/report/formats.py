@@ -51,7 +51,9 @@ def write_json(table: pa.Table, file: TextIO) -> None:
     names: list[str] = []
     for name in table.column_names:  # A join can give two columns one name.
         names.append(f"{name}_{len(names)}" if name in names else name)
-    objects = [dict(zip(names, map(_to_json_value, row), strict=True)) for row in iter_rows(table)]
+    objects = [
+        dict(zip(names, map(_to_json_value, row, names), strict=True)) for row in iter_rows(table)
+    ]
     print(json.dumps(objects, ensure_ascii=False, indent=1, default=str), file=file)
 
 
@@ -131,12 +133,13 @@ def _escape_markdown_syntax(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
 
 
-def _to_json_value(value: object) -> object:
+def _to_json_value(value: object, column: str) -> object:
+    """Timestamps are UTC, except in columns such as `local_time` and `max(local_hour)`."""
     match value:
         case Decimal():
             return int(value) if value == int(value) else float(value)
         case float() if not math.isfinite(value):
             return None
         case datetime() if value.tzinfo is None:
-            return f"{value.isoformat()}Z"
+            return value.isoformat() + ("" if "local_" in column else "Z")
     return value

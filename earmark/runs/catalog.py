@@ -15,7 +15,7 @@ from earmark.workspace.schemas.runs import RunClip, RunInfo
 from earmark.workspace.versions import Version
 
 EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
-_SCORING_VERSION = 2  # Raise it when the same weights start to give other scores or events.
+SCORING_VERSION = 2  # Raise it when the same weights start to give other scores or events.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class TrainedRun:
     @property
     def scoring_key(self) -> str:
         """The hash of everything that determines its scores, apart from the audio."""
-        return key_of(_SCORING_VERSION, self.key, self.config.spec.key)
+        return key_of(SCORING_VERSION, self.key, self.config.spec.key)
 
 
 def find(workspace: WorkspaceDir, reference: str) -> TrainedRun:

@@ -1,6 +1,6 @@
 """Storing the events of files and streams in the workspace, with the spans that were listened to.
 
-A rate needs both: a night with spans and no event was silent, and one with no span was not heard.
+A rate needs both: a night with spans and no event was silent, and one with no span is unknown.
 """
 
 import logging
@@ -21,6 +21,7 @@ from earmark.workspace.schemas.monitoring import MonitoredEvent, MonitoredLabel,
 
 log = logging.getLogger(__name__)
 
+LEDGER = "monitoring"
 _COMMIT_EVERY_S = 60
 _SWEEP_EVERY_COMMITS = 60
 _KEEP_REPLACED_FILES_S = 24 * 3600
@@ -121,7 +122,7 @@ class EventLog:
             "monitored_events": [row for row in rows if isinstance(row, MonitoredEvent)],
         }
         try:
-            self._store.append("monitoring", {name: t for name, t in tables.items() if t})
+            self._store.append(LEDGER, {name: t for name, t in tables.items() if t})
         except OSError:
             self._rows = rows
             raise
@@ -132,7 +133,7 @@ class EventLog:
 
 
 class StreamLog(EventLog):
-    """The log of one live source, whose name must hold no password. `zone` None is the machine's."""
+    """The log of a live source, whose name must hold no password. With no zone, the machine's."""
 
     def __init__(
         self,
@@ -157,6 +158,7 @@ class StreamLog(EventLog):
 
     def add_event(self, start: datetime, event: Event) -> None:
         """Note an event that has ended."""
+        # Before the last row, which the next span may continue.
         self._rows.insert(-1, _event_row(self._scan, start.astimezone(self._zone), event))
 
 
@@ -178,6 +180,7 @@ def _split_by_hour(start: datetime, seconds: float) -> Iterator[tuple[datetime, 
 
 
 def _continues(last: MonitoredSpan, span: MonitoredSpan) -> bool:
-    assert last.local_time and span.local_time  # noqa: PT018
+    if not (last.local_time and span.local_time):
+        return False
     gap = span.local_time - last.local_time - timedelta(seconds=last.seconds)
     return abs(gap) < _CONTIGUOUS and last.local_time.hour == span.local_time.hour

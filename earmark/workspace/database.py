@@ -1,18 +1,19 @@
 """An in-memory DuckDB with views over the Parquet files that the manifest lists.
 
 It holds no data, so a query never blocks a crawl. Each query gets a new catalog, with only the
-views that DuckDB's parser finds in it.
+views that DuckDB's parser finds in it. DuckDB is imported late: `detect` on files needs none.
 """
+
+from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import duckdb
 import pyarrow as pa
 
 from earmark import sql
@@ -23,6 +24,9 @@ from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas import SCHEMAS, TABLES_WITH_NEW_COLUMNS
 from earmark.workspace.store import Snapshot, Store
 
+if TYPE_CHECKING:
+    import duckdb
+
 QueryRunner = Callable[[str], pa.Table]
 """Runs the query of `sql/queries` with this name."""
 
@@ -31,7 +35,6 @@ _CONFIG: dict[str, Any] = {
     "temp_directory": "",
     "python_enable_replacements": False,
 }
-_INVALID_SQL = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException)
 _SCHEMA_NAMES = ("stored", "stored_recent", "recent")
 _PYTHON_LABEL_KEY = "earmark_label_key"
 # NUL ends an SQL string, and `sql --views` must not print an escape sequence to a terminal.
@@ -59,6 +62,8 @@ def query_runner(workspace: WorkspaceDir, names: Iterable[str]) -> Iterator[Quer
 
 def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
     """Run a user's SQL. An error in it becomes a short `InputError`."""
+    import duckdb
+
     try:
         with connect(workspace, text) as connection:
             if not connection.extract_statements(text):
@@ -88,6 +93,8 @@ def _as_keyboard_interrupt(connection: duckdb.DuckDBPyConnection) -> Iterator[No
 
 
 def _new_instance() -> duckdb.DuckDBPyConnection:
+    import duckdb
+
     connection = duckdb.connect(config=_CONFIG)
     connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
     return connection
@@ -120,6 +127,8 @@ def connect(
     open_empty: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]] = _new_instance,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with the views that the statements in `text` need, or with all of them."""
+    import duckdb
+
     with (
         definitions(workspace, text, parameters, portable=False) as statements,
         open_empty() as connection,
@@ -132,7 +141,8 @@ def connect(
         except duckdb.Error as error:
             if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
                 raise KeyboardInterrupt from None
-            if not isinstance(error, _INVALID_SQL):
+            bad_sql = duckdb.ParserException | duckdb.CatalogException | duckdb.BinderException
+            if not isinstance(error, bad_sql):
                 workspace.store.check_files()  # A damaged file gets a clearer error.
             raise
 

@@ -183,6 +183,19 @@ class Store:
             }
             parts[f"{ledger}#{uuid4().hex}"] = self._write_part(merged, "", "")
 
+    def delete_rows(self, ledger: str, column: str, values: Container[str]) -> None:
+        """Rewrite a ledger without the rows that have one of `values` in `column`."""
+        with self._transaction() as parts:
+            for part_id in [i for i in parts if i.rpartition("#")[0] == ledger]:
+                part = parts[part_id]
+                tables = {name: self.read(part, name) for name in part.files}
+                for name, table in tables.items():
+                    if column in table.column_names:
+                        is_kept = [value not in values for value in table[column].to_pylist()]
+                        tables[name] = table.filter(is_kept) if is_kept else table
+                if sum(map(len, tables.values())) < part.rows:
+                    parts[part_id] = self._write_part(tables, "", "")
+
     def drop(self, part_ids: Iterable[str], removals: Sequence[Removal] = ()) -> None:
         """Remove parts and their labels' keys, and record `removals` in the same commit."""
         with self._transaction(rebuild_label_keys=True) as parts:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from earmark.report import query_truth_study, weak_label_study
 from earmark.report.queries import Context, ReportReader
-from earmark.report.sections import data, detections, evaluation, training
+from earmark.report.sections import data, detections, evaluation, monitoring, training
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class ReportSection:
 
 SECTIONS = (
     ReportSection("trend", "Is it getting better?", training.gather_trend),
+    ReportSection("monitoring", "Events, night by night", monitoring.gather_monitoring),
     ReportSection("expected", "What to expect", evaluation.gather_expected),
     ReportSection("runs", "Runs", evaluation.gather_runs),
     ReportSection("studies", "Studies", weak_label_study.gather_section),

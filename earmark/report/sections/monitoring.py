@@ -1,0 +1,66 @@
+"""The section on stored events: how many an hour, night by night, at each station."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from earmark.report import charts
+from earmark.report.charts import Chart
+from earmark.report.queries import Context, ReportReader, Row
+
+_MAX_CHARTS = 12
+_MAX_NIGHTS = 366
+_BAR, _SILENT, _NOT_HEARD = charts.PALETTE[0], charts.PALETTE[2], "#eceef1"
+
+
+@dataclass(frozen=True)
+class Panel:
+    total: Row
+    chart: Chart
+    is_cropped: bool  # Whether there are earlier nights than those drawn.
+
+
+def gather_monitoring(reports: ReportReader) -> Context | None:
+    if not (totals := reports.rows("event_rates")):
+        return None
+    nights: dict[tuple[str, ...], list[Row]] = {_series(row): [] for row in totals[:_MAX_CHARTS]}
+    for row in reports.rows("events_by_night"):
+        nights.get(_series(row), []).append(row)
+    panels = []
+    for total, rows in zip(totals, nights.values(), strict=False):
+        recent = [row for row in rows if (rows[-1]["night"] - row["night"]).days < _MAX_NIGHTS]
+        panels.append(Panel(total, _draw(recent), len(recent) < len(rows)))
+    return {"totals": totals, "panels": panels}
+
+
+def _series(row: Row) -> tuple[str, ...]:
+    return row["run"], row["station"], row["label"]
+
+
+def _draw(rows: list[Row]) -> Chart:
+    """A silent night gets a dot, and one that was not listened to is shaded."""
+    rate, hours = charts.new_stacked_axes("night of", ["events an hour", "hours"])
+    first, last = rows[0]["night"], rows[-1]["night"]
+    nights = [row["night"] for row in rows]
+    width = 0.8 if (last - first).days < 60 else 1
+    rate.bar(nights, [row["per_hour"] for row in rows], width, color=_BAR)
+    hours.bar(nights, [row["hours"] for row in rows], width, color="#9aa3ae")
+    legend = {}
+    if silent := [row["night"] for row in rows if not row["events"]]:
+        rate.plot(silent, [0] * len(silent), "o", color=_SILENT, ms=3, clip_on=False, zorder=3)
+        legend["listened, and no event"] = _SILENT
+    half_day = np.timedelta64(12, "h")
+    for before, after in pairwise(nights):
+        if after - before > timedelta(days=1):
+            gap = np.datetime64(before) + half_day, np.datetime64(after) - half_day
+            for ax in (rate, hours):
+                ax.axvspan(*gap, color=_NOT_HEARD, lw=0, zorder=0)
+            legend["not listened to"] = _NOT_HEARD
+    rate.set_ylim(0, None if len(silent) < len(rows) else 1)
+    margin = np.timedelta64(max(18, 12 * (7 - (last - first).days)), "h")
+    hours.set_xlim(np.datetime64(first) - margin, np.datetime64(last) + margin)
+    charts.use_date_x_axis(hours, first, last)
+    hours.get_gridspec().set_height_ratios([3, 1])  # type: ignore[union-attr]
+    return charts.to_chart(hours, legend)

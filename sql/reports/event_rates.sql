@@ -1,0 +1,14 @@
+-- Stored events an hour over all nights, for each run, station and label. The commonest come first.
+SELECT
+    run, station, label,
+    min(night) AS first_night,
+    max(night) AS last_night,
+    count(DISTINCT night) AS nights,
+    sum(events)::BIGINT AS events,
+    sum(hours) AS hours,
+    sum(events) / sum(hours) AS per_hour,
+    string_agg(DISTINCT timezone, ', ' ORDER BY timezone) AS timezone,
+    bool_or(simulated) AS simulated
+FROM events_by_hour
+GROUP BY run, station, label
+ORDER BY events DESC, run, station, label

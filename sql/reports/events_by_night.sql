@@ -1,0 +1,11 @@
+-- Stored events an hour, night by night. A night runs from noon on its date to the next noon.
+SELECT
+    run, station, label, night,
+    sum(events)::BIGINT AS events,
+    sum(hours) AS hours,
+    sum(events) / sum(hours) AS per_hour,
+    string_agg(DISTINCT timezone, ', ' ORDER BY timezone) AS timezone,
+    bool_or(simulated) AS simulated
+FROM events_by_hour
+GROUP BY run, station, label, night
+ORDER BY run, station, label, night
