@@ -12,6 +12,7 @@ import shutil
 import socket
 import sys
 from contextlib import contextmanager, redirect_stdout, suppress
+from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ import example_folder
 import pytest
 from stock import Stock
 
+from earmark.audio.live_source import LiveSource
 from earmark.cli import demo, main
 from earmark.datasets import catalog
 from earmark.orchestration.jobs import StaleOutput
@@ -126,6 +128,13 @@ def type_in(line, url):
     words, target = words[:end], words[end + 1] if words[end] == ">" else os.devnull
     if "--name" in words and words[words.index("--name") + 1] in example_folder.NAMES:
         words.append("--replace")  # The reader of this page has not made it yet.
+
+    if words[0] == "listen":  # Whatever source is shown, it gets a file on standard input.
+        with Path("kitchen.wav").open() as audio, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "stdin", audio)
+            LiveSource.parse(words[2])
+            earmark(*words[:2], "-", *takewhile("<".__ne__, words[3:]))
+        return
 
     if words[0] in LEAVE_NOTHING:
         if words in ALREADY_RUN:

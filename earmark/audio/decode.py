@@ -161,7 +161,7 @@ def lasts_beyond(path: Path, seconds: float) -> bool:
     trim = f"atrim=start={seconds}:duration=0.1"
     options = headers.inspect(path).ffmpeg_options
     source = _input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
-    command = _command(source["a:0"].output("pipe:", format="u8", af=trim))
+    command = ffmpeg_command(source["a:0"].output("pipe:", format="u8", af=trim))
     try:
         return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
     except subprocess.TimeoutExpired:
@@ -256,7 +256,7 @@ def _decode_ffmpeg(
     sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **output_options)
     # An MPEG stream's clock starts with the first of the streams in use.
     picture = source["V?"].output("-", format="null", codec="copy")
-    command = _command(ffmpeg.merge_outputs(sound, picture))
+    command = ffmpeg_command(ffmpeg.merge_outputs(sound, picture))
     with (
         tempfile.TemporaryFile() as log,
         # In its own process group, or Ctrl-C would get a good file recorded as undecodable.
@@ -307,7 +307,7 @@ def _input(path: Path, **options: object) -> ffmpeg.Stream:
     return ffmpeg.input(":".join([*protocols, str(path.absolute())]), **options)
 
 
-def _command(outputs: ffmpeg.Stream) -> list[str]:
+def ffmpeg_command(outputs: ffmpeg.Stream) -> list[str]:
     require_ffmpeg()
     quiet = ("-nostdin", "-nostats", "-hide_banner", "-loglevel", "level+info")
     command: list[str] = outputs.global_args(*quiet).compile()

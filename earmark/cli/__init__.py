@@ -13,6 +13,7 @@ from earmark.cli import (  # noqa: F401
     datasets,
     demo,
     detect,
+    listen,
     maintenance,
     models,
     pipeline,
@@ -28,7 +29,7 @@ _HELP_ORDER = (
     *("demo", "sandbox", "init", "doctor"),
     *("crawl", "fetch", "mix", "audit", "clean"),
     *("import", "expand", "corrupt", "export", "remove", "events"),
-    *("detect", "evaluate", "compare", "features", "train", "study"),
+    *("detect", "listen", "evaluate", "compare", "features", "train", "study"),
     *("sql", "report", "review"),
     *("retry", "gc", "pipeline", "schedule", "status"),
 )

@@ -18,6 +18,7 @@ from earmark.cli.app import (
     app,
     open_workspace,
 )
+from earmark.cli.detect import resolve_run
 from earmark.datasets.readers import formats
 from earmark.progress import pluralise, print_err
 
@@ -200,15 +201,17 @@ def clean(
 @app.command(rich_help_panel=HelpPanel.DATA)
 def export(
     name: Annotated[
-        str, typer.Argument(metavar="DS", help="A dataset or, with --as run, a run. NAME[@VERSION]")
+        str,
+        typer.Argument(metavar="DS | RUN", help="NAME[@VERSION]. A run needs --as run or onnx."),
     ],
     to: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that is new, or empty.")],
     form: Annotated[
-        Literal["audio", "ids", "paths", "run"],
+        Literal["audio", "ids", "paths", "run", "onnx"],
         typer.Option(
             "--as",
             help="audio: a Hugging Face audio folder. ids: addresses and times, to share. "
-            "paths: where the audio lies on this machine. run: a copy of a run's folder.",
+            "paths: where the audio lies on this machine. run: a copy of a run's folder. "
+            "onnx: a run for onnxruntime, which needs no torch.",
         ),
     ] = "audio",
     public_host: Annotated[
@@ -217,15 +220,16 @@ def export(
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Write a dataset and its card for other tools, or copy a run for another machine."""
+    """Write a dataset and its card for other tools, or a run for another machine."""
     from earmark.export.exporting import export_dataset, export_run
     from earmark.report.summaries import SIMULATED
     from earmark.report.terminal import print_out
 
     workspace = open_workspace(folder)
-    if form == "run":
-        run, caveats = export_run(workspace, name, to)
-        print_out(f"Copied {run} to {to}")
+    if form in ("run", "onnx"):
+        version, run_folder = resolve_run(workspace, name)
+        caveats = export_run(workspace, version or run_folder, to, form)
+        print_out(f"{'Copied' if form == 'run' else 'Exported'} {version or name} to {to}")
         for caveat in caveats:
             print_err(f"  It {caveat}")
         return

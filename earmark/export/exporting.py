@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,7 +12,7 @@ from earmark.errors import EarmarkError, InputError
 from earmark.export import audio_folder, clip_list, dataset_card
 from earmark.export.contents import ExportContents, Redactor
 from earmark.runs import catalog as runs
-from earmark.runs import saved_model
+from earmark.runs import onnx_export, saved_model
 from earmark.workspace import WorkspaceDir, filesystem, locks, versions
 from earmark.workspace.schemas.datasets import ResolvedClip
 from earmark.workspace.versions import Version
@@ -32,7 +32,7 @@ def export_dataset(
     if versions.history(workspace, "run", name) and not versions.history(
         workspace, "dataset", name
     ):
-        raise InputError(f'"{name}" is a run. Add --as run to copy its folder.')
+        raise InputError(f'"{name}" is a run. Add --as run to copy its folder, or --as onnx.')
     # The lock keeps `gc` and `remove` away, as a job's does.
     with locks.shared(workspace.locks / "cache"):
         dataset = catalog.find(workspace, reference)
@@ -52,22 +52,35 @@ def export_dataset(
     return contents
 
 
-def export_run(workspace: WorkspaceDir, reference: str, folder: Path) -> tuple[Version, list[str]]:
-    """Copy a run's folder. Returns its version, and caveats for the user."""
-    with locks.shared(workspace.locks / "cache"):
-        run = runs.find(workspace, reference)
-        # From the workspace, since an older run's folder has no marks.
-        [row] = workspace.store.read(
-            workspace.store.manifest_parts()[run.version.part_id], "runs"
-        ).to_pylist()
-        trained_on = Version("dataset", row["dataset"], row["version"])
-        validated_on = Version("dataset", row["val_dataset"], row["val_version"])
-        marks = {*run.config.marks, *provenance_marks(workspace, trained_on, validated_on)}
-        marks |= {SIMULATED} if run.info.simulated else set()
+def export_run(workspace: WorkspaceDir, run: Version | Path, folder: Path, form: str) -> list[str]:
+    """Copy a run or a run's folder, or write it as "onnx". Returns caveats for the user."""
+    with ExitStack() as stack:
+        if isinstance(run, Version):
+            stack.enter_context(locks.shared(workspace.locks / "cache"))
+            original, marks = _folder_and_marks(workspace, run)
+        else:
+            original, marks = run, saved_model.read(run).marks
+        if saved_model.read(original).onnx:
+            raise InputError(f"{original} is an ONNX export already. Copy the folder as it is.")
         with _atomic_folder(workspace, folder) as tmp:
-            saved_model.copy(run.folder, tmp, share=False, marks=tuple(sorted(marks, reverse=True)))
-            caveats = saved_model.read(tmp).caveats
-    return run.version, caveats
+            if form == "onnx":
+                onnx_export.write(original, tmp, marks)
+            else:
+                saved_model.copy(original, tmp, share=False, marks=marks)
+            return saved_model.read(tmp).caveats
+
+
+def _folder_and_marks(workspace: WorkspaceDir, version: Version) -> tuple[Path, tuple[str, ...]]:
+    run = runs.find(workspace, str(version))
+    # From the workspace, since an older run's folder has no marks.
+    [row] = workspace.store.read(
+        workspace.store.manifest_parts()[run.version.part_id], "runs"
+    ).to_pylist()
+    trained_on = Version("dataset", row["dataset"], row["version"])
+    validated_on = Version("dataset", row["val_dataset"], row["val_version"])
+    marks = {*run.config.marks, *provenance_marks(workspace, trained_on, validated_on)}
+    marks |= {SIMULATED} if run.info.simulated else set()
+    return run.folder, tuple(sorted(marks, reverse=True))
 
 
 def _why_no_audio(workspace: WorkspaceDir, clip: ResolvedClip) -> str | None:

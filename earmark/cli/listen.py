@@ -1,0 +1,116 @@
+"""Sound event detection in live audio: `listen`."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.cli.app import Channel, Folder, HelpPanel, app, open_workspace
+from earmark.cli.detect import (
+    FalseAlarms,
+    RunOrFolder,
+    Store,
+    Threshold,
+    Timezone,
+    resolve_run,
+    run_in_use,
+)
+from earmark.errors import InputError
+from earmark.progress import print_err
+
+
+@app.command(rich_help_panel=HelpPanel.MODELS)
+def listen(
+    run: RunOrFolder,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="mic, mic:DEVICE, a stream's URL (RTSP, HTTP, HLS), or - for standard input.",
+        ),
+    ],
+    threshold: Threshold = None,
+    false_alarms_per_hour: FalseAlarms = None,
+    channel: Channel = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save each event's audio here, listed in events.csv."),
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="Post each line to this URL too.")
+    ] = None,
+    store: Store = False,
+    station: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The place, for each line and for --store.")
+    ] = None,
+    timezone: Timezone = None,
+    folder: Folder = None,
+) -> None:
+    """Detect sounds live, from a microphone or a stream. Each start and end is a JSON line."""
+    from earmark.audio.clock_time import parse_zone
+    from earmark.audio.live import LiveAudio
+    from earmark.audio.live_source import LiveSource
+    from earmark.report.terminal import print_out
+    from earmark.runs import networks, saved_model
+    from earmark.runs.event_audio import EventAudio
+    from earmark.runs.event_log import StreamLog
+    from earmark.runs.listening import JsonLines, Listener, Output, StoredEvents
+    from earmark.runs.threshold_overrides import ThresholdOverrides
+    from earmark.workspace.settings_file import read_settings
+
+    if "://" in run:  # An error about the run would repeat it, password and all.
+        raise InputError("Give the run first, and then the source.")
+    if station is not None and not (station.strip() and station.isprintable()):
+        raise InputError("--station takes a name.")
+    live_source, workspace = LiveSource.parse(source), open_workspace(folder)
+    settings = read_settings(workspace)
+    overrides = ThresholdOverrides.from_options(
+        threshold or [], false_alarms_per_hour, settings.detect.thresholds
+    )
+    version, run_folder = resolve_run(workspace, run)
+    config = saved_model.read(run_folder)
+    thresholds, zone = overrides.apply(config), None if timezone is None else parse_zone(timezone)
+    for caveat in config.caveats:
+        print_err(f"{run} {caveat}")
+
+    with ExitStack() as stack:
+        outputs: list[Output] = [JsonLines(print_out, station)]
+        if webhook is not None:
+            from earmark.runs.webhook import Webhook
+
+            outputs.append(JsonLines(stack.enter_context(Webhook(webhook)).post, station))
+        if save:
+            outputs.append(EventAudio(save))
+        if store:
+            in_use = run_in_use(version, run_folder, config, thresholds)
+            log = StreamLog(workspace, in_use, live_source.name, station, zone)
+            outputs.append(StoredEvents(stack.enter_context(log)))
+        # Reading starts first, so that a pipe's clock does not include the time to load the model.
+        audio = stack.enter_context(LiveAudio(live_source, channel, zone))
+        network = networks.load(run_folder, settings.machine.device)
+        with _deferring_interrupt(audio.stop):
+            Listener(network, thresholds, zone, outputs).listen(audio)
+
+
+@contextmanager
+def _deferring_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C or SIGTERM calls `stop`, so that open events are ended. A second one acts at once."""
+    received: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+        stop()
+
+    usual = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+    if received:
+        raise KeyboardInterrupt
