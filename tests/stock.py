@@ -57,6 +57,8 @@ class Stock:
 
     def fetch(self, items, outcome="ok", reason=None, night=0, path=None):
         """One attempt at each item. Every recording lasts half an hour."""
+        if outcome == "ok" and not path:
+            (self.store.root / (path := "empty.webm")).touch()
         self.attempts.update(items)
         ended = (NIGHT[night], at(night), outcome, reason, outcome in ("gone", "restricted"))
         attempts = [

@@ -5,7 +5,7 @@ Every dry run of a pipeline calls `is_done`, so Jinja and the sections are impor
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -60,21 +60,29 @@ def stamp(workspace: WorkspaceDir) -> str:
 
 
 def render(workspace: WorkspaceDir, stamp: str) -> str:
+    from earmark.report import first_screen
     from earmark.report.sections import SECTIONS
 
     templates, rendered = _templates(), []
     # One connection is one snapshot, so the sections agree while a crawl goes on.
     with database.connect(workspace) as connection, charts.style():
-        (overview,) = ReportReader(workspace, connection).rows("overview")
+        top = ReportReader(workspace, connection)
+        (overview,), answers = top.rows("overview"), first_screen.gather(top)
         for section in SECTIONS:
-            reports = ReportReader(workspace, connection)
+            reports = replace(top, cited=[])
             if context := section.gather(reports):
                 html = templates.get_template(f"sections/{section.name}.html").render(context)
                 rendered.append(
                     _RenderedSection(section.name, section.title, Markup(html), reports.cited)
                 )
     return templates.get_template("page.html").render(
-        name=workspace.root.name, stamp=stamp, now=clock.now(), overview=overview, sections=rendered
+        answers,
+        name=workspace.root.name,
+        stamp=stamp,
+        now=clock.now(),
+        overview=overview,
+        cited=top.cited,
+        sections=rendered,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from earmark import sql
 from earmark.workspace import WorkspaceDir
@@ -21,9 +22,12 @@ class ReportReader:
     workspace: WorkspaceDir
     connection: duckdb.DuckDBPyConnection
     cited: list[str] = field(default_factory=list)
+    _results: dict[str, pa.Table] = field(default_factory=dict)  # Sections share reports.
 
     def rows(self, name: str) -> list[Row]:
-        rows: list[Row] = self.connection.sql(sql.report(name)).to_arrow_table().to_pylist()
+        if name not in self._results:
+            self._results[name] = self.connection.sql(sql.report(name)).to_arrow_table()
+        rows: list[Row] = self._results[name].to_pylist()
         if rows and name not in self.cited:
             self.cited.append(name)
         return rows

@@ -4,7 +4,6 @@ SELECT
     sum(events)::BIGINT AS events,
     sum(hours) AS hours,
     sum(events) / sum(hours) AS per_hour,
-    string_agg(DISTINCT timezone, ', ' ORDER BY timezone) AS timezone,
     bool_or(simulated) AS simulated
 FROM events_by_hour
 GROUP BY run, station, label, night

@@ -14,6 +14,7 @@ LABELS = ["<img src=x>", "</svg><b>&amp;", r"$\frac{a$", "$x^2$", "_quiet", "犬
 TITLE = "<script>console.error('ran')</script>"
 REASON = "<iframe src=refused></iframe>"
 RUN = "_<u>$run$</u>"
+CAUSES = list("abcdefghijklm")
 SECTIONS = ["runs", "training", "labels", "precision", "history", "crawl", "nights", "datasets"]
 
 
@@ -25,6 +26,9 @@ def report(tmp_path_factory):
     stock.dataset("web", [clip(f"0/{label}", label) for label in labels], "crawl")
     stock.search("web", "_quiet", [TITLE])
     stock.fetch([TITLE], "gone", REASON)
+    stock.search("web", "_quiet", CAUSES, night=1)
+    for cause in CAUSES:
+        stock.fetch([cause], "gone", f"{REASON} The uploader has made this video {cause}", night=1)
     for night in (0, 1):
         for label in labels:
             stock.search("web", label, [f"{night}/{label}"], night)
@@ -67,3 +71,23 @@ def test_a_phone_does_not_scroll_sideways(tab, report):
     tab.page.set_viewport_size({"width": 360, "height": 740})
     tab.page.goto(report)
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize(("width", "height"), [(390, 664), (1280, 720)])
+def test_the_first_screen_has_four_answers_and_nothing_is_cut_off(tab, report, width, height):
+    page = tab.page
+    page.set_viewport_size({"width": width, "height": height})
+    page.goto(report)
+    box = page.locator("#summary").bounding_box()
+    assert box["y"] + box["height"] <= height
+    night, failed, tagger, steps = page.locator("#summary article").all_inner_texts()
+    assert "7 items arrived, 3.5 hours" in night
+    assert "13 download attempts, of 13 causes" in failed
+    assert REASON in failed
+    assert "MAP 0.500" in tagger
+    assert "earmark " in steps
+    is_cut = "e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1"
+    causes = page.locator("#nights .scroll").last
+    assert not any(each.evaluate(is_cut) for each in [page.locator("nav"), causes])
+    if width == 390:
+        assert not any(each.evaluate(is_cut) for each in page.locator(".scroll").all())

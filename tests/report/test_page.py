@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 import pytest
+from kit import write_label_folders
 from stock import NIGHT, Stock, at, clip
 
 from earmark import sql
 from earmark.report import page
 from earmark.report.page import is_done, write_report
+from earmark.workspace import filesystem
 from earmark.workspace.schemas.jobs import JobEvent, JobFileConfig, StageEvent
 
 pytestmark = pytest.mark.slow
@@ -62,6 +64,27 @@ def test_many_labels_are_summarised_and_a_studys_runs_are_left_out(stock, worksp
     assert folded.count("sound ") == 527
     assert "these figures mean little" in shown["runs"]  # There are four test clips.
     assert "Kept epoch 2 of 3" in shown["training"]
+
+
+def test_the_first_screen_names_a_failed_job_and_the_command_that_finishes_it(
+    earmark, workspace, tmp_path, monkeypatch
+):
+    def first_screen():
+        html = write_report(workspace).read_text()
+        return html.partition('id="summary"')[2].partition("<nav>")[0]
+
+    def fill_the_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    earmark("import", "folder", write_label_folders(tmp_path / "sounds"), "--name", "tones")
+    assert "earmark fetch tones" in first_screen()
+    monkeypatch.setattr(filesystem, "atomic_write", fill_the_disk)
+    earmark("features", "tones", status=1)
+    monkeypatch.undo()
+    shown = first_screen()
+    assert "failed in" in shown
+    assert "The disk is full" in shown
+    assert re.findall("<code>(.*?)</code>", shown)[0] == "earmark retry"
 
 
 def test_a_report_is_up_to_date_until_the_data_changes(stock, workspace):

@@ -24,6 +24,8 @@ SECTIONS = (
     ReportSection("monitoring", "Events, night by night", monitoring.gather_monitoring),
     ReportSection("expected", "What to expect", evaluation.gather_expected),
     ReportSection("runs", "Runs", evaluation.gather_runs),
+    ReportSection("nights", "Nightly downloads", data.gather_nights),
+    ReportSection("crawl", "Fetched and lost", data.gather_crawl),
     ReportSection("studies", "Studies", weak_label_study.gather_section),
     ReportSection("training", "Training", training.gather_training),
     ReportSection("labels", "AP per label", evaluation.gather_labels),
@@ -34,7 +36,5 @@ SECTIONS = (
     ReportSection("listeners", "Listeners", data.gather_listeners),
     ReportSection("audit", "Suspect labels", data.gather_audit),
     ReportSection("history", "Runs over time", training.gather_history),
-    ReportSection("crawl", "Fetched and lost", data.gather_crawl),
-    ReportSection("nights", "Night by night", data.gather_nights),
     ReportSection("datasets", "Datasets", data.gather_datasets),
 )

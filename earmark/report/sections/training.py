@@ -65,16 +65,15 @@ def _history_chart(versions: list[Row]) -> Chart:
 
 
 def gather_trend(reports: ReportReader) -> Context | None:
-    """Each run's versions on the same test clips, with confidence intervals."""
+    """Each run's versions on the same test clips, with confidence intervals, if it has two."""
     rows = map(comparison.format_row, reports.rows("trend"))
     series = [list(each) for _, each in groupby(rows, itemgetter("run", "dataset", "truth"))]
     # Listeners come first, once they have judged enough clips for an interval.
     series.sort(key=lambda rows: (rows[0]["run"], rows[0]["dataset"], rows[0]["map_low"] is None))
-    series.sort(key=lambda rows: len(rows) == 1)  # A lone version has no trend to show.
     panels = [
         {
             "rows": versions,
-            "answer": comparison.conclusion(versions[0], versions[-1]) if versions[1:] else None,
+            "answer": comparison.conclusion(versions[0], versions[-1]),
             "charts": _trend_charts(versions),
             "notes": [
                 *comparison.sample_size_notes(versions),
@@ -82,6 +81,7 @@ def gather_trend(reports: ReportReader) -> Context | None:
             ],
         }
         for versions in series
+        if len(versions) > 1
     ]
     return {"panels": panels} if panels else None
 
@@ -89,12 +89,10 @@ def gather_trend(reports: ReportReader) -> Context | None:
 def _trend_charts(versions: list[Row]) -> dict[str, Chart]:
     map_ax = _plot_trend(versions, "map")
     map_ax.set_ylim(top=min(1, map_ax.get_ylim()[1]))
-    by_title = {"MAP": map_ax}
-    if len(versions) > 1:
-        no_gain = dict.fromkeys(("gain", "gain_low", "gain_high"), 0.0)
-        gain = _plot_trend([versions[0] | no_gain, *versions[1:]], "gain")
-        gain.axhline(0, color=charts.MUTED, linewidth=0.8)
-        by_title[f"Change in MAP since version {versions[0]['run_version']}"] = gain
+    no_gain = dict.fromkeys(("gain", "gain_low", "gain_high"), 0.0)
+    gain = _plot_trend([versions[0] | no_gain, *versions[1:]], "gain")
+    gain.axhline(0, color=charts.MUTED, linewidth=0.8)
+    by_title = {"MAP": map_ax, f"Change in MAP since version {versions[0]['run_version']}": gain}
     if any(row["background_hours"] for row in versions):
         by_title["False alarms an hour"] = alarms = _plot_trend(versions, "false_alarms_per_hour")
         alarms.set_ylim(0, max(1, alarms.get_ylim()[1]))
@@ -104,7 +102,7 @@ def _trend_charts(versions: list[Row]) -> dict[str, Chart]:
 def _plot_trend(versions: list[Row], column: str) -> "Axes":
     """Plot a metric and its confidence band by night or, if two versions share one, by version."""
     nights = [row["trained_at"].date() for row in versions]
-    by_night = len(nights) > 1 and nights == sorted(set(nights))
+    by_night = nights == sorted(set(nights))
     ax = charts.new_axes("night (UTC)" if by_night else "version of the run", "")
     rows = [
         row | {"x": night if by_night else row["run_version"]}
