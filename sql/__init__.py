@@ -1,4 +1,5 @@
 """The SQL, one statement per file. Each file opens with a comment that says what it returns.
+In a view, that comment also explains the columns: see `columns.py`.
 
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
 `checks/` what `earmark doctor` expects to be empty, `queues/` what the listening site asks raters,
@@ -57,20 +58,28 @@ def report(name: str) -> str:
     return folder("reports")[name]
 
 
+def selectable() -> dict[str, str]:
+    """What a query may put after FROM: the views, and the named reports too."""
+    return folder("reports") | folder("views")
+
+
 def summary(select: str) -> str:
     """The first line of a file's opening comment."""
     return select.partition("\n")[0].removeprefix("--").strip()
 
 
 def views(text: str | None = None) -> dict[str, str]:
-    """The views that `text` needs, or all of them, each after those that it reads."""
+    """The views and reports that `text` needs, or all views, each after those that it reads."""
     definitions = folder("views")
+    reports = {
+        name: select for name, select in folder("reports").items() if name in (text or "").lower()
+    }
     ordered: dict[str, str] = {}
 
     def add(name: str) -> None:
         base = name.removeprefix("recent.")
-        if base in definitions and name not in ordered:
-            select = definitions[base] if name == base else _recent_definition(base)
+        if (base in definitions or name in reports) and name not in ordered:
+            select = selectable()[name] if name == base else _recent_definition(base)
             for table, _ in _view_references(select).tables:
                 add(table)
             ordered[name] = select
@@ -80,7 +89,7 @@ def views(text: str | None = None) -> dict[str, str]:
     else:
         # A query may put `recent.` before any view, but only versioned ones are worth listing.
         recent = (name for name in definitions if text or _is_versioned(name))
-        wanted = [*definitions, *(f"recent.{name}" for name in recent)]
+        wanted = [*definitions, *(f"recent.{name}" for name in recent), *reports]
     for name in wanted:
         add(name)
     return ordered

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,6 +15,7 @@ from earmark.progress import print_err
 
 if TYPE_CHECKING:
     from earmark.review.state import ReviewState
+    from earmark.workspace import WorkspaceDir
 
 
 @app.command("sql", rich_help_panel=HelpPanel.RESULTS)
@@ -29,6 +31,9 @@ def sql_(
     views: Annotated[
         bool, typer.Option("--views", help="Print the views' definitions, for any DuckDB client.")
     ] = False,
+    describe: Annotated[
+        str | None, typer.Option(metavar="VIEW", help="Explain each column of a view or a report.")
+    ] = None,
     folder: Folder = None,
 ) -> None:
     """Query the views, or run a named report. With no query, list them."""
@@ -38,7 +43,11 @@ def sql_(
     from earmark.workspace import database
 
     workspace = open_workspace(folder)
-    if views:
+    if describe and (query or views):
+        raise InputError("--describe takes only a view's name, with no query.")
+    if describe:
+        _describe(workspace, describe, format)
+    elif views:
         with database.definitions(workspace) as statements:
             print(";\n\n".join(statements) + ";")
     elif query is None:
@@ -64,13 +73,34 @@ def _resolve_query(query: str) -> str:
         return sys.stdin.read()
     if not re.fullmatch(r"[\w-]+", query):
         return query
-    name, reports, views = query.replace("-", "_"), sql.folder("reports"), sql.folder("views")
-    if name in reports:
-        return reports[name]
-    if name in views:
-        return f"FROM {name}"
-    hint = did_you_mean(name, [*reports, *views]) or " `earmark sql` lists them."
-    raise InputError(f'No report or view "{query}".{hint}')
+    name = _resolve_name(query)
+    return sql.folder("reports").get(name, f"FROM {name}")
+
+
+def _resolve_name(typed: str) -> str:
+    if (name := typed.lower().replace("-", "_")) in sql.selectable():
+        return name
+    hint = did_you_mean(name, sql.selectable()) or " `earmark sql` lists them."
+    raise InputError(f'No report or view "{typed}".{hint}')
+
+
+def _describe(workspace: "WorkspaceDir", typed: str, format: str) -> None:
+    import pyarrow as pa
+
+    from earmark.report.terminal import print_out, print_table, table_of
+    from earmark.sql import columns
+    from earmark.workspace import database
+
+    name = _resolve_name(typed.removeprefix("recent."))
+    select = sql.selectable()[name]
+    meanings = columns.meanings(select)
+    rows = [
+        {"column": column, "type": type_, "meaning": meanings.get(column)}
+        for column, type_ in database.columns_of(workspace, [name])[name].items()
+    ]
+    if format == "table":
+        print_out(textwrap.fill(f"{name}: {columns.about(select)}", 80) + "\n")
+    print_table(table_of(rows, pa.schema(dict.fromkeys(rows[0], pa.string()))), format)
 
 
 @app.command(rich_help_panel=HelpPanel.RESULTS)

@@ -10,13 +10,16 @@ import pyarrow as pa
 import pyarrow.json
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
+from rich.text import Text
 
 from earmark.progress import print_err, printable
 from earmark.report.formats import WRITERS, format_value, is_number, iter_rows
 
 _MAX_TERMINAL_ROWS = 500
+_MAX_TERMINAL_BLOCKS = 50
+_UNWRAPPED_WIDTH = 29  # That of a clock time.
 
 
 def print_out(text: str = "") -> None:
@@ -33,7 +36,7 @@ def print_table(table: pa.Table, format: str = "table") -> None:
     elif format != "table":
         WRITERS[format](table, sys.stdout)
     elif console.is_terminal:
-        _print_rich_table(table, console)
+        _print_to_terminal(table, console)
     else:
         print(*_plain_text_lines(table), sep="\n", flush=True)
 
@@ -45,18 +48,46 @@ def table_of(rows: Sequence[Mapping[str, object]], schema: pa.Schema) -> pa.Tabl
     return pyarrow.json.read_json(BytesIO(text), parse_options=options).slice(0, len(rows))
 
 
-def _print_rich_table(table: pa.Table, console: Console) -> None:
-    shown = table.slice(0, _MAX_TERMINAL_ROWS)
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for field in table.schema:
-        grid.add_column(
-            printable(field.name), justify="right" if is_number(field) else "left", overflow="fold"
-        )
-    for row in iter_rows(shown):
-        grid.add_row(*(printable(format_value(value)) for value in row))
-    console.print(grid)
-    if len(shown) < len(table):
-        print_err(f"The first {len(shown)} of {len(table)} rows. --format csv prints them all.")
+def _print_to_terminal(table: pa.Table, console: Console) -> None:
+    """As a grid if that fits with only long text wrapped, and otherwise as a block for each row."""
+    names = list(map(printable, table.column_names))
+    rows = [
+        [printable(format_value(value)) for value in row]
+        for row in iter_rows(table.slice(0, _MAX_TERMINAL_ROWS))
+    ]
+    widths = [max((cell_len(row[i]) for row in rows), default=0) for i in range(len(names))]
+    needed = (
+        max(cell_len(n), min(w, _UNWRAPPED_WIDTH)) for n, w in zip(names, widths, strict=True)
+    )
+    if sum(width + 2 for width in needed) - 2 <= console.width:
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name, width, field in zip(names, widths, table.schema, strict=True):
+            justify: JustifyMethod = "right" if is_number(field) else "left"
+            is_short = width <= _UNWRAPPED_WIDTH
+            grid.add_column(name, justify=justify, overflow="fold", no_wrap=is_short)
+        for row in rows:
+            grid.add_row(*row)
+        console.print(grid)
+    elif rows := rows[:_MAX_TERMINAL_BLOCKS]:
+        console.print(Text("\n\n").join(_block(names, row, widths, console.width) for row in rows))
+    else:
+        console.print(f"No rows. The columns are {', '.join(names)}.")
+    if len(rows) < len(table):
+        print_err(f"The first {len(rows)} of {len(table)} rows. --format csv prints them all.")
+
+
+def _block(names: list[str], row: list[str], widths: list[int], line_width: int) -> Text:
+    """Each value after its column's name, in the same place in every row's block."""
+    lines, used = [Text()], 0
+    for name, value, width in zip(names, row, widths, strict=True):
+        size = cell_len(name) + 2 + width
+        if used and used + size > line_width:
+            lines.append(Text())
+            used = 0
+        lines[-1].pad_right(used - lines[-1].cell_len)
+        lines[-1].append(f"{name}: ", "dim").append(value)
+        used += size + 2
+    return Text("\n").join(lines)
 
 
 def _plain_text_lines(table: pa.Table) -> list[str]:

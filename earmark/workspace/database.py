@@ -10,15 +10,15 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import pyarrow as pa
 
 from earmark import sql
-from earmark.errors import InputError, did_you_mean
-from earmark.workspace import versions
+from earmark.errors import InputError
+from earmark.workspace import query_errors, versions
 from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas import SCHEMAS, TABLES_WITH_NEW_COLUMNS
@@ -71,13 +71,15 @@ def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
             result = connection.sql(text)
             return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
-        cause = " ".join(str(error).partition("\n\n")[0].splitlines())
-        # DuckDB's own suggestion would come from just the views that were created for this query.
-        if unknown := re.search(r'Table with name "?(.+?)"? does not exist', cause):
-            name, views = unknown[1], sql.folder("views")
-            where = " in that schema" * (name.lower() in views)
-            cause = f'No view "{name}"{where}.{did_you_mean(name, views)}'
-        raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
+        message = query_errors.explain(str(error), text, partial(columns_of, workspace))
+        raise InputError(message) from None
+
+
+def columns_of(workspace: WorkspaceDir, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The columns of some views or named reports, with their types. No query is run."""
+    with connect(workspace, "; ".join(f"FROM {name}" for name in names)) as connection:
+        bound = {name: connection.sql(f"FROM {name}") for name in names}
+        return {n: dict(zip(r.columns, map(str, r.types), strict=True)) for n, r in bound.items()}
 
 
 @contextmanager

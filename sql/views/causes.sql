@@ -1,4 +1,5 @@
 -- Each failed download attempt, with a cause: its reason without ids, links and numbers.
+--   reason: the failure's own message
 WITH failed AS (
     SELECT
         *,

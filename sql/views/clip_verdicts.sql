@@ -1,6 +1,11 @@
 -- Whether people heard a sound in a validation or test clip, for every version of its dataset.
 -- It is present after a yes on any part of the clip, and absent only after a no on every part.
 -- `asked_blind` means that the queues which choose clips at random were enough to settle it.
+--   present: whether listeners heard the sound in the clip
+--   listed_labels: the labels that the dataset gives the clip
+--   asked_blind: whether randomly chosen questions settled it
+--   first_turn: the number of its first vote
+--   held_out_turn: the number of its last vote from the Test clips queue
 WITH overlapping AS (
     SELECT
         dataset, version, clip_id, split, clip.start_s, clip.end_s, labels, label, present,

@@ -1,6 +1,16 @@
 -- The clips of every version of every dataset, each resolved against its recording.
 -- If a file's name does not say whether it was already cut, its length decides. The tolerances are
 -- there because cutting tools overshoot by a few frames, and lists round a video's end up.
+--   status: `pending` until the audio is decoded and checked, then `ready` or `unusable`
+--   reason: why it is not ready, or was shortened
+--   parent_clip_id: the clip of the parent dataset that it was made from
+--   local_path: the user's own file that holds it
+--   recording_path: the audio file, absolute or relative to the workspace
+--   recording_s: that file's length in seconds
+--   recording_channel: the one channel that is used, from 0. Null is their mean
+--   item_has_votes: whether anyone has voted on its item
+--   recording_channels: the file's number of channels
+--   recording_damage: what is wrong with a file that could still be read
 WITH listed_clips AS (
     -- Computed here, so that a filter on it is pushed below the joins.
     SELECT *, item_id IN (SELECT item_id FROM stored.votes) AS item_has_votes FROM stored.clips

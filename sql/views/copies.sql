@@ -1,4 +1,7 @@
 -- Each clip of a latest version with each near-duplicate of it, in any dataset. A pair appears twice.
+--   copy_dataset, copy_clip_id, copy_item_id, copy_split: the same of the near-duplicate
+--   shift_s: how much later the same sound comes in the near-duplicate's item
+--   likeness: the similarity of the two fingerprints, up to 1
 WITH clips_now AS (
     SELECT
         dataset, clip_id, item_id, split, recording, recording_offset_s, simulated,

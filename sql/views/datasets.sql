@@ -1,4 +1,8 @@
 -- Every version of every dataset, and how it was made.
+--   made_by: the stage that made it, such as `import`, `crawl` or `clean`
+--   recipe: the parameters that it was made with, as JSON
+--   folds: the official folds behind its splits
+--   labelled_by_query: whether its labels are only search queries
 WITH RECURSIVE crawled AS (
     SELECT dataset, version FROM stored.datasets
     WHERE made_by = 'crawl' OR (dataset, version) IN (SELECT (dataset, version) FROM stored.query_labelled)

@@ -1,4 +1,7 @@
 -- The last attempt at each item, with its recording if it arrived.
+--   reason: why it failed
+--   path: the audio file, relative to the workspace
+--   failed: whether a retry could still fetch it
 SELECT
     item_id, source, attempt, attempted_at, night, outcome, reason, final,
     path, bytes, sha256,

@@ -1,4 +1,8 @@
 -- Every scoring of a run on a test split: how many clips, and what was left out.
+--   left_out: test clips dropped for data leakage
+--   untested_labels: the run's labels that no test clip has
+--   unknown_labels: the test clips' labels that the run lacks
+--   evaluated_at: when it was scored (UTC)
 SELECT
     evaluation.*,
     if(labelled_by_query, 'agreement with the query', 'test labels') AS measures,

@@ -1,5 +1,9 @@
 -- False alarms per hour of background test clips, for every version. A null label is all of them.
 -- Once people have settled any of those clips, the truth `human` leaves out what they confirmed.
+--   alarms: events detected in background test clips
+--   hours: the hours of those clips
+--   per_hour: false alarms an hour
+--   n_clips: the number of those clips
 WITH exposure AS (
     SELECT
         run, run_version, dataset, version, count(*) AS n_clips, sum(seconds) / 3600 AS hours,

@@ -1,5 +1,6 @@
 -- The random order in which listeners are asked about validation and test clips, for every version.
 -- Each split and label has its own ranks, so equal ranks are spread evenly over them.
+--   rank: its place in the Test clips queue, within its split and label
 SELECT
     dataset, version, clip_id, split, label,
     dense_rank() OVER (

@@ -1,4 +1,10 @@
 -- Search results, and where each came from. One with `skipped` set was never fetched.
+--   query: the words that were searched for
+--   rank: its place among the results, from 1
+--   found_at: when it was found (UTC)
+--   uploader: who published it
+--   skipped: why the crawl will not download it
+--   yt_dlp_version: the version of yt-dlp that searched
 WITH current_recipe AS (
     SELECT dataset, min(created_at) AS first_made_at, max(created_at) AS last_made_at
     FROM stored.datasets

@@ -1,4 +1,9 @@
 -- Each invocation of a flow, as its last attempt left it.
+--   flow: what it ran, such as `pipeline` or `train`
+--   arguments, settings: what it started with, as JSON
+--   status: `running`, `done`, `failed`, `blocked`, `interrupted`, or `refused` for bad input
+--   error: why it stopped
+--   may_replace: whether it was given --replace
 SELECT
     job, flow, arguments, night, started_at,
     CASE

@@ -1,4 +1,8 @@
 -- Whether each top segment is right, by each truth. Null is unjudged, which is not wrong.
+--   level: `segment`, or `stretch` if segments that overlap a better one are skipped
+--   rank: the place by score, from 1
+--   truth: `label` is the dataset's own, and `human` and `simulated` are raters' votes
+--   present: whether the sound is there. Null is unjudged
 WITH top AS MATERIALIZED (
     FROM top_segments
 ),

@@ -1,4 +1,6 @@
 -- Seconds in which a label's sound is present, over the clip's seconds, where times are known.
+--   density: the share of the clip in which the sound is present
+--   noise: the rest, 1 - density
 WITH labelled AS (
     SELECT dataset, clip_id, item_id, split, start_s, end_s, simulated, unnest(labels) AS label
     FROM clips

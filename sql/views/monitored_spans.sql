@@ -1,4 +1,11 @@
 -- The audio that `detect --store` and `listen --store` have scored, cut at each hour of the clock.
+--   source: the file or the stream
+--   local_time: the same on the local clock
+--   night: the date of the local noon before it
+--   seconds: its length
+--   scan: the id of the pass over its file or stream
+--   detector: the hash of the run, its labels and its thresholds
+--   key: the hash of all that the pass depended on
 WITH detectors AS (
     SELECT DISTINCT detector, run, run_version, simulated FROM stored.monitored_labels
 ),

@@ -1,4 +1,10 @@
 -- What each label of a probe is expected to find, and its false alarms, by cross-validation.
+--   recall: the share of its events that are found, an upper bound
+--   false_alarms_per_hour: this label's expected rate
+--   target_per_hour: the rate that all labels together were allowed
+--   positive_groups: the separate recordings that hold the sound
+--   negative_hours: the hours of audio without it
+--   caveat: why these estimates are weak
 SELECT
     run, run_version, label, threshold, recall, false_alarms_per_hour, target_per_hour,
     positive_groups, negative_hours,

@@ -2,6 +2,12 @@
 -- A null label is the mean. Equal scores rank by clip id.
 -- Over segments, a label that the dataset's own labels cannot judge is in no truth's mean, unless
 -- they can judge none.
+--   level: `clip`, `segment`, or `stretch` for segments that do not overlap
+--   truth: `label` is the dataset's own, and `human` and `simulated` are raters' votes
+--   label: the sound's name. Null is the mean over labels
+--   k: how many of the best are counted
+--   precision: the share of those judged that are right
+--   judged, unjudged: how many of the K have an answer, and how many have none
 WITH best_clips AS (
     -- `min_by` keeps 40 rows a label, where a window would sort them all.
     SELECT

@@ -1,4 +1,6 @@
 -- What decoding found in each distinct file, downloaded or local.
+--   channels: the file's number of channels
+--   damage: what is wrong with a file that could still be read
 SELECT DISTINCT ON (sha256)
     sha256,
     -- Nothing that was made from a wrong decoding is found under this id.

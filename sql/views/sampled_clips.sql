@@ -1,5 +1,7 @@
 -- A blind random sample of each label's ready clips: those whose hash is lowest.
 -- It stays uniform as a dataset grows, and a new clip displaces at most one that was judged.
+--   rank: its place in the sample, from 1
+--   out_of: the label's ready clips
 WITH labelled AS (
     SELECT dataset, unnest(labels) AS label, clip_id, item_id, start_s, end_s, simulated
     FROM clips

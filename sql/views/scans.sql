@@ -1,4 +1,8 @@
 -- Each clip whose segments a run has scored, for every version of the run and of the dataset.
+--   floor: every score from this up was stored
+--   shard: the batch of clips that it was scored in
+--   key: the hash of the run and its thresholds
+--   scanned_at: when it was scored (UTC)
 WITH newest AS (
     SELECT *
     FROM stored.scans

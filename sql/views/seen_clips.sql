@@ -1,5 +1,6 @@
 -- The scanned clips that share audio with those that the run was trained or validated on.
 -- This is data leakage: the same item, group or recording, or a known near-duplicate.
+--   seen_in: `train` or `val`
 WITH scanned AS MATERIALIZED (
     SELECT *, ['item ' || item_id, 'group ' || group_id, 'recording ' || recording] AS ids
     FROM recent.scans

@@ -1,5 +1,8 @@
 -- Each label of a run that scored a dataset, and whether the dataset's own labels can judge it.
 -- They cannot where every measured clip has it, or none: any segment would be right, or any wrong.
+--   clips: the measured clips that have this label
+--   out_of: all the measured clips
+--   can_be_judged: whether some have it and some do not
 WITH scanned AS MATERIALIZED (
     FROM unseen_scans
 ),

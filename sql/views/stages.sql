@@ -1,4 +1,8 @@
 -- Each stage that had work to do, and how it ended.
+--   stage: such as `fetch`, `features` or `train`
+--   status: `running`, `done`, `failed`, `blocked`, `interrupted`, or `refused` for bad input
+--   seconds: how long it took
+--   error: why it stopped
 WITH latest AS (
     SELECT *
     FROM stored.stages

@@ -1,4 +1,15 @@
 -- Each metric's mean over seeds and its change from the baseline, with 95 % intervals (± ci).
+--   kind: which study it is
+--   place: the condition's position. The first is the baseline
+--   level: the condition's padding or corruption rate
+--   metric: `ap` or `auc` for a label, `map` or `mauc` with a null label
+--   is_audioset: whether the clips are AudioSet's
+--   seeds: the number of runs
+--   mean: the metric's mean over them
+--   mean_ci, change_ci: half the width of its 95 % confidence interval
+--   baseline: the baseline's mean
+--   change: the mean difference from the baseline, seed by seed
+--   change_percent: the same, as a percentage of the baseline
 WITH paired AS (
     SELECT
         *,

@@ -1,4 +1,11 @@
 -- Each label's AP and AUC in each condition of a study, beside the baseline's.
+--   kind: which study it is
+--   place: the condition's position. The first is the baseline
+--   level: the condition's padding or corruption rate
+--   ap_ci, auc_ci, ap_change_ci: half the width of its 95 % confidence interval over seeds
+--   baseline_ap, baseline_auc: the baseline's
+--   ap_change: the mean difference in AP from the baseline, seed by seed
+--   ap_change_percent: the same, as a percentage of the baseline
 SELECT
     ap.study, ap.kind, ap.condition, ap.place, ap.level, ap.label,
     ap.mean AS ap, ap.mean_ci AS ap_ci, auc.mean AS auc, auc.mean_ci AS auc_ci,

@@ -1,4 +1,11 @@
 -- The metrics of every run of a study, for the conditions whose seeds have all finished.
+--   kind: which study it is
+--   place: the condition's position. The first is the baseline
+--   level: the condition's padding or corruption rate
+--   metric: `ap` or `auc` for a label, `map` or `mauc` with a null label
+--   is_audioset: whether the clips are AudioSet's
+--   value: the metric's value
+--   t_95: Student's t for this many seeds
 WITH kept AS (
     SELECT
         study, kind, dataset, condition, list_position(conditions, condition) AS place, level,

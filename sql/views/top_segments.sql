@@ -1,6 +1,8 @@
 -- Each label's 40 best segments, among those that have it as their best label, in unseen audio.
 -- Equal scores rank by clip id, then by time. The level `stretch` applies non-maximum suppression:
 -- it skips a segment that overlaps a better one. A pick can suppress 20, hence 40 × 21 candidates.
+--   level: `segment`, or `stretch` if segments that overlap a better one are skipped
+--   rank: the place by score, from 1
 WITH RECURSIVE scanned AS MATERIALIZED (
     FROM unseen_scans
 ),

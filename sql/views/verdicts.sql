@@ -1,5 +1,10 @@
 -- The majority vote on each span and label. `present` is null while votes are too few, or tied.
 -- People and simulated raters are counted apart.
+--   truth: `human`, or `simulated` for simulated raters
+--   votes, yes: the number of votes, and of those that said yes
+--   present: the majority's answer
+--   queues: the queues that asked
+--   first_turn, last_turn: the numbers of its first and last votes
 SELECT
     item_id, start_s, end_s,
     min(label) AS label,

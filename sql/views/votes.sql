@@ -1,5 +1,11 @@
 -- Each rater's current answer on a span of audio and a label. One that was undone is not here.
 -- `turn` numbers the votes of people in order. One stored without a queue counts for the sample.
+--   rater: who answered
+--   present: whether they heard the sound
+--   simulated: whether the rater is simulated
+--   voted_at: when (UTC)
+--   turn: the vote's sequence number
+--   queue: the queue that asked
 WITH newest AS (
     FROM stored.votes
     QUALIFY row_number() OVER (

@@ -2,16 +2,19 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
 from signal import SIGTERM
 
 import pytest
+from rich.text import Text
 from stock import Stock, clip
 
 from earmark import sql
-from earmark.sql import parsing
+from earmark.sql import columns, parsing
+from earmark.workspace import database
 
 PROMISED = {
     "datasets": "dataset version parent parent_version made_by created_at",
@@ -54,7 +57,8 @@ def test_a_report_runs_on_an_empty_workspace(earmark, name):
     ("query", "message"),
     [
         ("SELEC 1 FROM", "syntax error"),
-        ("SELECT lable FROM labels", "lable"),
+        ('FROM clips WHERE dataset = "web"', "Text goes in single quotes: 'web'."),
+        ("SELECT label FROM (SELECT dataset FROM labels)", "not found in FROM clause"),
         ("SELECT * FROM clip", '"clips"'),
         ("FROM stored.labels", 'No view "labels" in that schema.'),
         ("last_nite", 'Did you mean "last_night"?'),
@@ -66,6 +70,64 @@ def test_bad_sql_gets_a_short_message(earmark, workspace, query, message):
     assert message in ran.err
     assert len(ran.err.splitlines()) <= 2
     assert not workspace.root.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("query", "advice"),
+    [
+        (
+            "SELECT ap FROM metrics",
+            ["has: run, run_version,", "WHERE metric = 'ap'", "`earmark sql label_ap` has ap."],
+        ),
+        ("SELECT l.Lable FROM recent.labels l", ['in labels. Did you mean "label"?']),
+        ("FROM clips JOIN labels USING (label)", ['No column "label" in clips.']),
+    ],
+)
+def test_an_unknown_column_gets_the_views_columns_and_where_to_look(earmark, query, advice):
+    said = earmark("sql", query, status=2).err
+    assert [text for text in advice if text not in said] == []
+    assert "Binder" not in said
+
+
+def test_a_view_is_described_whether_or_not_its_file_explains_it(earmark, monkeypatch):
+    monkeypatch.setitem(sql.folder("views"), "bare", "SELECT 'a' AS dataset, 1 AS n")
+    assert json.loads(earmark("sql", "--describe", "bare", "--format", "json").out) == [
+        {"column": "dataset", "type": "VARCHAR", "meaning": "the dataset's name"},
+        {"column": "n", "type": "INTEGER", "meaning": None},
+    ]
+    said = earmark("sql", "--describe", "Epochs").out
+    assert said.startswith("epochs: Each run's training curves.\n")
+    assert re.search(r"val_loss +DOUBLE +the loss on", said)
+    assert 'Did you mean "epochs"?' in earmark("sql", "--describe", "epoch", status=2).err
+
+
+@pytest.mark.slow
+def test_a_view_explains_only_columns_that_it_has(workspace):
+    views = sql.folder("views")
+    for view, names in database.columns_of(workspace, list(views)).items():
+        assert columns.meanings(views[view]).keys() <= {*names, *columns.meanings("")}, view
+    assert not views.keys() & sql.folder("reports").keys()
+
+
+def test_a_named_report_can_be_filtered_like_a_view(workspace, rows):
+    Stock(workspace).dataset("d", [clip("a", "dog"), clip("b", "dog"), clip("c", "cat")])
+    assert rows("SELECT clips FROM Label_Histogram WHERE label = 'dog'") == [(2,)]
+
+
+def test_a_wide_result_keeps_its_words_whole_in_a_narrow_terminal(earmark, workspace, monkeypatch):
+    Stock(workspace).dataset("d", [clip(f"video-{n:04}", "dog bark") for n in range(60)])
+    for name, value in {"TTY_COMPATIBLE": "1", "COLUMNS": "80", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    ran = earmark("sql", "SELECT * FROM clips ORDER BY clip_id")
+    text = Text.from_ansi(ran.out).plain
+    assert max(map(len, text.splitlines())) <= 80
+    first = text.partition("\n\n")[0]
+    for whole in ("clip_id: video-0000", "labels: dog bark", "https://example.org/video-0000"):
+        assert whole in first
+    assert "The first 50 of 60 rows" in ran.err
+    narrow = earmark("sql", "SELECT clip_id, status FROM clips ORDER BY 1 LIMIT 1").out
+    assert Text.from_ansi(narrow).plain.split()[-2:] == ["video-0000", "pending"]
 
 
 def test_a_view_is_found_however_a_query_spells_it(workspace, rows):
