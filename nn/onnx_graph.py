@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -174,8 +174,16 @@ class Session:
         batches = [rows[start : start + size] for start in range(0, len(rows), size)]
         if len(batches) == 1:
             return self(rows)
-        with ThreadPoolExecutor(count_cores()) as threads:
-            return np.concatenate(list(threads.map(self, batches)))
+        return np.concatenate(list(_threads().map(self, batches)))
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Shared, so that callers on many threads together use each core once."""
+    return ThreadPoolExecutor(count_cores(), "onnx")
+
+
+os.register_at_fork(after_in_child=_threads.cache_clear)  # Threads do not survive it.
 
 
 def count_cores() -> int:

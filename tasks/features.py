@@ -57,7 +57,7 @@ def _cache(job: Job, dataset: str, spec: FeatureSpec, missing: Sequence[MissingB
         )
         title = f"Computing {spec.noun} of {pluralise(len(missing), 'recording[s]')} of {dataset}"
         with (
-            executor_for(job, runs_a_model=isinstance(spec, EmbeddingSpec)) as executor,
+            executor_for(job, runs_a_model=_embeds_with_torch(job, spec)) as executor,
             progress(title, n_blocks) as advance,
         ):
             shards = [
@@ -69,6 +69,13 @@ def _cache(job: Job, dataset: str, spec: FeatureSpec, missing: Sequence[MissingB
                 for part in split_evenly(missing, executor.slots)
             ]
             list(executor.run(compute_features, shards, advance))
+
+
+def _embeds_with_torch(job: Job, spec: FeatureSpec) -> bool:
+    """On this machine. With onnxruntime, one shard can decode while another embeds."""
+    if not isinstance(spec, EmbeddingSpec) or job.runtime_settings.machine.dask:
+        return False
+    return features.needs_torch(spec) or device(job) != "cpu"
 
 
 @shard_task

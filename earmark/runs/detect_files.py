@@ -14,6 +14,7 @@ import pyarrow as pa
 from earmark.audio.decode import Damage, Samples, UnreadableAudioError, to_mono
 from earmark.audio.verify import open_measured
 from earmark.runs import networks
+from earmark.runs.event_log import Event
 from earmark.runs.streaming import EventDetector, model_samples
 
 log = logging.getLogger(__name__)
@@ -32,9 +33,13 @@ _COLUMNS = pa.schema(
 
 @dataclass(frozen=True)
 class ScannedFile:
-    events: pa.Table  # As `detector.merge_into_events` gives them.
+    found: list[Event]  # By start, then label.
     duration_s: float
     damage: Damage | None
+
+    @property
+    def events(self) -> pa.Table:
+        return pa.Table.from_pylist([event._asdict() for event in self.found], _COLUMNS)
 
 
 def display_name(file: str) -> str:
@@ -45,12 +50,13 @@ def display_name(file: str) -> str:
 def detect_file(
     file: str, run_folder: Path, thresholds: Sequence[float], channel: int | None, device: str
 ) -> pa.Table:
-    """The events of `scan_file`, with a warning if the file is damaged."""
+    """The events of `scan_file` as `merge_into_events` has them, with a warning if the file is damaged."""
     scanned = scan_file(file, run_folder, thresholds, channel, device)
     if scanned.damage:
         used = f"The {scanned.duration_s:.1f} s that can be read are used."
         log.warning("%s %s. %s", display_name(file), scanned.damage, used)
-    return scanned.events
+    rows = [{"clip_id": display_name(file), **event._asdict()} for event in scanned.found]
+    return pa.Table.from_pylist(rows, _COLUMNS)
 
 
 def scan_file(
@@ -77,10 +83,9 @@ def scan_file(
     if not channel and measured.channel is not None:  # The mean of its channels cancels out.
         return scan_file(file, run_folder, thresholds, measured.channel + 1, device)
     events += detector.finish(measured.duration_s)
-    ended = [event for event in events if event.end_s is not None]
+    ended = [Event(e.start_s, e.end_s, e.label, e.score) for e in events if e.end_s is not None]
     ended.sort(key=lambda event: (event.start_s, event.label))
-    rows = [{"clip_id": display_name(file), **vars(event)} for event in ended]
-    return ScannedFile(pa.Table.from_pylist(rows, _COLUMNS), measured.duration_s, audio.damage)
+    return ScannedFile(ended, measured.duration_s, audio.damage)
 
 
 def _batches_ahead(blocks: Iterator[Samples], size: int) -> Generator[Samples]:
