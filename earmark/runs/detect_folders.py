@@ -106,9 +106,8 @@ class Scorer:
         except SilentAudioError:  # Its time was listened to all the same.
             with open_audio(Path(file)) as audio:
                 return FileEvents(sum(map(len, audio.blocks)) / audio.rate, [], _SILENT)
-        columns = (scanned.events[name].to_pylist() for name in Event._fields)
         used = f"{scanned.damage}. The {scanned.duration_s:.1f} s that can be read are used"
-        return FileEvents(scanned.duration_s, list(map(Event, *columns)), scanned.damage and used)
+        return FileEvents(scanned.duration_s, scanned.found, scanned.damage and used)
 
     def with_start(self, file: str, found: FileEvents, sha256: str | None) -> Recording:
         info = RecorderInfo.read(Path(file))

@@ -163,7 +163,8 @@ class StreamLog(EventLog):
 
 
 def _event_row(scan: Scan, start: datetime | None, event: Event) -> MonitoredEvent:
-    return MonitoredEvent(scan.id, *_utc_and_local(start), *event)
+    utc, local = _utc_and_local(start)
+    return MonitoredEvent(scan.id, utc, local, event.start_s, event.end_s, event.label, event.score)
 
 
 def _utc_and_local(at: datetime | None) -> tuple[datetime | None, datetime | None]:

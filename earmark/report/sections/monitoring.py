@@ -1,10 +1,7 @@
 """The section on stored events: how many an hour, night by night, at each station."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import pairwise
-
-import numpy as np
 
 from earmark.report import charts
 from earmark.report.charts import Chart
@@ -41,6 +38,8 @@ def _series(row: Row) -> tuple[str, ...]:
 
 def _draw(rows: list[Row]) -> Chart:
     """A silent night gets a dot, and one that was not listened to is shaded."""
+    from matplotlib.dates import date2num
+
     rate, hours = charts.new_stacked_axes("night of", ["events an hour", "hours"])
     first, last = rows[0]["night"], rows[-1]["night"]
     nights = [row["night"] for row in rows]
@@ -51,16 +50,15 @@ def _draw(rows: list[Row]) -> Chart:
     if silent := [row["night"] for row in rows if not row["events"]]:
         rate.plot(silent, [0] * len(silent), "o", color=_SILENT, ms=3, clip_on=False, zorder=3)
         legend["listened, and no event"] = _SILENT
-    half_day = np.timedelta64(12, "h")
-    for before, after in pairwise(nights):
-        if after - before > timedelta(days=1):
-            gap = np.datetime64(before) + half_day, np.datetime64(after) - half_day
+    days = date2num(nights)  # type: ignore[no-untyped-call]
+    for before, after in pairwise(days):
+        if after - before > 1:
             for ax in (rate, hours):
-                ax.axvspan(*gap, color=_NOT_HEARD, lw=0, zorder=0)
+                ax.axvspan(before + 0.5, after - 0.5, color=_NOT_HEARD, lw=0, zorder=0)
             legend["not listened to"] = _NOT_HEARD
     rate.set_ylim(0, None if len(silent) < len(rows) else 1)
-    margin = np.timedelta64(max(18, 12 * (7 - (last - first).days)), "h")
-    hours.set_xlim(np.datetime64(first) - margin, np.datetime64(last) + margin)
+    margin = max(0.75, (7 - (last - first).days) / 2)  # So that a few nights' bars stay narrow.
+    hours.set_xlim(days[0] - margin, days[-1] + margin)
     charts.use_date_x_axis(hours, first, last)
     hours.get_gridspec().set_height_ratios([3, 1])  # type: ignore[union-attr]
     return charts.to_chart(hours, legend)
