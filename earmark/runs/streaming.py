@@ -31,7 +31,8 @@ def model_samples(blocks: Iterable[Samples], rate: int, spec: FeatureSpec) -> It
         # It never hears the rounding, so any higher rate gives the same low-pass filter, sooner.
         between = rate if rate > spec.rate else 2 * spec.rate
         return resampled(resampled(blocks, rate, between), between, spec.rate)
-    cached = (np.rint(b * FULL_SCALE) / FULL_SCALE for b in resampled(blocks, rate, SAMPLE_RATE))
+    step = np.float32(1 / FULL_SCALE)
+    cached = (np.rint(block / step) * step for block in resampled(blocks, rate, SAMPLE_RATE))
     return resampled(cached, SAMPLE_RATE, spec.rate)
 
 
