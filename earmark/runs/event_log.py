@@ -102,14 +102,16 @@ class EventLog:
                 seconds=part_s,
             )
 
+    def flush(self) -> None:
+        """Commit now. If the disk refuses, the rows wait for the next commit."""
+        try:
+            self._commit()
+        except OSError as error:
+            log.warning("The events cannot be stored for now: %s. Trying again.", error.strerror)
+
     def _commit_if_due(self) -> None:
         if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S:
-            try:
-                self._commit()
-            except OSError as error:
-                log.warning(
-                    "The events cannot be stored for now: %s. Trying again.", error.strerror
-                )
+            self.flush()
 
     def _commit(self) -> None:
         # The buffer is emptied first, so that Ctrl-C during a commit cannot store it twice.

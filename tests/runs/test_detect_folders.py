@@ -147,6 +147,9 @@ def test_a_streams_rate_counts_only_the_time_that_was_listened_to(workspace, ear
             log.add_span(start + timedelta(minutes=minute), 60)
             if minute in (29, 30, 31):
                 log.add_event(start + timedelta(minutes=minute), Event(0, 1, "dog", 0.9))
+            if minute == 29:
+                log.flush()
+                assert nights() == [("rtsp://camera", 31, 1, 1800)]
     assert [night[1:] for night in nights()] == [(31, 1, 1800), (1, 2, 1800), (4, 0, 900)]
     by_night = json.loads(earmark("sql", "events_by_night", "--format", "json").out)
     assert [row["per_hour"] for row in by_night if row["label"] == "dog"] == [2, 4, 0]
