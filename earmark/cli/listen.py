@@ -65,13 +65,13 @@ def listen(
         raise InputError("Give the run first, and then the source.")
     if station is not None and not (station.strip() and station.isprintable()):
         raise InputError("--station takes a name.")
-    live_source, workspace = LiveSource.parse(source), open_workspace(folder)
+    workspace = open_workspace(folder)
     settings = read_settings(workspace)
     overrides = ThresholdOverrides.from_options(
         threshold or [], false_alarms_per_hour, settings.detect.thresholds
     )
     version, run_folder = resolve_run(workspace, run)
-    config = saved_model.read(run_folder)
+    config, live_source = saved_model.read(run_folder), LiveSource.parse(source)
     thresholds, zone = overrides.apply(config), None if timezone is None else parse_zone(timezone)
     for caveat in config.caveats:
         print_err(f"{run} {caveat}")

@@ -37,10 +37,6 @@ class ScannedFile:
     duration_s: float
     damage: Damage | None
 
-    @property
-    def events(self) -> pa.Table:
-        return pa.Table.from_pylist([event._asdict() for event in self.found], _COLUMNS)
-
 
 def display_name(file: str) -> str:
     """A file's name as text, even where its bytes are not UTF-8."""
@@ -50,7 +46,7 @@ def display_name(file: str) -> str:
 def detect_file(
     file: str, run_folder: Path, thresholds: Sequence[float], channel: int | None, device: str
 ) -> pa.Table:
-    """The events of `scan_file` as `merge_into_events` has them, with a warning if the file is damaged."""
+    """The events of `scan_file` as a table, with a warning if the file is damaged."""
     scanned = scan_file(file, run_folder, thresholds, channel, device)
     if scanned.damage:
         used = f"The {scanned.duration_s:.1f} s that can be read are used."
@@ -78,8 +74,13 @@ def scan_file(
             raise UnreadableAudioError(f"has no channel {channel}, only {audio.channels}")
         mono = (to_mono(block, channel - 1 if channel else None) for block in audio.blocks)
         blocks = model_samples(mono, audio.rate, spec)
-        with closing(_batches_ahead(blocks, _BATCH_S * spec.rate)) as batches:
-            events = [event for batch in batches for event in detector.feed(batch)]
+        size, events = _BATCH_S * spec.rate, []
+        with closing(_batches_ahead(blocks, size)) as batches:
+            for batch in batches:
+                if len(batch) < size:
+                    detector.append(batch)
+                else:
+                    events += detector.feed(batch)
     if not channel and measured.channel is not None:  # The mean of its channels cancels out.
         return scan_file(file, run_folder, thresholds, measured.channel + 1, device)
     events += detector.finish(measured.duration_s)

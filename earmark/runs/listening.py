@@ -15,7 +15,6 @@ from earmark.runs.streaming import EventDetector, StreamEvent, model_samples
 
 log = logging.getLogger(__name__)
 
-_PREVIEW_AFTER_S = 2.25
 _SILENCE_WARNING_S = 10
 
 
@@ -102,7 +101,7 @@ class Listener:
         for block in model_samples(samples(), first.rate, self.network.spec):
             yield from map(timed, detector.feed(block))
             if audio.is_idle:
-                yield from map(timed, detector.preview(_PREVIEW_AFTER_S))
+                yield from map(timed, detector.preview())
         yield from map(timed, detector.finish(n_samples / first.rate))
 
 

@@ -5,6 +5,7 @@ Memory does not grow with the audio, and the events do not depend on the sizes o
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, Samples, resampled
 from earmark.audio.feature_cache import Frames
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec
 from earmark.runs.networks import Network, Scores
+
+_RINGING = 256  # Samples. It is under half of any window, so it completes no frame of its own.
 
 
 @dataclass(frozen=True)
@@ -26,32 +29,50 @@ class StreamEvent:
 
 
 def model_samples(blocks: Iterable[Samples], rate: int, spec: FeatureSpec) -> Iterator[Samples]:
-    """Mono blocks at the model's rate, as training has them: by way of 16 bits at 44.1 kHz."""
+    """Mono blocks at the model's rate, as training has them: by way of 16 bits at 44.1 kHz.
+
+    They start `spec.lead` samples before the audio, and end a little after it.
+    """
     if isinstance(spec, EmbeddingSpec) and spec.encoder.method.range_db:
         # It never hears the rounding, so any higher rate gives the same low-pass filter, sooner.
         between = rate if rate > spec.rate else 2 * spec.rate
-        return resampled(resampled(blocks, rate, between), between, spec.rate)
+        return _resampled_amid_silence(resampled(blocks, rate, between), between, spec)
     step = np.float32(1 / FULL_SCALE)
     cached = (np.rint(block / step) * step for block in resampled(blocks, rate, SAMPLE_RATE))
-    return resampled(cached, SAMPLE_RATE, spec.rate)
+    return _resampled_amid_silence(cached, SAMPLE_RATE, spec)
+
+
+def _resampled_amid_silence(
+    blocks: Iterable[Samples], rate: int, spec: FeatureSpec
+) -> Iterator[Samples]:
+    """The filter rings beyond both ends of the audio, and the outer frames include that."""
+    before = np.zeros(rate, np.float32)  # One second is a whole number of samples at both rates.
+    after = np.zeros(_RINGING * rate // spec.rate, np.float32)
+    unwanted = spec.rate - spec.lead
+    for block in resampled(chain([before], blocks, [after]), rate, spec.rate):
+        yield block[unwanted:]
+        unwanted = max(0, unwanted - len(block))
 
 
 class SegmentScorer:
-    """Scores each segment once all that it depends on has arrived."""
+    """Scores each segment once all that it depends on has arrived, from `model_samples`."""
 
     def __init__(self, network: Network) -> None:
         self._network, self._spec, self._segments = network, network.spec, network.segments
-        self.n_samples = 0
+        self.n_samples = -self._spec.lead  # Since the start of the audio.
         self.n_scored = 0
-        self._samples: Samples = np.zeros(self._spec.lead, np.float32)  # From the next window on.
+        self._samples: Samples = np.zeros(0, np.float32)  # From the next window on.
         self._frames: Frames = np.zeros((0, self._spec.bands), np.float16)
         self._first = 0  # The segment at which `_frames` starts.
+
+    def append(self, samples: Samples) -> None:
+        self.n_samples += len(samples)
+        self._samples = np.concatenate([self._samples, samples])
 
     def feed(self, samples: Samples) -> Scores:
         """The scores of the segments that these samples complete."""
         spec, segments = self._spec, self._segments
-        self.n_samples += len(samples)
-        self._samples = np.concatenate([self._samples, samples])
+        self.append(samples)
         if (n_windows := (len(self._samples) - spec.window) // spec.window_hop + 1) > 0:
             whole = self._samples[: (n_windows - 1) * spec.window_hop + spec.window]
             self._frames = np.concatenate([self._frames, self._network.features(whole)])
@@ -66,10 +87,10 @@ class SegmentScorer:
         self.n_scored, self._first = stop, first
         return scores
 
-    def rest(self) -> Scores:
-        """The scores of the other segments, if the audio ended here. More may still be fed."""
+    def rest(self, duration_s: float) -> Scores:
+        """The scores of the other segments, if the audio lasts this long. More may still be fed."""
         spec, frames = self._spec, self._frames
-        n_frames = len(spec.frames(0, self.n_samples / spec.rate))
+        n_frames = len(spec.frames(0, duration_s))
         if missing := n_frames - self._first * self._segments.hop - len(frames):
             start, stop = spec.samples(range(missing))
             padded = np.pad(self._samples, (0, stop - start))[: stop - start]
@@ -99,40 +120,38 @@ class EventDetector:
         self._network, self._thresholds = network, np.array(thresholds)
         self._scorer = SegmentScorer(network)
         self._open: dict[int, _OpenEvent] = {}  # By the label's index.
-        self._previewed = 0  # The segments before this one need no preview.
-
-    @property
-    def heard_s(self) -> float:
-        return self._scorer.n_samples / self._network.spec.rate
+        self._previewed = 0  # The first segment that no preview has reached.
 
     def feed(self, samples: Samples) -> list[StreamEvent]:
         """Take the next samples, which `model_samples` gives."""
         first = self._scorer.n_scored
         return self._merge(first, self._scorer.feed(samples))
 
+    def append(self, samples: Samples) -> None:
+        """Take samples, but leave them for `finish` to score in one pass with the end."""
+        self._scorer.append(samples)
+
     def finish(self, duration_s: float) -> list[StreamEvent]:
         """The audio has ended, after exactly this long."""
-        first, scores = self._scorer.n_scored, self._scorer.rest()
+        first, scores = self._scorer.n_scored, self._scorer.rest(duration_s)
         events, last = self._merge(first, scores), first + len(scores) - 1
         for label, event in self._open.items():
             ended = self._ended(label, event)
             events.append(replace(ended, end_s=duration_s) if event.last == last else ended)
         return events
 
-    def preview(self, deadline_s: float) -> list[StreamEvent]:
-        """Start the events that began `deadline_s` ago, without waiting for the encoder's window.
+    def preview(self) -> list[StreamEvent]:
+        """Start events up to 1.5 s sooner, by scoring an encoder's window before it is complete.
 
-        That window's last samples are only context for these segments, and barely move their
-        scores. An event that starts here stands, even if its final score is just too low.
+        Only segments whose own frames have arrived are used, and the rest of the window barely
+        moves their scores. An event that starts here stands, even if its final score is too low.
         """
-        first, spec = self._scorer.n_scored, self._network.spec
-        is_late = self.heard_s - self._core_start_s(max(first, self._previewed)) >= deadline_s
-        if not (is_late and isinstance(spec, EmbeddingSpec)):
-            return []
-        # The segments whose own frames have arrived, with a hop of context.
-        segments = self._network.segments
+        first, spec, segments = self._scorer.n_scored, self._network.spec, self._network.segments
         stop = self._scorer.n_samples // spec.hop - segments.frames - segments.frames_after
-        scores, self._previewed, events = self._scorer.rest()[: stop - first], stop, []
+        if not isinstance(spec, EmbeddingSpec) or stop <= max(first, self._previewed):
+            return []
+        scores = self._scorer.rest(self._scorer.n_samples / spec.rate)[: stop - first]
+        self._previewed, events = stop, []
         for row, label in np.argwhere(self._reached(scores)).tolist():
             if label not in self._open:
                 event = _OpenEvent(first + row, first + row, scores[row, label], is_preview=True)

@@ -26,7 +26,6 @@ from earmark.audio.live_source import LiveSource
 from earmark.datasets.csv_cells import unescape_formula
 from earmark.report import terminal
 from earmark.runs import networks, webhook
-from earmark.runs.listening import _PREVIEW_AFTER_S
 from earmark.runs.streaming import EventDetector, model_samples
 from earmark.workspace import clock
 
@@ -97,7 +96,7 @@ def test_an_event_starts_within_three_seconds(run, onset_s):
     network, samples = networks.load(run, "cpu"), scene(onset_s + 2.9, [(HUM, onset_s, 99)])
     detector, events = EventDetector(network, [0.5, 0.5]), []
     for block in model_samples(np.array_split(samples, 70), RATE, network.spec):
-        events += detector.feed(block) + detector.preview(_PREVIEW_AFTER_S)
+        events += detector.feed(block) + detector.preview()
     assert [(e.label, e.end_s) for e in events] == [(HUM, None)]
     assert events[0].start_s == pytest.approx(onset_s, abs=0.5)
 

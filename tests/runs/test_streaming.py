@@ -64,9 +64,12 @@ def whole_clip_scores(run, samples):
 
 
 def streamed_scores(folder, samples):
-    scorer = SegmentScorer(networks.load(folder, "cpu"))
+    scorer = SegmentScorer(network := networks.load(folder, "cpu"))
     cuts = np.sort(np.random.default_rng(0).integers(0, len(samples), 6))
-    return np.concatenate([*map(scorer.feed, np.split(samples, cuts)), scorer.rest()])
+    blocks = np.split(np.pad(samples, (network.spec.lead, 0)), cuts)
+    return np.concatenate(
+        [*map(scorer.feed, blocks), scorer.rest(len(samples) / network.spec.rate)]
+    )
 
 
 @pytest.mark.parametrize("model", WRITERS)
@@ -114,10 +117,10 @@ def test_events_are_those_of_the_sql_macro(length):
     )
     rng = np.random.default_rng(0)
     scores = rng.choice(np.float32([0.1, 0.5, 0.9]), 500, p=[0.7, 0.15, 0.15])
-    samples, detector = np.pad(scores, (0, length - 1)), EventDetector(network, [0.5])
+    samples, detector = np.pad(scores, (1, length - 1)), EventDetector(network, [0.5])
     blocks = np.split(samples, np.sort(rng.integers(0, 500, 100)))
     found = [event for block in blocks for event in detector.feed(block)]
-    found += detector.finish(len(samples) / 10)
+    found += detector.finish((len(samples) - 1) / 10)
 
     scores = np.append(scores, 0)  # A frame is centred on the end of the audio too.
     times = SegmentGrid(length, 1, 10).times(ClipSpan("c", 0, 60, 0), len(scores))
