@@ -187,7 +187,9 @@ os.register_at_fork(after_in_child=_threads.cache_clear)  # Threads do not survi
 
 
 def count_cores() -> int:
-    """Those that this process may use."""
+    """Those that this process may use. `OMP_NUM_THREADS` limits them, as it does for torch."""
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):
+        return int(limit)
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

@@ -22,8 +22,9 @@ from earmark.errors import InputError
 from earmark.progress import print_err
 
 
-@app.command(rich_help_panel=HelpPanel.MODELS)
+@app.command(rich_help_panel=HelpPanel.MODELS, context_settings={"allow_extra_args": True})
 def listen(
+    context: typer.Context,
     run: RunOrFolder,
     source: Annotated[
         str,
@@ -61,8 +62,8 @@ def listen(
     from earmark.runs.threshold_overrides import ThresholdOverrides
     from earmark.workspace.settings_file import read_settings
 
-    if "://" in run:  # An error about the run would repeat it, password and all.
-        raise InputError("Give the run first, and then the source.")
+    if "://" in run or context.args:  # The usual errors would repeat a URL, password and all.
+        raise InputError("Give a run, and then one source. For several, start several commands.")
     if station is not None and not (station.strip() and station.isprintable()):
         raise InputError("--station takes a name.")
     workspace = open_workspace(folder)

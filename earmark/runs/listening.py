@@ -61,6 +61,9 @@ class StoredEvents(Output):
             ended = Event(event.start_s, event.end_s, event.label, event.score)
             self.log.add_event(event.clock_time, ended)
 
+    def end_stretch(self) -> None:
+        self.log.flush()
+
 
 @dataclass(frozen=True)
 class Listener:

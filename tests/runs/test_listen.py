@@ -211,6 +211,7 @@ def test_mistakes_are_named(earmark, run, pipe_in, tmp_path):
     assert "hunter2" not in refusal(run, "admin:hunter2@camera") + refusal(
         "rtsp://a:hunter2@b", run
     )
+    assert "hunter2" not in refusal(run, "-", "rtsp://a:hunter2@b")
     pipe_in([b"not audio" * 99])
     assert "--webhook should be" in refusal(run, "-", "--webhook", "localhost:1")
     (tmp_path / "events.csv").write_text("my,own,table\n")
