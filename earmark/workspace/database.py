@@ -1,27 +1,31 @@
 """An in-memory DuckDB with views over the Parquet files that the manifest lists.
 
 It holds no data, so a query never blocks a crawl. Each query gets a new catalog, with only the
-views that DuckDB's parser finds in it.
+views that DuckDB's parser finds in it. DuckDB is imported late: `detect` on files needs none.
 """
+
+from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import duckdb
 import pyarrow as pa
 
 from earmark import sql
-from earmark.errors import InputError, did_you_mean
-from earmark.workspace import versions
+from earmark.errors import InputError
+from earmark.workspace import query_errors, versions
 from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas import SCHEMAS, TABLES_WITH_NEW_COLUMNS
 from earmark.workspace.store import Snapshot, Store
+
+if TYPE_CHECKING:
+    import duckdb
 
 QueryRunner = Callable[[str], pa.Table]
 """Runs the query of `sql/queries` with this name."""
@@ -31,7 +35,6 @@ _CONFIG: dict[str, Any] = {
     "temp_directory": "",
     "python_enable_replacements": False,
 }
-_INVALID_SQL = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException)
 _SCHEMA_NAMES = ("stored", "stored_recent", "recent")
 _PYTHON_LABEL_KEY = "earmark_label_key"
 # NUL ends an SQL string, and `sql --views` must not print an escape sequence to a terminal.
@@ -59,6 +62,8 @@ def query_runner(workspace: WorkspaceDir, names: Iterable[str]) -> Iterator[Quer
 
 def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
     """Run a user's SQL. An error in it becomes a short `InputError`."""
+    import duckdb
+
     try:
         with connect(workspace, text) as connection:
             if not connection.extract_statements(text):
@@ -66,13 +71,15 @@ def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
             result = connection.sql(text)
             return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
-        cause = " ".join(str(error).partition("\n\n")[0].splitlines())
-        # DuckDB's own suggestion would come from just the views that were created for this query.
-        if unknown := re.search(r'Table with name "?(.+?)"? does not exist', cause):
-            name, views = unknown[1], sql.folder("views")
-            where = " in that schema" * (name.lower() in views)
-            cause = f'No view "{name}"{where}.{did_you_mean(name, views)}'
-        raise InputError(f"{cause}\n`earmark sql` lists the views and reports.") from None
+        message = query_errors.explain(str(error), text, partial(columns_of, workspace))
+        raise InputError(message) from None
+
+
+def columns_of(workspace: WorkspaceDir, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The columns of some views or named reports, with their types. No query is run."""
+    with connect(workspace, "; ".join(f"FROM {name}" for name in names)) as connection:
+        bound = {name: connection.sql(f"FROM {name}") for name in names}
+        return {n: dict(zip(r.columns, map(str, r.types), strict=True)) for n, r in bound.items()}
 
 
 @contextmanager
@@ -88,6 +95,8 @@ def _as_keyboard_interrupt(connection: duckdb.DuckDBPyConnection) -> Iterator[No
 
 
 def _new_instance() -> duckdb.DuckDBPyConnection:
+    import duckdb
+
     connection = duckdb.connect(config=_CONFIG)
     connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
     return connection
@@ -120,6 +129,8 @@ def connect(
     open_empty: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]] = _new_instance,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with the views that the statements in `text` need, or with all of them."""
+    import duckdb
+
     with (
         definitions(workspace, text, parameters, portable=False) as statements,
         open_empty() as connection,
@@ -132,7 +143,8 @@ def connect(
         except duckdb.Error as error:
             if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
                 raise KeyboardInterrupt from None
-            if not isinstance(error, _INVALID_SQL):
+            bad_sql = duckdb.ParserException | duckdb.CatalogException | duckdb.BinderException
+            if not isinstance(error, bad_sql):
                 workspace.store.check_files()  # A damaged file gets a clearer error.
             raise
 

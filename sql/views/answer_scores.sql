@@ -1,5 +1,8 @@
 -- Each taught version's test: the score of every answer, from a model not trained on that answer.
--- `scored_version` is that version itself, the one before it, or the best one until then.
+--   scored_version: that version itself, the one before it, or the best one until then
+--   file, correct, answer_id, recording: as in `answers`
+--   score: the highest of the label's scores in the span
+--   threshold, detected: the label's threshold in this test, and whether the score reaches it
 SELECT
     tested.run, run_version, coalesce(earlier_version, run_version) AS scored_version,
     file, start_s, end_s, label, correct, score, threshold, score >= threshold AS detected,

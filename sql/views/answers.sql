@@ -1,5 +1,15 @@
 -- The user's answers that each run is taught with. One that was replaced or taken back is not here.
 -- A later batch replaces an answer by overlapping half of the shorter span, with the same label.
+--   file: the user's recording, where it was when the answer was given
+--   correct: true for "yes, the sound is there"
+--   batch: the use of `teach` or `review` that gave it, for `teach --undo`
+--   origin: the file or folder that was given to `teach`, or `review`
+--   answered_at: when it was stored
+--   answer_id: a number that rises with time
+--   recording: the hash of the user's file
+--   adds_label: whether the label is the user's own, which the run's dataset lacked
+--   audio: the copy of the span and its context, relative to the workspace
+--   audio_start_s, audio_end_s: where that copy lies in the user's file
 WITH standing AS (
     SELECT *, label_key(label) AS key
     FROM stored.answers

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from earmark.report import query_truth_study, weak_label_study
 from earmark.report.queries import Context, ReportReader
-from earmark.report.sections import data, detections, evaluation, training
+from earmark.report.sections import data, detections, evaluation, monitoring, training
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,11 @@ class ReportSection:
 
 SECTIONS = (
     ReportSection("trend", "Is it getting better?", training.gather_trend),
+    ReportSection("monitoring", "Events, night by night", monitoring.gather_monitoring),
     ReportSection("expected", "What to expect", evaluation.gather_expected),
     ReportSection("runs", "Runs", evaluation.gather_runs),
+    ReportSection("nights", "Nightly downloads", data.gather_nights),
+    ReportSection("crawl", "Fetched and lost", data.gather_crawl),
     ReportSection("studies", "Studies", weak_label_study.gather_section),
     ReportSection("training", "Training", training.gather_training),
     ReportSection("labels", "AP per label", evaluation.gather_labels),
@@ -33,7 +36,5 @@ SECTIONS = (
     ReportSection("listeners", "Listeners", data.gather_listeners),
     ReportSection("audit", "Suspect labels", data.gather_audit),
     ReportSection("history", "Runs over time", training.gather_history),
-    ReportSection("crawl", "Fetched and lost", data.gather_crawl),
-    ReportSection("nights", "Night by night", data.gather_nights),
     ReportSection("datasets", "Datasets", data.gather_datasets),
 )
