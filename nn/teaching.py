@@ -25,13 +25,14 @@ _GUARD = 2  # Segments on each side of an answer, where its sound may go on.
 
 _STEPS, _WARM_UP_STEPS, _RATE, _WEIGHT_DECAY = 150, 15, 1e-2, 0.05
 # The examples of each kind in a batch.
-_N_ANSWERED, _N_CONTEXT, _N_REPLAYED_POSITIVES, _N_REPLAYED_OTHERS = 96, 48, 38, 116
+_N_ANSWERED, _N_CONTEXT, _N_REPLAYED_POSITIVES, _N_REPLAYED_OTHERS = 128, 200, 32, 64
 _ANSWER_PRIOR = 20  # With this many answers, they and their context get half of their places.
 _MIXUP, _CONTEXT_MIXUP = 0.5, 0.8  # The most of a negative in a blend, and how often it is context.
 _NOISE = 0.3, 1.0  # With no "yes", and with many. In the units of `probe_training`.
 _YES_PRIOR = 0.5  # With this many answers of "yes", a label's two losses weigh the same.
 _MARGIN, _SQUARED_LOSS_WEIGHT = 1.0, 0.1  # The first is in logits.
 _NEW_LABEL_LOGIT = -5.0
+_ALIKE_SHARE = 0.03  # Of the replay: those nearest to a new label's examples.
 
 Weights = dict[str, Tensor]
 Targets = NDArray[np.int8]
@@ -172,6 +173,12 @@ class _TrainingSet:
         self._is_replayed = torch.arange(len(self._segments)) < n_replayed
         self.targets = torch.cat([F.pad(replay.targets, (0, n_new), value=NEGATIVE), targets])
         self.answered = F.pad(weights, (n_replayed, 0))
+        # The crawl may hold a new label's sound unlabelled, which must not be learnt as absent.
+        is_unlabelled = (replay.targets != POSITIVE).all(1)
+        for label in range(replay.targets.shape[1], targets.shape[1]):
+            prototype = self._segments[self.targets[:, label] == POSITIVE].sum(0)
+            likeness = (replayed @ prototype).where(is_unlabelled, -torch.inf)
+            self.targets[likeness.topk(int(_ALIKE_SHARE * n_replayed)).indices, label] = UNKNOWN
 
     def batches(self, noise: float) -> Iterator[tuple[Tensor, Tensor]]:
         """Each step's rows, and their segments after mixup with a negative and added noise."""

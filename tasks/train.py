@@ -11,11 +11,12 @@ from earmark.orchestration.executors import device, executor_for, files_outside
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
 from earmark.progress import ProgressCallback, pluralise, progress
-from earmark.runs import training
+from earmark.runs import answers, training
 from earmark.runs.teaching_plan import TeachingPlan, plan_teaching
 from earmark.runs.training_plan import TrainingInputs, TrainingPlan, plan_training, validate
 from earmark.tasks.audio_plan import require_features, require_fingerprints
 from earmark.tasks.results import Output
+from earmark.workspace.schemas.teaching import Answer
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
@@ -35,6 +36,7 @@ def train(job: Job, inputs: TrainingInputs, *prepared: Output) -> Version:
     require_features(job, [*plan.train_audio, *plan.val], plan.spec)
     with job.stage("train", inputs.dataset.name), _reserved(job, {inputs.name: inputs.settings}):
         _log_exclusions(plan)
+        _warn_of_lost_answers(job, inputs.name, plan.answers)
         if same := plan.identical_run(workspace):
             log.info("%s was trained on exactly this, so its weights are copied.", same.version)
             return training.copy_run(workspace, plan, same)
@@ -51,6 +53,7 @@ def teach(job: Job, run: str) -> Version:
 def _teach(job: Job, plan: TeachingPlan) -> Version:
     name = plan.base.version.name
     with job.stage("teach", name), _reserved(job, {name: plan.base.config.settings}):
+        _warn_of_lost_answers(job, name, plan.answers)
         return training.teach(job.workspace, plan, device(job))
 
 
@@ -105,6 +108,14 @@ def _reserved(job: Job, runs: Mapping[str, TrainSettings]) -> Iterator[None]:
             locks.enter_context(job.workspace.lock(f"run {name}", if_busy=busy))
             budget.reserve(_COPIES_OF_WEIGHTS * weight_bytes, f"Training {name}")
         yield
+
+
+def _warn_of_lost_answers(job: Job, name: str, used: Sequence[Answer]) -> None:
+    if (count := len(answers.current(job.workspace, name)) - len(used)) > 0:
+        lost = pluralise(
+            count, "answer[s] [has|have] lost [its|their] audio, and [is|are] left out"
+        )
+        log.warning("%s. See `earmark status`.", lost)
 
 
 def _log_exclusions(plan: TrainingPlan, prefix: str = "") -> None:

@@ -23,7 +23,8 @@ _TITLE_PATTERNS = {
     "id": ["(clip)?id"],
     "group": ["group(id)?"],
     **{name: [name] for name in ("split", "marks", "channel")},
-    "correct": ["(is)?correct"],  # Of a user's answers.
+    "correct": ["(is)?correct"],  # These two are of a user's answers.
+    "adds_label": ["addslabel"],
     # Columns of Raven's selection tables.
     **{name: [f"{normalise_title(name)}s?"] for name in ("selection", "File Offset", "End File")},
 }
@@ -49,8 +50,13 @@ _HEADERLESS = {
 RowSource = Callable[[], Iterable[Sequence[str]]]
 
 
-def find_header(path: Path, text: str) -> tuple[CsvHeader, list[str]]:
-    """The header and its original titles, which DCASE lists and Audacity tracks do not have."""
+def find_header(
+    path: Path, text: str, needed: tuple[str, str] = ("source", "labels")
+) -> tuple[CsvHeader, list[str]]:
+    """The header and its original titles, which DCASE lists and Audacity tracks do not have.
+
+    `needed` is how an error names the columns of the audio and of the labels.
+    """
     hint = ""
     for line, delimiter, titles in header_candidates(text):
         indices = _match_columns(titles)
@@ -58,13 +64,13 @@ def find_header(path: Path, text: str) -> tuple[CsvHeader, list[str]]:
         if has_audio and has_labels:
             return CsvHeader(line, delimiter, _column_names(path, line, titles, indices)), titles
         if (has_audio or has_labels) and not any(map(_TIMES.fullmatch, titles)):
-            hint = hint or f" Line {line} lacks {'labels' if has_audio else 'source'}."
+            hint = hint or f" Line {line} lacks {needed[has_audio]}."
     for row, names in _HEADERLESS.items():
         if not hint and re.search(row, text[:100_000], re.MULTILINE):
             return CsvHeader(0, "\t", names), []
     raise InputError(
-        f"{path} has no header row with the columns source, labels.{hint} Only DCASE's lists and "
-        "Audacity's label tracks, whose cells are separated by tabs, need none."
+        f"{path} has no header row with the columns {', '.join(needed)}.{hint} Only DCASE's lists "
+        "and Audacity's label tracks, whose cells are separated by tabs, need none."
     )
 
 

@@ -73,6 +73,11 @@ class AudioResolver:
             )
         return beside or here
 
+    def file_only(self, name: str) -> Clip:
+        if not (file := self.file(name)):
+            raise BadRow(f"no file {self._folder / name}" if name else "file is empty")
+        return file
+
     def file_or_item(self, name: str) -> Clip:
         return self.file(name) or self.item(name)
 

@@ -3,6 +3,7 @@
 `import csv` makes clips of them, and `events` stores them as ground-truth event times.
 """
 
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,11 +31,14 @@ from earmark.datasets.csv_cells import (
 from earmark.datasets.csv_io import Columns, CsvHeader, normalise_title, parse_rows, raw_rows
 from earmark.datasets.manifest import span_id
 from earmark.errors import InputError
+from earmark.progress import pluralise
 from earmark.text_files import read_text
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
 from earmark.workspace.label_keys import strip_invisible
 from earmark.workspace.schemas.datasets import Clip, ReferenceEvent
+
+log = logging.getLogger(__name__)
 
 Parsed = TypeVar("Parsed")
 
@@ -49,11 +53,12 @@ class _AnnotationFile:
     titles: list[str]
 
     @classmethod
-    def read(cls, path: Path, is_track: bool) -> "_AnnotationFile":
+    def read(cls, path: Path, is_track: bool, are_answers: bool) -> "_AnnotationFile":
         text = read_text(path)
         if is_track and not text.strip():
             return cls(path, "", CsvHeader(0, "\t", []), [])
-        header, titles = find_header(path, text)
+        needed = ("file", "label") if are_answers else ("source", "labels")
+        header, titles = find_header(path, text, needed)
         if is_track and "selection" in header.names and not any(raw_rows(text, header)):
             text = ""  # A Raven table with no selection.
         return cls(path, text if titles else _FREQUENCIES.sub("", text), header, titles)
@@ -94,9 +99,10 @@ def read_annotations(
         )
         if not files:
             raise InputError(f"{path} has no label tracks (*.txt). For audio, use `import folder`.")
+    files = files if is_folder else [path]
     tables = [
-        _AnnotationFile.read(file, is_track=is_folder or file.name.endswith(".labels.txt"))
-        for file in (files if is_folder else [path])
+        _AnnotationFile.read(file, is_folder or file.name.endswith(".labels.txt"), are_answers)
+        for file in (_edited(files) if are_answers else files)
     ]
 
     def column(name: str) -> set[str]:
@@ -107,6 +113,36 @@ def read_annotations(
     )
     labels = LabelCodec(lambda: column("labels"), known_labels)
     return [r for each in tables for r in _parse_file(each, resolver, labels, parse, are_answers)]
+
+
+def _edited(tracks: Sequence[Path]) -> list[Path]:
+    """A track that is as `detect` wrote it has not been checked, so it holds no answers."""
+    index = track_index.read(tracks[0].parent)
+    edited = [
+        track
+        for track in tracks
+        if track.name not in index
+        or index[track.name].written != track_index.digest(read_text(track))
+    ]
+    if count := len(tracks) - len(edited):
+        unedited = "track[s] [is|are] as `detect` wrote [it|them], and [is|are] passed over"
+        log.warning("%s.", pluralise(count, unedited))
+    return edited
+
+
+def _require_column_correct(table: _AnnotationFile, labels_are_answers: bool) -> None:
+    if "correct" in (names := table.header.names):
+        return
+    where, rows = f"{table.path}, line {table.header.line}", list(table.rows())
+    for at, title in enumerate(table.titles):
+        cells = {row[at].casefold() for row in rows if at < len(row)}
+        if not names[at] and cells & {"no", "n", "false"}:
+            raise InputError(f'{where}: "{title}" seems to hold answers. Title it correct.')
+    if not labels_are_answers:
+        raise InputError(
+            f"{where}: there is no column titled correct. Add it, and write yes or no in the rows "
+            "that you have listened to."
+        )
 
 
 def _parse_file(
@@ -121,15 +157,14 @@ def _parse_file(
         return [parse(resolver.for_track(path), dict.fromkeys(COLUMN_NAMES, ""))]
     reject_unmapped_time_columns(path, table.header, table.titles, table.rows)
     audio_of = _audio_finder(table, resolver)
+    if are_answers and table.source_title not in ("", "beginpath", "beginfile"):
+        audio_of = resolver.file_only
     is_raven = "selection" in names and "start" in names
     # Annotators mark a sound first and name it later, so here an empty label is not background.
     needs_labels = is_raven or not table.titles
     selections: set[tuple[str, Clip]] = set()
-    if are_answers and not (needs_labels or "correct" in names):
-        raise InputError(
-            f"{path}, line {table.header.line}: there is no column titled correct. Add it, and "
-            "write yes or no in the rows that you have listened to."
-        )
+    if are_answers:
+        _require_column_correct(table, labels_are_answers=needs_labels)
 
     def parse_row(cells: Cells) -> list[Parsed]:
         if are_answers and "correct" in names and not strip_invisible(cells["correct"]).strip():

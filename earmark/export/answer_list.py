@@ -18,9 +18,10 @@ def write(workspace: WorkspaceDir, answers: Sequence[Answer], folder: Path) -> N
     codec = LabelCodec(lambda: (answer.label for answer in answers))
     with (folder / "answers.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["file", "start_s", "end_s", "label", "correct"])
+        writer.writerow(["file", "start_s", "end_s", "label", "correct", "adds_label"])
         for each in answers:
             span = each.start_s, min(each.end_s, each.audio_end_s)
             times = (round(seconds - each.audio_start_s, 3) for seconds in span)
             label = escape_formula(codec.write((each.label,)))
-            writer.writerow([each.audio, *times, label, "yes" if each.correct else "no"])
+            flags = ("yes" if flag else "no" for flag in (each.correct, each.adds_label))
+            writer.writerow([each.audio, *times, label, *flags])

@@ -8,7 +8,7 @@ from earmark.runs import saved_model
 from earmark.workspace import WorkspaceDir, database, versions
 from earmark.workspace.filesystem import DirCache
 
-QUERIES = ("completed_downloads", "required_local_files", "run_folders")
+QUERIES = ("completed_downloads", "required_local_files", "run_folders", "answer_audio")
 DOWNLOADS = "downloads"
 
 
@@ -63,6 +63,14 @@ def find_missing_with(workspace: WorkspaceDir, ask: database.QueryRunner) -> lis
             "files of your own",
             sorted(path for path in imported if not (root / path).exists()),
             "Put them back, or import them again from where they are now.",
+        ),
+        MissingFiles(
+            "audio of answers",
+            sorted(
+                copy for copy in distinct("answer_audio", "audio") if not (root / copy).exists()
+            ),
+            "Their answers are not taught. Restore them from a backup, `earmark teach` the same "
+            "files again, or take the answers back with `earmark teach --undo BATCH`.",
         ),
         MissingFiles(
             "weights",

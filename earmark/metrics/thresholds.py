@@ -14,7 +14,7 @@ _PRIOR_CLIPS = 20  # The weight of the mean threshold in shrinkage, as a number 
 _OUTLIER_RATE = 0.1  # The share of background clips assumed to hold some label's sound.
 _SHIFTS = np.linspace(-3, 6, 91)  # Of a threshold by answers, in logits.
 _SOFTNESS = 0.5  # An answer one logit on its right side is an eighth of an error.
-_FINE_TUNED_SHIFT = -0.3  # Learning a label from answers lowers its logits on other audio.
+_FINE_TUNED_SHIFT = -0.5  # Learning a label from answers lowers its logits on other audio.
 _SHIFT_COST = {True: 1.0, False: 0.05}  # In errors for each squared logit, by `is_fine_tuned`.
 
 Floats = NDArray[np.float64]

@@ -5,7 +5,7 @@ from math import isclose
 from statistics import mean
 
 from earmark.maintenance.status import StatusRow, WorkspaceStatus
-from earmark.report import comparison
+from earmark.report import answer_test, comparison
 from earmark.report.formats import small_sample_warning
 from earmark.report.queries import Context, ReportReader, Row, exclude_study_runs
 from earmark.runs.catalog import EXTERNAL
@@ -29,6 +29,7 @@ def gather(reports: ReportReader) -> Context:
         "problems": [row for row in status if _is_problem(row)],
         "failures": failures,
         "run": run,
+        "taught": [test.headline for test in answer_test.of_latest_versions(reports.workspace)],
         "steps": dict(list(_next_steps(status, failures, run).items())[:_MAX_STEPS]),
     }
 

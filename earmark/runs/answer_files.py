@@ -1,24 +1,26 @@
 """Reading answers: `detect`'s CSV with a column `correct`, label tracks, or example folders."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from earmark.audio.decode import UnreadableAudioError
 from earmark.audio.resample import Recording
 from earmark.datasets import files
 from earmark.datasets.annotations import read_annotations
-from earmark.datasets.csv_cells import BadRow, Cells
+from earmark.datasets.csv_cells import BadRow, Cells, parse_int
 from earmark.errors import InputError, did_you_mean
-from earmark.runs import saved_model
-from earmark.runs.answers import NewAnswer, span_key
+from earmark.runs import event_audio, saved_model
+from earmark.runs.answers import NewAnswer
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.detect_files import display_name, open_recording
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.label_keys import label_key, strip_invisible
 from earmark.workspace.schemas.datasets import Clip
 
-BACKGROUND = "background"  # A folder of examples with this name holds none of the labels.
+BACKGROUND = "background"  # An example or a label track's span with this name holds no label.
 _VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
 _VERDICTS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _ROUNDING_S = 0.1  # A span may end this far past its recording.
@@ -31,11 +33,14 @@ class AnswerReader:
         self._workspace, self._run, self._channel = workspace, run, channel
         self._labels = {label_key(label): label for label in run.config.labels}
         self._open = cache(open_recording)
-        self._answers: dict[str, NewAnswer] = {}
+        self._answers: dict[tuple[str, str], list[NewAnswer]] = defaultdict(list)
+        self._background: list[tuple[Recording, float, float]] = []
 
     def read(self, paths: Sequence[Path]) -> list[NewAnswer]:
         for path in paths:
-            if path.is_dir() and not _holds_only_tracks(path):
+            if (path / event_audio.LIST_NAME).is_file():  # As `listen --save` writes it.
+                self._read_list(path / event_audio.LIST_NAME)
+            elif path.is_dir() and not _holds_only_tracks(path):
                 self._read_examples(path)
             elif path.suffix.lower() in files.AUDIO_SUFFIXES:
                 raise InputError(
@@ -43,31 +48,32 @@ class AnswerReader:
                     "the folder above that. Or answer about it with `earmark review`."
                 )
             else:
-                labels = list(self._labels.values())
-                read_annotations(path, self._workspace, self._read_row, labels, are_answers=True)
+                self._read_list(path)
+        for span in self._background:  # Last, so that it counts for the labels that were added.
+            for label in self._labels.values():
+                with suppress(BadRow):  # A yes for that span stands.
+                    self._add(NewAnswer(*span, label, correct=False))
         if not self._answers:
             raise InputError(
                 f"{', '.join(map(str, paths))} holds no answer. Write yes or no under correct."
             )
-        return list(self._answers.values())
+        return [answer for track in self._answers.values() for answer in track]
+
+    def _read_list(self, path: Path) -> None:
+        read_row = partial(self._read_row, is_track=path.suffix.lower() not in (".csv", ".tsv"))
+        labels = list(self._labels.values())
+        read_annotations(path, self._workspace, read_row, labels, are_answers=True)
 
     def _read_examples(self, root: Path) -> None:
-        by_label = files.label_folders(root)
-        is_background = {
-            name: label_key(name) == BACKGROUND and BACKGROUND not in self._labels
-            for name in by_label
-        }
-        # Background comes last, so that it is a "no" for the labels that the others add too.
-        for name in sorted(by_label, key=is_background.__getitem__):
-            for path in by_label[name]:
+        for name, paths in files.label_folders(root).items():
+            for path in paths:
                 try:
-                    recording, correct = self._recording(path), not is_background[name]
-                    for label in [self._label(name, True)] if correct else self._labels.values():
-                        self._add(NewAnswer(recording, 0.0, recording.duration_s, label, correct))
+                    recording = self._recording(path, self._channel)
+                    self._add_example(recording, 0.0, recording.duration_s, name)
                 except BadRow as error:
                     raise InputError(f"{root}: {error}.") from None
 
-    def _read_row(self, clip: Clip, cells: Cells) -> None:
+    def _read_row(self, clip: Clip, cells: Cells, is_track: bool) -> None:
         verdict = strip_invisible(cells["correct"]).strip().casefold()
         if (correct := _VERDICTS.get(verdict or "yes")) is None:
             raise BadRow(f"correct ({cells['correct']}) should be yes, no, or blank for no answer")
@@ -77,9 +83,11 @@ class AnswerReader:
             return  # An empty track.
         if not clip.path or clip.item_id != clip.path:
             raise BadRow(f"{clip.item_id} is no file on this machine, which an answer needs")
-        if cells["start"] and not cells["end"]:
-            raise BadRow("has a start and no end")
-        recording = self._recording(Path(clip.path))
+        if bool(cells["start"]) != bool(cells["end"]):
+            raise BadRow("needs both a start and an end, or neither for the whole file")
+        # Raven writes channel 1 for a mean of channels too.
+        channel = parse_int(cells, "channel") if cells["selection"] and cells["channel"] else 1
+        recording = self._recording(Path(clip.path), channel if channel > 1 else self._channel)
         start_s, length_s = clip.start_s or 0.0, recording.duration_s
         end_s = length_s if clip.end_s is None else clip.end_s
         if start_s >= length_s or end_s > length_s + _ROUNDING_S:
@@ -87,13 +95,23 @@ class AnswerReader:
                 f"{start_s:g} to {end_s:g} s is outside {recording.path.name}, "
                 f"which lasts {length_s:.1f} s"
             )
+        span = recording, start_s, min(end_s, length_s)
         for name in clip.labels:
-            label = self._label(name, may_add=not verdict)
-            self._add(NewAnswer(recording, start_s, min(end_s, length_s), label, correct))
+            if is_track and not verdict:
+                self._add_example(*span, name)
+            else:
+                may_add = _VERDICTS.get(cells["adds_label"].casefold(), False)
+                self._add(NewAnswer(*span, self._label(name, may_add), correct))
 
-    def _recording(self, path: Path) -> Recording:
+    def _add_example(self, recording: Recording, start_s: float, end_s: float, name: str) -> None:
+        if label_key(name) == BACKGROUND and BACKGROUND not in self._labels:
+            self._background.append((recording, start_s, end_s))
+        else:
+            self._add(NewAnswer(recording, start_s, end_s, self._label(name, may_add=True), True))
+
+    def _recording(self, path: Path, channel: int | None) -> Recording:
         try:
-            return self._open(path, self._channel)
+            return self._open(path, channel)
         except UnreadableAudioError as reason:
             raise BadRow(f"{display_name(str(path))} {reason}") from None
 
@@ -115,11 +133,17 @@ class AnswerReader:
         return self._labels[key]
 
     def _add(self, answer: NewAnswer) -> None:
-        if self._answers.setdefault(span_key(answer), answer).correct != answer.correct:
-            raise BadRow(
-                f'"{answer.label}" from {answer.start_s:g} to {answer.end_s:g} s of '
-                f"{answer.recording.path.name} is answered both yes and no"
-            )
+        """Two answers that share half of the longer span must agree."""
+        track = self._answers[answer.recording.sha256, answer.label]
+        for other in (each for each in track if each.correct != answer.correct):
+            shared_s = min(answer.end_s, other.end_s) - max(answer.start_s, other.start_s)
+            if 2 * shared_s >= max(each.end_s - each.start_s for each in (answer, other)):
+                raise BadRow(
+                    f'"{answer.label}" from {answer.start_s:g} to {answer.end_s:g} s of '
+                    f"{answer.recording.path.name} is answered both yes and no"
+                )
+        if answer not in track:
+            track.append(answer)
 
 
 def _holds_only_tracks(folder: Path) -> bool:

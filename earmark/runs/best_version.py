@@ -32,7 +32,7 @@ def resolve(workspace: WorkspaceDir, reference: str) -> Version:
 
 
 def choose(workspace: WorkspaceDir, name: str) -> Best:
-    """Only a version that has its weights can be the best. A tie goes to the newer."""
+    """A tie goes to the newer version."""
     latest = versions.resolve(workspace, "run", name)
     known = _Versions(workspace, name)
     references = known.usable(database.rows(workspace, sql.query("reference_scores"), run=name))
@@ -44,7 +44,7 @@ def choose(workspace: WorkspaceDir, name: str) -> Best:
         if top and row["map_high"] is not None and row["map_high"] < top["map"]
     }
 
-    tested = known.usable(database.rows(workspace, sql.query("answer_errors"), **latest.columns))
+    tested = known.usable(database.rows(workspace, sql.query("answer_errors"), run=name))
     if trusted := [
         row
         for row in tested
@@ -63,7 +63,7 @@ def choose(workspace: WorkspaceDir, name: str) -> Best:
         and known.untaught_key(newest) not in clearly_worse
     ):
         number = newest  # A MAP over shared labels does not count the ones that were added.
-    elif known.has_weights(latest.number) and (
+    elif known.can_be_best(latest.number) and (
         known.untaught_key(latest.number) == known.untaught_key(number)
     ):
         number = latest.number
@@ -81,12 +81,16 @@ class _Versions:
             for row in database.rows(workspace, sql.query("run_folders"))
             if row["run"] == name
         }
+        retracted = database.rows(workspace, sql.query("retracted_versions"), run=name)
+        self._retracted = {row["run_version"] for row in retracted}
 
-    def has_weights(self, number: int) -> bool:
-        return number in self._folders and saved_model.is_complete(self._folders[number])
+    def can_be_best(self, number: int) -> bool:
+        """Not without its weights, nor if it was taught an answer that has been taken back."""
+        is_stored = number in self._folders and saved_model.is_complete(self._folders[number])
+        return is_stored and number not in self._retracted
 
     def usable(self, rows: Sequence[Row]) -> list[Row]:
-        return [row for row in rows if self.has_weights(row["run_version"])]
+        return [row for row in rows if self.can_be_best(row["run_version"])]
 
     def untaught_key(self, number: int) -> str:
         untaught = saved_model.read(self._folders[number]).untaught

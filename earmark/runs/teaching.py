@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from earmark.errors import InputError
-from earmark.metrics.thresholds import follow_answers
+from earmark.metrics.thresholds import DEFAULT_THRESHOLD, follow_answers
 from earmark.nn import teaching as fine_tuning
 from earmark.nn.models import Tagger
 from earmark.nn.segment_labels import Projection
@@ -60,7 +60,7 @@ def teach(
     column = np.array([columns[label_key(answer.label)] for answer in answers], int)
     correct, folds = np.array([answer.correct for answer in answers], bool), _folds(answers)
     n_new = len(labels) - len(config.labels)
-    start = np.array([*config.thresholds, *[np.median(config.thresholds)] * n_new])
+    start = np.array([*config.thresholds, *[DEFAULT_THRESHOLD] * n_new])
 
     audio = AnswerAudio(workspace, answers, config.spec, device)
     is_tuned = bool(untaught.replay)
@@ -74,16 +74,22 @@ def teach(
 
     # An answer's own fold has no part in the threshold that it is tested at.
     without = {fold: thresholds_from(folds != fold) for fold in set(folds.tolist())}
+    thresholds = thresholds_from(np.ones(len(answers), bool))
+    is_learnt = (audio.scores(model, labels, answers) >= thresholds[column]) == correct
     tested = [
-        AnswerScore(None, answer.answer_id, span_key(answer), score, without[fold][its_column])
-        for answer, score, fold, its_column in zip(answers, scores, folds, column, strict=True)
+        AnswerScore(
+            *(None, answer.answer_id, span_key(answer), scores[at]),
+            threshold=without[folds[at]][column[at]],
+            is_learnt=bool(is_learnt[at]),
+        )
+        for at, answer in enumerate(answers)
     ]
     for earlier in _earlier_versions(workspace, untaught.name):
         with suppress(InputError):  # Its weights are damaged, or its code may not be run.
             tested += _scores_of(workspace, earlier, answers, device)
     taught = {
         "labels": labels,
-        "thresholds": tuple(thresholds_from(np.ones(len(answers), bool)).tolist()),
+        "thresholds": tuple(thresholds.tolist()),
         "untaught": Untaught(
             key=untaught.key, thresholds=config.thresholds, is_fine_tuned=is_tuned
         ),

@@ -18,6 +18,7 @@ counted AS (
         count(DISTINCT recording) AS recordings,
         count(*) FILTER (was_detected) AS before,
         count(*) FILTER (detected) AS after,
+        count(*) FILTER (is_learnt) AS learnt,
         count(*) FILTER (detected = correct AND was_detected <> correct) AS mended,
         count(*) FILTER (detected <> correct AND was_detected = correct) AS broken
     FROM scores

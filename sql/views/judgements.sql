@@ -3,6 +3,7 @@
 --   rank: the place by score, from 1
 --   truth: `label` is the dataset's own, and `human` and `simulated` are raters' votes
 --   present: whether the sound is there. Null is unjudged
+--   votes: how many votes that rests on
 WITH top AS MATERIALIZED (
     FROM top_segments
 ),

@@ -4,11 +4,14 @@ import csv
 import io
 import shutil
 
+import numpy as np
 import pytest
+import soundfile
 from tone_probe import DOORBELL, FRIDGE, HUM, WHISTLE, heard, make_home, trained, write_scene
 
 from earmark import Workspace
 from earmark.runs import answers, catalog, probe_training
+from earmark.runs.answer_files import AnswerReader
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +74,7 @@ def test_answers_outlive_their_files_and_every_night_trains_on_them(
     shutil.rmtree(home)
     earmark("gc")
     earmark("pipeline")
+    assert "tagger@2 on your own answers: false alarms" in workspace.report.read_text()
     assert rows("SELECT max(run_version) FROM runs") == [(2,)]  # It is what the night would make.
 
     said = earmark("train", "web", "--name", "tagger", "--seed", "1", "--replace").out
@@ -93,6 +97,7 @@ def test_a_later_answer_replaces_an_earlier_one_until_it_is_taken_back(
     current = "SELECT batch, correct, label FROM answers ORDER BY answer_id"
     assert rows(current) == [(1, False, "whistle, shrill"), (2, True, "whistle, shrill")]
     earmark("teach", "--undo", "2")
+    assert catalog.find(workspace, "tagger@best").version.number != 3
     assert rows(current) == [(1, False, "whistle, shrill")] * 2
     assert "no answers" in earmark("teach", "--undo", "1").out
     first, last = (catalog.find(workspace, f"tagger@{number}") for number in (1, 5))
@@ -118,6 +123,9 @@ def test_a_folder_of_examples_adds_a_label(earmark, workspace, tmp_path):
         ("=door bell", 1),
         ("whistle, shrill", 3),
     ]
+    earmark("export", "tagger", tmp_path / "out", "--as", "answers")
+    untaught = AnswerReader(workspace, catalog.find(workspace, "tagger@1"), None)
+    assert len(untaught.read([tmp_path / "out/answers.csv"])) == 6
     assert "no positive test clip: =door bell" in earmark("evaluate", "tagger", "web").out
     earmark("detect", "tagger", new, "--false-alarms-per-hour", "5")
 
@@ -146,11 +154,11 @@ def test_bad_rows_are_named_by_line_and_nothing_is_stored(earmark, workspace, ho
         "gone.wav,1,2,low hum,yes": f"no file {home / 'gone.wav'}",
         "0.wav,1,2,low humm,yes": 'tagger has no label "low humm". Did you mean "low hum"?',
         "0.wav,1,2,low hum,maybe": "correct (maybe) should be yes, no, or blank",
-        "0.wav,3,5,low hum,no": '"low hum" from 3 to 5 s of 0.wav is answered both yes and no',
-        "0.wav,3,,low hum,no": "has a start and no end",
+        "0.wav,3,5.1,low hum,no": '"low hum" from 3 to 5.1 s of 0.wav is answered both yes and no',
+        "0.wav,3,,low hum,no": "needs both a start and an end",
+        "0.wav,,4,low hum,no": "needs both a start and an end",
         "0.wav,3,4,,no": "has no label",
         "broken.wav,1,2,low hum,no": f"{home / 'broken.wav'} ",
-        "https://example.com/a.mp3,1,2,low hum,no": "https://example.com/a.mp3 is no file",
     }
     file = write_answers(home / "bad.csv", "0.wav,3,5,low hum,yes", *causes)
     said = earmark("teach", file, status=2).err
@@ -185,3 +193,35 @@ def test_without_a_replay_only_the_thresholds_follow(earmark, workspace, home):
     assert weights[0] == weights[1]
     (home / "0.wav.labels.txt").write_text("3\t5\tkettle\n")
     assert "can learn a new one" in earmark("teach", home, status=2).err
+
+
+def test_lost_audio_of_answers_is_reported_and_best_stays_taught(earmark, workspace, home):
+    earmark("teach", fridge_answers(home))
+    best = catalog.find(workspace, "tagger@best").version
+    shutil.rmtree(workspace.answers)
+    assert "2 answers have lost their audio" in earmark("teach").err
+    assert "audio of answers" in earmark("status").out
+    assert catalog.find(workspace, "tagger@best").version == best
+
+
+def test_what_nobody_has_checked_is_not_taken_for_answers(earmark, workspace, home, tmp_path):
+    def read(path):
+        found = AnswerReader(workspace, catalog.find(workspace, "tagger"), None).read([path])
+        return [(each.label, each.correct, each.recording.channel) for each in found]
+
+    earmark("detect", "tagger", home / "0.wav", "--format", "raven", "--out", tmp_path / "raven")
+    assert "as `detect` wrote it" in earmark("teach", tmp_path / "raven", status=2).err
+
+    soundfile.write(home / "two.wav", np.tile(soundfile.read(home / "0.wav")[0], (2, 1)).T, 16_000)
+    table = home / "two.Table.1.selections.txt"
+    text = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation\tValid\n1\t2\t3\t5\tlow hum\tno\n"
+    table.write_text(text)
+    assert '"Valid" seems to hold answers' in earmark("teach", table, status=2).err
+    table.write_text(text.replace("Valid", "Correct"))
+    assert read(table) == [("low hum", False, 1)]
+
+    (home / "typed.csv").write_text("0.wav\t3\t5\tlow humm\n")
+    assert "has no label" in earmark("teach", home / "typed.csv", status=2).err
+    write_scene(tmp_path / "saved/2027-01-04/event.wav", HUM)  # As `listen --save` lays it out.
+    write_answers(tmp_path / "saved/events.csv", "2027-01-04/event.wav,3,5,low hum,no")
+    assert read(tmp_path / "saved") == [("low hum", False, None)]

@@ -22,6 +22,7 @@ class ReportSection:
 SECTIONS = (
     ReportSection("trend", "Is it getting better?", training.gather_trend),
     ReportSection("monitoring", "Events, night by night", monitoring.gather_monitoring),
+    ReportSection("answers", "On your own recordings", evaluation.gather_answers),
     ReportSection("expected", "What to expect", evaluation.gather_expected),
     ReportSection("runs", "Runs", evaluation.gather_runs),
     ReportSection("nights", "Nightly downloads", data.gather_nights),

@@ -3,7 +3,7 @@
 from itertools import groupby
 from operator import itemgetter
 
-from earmark.report import charts
+from earmark.report import answer_test, charts
 from earmark.report.charts import Chart
 from earmark.report.queries import Context, ReportReader, Row, exclude_study_runs, group_by
 
@@ -16,6 +16,11 @@ def gather_expected(reports: ReportReader) -> Context | None:
     """Each probe's recall and false alarms at its threshold, by label."""
     runs = group_by(reports.rows("expected"), "run")
     return {"runs": runs} if runs else None
+
+
+def gather_answers(reports: ReportReader) -> Context | None:
+    tests = answer_test.of_latest_versions(reports.workspace)
+    return {"tests": tests} if tests else None
 
 
 def gather_runs(reports: ReportReader) -> Context | None:

@@ -40,3 +40,4 @@ class AnswerScore:
     span: str  # The hash of the answer's recording, times and label.
     score: float
     threshold: float
+    is_learnt: bool | None = None  # Whether the model that was taught all answers gets it right.
