@@ -7,15 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .models import Tagger
+from .probe_weights import HISTORY, LASTING_LOGIT, RELEASE, USUAL_LOGIT, migrate
 from .segment_labels import COMPONENTS, Projection
 
 SMOOTHING = (0.25, 0.5, 0.25)
 """The weights of a segment's logits and of its neighbours' in time."""
-
-_HISTORY = 60  # Segments, so 30 s.
-_USUAL_LOGIT = -5.0  # Of a label, in background that is nothing like it.
-_LASTING_LOGIT = 1.0  # From this median up, the sound itself is taken to be going on.
-_RELEASE = 3  # The slope at which adaptation fades out below that.
 
 
 class Probe(Tagger):
@@ -23,7 +19,7 @@ class Probe(Tagger):
 
     segment_frames = 2
     segment_hop = 1
-    context_hops = _HISTORY + 1
+    context_hops = HISTORY + 1
     eval_chunk_segments = 960
 
     centre: Tensor  # These two are a `Projection`.
@@ -54,8 +50,8 @@ class Probe(Tagger):
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         """The sizes of the projection and of the hidden layer follow the weights."""
-        if "damping" in weights:
-            weights = _from_linear_probe(weights)
+        arrays = migrate({name: tensor.numpy() for name, tensor in weights.items()})
+        weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
         n_hidden, n_components = weights["hidden.weight"].shape
         self.axes = torch.empty(len(self.centre), n_components)
         self.hidden = nn.Linear(n_components, n_hidden, device="meta")
@@ -82,26 +78,6 @@ def background_offset(logits: Tensor) -> Tensor:
     A steady background that half resembles a label raises all of that label's logits, and its
     peaks would be false alarms. A sound that really lasts has a high median, and is left alone.
     """
-    past = F.pad(logits, (0, 0, _HISTORY - 1, 0), value=_USUAL_LOGIT)
-    median = past.unfold(0, _HISTORY, 1).median(dim=2).values
-    return torch.minimum(median - _USUAL_LOGIT, _RELEASE * (_LASTING_LOGIT - median)).clamp(min=0)
-
-
-def _from_linear_probe(old: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Migrate format 1's weights, which were one linear layer, to ones that give the same logits.
-
-    Its whitening becomes a square projection, and x = relu(x) − relu(−x) its hidden layer.
-    """
-    damping, weight = old["damping"], old["output.weight"]
-    axes = (damping @ -damping.T).add_(torch.eye(len(damping))).div_(old["spread"][:, None])
-    identity = torch.eye(len(weight))
-    return {
-        "centre": old["centre"],
-        "axes": axes,
-        "smoothing": torch.tensor([0.0, 1.0, 0.0]),
-        "adaptation": torch.tensor(0.0),
-        "hidden.weight": torch.cat([weight, -weight]),
-        "hidden.bias": torch.zeros(2 * len(weight)),
-        "output.weight": torch.cat([identity, -identity], dim=1),
-        "output.bias": old["output.bias"] + 100 * old["offset"],  # The offset was stored ÷ 100.
-    }
+    past = F.pad(logits, (0, 0, HISTORY - 1, 0), value=USUAL_LOGIT)
+    median = past.unfold(0, HISTORY, 1).median(dim=2).values
+    return torch.minimum(median - USUAL_LOGIT, RELEASE * (LASTING_LOGIT - median)).clamp(min=0)

@@ -214,7 +214,8 @@ def test_what_nobody_has_checked_is_not_taken_for_answers(earmark, workspace, ho
 
     soundfile.write(home / "two.wav", np.tile(soundfile.read(home / "0.wav")[0], (2, 1)).T, 16_000)
     table = home / "two.Table.1.selections.txt"
-    text = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation\tValid\n1\t2\t3\t5\tlow hum\tno\n"
+    text = "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation\tValid\n"
+    text += "1\t2\t3\t5\tlow hum\tno\n"
     table.write_text(text)
     assert '"Valid" seems to hold answers' in earmark("teach", table, status=2).err
     table.write_text(text.replace("Valid", "Correct"))
