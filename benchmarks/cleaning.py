@@ -29,7 +29,8 @@ from earmark.sandbox.design import Design
 from earmark.sandbox.synthetic_datasets import import_list, serve_for_workspace
 from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir, database
-from earmark.workspace.settings import CrawlSettings, JobConfig, TrainSettings
+from earmark.workspace.crawl_settings import CrawlSettings
+from earmark.workspace.settings import JobConfig, TrainSettings
 
 SEEDS = (0, 1, 2)
 MORE_SEEDS = (0, 1, 2, 3, 4)  # For a difference that is smaller than that between two seeds.

@@ -94,7 +94,7 @@ def test_a_new_source_is_in_the_help_and_is_searched_paced_and_known_by_its_link
     script = """
 app(["crawl", "--help"], standalone_mode=False)
 from earmark.sources import client, credentials, rate_limiter, urls
-from earmark.workspace.settings import FetchSettings
+from earmark.workspace.crawl_settings import FetchSettings
 searcher = client.YtDlpClient(FetchSettings(), credentials.Credentials(), Path())
 [hit] = searcher.search(urls.source_named("owl"), "hoot")
 pace = rate_limiter.RateLimiter(None).interval_s(hit.item.source, hit.item.url)

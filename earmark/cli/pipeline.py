@@ -32,8 +32,8 @@ def init(
     """Make a workspace. Name some sounds, and its pipeline builds a tagger for them."""
     from earmark.report.terminal import print_out
     from earmark.sources.urls import source_named
+    from earmark.workspace.crawl_settings import CrawlSettings
     from earmark.workspace.label_keys import spellings
-    from earmark.workspace.settings import CrawlSettings
     from earmark.workspace.settings_file import starter_settings, with_options, write_settings
 
     workspace = open_workspace(folder)

@@ -27,7 +27,7 @@ from earmark.orchestration.build import BUILD
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, ShardTask, prefect_task
 from earmark.progress import ProgressCallback, print_err
-from earmark.workspace.settings import FetchSettings
+from earmark.workspace.crawl_settings import FetchSettings
 
 T = TypeVar("T")
 

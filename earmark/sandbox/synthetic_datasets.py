@@ -16,8 +16,9 @@ from earmark.sandbox.design import Design
 from earmark.sandbox.server import Site, serve
 from earmark.sandbox.world import World
 from earmark.workspace import WorkspaceDir, versions
+from earmark.workspace.crawl_settings import CrawlSettings
 from earmark.workspace.keys import safe_file_name
-from earmark.workspace.settings import CrawlSettings, JobConfig
+from earmark.workspace.settings import JobConfig
 from earmark.workspace.settings_file import write_settings
 from earmark.workspace.versions import Version
 

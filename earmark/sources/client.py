@@ -23,7 +23,7 @@ from earmark.sources.failures import Failure, classify
 from earmark.sources.sandbox_extractors import EXTRACTORS
 from earmark.sources.source import Item, SearchResult, Source
 from earmark.sources.urls import SOURCES
-from earmark.workspace.settings import FetchSettings
+from earmark.workspace.crawl_settings import FetchSettings
 
 _LIVE = ("is_live", "is_upcoming", "post_live")
 _DISK_ERROR = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)

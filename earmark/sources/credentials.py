@@ -9,8 +9,8 @@ from earmark.errors import AccessError, InputError
 from earmark.sources.urls import has_valid_host
 from earmark.text_files import read_text
 from earmark.workspace import WorkspaceDir
+from earmark.workspace.crawl_settings import FetchSettings
 from earmark.workspace.keys import key_of
-from earmark.workspace.settings import FetchSettings
 
 _COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
 _PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s#?\[\]\\]*@)?[\w.\[\]:-]+/?")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from earmark.workspace.settings import DEFAULT_LIMIT, CrawlSettings, preset_rules
+from earmark.workspace.crawl_settings import DEFAULT_LIMIT, CrawlSettings, preset_rules
 from earmark.workspace.settings_file import with_options
 
 _ASSUMED_DURATION_S = 60  # For a video whose length is not known until it arrives.

@@ -15,8 +15,9 @@ from earmark.sources.rate_limiter import RateLimiter
 from earmark.studies.design import Study
 from earmark.studies.query_truth import QueryTruthStudy
 from earmark.workspace import WorkspaceDir
+from earmark.workspace.crawl_settings import FetchSettings
 from earmark.workspace.schemas.datasets import ResolvedClip
-from earmark.workspace.settings import FetchSettings, TrainSettings
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 _MEAN_VIDEO_S = 111  # The mean in the paper's crawl.

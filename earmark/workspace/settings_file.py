@@ -16,7 +16,8 @@ from earmark.errors import InputError
 from earmark.workspace import filesystem
 from earmark.workspace.background_searches import searches_without
 from earmark.workspace.directory import WorkspaceDir
-from earmark.workspace.settings import Settings, SettingsSection, TrainSettings
+from earmark.workspace.settings import Settings, TrainSettings
+from earmark.workspace.settings_section import SettingsSection
 
 AnySection = TypeVar("AnySection", bound=SettingsSection)
 SECTIONS: dict[str, type[SettingsSection]] = {name: type(section) for name, section in Settings()}

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 from stock import Stock, clip
 
+from earmark.workspace.crawl_settings import CrawlSettings
 from earmark.workspace.schemas.runs import ScoredClip
-from earmark.workspace.settings import CrawlSettings
 
 SPANS = [(0, 2.6, ("beep",)), (3.3, 7, ("bell",))]
 DCASE = "yard.wav\t0.0\t2.6\tbeep\nyard.wav\t3.3\t7.0\tbell\n"

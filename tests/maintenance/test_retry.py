@@ -8,8 +8,9 @@ from earmark.orchestration.launch import Launcher
 from earmark.sandbox.faults import Faults
 from earmark.sources import ledger
 from earmark.workspace import clock
+from earmark.workspace.crawl_settings import CrawlSettings
 from earmark.workspace.schemas.datasets import FetchAttempt
-from earmark.workspace.settings import CrawlSettings, JobConfig
+from earmark.workspace.settings import JobConfig
 from earmark.workspace.settings_file import write_settings
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from earmark.errors import InputError
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.sources.credentials import Credentials
-from earmark.workspace.settings import FetchSettings
+from earmark.workspace.crawl_settings import FetchSettings
 
 SECRETS = ("mole-in-the-wall", "hunter2", "crumbs-0123456789")
 COOKIES = f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\t{SECRETS[2]}\r\n".encode()

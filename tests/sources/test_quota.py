@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.sources.quota import crawl_settings_with, nightly_shares, remaining_quota
-from earmark.workspace.settings import CrawlSettings
+from earmark.workspace.crawl_settings import CrawlSettings
 
 
 @pytest.mark.parametrize(

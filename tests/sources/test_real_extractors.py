@@ -19,7 +19,7 @@ from earmark.sources.credentials import Credentials
 from earmark.sources.failures import BARE_UNAVAILABLE, Failure
 from earmark.sources.sites.youtube import youtube_item
 from earmark.sources.urls import SOURCES, item_at
-from earmark.workspace.settings import FetchSettings
+from earmark.workspace.crawl_settings import FetchSettings
 
 VIDEO = youtube_item("-bcdefghi_k")
 TRACK = {
