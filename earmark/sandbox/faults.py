@@ -1,7 +1,9 @@
 """Fault injection: the ways in which the sandbox's requests can be made to fail."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from random import Random
+from typing import Literal
 
 from earmark.errors import InputError, did_you_mean
 
@@ -11,6 +13,7 @@ _KINDS_BY_ROUTE = {
     "media": (*_ON_ANY_ROUTE, "403", "cut", "short", "html"),
 }
 KINDS = tuple(dict.fromkeys(kind for kinds in _KINDS_BY_ROUTE.values() for kind in kinds))
+Outage = Literal["404", "404-all", "drm", "unavailable", "outdated"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class Faults:
     """Once the site has had this many requests, every later one gets a 429."""
     stall_s: float = 30
     latency_s: float = 0
+    outage: Outage | None = None
+    """Every video fails in this way, as if the fault were its own. "404-all" fails searches too."""
+    always_429: Collection[str] = ()
+    """The ids of videos whose page always gets a 429."""
+    search_ends: Mapping[str, int] = field(default_factory=dict)
+    """For a label, the number of results after which each search for it ends."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.rate <= 1:

@@ -29,7 +29,13 @@ _REFUSALS = {
     "and other exclusive perks.",
     "bot": "Sign in to confirm you’re not a bot.",
     "later": "Video unavailable. This content isn't available, try again later.",
+    "drm": "This video is DRM protected",
 }
+OUTDATED_JSON: Json = {
+    "warning": "n challenge solving failed: Some formats may be missing",
+    "refusal": "Requested format is not available",
+}
+"""All that a release of yt-dlp says once YouTube has outgrown it."""
 _WITHOUT_DURATION = (Kind.PLAYLIST, Kind.LIVE, Kind.UNKNOWN_DURATION)
 _templates = Environment(loader=PackageLoader("earmark.sandbox"), autoescape=True)
 _NO_EVENTS: Sequence[tuple[object, ...]] = [("", "", "")]

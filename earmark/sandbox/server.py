@@ -28,6 +28,7 @@ _HTML = "text/html; charset=utf-8"
 _MEMBER_COOKIE = "sandbox=member"
 _SERVER_ERRORS = (HTTPStatus(500), HTTPStatus(502), HTTPStatus(503))
 _PLAYLIST_LENGTH = 3
+_RESULTS_PER_PAGE = 20  # As on YouTube.
 _HOST = "127.0.0.1"
 _NO_FAULTS = Faults()
 
@@ -54,6 +55,8 @@ class Site:
         self.faults = faults
         self.requests = 0
         """Requests under /sandbox/. The front page and the lists never count, and never fail."""
+        self.searches = 0
+        """Those of them that asked for a page of search results."""
         self.downloads: Counter[str] = Counter()
         self._requests_by_target: Counter[str] = Counter()
         self._removed: set[str] = set()
@@ -84,7 +87,12 @@ class Site:
                 fault, rng = self._draw_fault(route, target)
             case _:
                 return _error(HTTPStatus.NOT_FOUND)
-        if fault in ("429", "403", "5xx"):
+        outage = self.faults.outage
+        if outage == "404-all" or (outage == "404" and route != "search"):
+            fault = "404"
+        elif route == "watch" and any(name in self.faults.always_429 for name in names):
+            fault = "429"
+        if fault in ("429", "403", "404", "5xx"):
             return _error(rng.choice(_SERVER_ERRORS) if fault == "5xx" else HTTPStatus(int(fault)))
 
         is_member = _MEMBER_COOKIE in map(str.strip, cookies.split(";"))
@@ -94,7 +102,7 @@ class Site:
                 response = self._search(parse_qs(url.query))
             case "playlist", [_] if video and video.kind is Kind.PLAYLIST:
                 related = [hit for hit in self.world.results(video.title) if hit.fetchable]
-                response = self._listing(related, _PLAYLIST_LENGTH)
+                response = self._listing(related, 0, _PLAYLIST_LENGTH)
             case "watch", [_]:
                 response = self._watch(video, is_member, fault)
             case "media", [_, track] if video and track in tuple(Track):
@@ -107,25 +115,37 @@ class Site:
         faults = self.faults
         with self._lock:
             self.requests += 1
+            self.searches += route == "search"
             self._requests_by_target[target] += 1
             # Seeded by the request, so that the order in which threads arrive does not matter.
             rng = Random(f"{self.world.design.seed}/{target}/{self._requests_by_target[target]}")
             blocked = faults.block_after is not None and self.requests > faults.block_after
         return "429" if blocked else faults.draw(route, rng), rng
 
-    def _search(self, query: dict[str, list[str]]) -> HttpResponse:
-        depth = query.get("n", ["20"])[0]
-        if not depth.isdecimal():
+    def _search(self, form: dict[str, list[str]]) -> HttpResponse:
+        query, start = form.get("q", [""])[0], form.get("start", ["0"])[0]
+        count = form.get("n", [str(_RESULTS_PER_PAGE)])[0]
+        if not (start.isdecimal() and count.isdecimal()):
             return _error(HTTPStatus.BAD_REQUEST)
-        return self._listing(self.world.results(query.get("q", [""])[0]), int(depth))
+        videos = self.world.results(query)
+        for label, depth in self.faults.search_ends.items():
+            if videos == self.world.results(label):
+                # As on a real site, another wording brings other videos within reach.
+                if query != f"{label} sound":
+                    Random(query).shuffle(videos)
+                videos = videos[:depth]
+        return self._listing(videos, int(start), int(count))
 
-    def _listing(self, videos: list[Video], depth: int) -> HttpResponse:
-        entries = [
-            pages.search_entry_json(video) for video in videos if video.id not in self._removed
-        ]
-        return _json({"entries": entries[:depth]})
+    def _listing(self, videos: list[Video], start: int, count: int) -> HttpResponse:
+        listed = [video for video in videos if video.id not in self._removed]
+        entries = list(map(pages.search_entry_json, listed[start : start + count]))
+        return _json({"entries": entries, "more": start + count < len(listed)})
 
     def _watch(self, video: Video | None, is_member: bool, fault: str | None) -> HttpResponse:
+        if self.faults.outage == "outdated":
+            return _json(pages.OUTDATED_JSON)
+        if self.faults.outage:
+            return _json(pages.refusal_json(self.faults.outage))
         if fault in ("bot", "later"):
             return _json(pages.refusal_json(fault))
         if video is None:
@@ -232,7 +252,7 @@ class _Handler(BaseHTTPRequestHandler):
         sent = response.body[: response.breaks_at]
         self.wfile.write(sent[:-1])
         # Counted before the last byte, so that a client that has the file can see the count.
-        if response.download_of:
+        if response.download_of and "Range" not in self.headers:
             self.server.site.count_download(response.download_of)
         self.wfile.write(sent[-1:])
         self.server.closing.wait(response.stall_s)

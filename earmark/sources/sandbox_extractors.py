@@ -1,5 +1,6 @@
 """yt-dlp extractors for the sandbox. Their results and error messages mimic YouTube's."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -27,6 +28,8 @@ class SandboxIE(InfoExtractor):  # type: ignore[misc]
 
     def _real_extract(self, url: str) -> Info:
         page = self._download_json(url, self._match_id(url))
+        if "warning" in page:
+            self.report_warning(page["warning"], only_once=True)
         if "refusal" in page:
             self._raise_refusal(page["refusal"])
         formats = [_with_url(each, url) for each in page["formats"]]
@@ -58,13 +61,20 @@ class SandboxSearchIE(InfoExtractor):  # type: ignore[misc]
 
     def _real_extract(self, url: str) -> Info:
         query = parse_qs(urlsplit(url).query).get("q", ["search"])[0]
-        return _playlist(query, _entries(self._download_json(url, query), url))
+        return _playlist(query, self._results(url, query))
+
+    def _results(self, url: str, query: str) -> Iterator[Info]:
+        start, has_more = 0, True
+        while has_more:
+            page = self._download_json(url, query, query={"start": start})
+            yield from _entries(page, url)
+            start, has_more = start + len(page["entries"]), page.get("more", False)
 
 
 EXTRACTORS = (SandboxIE, SandboxPlaylistIE, SandboxSearchIE)
 
 
-def _playlist(name: str, entries: list[Info]) -> Info:
+def _playlist(name: str, entries: Iterable[Info]) -> Info:
     return {"_type": "playlist", "id": name, "title": name, "entries": entries}
 
 

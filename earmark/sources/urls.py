@@ -20,7 +20,7 @@ _SANDBOX_PATH = re.compile(r"/sandbox/watch/([\w-]+)")
 def source_named(name: str) -> Source:
     """The site in `sites/` with this name or, if the name is a URL, the sandbox served there."""
     if re.fullmatch(r"https?://[\w.:\[\]-]+/?", name) and has_valid_host(name):
-        search = f"{name.rstrip('/')}/sandbox/search?{{form}}&n={{depth}}"
+        search = f"{name.rstrip('/')}/sandbox/search?{{form}}"
         return Source("sandbox", search, "Sandbox", OTHER_HOSTS_PER_HOUR)
     if name.lower() not in SOURCES:
         choices = f" Choose {', '.join(SOURCES)}, or the URL that `earmark sandbox` prints."
