@@ -1,6 +1,7 @@
 # Each target does all its own set-up.
-PYTHON ?= python3
+PYTHON ?= $(shell scripts/need python)
 BIN := .venv/bin
+PYTHON := $(PYTHON)
 export PYTHON
 
 .PHONY: demo install test test-fast check bench ffmpeg browser
@@ -8,7 +9,7 @@ export PYTHON
 demo: install
 	@$(BIN)/earmark demo
 
-install: ffmpeg .venv/installed
+install: .venv/installed ffmpeg
 
 test: install browser .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
