@@ -1,6 +1,7 @@
 """Choosing a device, copying to it, and the precision to compute in."""
 
 import ctypes
+import logging
 import platform
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -12,26 +13,57 @@ from numpy.typing import NDArray
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
 _KEPT_BYTES, _LARGE_BYTES, _USUAL_MMAP_MAX = 1500 << 20, 16 << 20, 65_536
 
+log = logging.getLogger(__name__)
+
 
 class DeviceUnavailableError(Exception):
-    """The device that was asked for is not on this machine."""
+    """The device that was asked for is not on this machine, or this PyTorch cannot use it."""
 
 
 def choose(device: str) -> torch.device:
-    """Resolve "auto", "cpu", "cuda" or "mps". "auto" takes a GPU when there is one."""
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    usable = [name for name, found in present.items() if found]
+    """Resolve "auto", "cpu", "cuda" or "mps". "auto" takes a GPU if there is one that works."""
+    present = [*gpus(), "cpu"]
     if device == "auto":
-        return torch.device(usable[0])
-    if device not in usable:
+        return torch.device(_first_that_works(*present))
+    if device not in present:
         raise DeviceUnavailableError(
-            f'PyTorch finds no "{device}" device here. Use "auto" or one of: {", ".join(usable)}.'
+            f'PyTorch finds no "{device}" device here. Use "auto" or one of: {", ".join(present)}.'
         )
+    if fault := fault_of(device):
+        raise DeviceUnavailableError(f'{fault} Until then, use "auto" or "cpu".')
     return torch.device(device)
+
+
+def gpus() -> list[str]:
+    """Those that PyTorch finds. It finds even a GPU that it has no kernels for."""
+    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [name for name in found if found[name]]
+
+
+@cache
+def fault_of(device: str) -> str | None:
+    """Why a GPU cannot be used, or None if a convolution and a matrix product run on it."""
+    if device == "cpu":
+        return None
+    try:
+        ones = torch.ones(1, 1, 4, 4, device=device)
+        (torch.conv2d(ones, ones, padding=1) @ torch.ones(3, 3, device=device)).sum().item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return (
+            f'PyTorch {torch.__version__} cannot use the "{device}" device: {cause}. '
+            "Free its memory if that is the cause, or install a PyTorch that is built for it."
+        )
+    return None
+
+
+@cache
+def _first_that_works(*present: str) -> str:
+    """Cached, so that a process warns once."""
+    device = next(each for each in present if not fault_of(each))
+    if device != present[0]:
+        log.warning('%s Going on with "%s".', fault_of(present[0]), device)
+    return device
 
 
 def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
