@@ -28,9 +28,8 @@ deployments:
       parameters:
         workspace: "{{ workspace.path }}"
       paused: false
-      concurrency_limit:
-        limit: 1
-        collision_strategy: CANCEL_NEW
+      # A limit is a lease, which lapses while a laptop sleeps. The workspace's lock does its work.
+      concurrency_limit: null
       work_pool:
         name: earmark
         work_queue_name: "{{ workspace.key }}"

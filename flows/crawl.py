@@ -1,13 +1,15 @@
 """crawl, and on a schedule crawl_background beside it."""
 
+import json
 from dataclasses import dataclass
 
+from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.orchestration.flow import Name, Request, datasets, flow
+from earmark.orchestration.flow import Name, Request, SourceFaults, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import night, summaries
 from earmark.tasks.crawl import crawl, crawl_background
-from earmark.workspace import WorkspaceDir
+from earmark.workspace import WorkspaceDir, versions
 from earmark.workspace.settings import JobConfig
 from earmark.workspace.versions import Version
 
@@ -20,14 +22,25 @@ class CrawlRequest(Request):
 
     settings = ("crawl",)
 
+    @property
+    def is_night(self) -> bool:
+        return self.with_background
+
     @classmethod
-    def scheduled(cls, workspace: WorkspaceDir, config: JobConfig) -> "CrawlRequest":
+    def scheduled(cls, config: JobConfig) -> "CrawlRequest":
+        return cls(config.pipeline.dataset, with_background=True, follows_settings=True)
+
+    def check_night(self, workspace: WorkspaceDir, config: JobConfig) -> None:
         if not config.crawl.labels:
             raise InputError(
                 "There is nothing to crawl. Name your sounds under crawl.labels in "
                 f"{workspace.settings_file}, which `earmark init` writes."
             )
-        return cls(config.pipeline.dataset, with_background=True, follows_settings=True)
+
+    def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
+        for name in crawled_names(config):
+            catalog.check_made_by(workspace, name, "crawl")
+            _check_test_clips_stay(workspace, name, config)
 
     def outputs(self, config: JobConfig) -> list[Name]:
         return datasets(self.dataset)
@@ -42,7 +55,30 @@ class CrawlRequest(Request):
 @flow(CrawlRequest)
 def crawl_flow(job: Job, request: CrawlRequest) -> Version:
     """Search for each label, and download hits until it has its quota."""
-    dataset = crawl(job, request.dataset, request.follows_settings)
-    if request.with_background and job.config.pipeline.background_searches:
-        crawl_background(job)
+    with SourceFaults() as faults:
+        dataset = faults.attempt(crawl, job, request.dataset, request.follows_settings)
+        if request.with_background and job.config.pipeline.background_searches:
+            faults.attempt(crawl_background, job)
+    assert dataset
     return dataset
+
+
+def crawled_names(config: JobConfig) -> list[str]:
+    """The datasets that a night crawls into."""
+    name = config.pipeline.dataset
+    background = name.partition("@")[0] + catalog.BACKGROUND_SUFFIX
+    queries = {name: config.crawl.labels, background: config.pipeline.background_searches}
+    return [name for name in queries if queries[name]]
+
+
+def _check_test_clips_stay(workspace: WorkspaceDir, name: str, config: JobConfig) -> None:
+    if not (history := versions.history(workspace, "dataset", name)):
+        return
+    latest = max(history)
+    if json.loads(history[latest].recipe).get("split") != config.crawl.split and any(
+        clip.split == "test" for clip in catalog.stored_clips(workspace, latest)
+    ):
+        raise InputError(
+            f"crawl.split has changed, which would split {latest} anew and could train on its test "
+            "clips. Change it back, or run `earmark pipeline --replace` once."
+        )

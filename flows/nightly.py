@@ -1,19 +1,19 @@
 """The flows that `prefect.yaml` deploys. Each opens a job, as a command would, and runs it."""
 
-from dataclasses import replace
 from uuid import UUID
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.runtime import deployment, flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 
-from earmark.errors import as_user_error
-from earmark.orchestration.flow import request_of, scheduled_job
+from earmark.errors import BusyError, as_user_error
+from earmark.orchestration.flow import request_of
 from earmark.orchestration.flow_runs import logging_to_flow_run
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.launch import Launcher
+from earmark.orchestration.nights import tonight
 from earmark.orchestration.task import prefect_task
 from earmark.report import night
 from earmark.workspace import WorkspaceDir
@@ -36,11 +36,14 @@ def _run_night(folder: str, name: str) -> State[None]:
     job_id, job = UUID(flow_run.id).hex[-12:], None
     with logging_to_flow_run():
         try:
-            workspace = WorkspaceDir.at(folder)
-            job = Job.find(workspace, job_id) or replace(scheduled_job(workspace, name), id=job_id)
-            with Launcher() as launcher:
+            with (
+                tonight(WorkspaceDir.at(folder), name, job_id=job_id) as job,
+                Launcher() as launcher,
+            ):
                 launcher.resume(job)
         except Exception as error:
+            if isinstance(error, BusyError) and not job:
+                return Cancelled(message=str(error))
             known = as_user_error(error)
             summarise(job, str(known or f"{type(error).__name__}: {error}"))
             if not known:

@@ -1,14 +1,17 @@
 """The whole pipeline, as earmark.toml describes it. docs/architecture.md draws it."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from earmark.datasets import catalog
 from earmark.errors import InputError
+from earmark.flows.crawl import CrawlRequest, crawled_names
 from earmark.flows.features import choose_encoder, prepare_audio
-from earmark.orchestration.flow import Name, Request, datasets, flow
+from earmark.orchestration.flow import Name, Request, SourceFaults, datasets, flow
 from earmark.orchestration.jobs import Job
 from earmark.report import night, summaries
 from earmark.report.terminal import print_out
+from earmark.runs import catalog as runs
 from earmark.runs import kept_encoder
 from earmark.runs.probe_clips import further_datasets
 from earmark.runs.training_plan import TrainingInputs
@@ -23,7 +26,7 @@ from earmark.tasks.report import report
 from earmark.tasks.results import Output
 from earmark.tasks.train import train
 from earmark.workspace import WorkspaceDir, versions
-from earmark.workspace.settings import JobConfig
+from earmark.workspace.settings import JobConfig, PipelineSettings
 from earmark.workspace.versions import Version
 
 
@@ -32,15 +35,28 @@ class PipelineRequest(Request):
     settings = ("crawl", "train", "pipeline")
     is_recurring = True
 
-    @classmethod
-    def scheduled(cls, workspace: WorkspaceDir, config: JobConfig) -> "PipelineRequest":
-        has_dataset = versions.history(workspace, "dataset", config.pipeline.dataset)
-        if not (config.crawl.labels or has_dataset):
+    @property
+    def is_night(self) -> bool:
+        return True
+
+    def check_night(self, workspace: WorkspaceDir, config: JobConfig) -> None:
+        if not (config.crawl.labels or versions.history(workspace, "dataset")):
             raise InputError(
-                "There is nothing to crawl. Name your sounds under crawl.labels in "
+                "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
                 f"{workspace.settings_file}, which `earmark init` writes."
             )
-        return cls()
+        if not config.crawl.labels:
+            catalog.find(workspace, config.pipeline.dataset)
+
+    def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
+        CrawlRequest.scheduled(config).check_new_versions(workspace, config)
+        for made_by, name in derived_names(config.pipeline).items():
+            catalog.check_made_by(workspace, name, made_by)
+        run = max(versions.history(workspace, "run", config.pipeline.run), default=None)
+        if run and runs.is_external(workspace, run):
+            raise InputError(
+                f"{run} holds scores from a file. Choose another pipeline.run, or add --replace."
+            )
 
     def inputs(self, config: JobConfig) -> list[Name]:
         named = config.pipeline
@@ -64,24 +80,42 @@ class PipelineRequest(Request):
 @flow(PipelineRequest)
 def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
     """Crawl, train, evaluate and report."""
+    with SourceFaults() as faults:
+        run = _run_stages(job, faults)
+        faults.notes.append(f"The night went on, and {run} is trained on what has arrived.")
+    return run
+
+
+def _run_stages(job: Job, faults: SourceFaults) -> Version:
     workspace, config, settings = job.workspace, job.config.pipeline, job.config.train
     optional = config.val, config.test, config.curated
     val, test, curated = (catalog.find(workspace, name) if name else None for name in optional)
     backgrounds = [catalog.find(workspace, name) for name in config.background]
     others = list(dict.fromkeys(filter(None, [*backgrounds, val, test, curated])))
-    is_crawled = bool(job.config.crawl.labels)
+    is_crawled, names = bool(job.config.crawl.labels), derived_names(config)
 
-    # The clips.
-    listed = crawl(job, config.dataset) if is_crawled else catalog.find(workspace, config.dataset)
-    if config.background_searches or backgrounds:
-        searched = crawl_background(job) if config.background_searches else None
-        listed = mix(job, listed, list(filter(None, [searched, *backgrounds])))
-    expanded = expand(job, listed, config.pad_s)
+    # The clips. A crawl that is blocked has still saved what arrived.
+    crawled = faults.attempt(crawl, job, config.dataset) if is_crawled else None
+    if config.background_searches:
+        searched = faults.attempt(crawl_background, job)
+        saved = versions.history(workspace, "dataset", crawled_names(job.config)[-1])
+        if searched := searched or (max(saved, default=None) if faults.errors else None):
+            backgrounds.insert(0, searched)
+    if is_crawled and not versions.history(workspace, "dataset", config.dataset):
+        faults.raise_if_any()
+    listed = crawled or catalog.find(workspace, config.dataset)
+    if "mix" in names:
+        listed = mix(job, listed, backgrounds, names["mix"])
+    expanded = expand(job, listed, config.pad_s, names.get("expand", ""))
     checked = check(job, expanded, *others, *further_datasets(workspace, settings.model, expanded))
-    fetched_others = [fetch(job, other, checked) for other in others]
-    # A download that has just failed in the crawl is not attempted again.
-    fetched = fetch(job, expanded, checked, "untried" if is_crawled else None)
-    dataset = corrupt(job, fetched, config.corruption_rate, settings.seed)
+    # What a crawl has just tried, or was blocked from trying, is not asked for again.
+    if is_crawled and faults.errors:
+        fetched = expanded
+    else:
+        only: Literal["untried"] | None = "untried" if is_crawled else None
+        fetched = faults.attempt(fetch, job, expanded, checked, only) or expanded
+    fetched_others = [faults.attempt(fetch, job, other, checked) or other for other in others]
+    dataset = corrupt(job, fetched, config.corruption_rate, settings.seed, names.get("corrupt", ""))
 
     # Their audio.
     tests = tuple(filter(None, [listed if has_test_labels(workspace, listed) else None, test]))
@@ -108,6 +142,21 @@ def pipeline_flow(job: Job, request: PipelineRequest) -> Version:
         results += [evaluated, compare_versions(job, run, held_out, evaluated)]
     report(job, listed.name, run, *results)
     return run
+
+
+def derived_names(config: PipelineSettings) -> dict[str, str]:
+    """The name of each dataset that the pipeline derives, by the stage that makes it, in order."""
+    suffixes = {
+        "mix": (config.background_searches or config.background) and "mixed",
+        "expand": config.pad_s and f"pad{config.pad_s:g}",
+        "corrupt": config.corruption_rate and f"r{config.corruption_rate:g}",
+        "clean": config.clean and "clean",
+    }
+    names, name = {}, config.dataset.partition("@")[0]
+    for stage, suffix in suffixes.items():
+        if suffix:
+            name = names[stage] = f"{name}-{suffix}"
+    return names
 
 
 def has_test_labels(workspace: WorkspaceDir, dataset: Version) -> bool:

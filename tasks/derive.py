@@ -11,27 +11,27 @@ from earmark.workspace.versions import Version
 
 
 @stage
-def mix(job: Job, dataset: Version, backgrounds: Sequence[Version]) -> Version:
+def mix(job: Job, dataset: Version, backgrounds: Sequence[Version], name: str) -> Version:
     """Add background clips. It runs even with none yet, so that names do not change later."""
-    spec = transforms.mix_spec(dataset, backgrounds, f"{dataset.name}-mixed")
+    spec = transforms.mix_spec(dataset, backgrounds, name)
     return _derive(job, spec, lambda workspace, spec: transforms.mix(workspace, spec, backgrounds))
 
 
 @stage
-def expand(job: Job, dataset: Version, pad_s: float, name: str | None = None) -> Version:
+def expand(job: Job, dataset: Version, pad_s: float, name: str) -> Version:
     """Widen the training clips' windows."""
     if not pad_s:
         return dataset
-    spec = transforms.expand_spec(dataset, pad_s, name or f"{dataset.name}-pad{pad_s:g}")
+    spec = transforms.expand_spec(dataset, pad_s, name)
     return _derive(job, spec, transforms.expand)
 
 
 @stage
-def corrupt(job: Job, dataset: Version, rate: float, seed: int, name: str | None = None) -> Version:
+def corrupt(job: Job, dataset: Version, rate: float, seed: int, name: str) -> Version:
     """Corrupt a percentage of the training labels, stratified by label."""
     if not rate:
         return dataset
-    spec = corruption.corruption_spec(dataset, rate, seed, name or f"{dataset.name}-r{rate:g}")
+    spec = corruption.corruption_spec(dataset, rate, seed, name)
     return _derive(job, spec, corruption.corrupt)
 
 

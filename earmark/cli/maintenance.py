@@ -52,11 +52,17 @@ def status(format: Format = "table", folder: Folder = None) -> None:
 def _status_sections(rows: Sequence["StatusRow"]) -> list[str]:
     from rich.filesize import decimal
 
-    # A full disk is fixed first, since every other command would fail.
-    in_order = sorted(rows, key=lambda row: row.kind != "disk")
+    # A full disk is fixed first, since every other command would fail. The schedule never ends.
+    in_order = sorted(rows, key=lambda row: (row.kind != "disk", row.kind == "night"))
     command = next((row.next for row in in_order if row.next), None)
     shown = list(_without_repeats(rows, command))
-    titles = {"problem": "Problems", "job": "Jobs", "dataset": "Datasets", "run": "Runs"}
+    titles = {
+        "problem": "Problems",
+        "night": "Nights",
+        "job": "Jobs",
+        "dataset": "Datasets",
+        "run": "Runs",
+    }
     sections = [
         "\n".join([title, *entries])
         for kind, title in titles.items()
@@ -146,13 +152,18 @@ def retry(
 
 
 @app.command(rich_help_panel=HelpPanel.START)
-def doctor(folder: Folder = None) -> None:
+def doctor(
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Also send a test message to notify.urls.")
+    ] = False,
+    folder: Folder = None,
+) -> None:
     """Check ffmpeg, yt-dlp, the disk, the device, the settings, the jobs and the workspace."""
     from earmark.maintenance.doctor import run_checks
     from earmark.report.terminal import print_out
 
     levels = set()
-    for diagnostic in run_checks(open_workspace(folder)):
+    for diagnostic in run_checks(open_workspace(folder), notify):
         heading = f"{diagnostic.level:8}{diagnostic.subject:12}"
         print_out(heading + diagnostic.detail.replace("\n", "\n" + " " * len(heading)))
         levels.add(diagnostic.level)

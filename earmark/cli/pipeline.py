@@ -8,7 +8,6 @@ import typer
 from earmark.cli.app import (
     Folder,
     HelpPanel,
-    Replace,
     app,
     open_workspace,
 )
@@ -32,6 +31,7 @@ def init(
     """Make a workspace. Name some sounds, and its pipeline builds a tagger for them."""
     from earmark.report.terminal import print_out
     from earmark.sources.urls import source_named
+    from earmark.workspace import clock
     from earmark.workspace.crawl_settings import CrawlSettings
     from earmark.workspace.label_keys import spellings
     from earmark.workspace.settings_file import starter_settings, with_options, write_settings
@@ -41,10 +41,11 @@ def init(
         raise InputError(
             f"{workspace.settings_file} is already there. Edit it, or delete it first."
         )
+    schedule = {"schedule": {"timezone": (timezone := clock.local_timezone())}}
     if not labels:
         if source is not None or nightly is not None:
             raise InputError('Name the sounds to crawl too, as in: earmark init "dog bark" siren')
-        write_settings(workspace, {})
+        write_settings(workspace, schedule)
         print_out(f"Wrote {workspace.settings_file}.")
         print_out("Name your sounds in its crawl.labels, then run `earmark pipeline`.")
         return
@@ -52,7 +53,7 @@ def init(
     sections = starter_settings(list(spellings(labels).values()), source, nightly)
     crawl = with_options(CrawlSettings(), **sections["crawl"])
     site = source_named(crawl.source).name
-    write_settings(workspace, sections)
+    write_settings(workspace, sections | schedule)
     print_out(f"Wrote {workspace.settings_file}. Each night, its pipeline will")
     videos = pluralise(crawl.nightly or 0, "video[s]")
     print_out(f"  crawl {videos} from {site}, of: {'; '.join(crawl.labels)}")
@@ -61,24 +62,33 @@ def init(
         everyday = pluralise(len(searches), "other everyday sound[s]")
         print_out(f"  crawl {shared} of {everyday}, to learn what is none of these")
     print_out("  clean the labels, train the probe, and report whether it is getting better.")
-    print_out("Run `earmark schedule`, or `earmark pipeline` for one night now.")
+    print_out(
+        f"Run `earmark schedule` for 02:00 ({timezone}), or `earmark pipeline` for one night now."
+    )
 
 
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
-def pipeline(replace: Replace = False, folder: Folder = None) -> None:
+def pipeline(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would do, and what that costs.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Even take an import's name, or change crawl.split.")
+    ] = False,
+    folder: Folder = None,
+) -> None:
     """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
-    from earmark.flows.pipeline import PipelineRequest
     from earmark.orchestration.launch import launch_and_summarise
-    from earmark.workspace import versions
+    from earmark.orchestration.nights import night_job, tonight
 
     workspace = open_workspace(folder)
-    job = PipelineRequest().job(workspace, replace=replace)
-    if not (job.config.crawl.labels or versions.history(workspace, "dataset")):
-        raise InputError(
-            "There is nothing to crawl or train on. Name your sounds under crawl.labels in "
-            f"{workspace.settings_file}, which `earmark init` writes."
-        )
-    launch_and_summarise(job)
+    if dry_run:
+        from earmark.cli.night_plan import print_plan
+
+        print_plan(night_job(workspace, "pipeline", replace_any=replace))
+        return
+    with tonight(workspace, "pipeline", replace_any=replace) as job:
+        launch_and_summarise(job)
 
 
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
@@ -86,13 +96,13 @@ def schedule(folder: Folder = None) -> None:
     """Run the pipeline in earmark.toml every night, with Prefect's UI, until Ctrl-C."""
     from earmark.datasets.crawling import Crawl
     from earmark.orchestration import server
-    from earmark.orchestration.flow import scheduled_job
+    from earmark.orchestration.nights import night_job
     from earmark.report.terminal import print_out
     from earmark.workspace.settings_file import read_settings
 
     workspace = open_workspace(folder)
     server.configure(workspace)
-    job = scheduled_job(workspace, read_settings(workspace).schedule.flow)
+    job = night_job(workspace, read_settings(workspace).schedule.flow)
     if job.config.crawl.labels:
         Crawl(job, job.config.pipeline.dataset)  # Fail now on a bad source or dataset name.
     with suppress(KeyboardInterrupt):

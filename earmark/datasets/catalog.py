@@ -22,6 +22,8 @@ from earmark.workspace.versions import Recipe, Version
 
 _AUDIO_TABLES = ("fetches", "file_checks", "decodings")
 
+BACKGROUND_SUFFIX = "-background"  # Names the crawl of a pipeline's background searches.
+
 # Caveats that a dataset passes on to its derived datasets, runs and exports.
 SIMULATED, LABELLED_BY_QUERY = "simulated", "labelled by query"
 
@@ -89,6 +91,13 @@ class DatasetSpec:
 def find(workspace: WorkspaceDir, reference: str) -> Version:
     """The version that `NAME` or `NAME@VERSION` refers to."""
     return versions.resolve(workspace, "dataset", reference)
+
+
+def check_made_by(workspace: WorkspaceDir, name: str, made_by: str) -> None:
+    """Refuse a name whose dataset was made in another way, as by an import in place of a crawl."""
+    if history := versions.history(workspace, "dataset", name):
+        stored = history[max(history)].recipe
+        versions.check_recipe("dataset", name, stored, json.loads(stored) | {"made_by": made_by})
 
 
 def stored_clips(workspace: WorkspaceDir, dataset: Version) -> list[Clip]:
@@ -166,12 +175,31 @@ def latest_clips_with_recipe(
 def previous_splits(
     workspace: WorkspaceDir, spec: DatasetSpec, ignoring: Collection[str] = ()
 ) -> dict[str, Split]:
-    """The split of every group in an earlier version with this name and recipe."""
-    history = versions.history(workspace, "dataset", spec.name).values()
-    recipes = sorted({each.recipe for each in history if _same_recipe(each.recipe, spec, ignoring)})
-    assigned = database.query(
-        workspace, sql.query("previous_splits"), dataset=spec.name, recipes=recipes
-    )
+    """The split of every group in an earlier version with this name and recipe.
+
+    A crawled video keeps its split whatever else changes, short of `split` itself, and also when it
+    moves between a crawl and its background. So no change of settings trains on a test clip.
+    """
+    if spec.recipe["made_by"] != "crawl":
+        return _splits_of(workspace, spec.name, lambda old: _same_recipe(old, spec, ignoring))
+
+    def is_split_alike(recipe: str) -> bool:
+        return all(json.loads(recipe).get(k) == spec.recipe.get(k) for k in ("made_by", "split"))
+
+    main = spec.name.removesuffix(BACKGROUND_SUFFIX)
+    sibling = main + BACKGROUND_SUFFIX if main == spec.name else main
+    inherited = _splits_of(workspace, sibling, is_split_alike)
+    return inherited | _splits_of(workspace, spec.name, is_split_alike)
+
+
+def _splits_of(
+    workspace: WorkspaceDir, name: str, accepts_recipe: Callable[[str], bool]
+) -> dict[str, Split]:
+    history = versions.history(workspace, "dataset", name).values()
+    if not (recipes := sorted(filter(accepts_recipe, {part.recipe for part in history}))):
+        return {}
+    select = sql.query("previous_splits")
+    assigned = database.query(workspace, select, dataset=name, recipes=recipes)
     return dict(zip(assigned["group_id"].to_pylist(), clip_table.splits(assigned), strict=True))
 
 

@@ -16,7 +16,7 @@ from earmark.audio.decode import require_ffmpeg
 from earmark.errors import INSTALL_DASK_HINT, EarmarkError
 from earmark.maintenance.missing_files import find_missing
 from earmark.nn import devices
-from earmark.orchestration import history
+from earmark.orchestration import history, notifications
 from earmark.progress import pluralise
 from earmark.redaction import redact
 from earmark.sources import client
@@ -41,7 +41,8 @@ class Diagnostic:
     detail: str
 
 
-def run_checks(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
+def run_checks(workspace: WorkspaceDir, send_message: bool = False) -> Iterator[Diagnostic]:
+    """Only `send_message`, which tries notify.urls, uses the network."""
     try:
         settings = read_settings(workspace)
         path = workspace.settings_file
@@ -55,6 +56,8 @@ def run_checks(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
     yield _check_cookies(workspace, settings)
     yield _check_disk(workspace, settings)
     yield _check_device(settings)
+    if settings.notify.urls or send_message:
+        yield _check_notify(workspace, settings, send_message)
     if settings.machine.dask:
         yield _check_dask()
     try:
@@ -128,10 +131,30 @@ def _check_disk(workspace: WorkspaceDir, settings: Settings) -> Diagnostic:
 
 
 def _check_device(settings: Settings) -> Diagnostic:
+    faults = map(devices.fault_of, devices.gpus()) if settings.machine.device == "auto" else ()
+    if fault := next(filter(None, faults), None):
+        return Diagnostic("device", "warning", f"{fault} Until then, models run on the CPU.")
     try:
         return Diagnostic("device", "ok", devices.choose(settings.machine.device).type)
     except devices.DeviceUnavailableError as error:
         return Diagnostic("device", "problem", f"machine.device: {error}")
+
+
+def _check_notify(workspace: WorkspaceDir, settings: Settings, send_message: bool) -> Diagnostic:
+    notify, urls = settings.notify, pluralise(len(settings.notify.urls), "URL[s]")
+    try:
+        notifications.check_urls(notify)
+    except EarmarkError as error:
+        return Diagnostic("notify", "problem", str(error))
+    if not send_message:
+        return Diagnostic("notify", "ok", f"{urls}. `earmark doctor --notify` sends a test message")
+    if not notify.urls:
+        return Diagnostic("notify", "problem", "No one would be told. Set notify.urls.")
+    n_sent = notifications.send(workspace, notify, "a test", "Word of a bad night will come here.")
+    detail = f"a test message reached {n_sent} of {urls}"
+    if n_sent < len(notify.urls):
+        return Diagnostic("notify", "problem", f"{detail}. Check the address and the password.")
+    return Diagnostic("notify", "ok", detail)
 
 
 def _check_dask() -> Diagnostic:
@@ -147,7 +170,7 @@ def _check_jobs(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
             for record in history.current_jobs_from(workspace, lookup)
             if record.is_unfinished
         ]
-        invalid = history.last_refusal(workspace, lookup)
+        invalid = history.last_refusal(history.nights_from(workspace, lookup))
     for record in filter(None, [*stopped, invalid]):
         outcome = "failed" if record.status == "failed" else f"was {record.status}"
         cause = redact(record.error or "").splitlines()[:1]

@@ -13,9 +13,11 @@ from earmark.errors import InputError
 from earmark.maintenance import missing_files
 from earmark.orchestration import history
 from earmark.orchestration.history import JobRecord
+from earmark.orchestration.nights import NextRun, schedule_lock
 from earmark.orchestration.retry import last_fetches
+from earmark.progress import pluralise
 from earmark.runs.catalog import EXTERNAL
-from earmark.workspace import WorkspaceDir, database
+from earmark.workspace import WorkspaceDir, clock, database, locks
 from earmark.workspace.disk import GB, free_bytes, size_of
 from earmark.workspace.settings import Settings
 from earmark.workspace.settings_file import read_settings
@@ -38,7 +40,7 @@ _OPTION_OF_PARAM = {
 class StatusRow:
     """A row of `status --format csv`. Columns that do not apply to its kind are None."""
 
-    kind: Literal["problem", "job", "dataset", "run", "disk"]
+    kind: Literal["problem", "night", "job", "dataset", "run", "disk"]
     name: str
     version: int | None = None
     state: str | None = None
@@ -57,6 +59,7 @@ class StatusRow:
     error: str | None = None
     note: str | None = None
     next: str | None = None
+    time: str | None = None  # In ISO 8601: a night's date, or the time of the next run.
 
 
 COUNTS = [field.name for field in fields(StatusRow)][4:14]
@@ -77,7 +80,7 @@ class WorkspaceStatus:
             self._sizes = sizes.result()
             cached_query = cache(query)
             self._jobs = history.current_jobs_from(workspace, cached_query)
-            self._refused = history.last_refusal(workspace, cached_query)
+            self._nights = history.nights_from(workspace, cached_query)
             self._missing = missing_files.find_missing_with(workspace, query)
         self._with_failures = {name for name, row in self._datasets.items() if row["has_failures"]}
         for missing in self._missing:
@@ -97,9 +100,11 @@ class WorkspaceStatus:
 
     def rows(self) -> list[StatusRow]:
         """The most urgent first."""
+        refused = history.last_refusal(self._nights)
         return [
             *self._problem_rows(),
-            *map(self._job_row, filter(None, [*self._open_jobs, self._refused])),
+            *self._night_rows(),
+            *map(self._job_row, filter(None, [*self._open_jobs, refused])),
             *map(self._dataset_row, self._datasets.values()),
             *map(self._run_row, self._runs),
             *self._disk_rows(),
@@ -113,6 +118,31 @@ class WorkspaceStatus:
             yield StatusRow(
                 "problem", each.kind, state="missing", error=each.summary, note=each.fix
             )
+
+    def _night_rows(self) -> Iterator[StatusRow]:
+        next_run = NextRun.read(self._workspace)
+        if locks.is_held(schedule_lock(self._workspace)):
+            note, time = (str(next_run), next_run.at.isoformat()) if next_run else (None, None)
+            yield StatusRow("night", "schedule", state="running", note=note, time=time)
+        elif next_run and all(each.job.night <= next_run.at.date() for each in self._nights):
+            note, command = "it failed, or the machine went down", self._command("schedule")
+            yield StatusRow("night", "schedule", state="died", note=note, next=command)
+        elif self._nights:
+            note = "nights run only if cron or you start them"
+            yield StatusRow("night", "schedule", state="not running", note=note)
+        done = [record for record in self._nights if record.status == "done"]
+        if self._nights and self._nights[-1].status != "done":
+            yield self._night_row("last night", self._nights[-1])
+        if done:
+            yield self._night_row("last success", done[-1])
+        elif self._nights:
+            yield StatusRow("night", "last success", state="never")
+
+    def _night_row(self, name: str, record: JobRecord) -> StatusRow:
+        night = record.job.night
+        days = (clock.today((self._settings or Settings()).schedule.timezone) - night).days
+        note = f"{night}, {pluralise(days, 'day[s] ago') if days > 0 else 'today'}"
+        return StatusRow("night", name, state=record.status, note=note, time=night.isoformat())
 
     def _job_row(self, record: JobRecord) -> StatusRow:
         return StatusRow(

@@ -28,6 +28,7 @@ from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, ShardTask, prefect_task
 from earmark.progress import ProgressCallback, print_err
 from earmark.workspace.crawl_settings import FetchSettings
+from earmark.workspace.settings import NotifySettings
 
 T = TypeVar("T")
 
@@ -70,9 +71,9 @@ async def _is_a_scheduler(address: str, security: dict[str, Any]) -> bool:
 
 class DaskExecutor:
     def __init__(self, job: Job, address: str, runner: DaskTaskRunner) -> None:
-        # Workers download nothing, so they are not sent the proxy's password.
-        without_fetch = job.runtime_settings.model_copy(update={"fetch": FetchSettings()})
-        self._job = replace(job, settings=without_fetch)
+        # Workers download nothing and send no message, so they get no password or token.
+        without_secrets = {"fetch": FetchSettings(), "notify": NotifySettings()}
+        self._job = replace(job, settings=job.runtime_settings.model_copy(update=without_secrets))
         self._address, self._runner = address, runner
         self._client: Any = runner.client
         self._sentinel = job.workspace.locks / "attempts" / job.attempt

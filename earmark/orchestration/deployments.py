@@ -84,6 +84,8 @@ def start_worker(
     name = deployment_name(workspace)
     options = ["--pool", WORK_POOL, "--work-queue", name, "--name", name]
     options += ["--type", "process", "--install-policy", "never"]
+    # After a long sleep many runs are late. All but one are cancelled, one at a time.
+    options += ["--limit", "2"]
     return _run_prefect_cli(workspace, log, "worker", "start", *options)
 
 

@@ -4,12 +4,13 @@ The flow NAME is the file `flows/NAME.py`. It holds a `Request` and a function m
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
 
-from earmark.errors import CacheDeletedError, EarmarkError
+from earmark.errors import BlockedError, CacheDeletedError, EarmarkError, InputError, TransientError
 from earmark.orchestration.jobs import Job, StaleInputError
 from earmark.progress import print_err
 from earmark.workspace import WorkspaceDir
@@ -32,8 +33,12 @@ class Request:
     settings: ClassVar[tuple[str, ...]] = ()
     """The sections of earmark.toml that shape its results."""
     is_recurring: ClassVar[bool] = False
-    """Whether it runs unattended and follows its data. `retry` then repeats it when new audio
-    arrives, and `status` shows it if it was refused."""
+    """Whether it follows its data. `retry` then repeats it when new audio arrives."""
+
+    @property
+    def is_night(self) -> bool:
+        """Whether it runs unattended. `status` and notifications then report how it ended."""
+        return False
 
     def inputs(self, config: JobConfig) -> Iterable[Name]:
         """The datasets and runs that it reads. Removing one of them supersedes the job."""
@@ -51,9 +56,15 @@ class Request:
         return f"The {job.flow} is done."
 
     @classmethod
-    def scheduled(cls, workspace: WorkspaceDir, config: JobConfig) -> "Request":
-        """The request that earmark.toml makes of this flow, for a scheduled night."""
+    def scheduled(cls, config: JobConfig) -> "Request":
+        """The request that earmark.toml makes of this flow, for a night."""
         return cls()
+
+    def check_night(self, workspace: WorkspaceDir, config: JobConfig) -> None:
+        """Raise `InputError` if earmark.toml gives a night nothing to work on."""
+
+    def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
+        """Raise `InputError` for a change that a night should not make without `--replace`."""
 
     def job(
         self, workspace: WorkspaceDir, config: JobConfig | None = None, *, replace: bool = False
@@ -63,6 +74,8 @@ class Request:
 
 
 R = TypeVar("R", bound=Request)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -92,6 +105,37 @@ class Flow(Generic[R]):
             except (CacheDeletedError, StaleInputError) as error:
                 print_err(f"{error} What is needed is made again.")
         return self.fn(job, request)
+
+
+class SourceFaults(AbstractContextManager["SourceFaults"]):
+    """Lets a flow go on when a source blocks it or is down, and fail only at the block's end."""
+
+    def __init__(self) -> None:
+        self.errors: list[EarmarkError] = []
+        self.notes: list[str] = []
+        """What was done all the same. These lines end the error's message."""
+
+    def attempt(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T | None:
+        """The stage's result, or None if its source stopped it."""
+        try:
+            return stage(*args, **kwargs)
+        except (BlockedError, TransientError) as error:
+            self.errors.append(error)
+            return None
+
+    def raise_if_any(self) -> None:
+        if self.errors:
+            lines = [line for error in self.errors for line in str(error).splitlines()]
+            is_blocked = any(isinstance(error, BlockedError) for error in self.errors)
+            kind = BlockedError if is_blocked else TransientError
+            # Of a repeated line the last is kept, since each error ends with the same advice.
+            raise kind("\n".join([*reversed(dict.fromkeys(reversed(lines))), *self.notes]))
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, InputError):  # Such as too few clips, which the block may explain.
+            self.notes.append(f"The rest could not be done with what has arrived: {error}")
+        if error is None or isinstance(error, InputError):
+            self.raise_if_any()
 
 
 _FLOWS: dict[str, Flow[Any]] = {}
@@ -129,7 +173,9 @@ def _find(name: str) -> Flow[Request] | None:
 def scheduled_job(workspace: WorkspaceDir, name: str) -> Job:
     """The job that earmark.toml asks of this flow now."""
     config = read_settings(workspace).job_config
-    return flow_named(name).request_type.scheduled(workspace, config).job(workspace, config)
+    request = flow_named(name).request_type.scheduled(config)
+    request.check_night(workspace, config)
+    return request.job(workspace, config)
 
 
 def datasets(*names: str | None) -> list[Name]:

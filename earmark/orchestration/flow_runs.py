@@ -62,7 +62,7 @@ class FlowRunMonitor:
         self._seen_states: set[UUID] = set()
 
     def mark_dead(self) -> None:
-        """Free the concurrency slot of a run that died. Call this while there is no worker."""
+        """Mark the runs that died as Crashed. Call this while there is no worker."""
         if dead := mark_dead_runs(**self._in_queue):
             mark_dead_runs(parent_flow_run_id={"any_": dead})
 

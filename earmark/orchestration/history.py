@@ -108,11 +108,20 @@ def current_jobs_from(workspace: WorkspaceDir, query: database.QueryRunner) -> l
     return current[::-1]
 
 
-def last_refusal(workspace: WorkspaceDir, query: database.QueryRunner) -> JobRecord | None:
-    """The last recurring job, if it was refused. It ran unattended, so no one saw the error."""
-    records = (_to_record(workspace, row) for row in reversed(query("job_histories").to_pylist()))
-    last = next((record for record in records if record.request.is_recurring), None)
-    return last if last and last.status == "refused" else None
+def nights(workspace: WorkspaceDir) -> list[JobRecord]:
+    """The jobs of every night, superseded or not, oldest first."""
+    with database.query_runner(workspace, ["job_histories"]) as query:
+        return nights_from(workspace, query)
+
+
+def nights_from(workspace: WorkspaceDir, query: database.QueryRunner) -> list[JobRecord]:
+    records = (_to_record(workspace, row) for row in query("job_histories").to_pylist())
+    return [record for record in records if record.request.is_night]
+
+
+def last_refusal(nights: Sequence[JobRecord]) -> JobRecord | None:
+    """The last night, if it was refused. It ran unattended, so no one saw the error."""
+    return nights[-1] if nights and nights[-1].status == "refused" else None
 
 
 def unfinished(workspace: WorkspaceDir) -> list[JobRecord]:

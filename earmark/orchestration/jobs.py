@@ -33,8 +33,10 @@ _KEEP_SUPERSEDED_S = 24 * 3600
 _RECORD_BYTES = 1e6
 
 
-class StaleOutput(Exception):
-    """A dry run reached a stage whose output is not up to date."""
+class StaleOutput(BaseException):
+    """A dry run reached a stage whose output is not up to date. That is no failure."""
+
+    stage: str | None = None
 
 
 class StaleInputError(EarmarkError):
@@ -156,12 +158,12 @@ def _recorded(record: Callable[[JobStatus, str | None], None]) -> Iterator[None]
     except BaseException as error:
         # On a full disk this row cannot be written either, and the work shows as interrupted.
         with suppress(OSError):
-            record(*_status_after(error))
+            record(*status_after(error))
         raise
     record("done", None)
 
 
-def _status_after(error: BaseException) -> tuple[JobStatus, str | None]:
+def status_after(error: BaseException) -> tuple[JobStatus, str | None]:
     if not isinstance(error, Exception):
         return "interrupted", None
     message = redact(str(as_user_error(error) or f"{type(error).__name__}: {error}"))

@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -19,9 +19,9 @@ from prefect.server.schemas.schedules import CronSchedule
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 
 from earmark.errors import BusyError, EarmarkError, InputError
-from earmark.orchestration import deployments, server
-from earmark.orchestration.flow import scheduled_job
+from earmark.orchestration import deployments, notifications, server
 from earmark.orchestration.flow_runs import FlowRunMonitor, mark_dead_runs, mark_killed_jobs
+from earmark.orchestration.nights import NextRun, night_job, schedule_lock
 from earmark.progress import print_err
 from earmark.workspace import WorkspaceDir, locks
 from earmark.workspace.settings_file import read_settings
@@ -36,13 +36,14 @@ class Scheduler:
         self._workspace, self._print_out = workspace, print_out
         self._settings = read_settings(workspace).schedule
         self._flow_runs = FlowRunMonitor(deployments.deployment_name(workspace))
-        self._lock = workspace.locks / "schedule"
+        self._lock = schedule_lock(workspace)
         self._busy_message = (
             f"`earmark schedule` is already running on {workspace.root}. Stop that first."
         )
 
-        self._next_run()
-        job = scheduled_job(workspace, self._settings.flow)
+        self._due = self._next_run()
+        job = night_job(workspace, self._settings.flow)
+        notifications.check_urls(read_settings(workspace).notify)
         if locks.is_held(self._lock):
             raise BusyError(self._busy_message)
         if not server.user_api_url():
@@ -71,7 +72,11 @@ class Scheduler:
                         self._print_out(f"Its password is in {server.password_file(workspace)}")
                     self._print_next_run()
                     print_err("Ctrl-C stops the schedule.")
+                    notifications.send_due(workspace)  # Of a night that a shutdown ended.
                     self._monitor(worker, log)
+            except KeyboardInterrupt:
+                NextRun.clear(workspace)
+                raise
             finally:
                 with suppress(httpx.HTTPError), _few_retries():  # Otherwise the next start does it.
                     self._flow_runs.mark_dead()
@@ -100,6 +105,8 @@ class Scheduler:
     def _monitor(self, worker: subprocess.Popen[bytes], log: Path) -> None:
         was_reachable = True
         while worker.poll() is None:
+            if self._due <= datetime.now(UTC):
+                self._publish_next_run()
             try:
                 with _few_retries():
                     for run in self._flow_runs.poll():
@@ -121,12 +128,20 @@ class Scheduler:
             when = state.timestamp.astimezone(ZoneInfo(self._settings.timezone))
             detail = "" if state.is_running() else " ".join((state.message or "").split())
             self._print_out(f"{when:%Y-%m-%d %H:%M:%S} {run.name}: {state.name}. {detail}".rstrip())
+            if state.is_crashed():
+                notifications.send_due(self._workspace)
             if state.is_final():
                 self._print_next_run()
 
     def _print_next_run(self) -> None:
-        flow, timezone = self._settings.flow, self._settings.timezone
-        self._print_out(f"The next {flow} is at {self._next_run():%Y-%m-%d %H:%M} ({timezone})")
+        self._print_out(str(self._publish_next_run()))
+
+    def _publish_next_run(self) -> NextRun:
+        self._due = self._next_run()
+        next_run = NextRun(flow=self._settings.flow, at=self._due, timezone=self._settings.timezone)
+        with suppress(OSError):  # A full disk must not stop the schedule.
+            next_run.write(self._workspace)
+        return next_run
 
     def _next_run(self) -> datetime:
         cron, timezone = self._settings.cron, self._settings.timezone

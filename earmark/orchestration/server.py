@@ -17,7 +17,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earmark.errors import EarmarkError
+from earmark.errors import AccessError, EarmarkError
 from earmark.orchestration.supervisor import supervised
 from earmark.progress import print_err
 from earmark.workspace import WorkspaceDir, filesystem, locks
@@ -25,6 +25,7 @@ from earmark.workspace import WorkspaceDir, filesystem, locks
 _START_TIMEOUT_S = 600  # A first start on a busy machine can take minutes. A crash shows at once.
 _PASSWORD_VARIABLE = "PREFECT_SERVER_API_AUTH_STRING"
 _APP_FACTORY = "earmark.orchestration.server_app:create_app"
+_PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")  # httpx raises an error on any other.
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_API_HOST": "127.0.0.1",
     # By default, any web page that the user opens may call the API, and so give a worker commands.
@@ -74,8 +75,26 @@ def configure(workspace: WorkspaceDir) -> None:
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
     if not user_api_url():
         os.environ["PREFECT_HOME"] = str(workspace.prefect_home)
-        no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        os.environ["no_proxy"] = f"127.0.0.1,{no_proxy}" if no_proxy else "127.0.0.1"
+    _exempt_loopback_from_proxies()
+
+
+def _exempt_loopback_from_proxies() -> None:
+    """Prefect's clients take their proxies from the environment, and from nowhere else."""
+    proxies = urllib.request.getproxies()
+    exempt = [host.strip() for host in proxies.pop("no", "").split(",") if host.strip()]
+    if not proxies or "*" in exempt:
+        return
+    for key in proxies.keys() & {"http", "https", "all"}:
+        scheme, has_scheme, _ = proxies[key].lower().partition("://")
+        if has_scheme and scheme not in _PROXY_SCHEMES:
+            raise AccessError(
+                f"{key.upper()}_PROXY names a kind of proxy that Prefect cannot use. Start it with "
+                f"one of {', '.join(f'{each}://' for each in _PROXY_SCHEMES)}, or unset it and "
+                "set fetch.proxy."
+            )
+    # Once one such variable is set, Python ignores macOS's system proxies. So those are copied.
+    os.environ.update({f"{key}_proxy": url for key, url in proxies.items()})
+    os.environ["no_proxy"] = ",".join(dict.fromkeys([*exempt, "127.0.0.1", "localhost"]))
 
 
 @contextmanager

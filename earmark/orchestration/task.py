@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from earmark.errors import TransientError, as_user_error
-from earmark.orchestration.jobs import Job
+from earmark.orchestration.jobs import Job, StaleOutput
 
 if TYPE_CHECKING:
     import prefect
@@ -46,7 +46,11 @@ class Stage(Generic[P, T]):
             return self._run_as_prefect_task(job, args, kwargs)
         if self.is_retried and not job.dry_run:
             return _call_with_retries(lambda: self.fn(job, *args, **kwargs))
-        return self.fn(job, *args, **kwargs)
+        try:
+            return self.fn(job, *args, **kwargs)
+        except StaleOutput as stale:
+            stale.stage = self.fn.__name__
+            raise
 
     def _run_as_prefect_task(self, job: Job, args: Sequence[Any], kwargs: dict[str, Any]) -> T:
         @wraps(self.fn)

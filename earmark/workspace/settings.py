@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from earmark.nn import registry
 from earmark.nn.registry import AUTO_ENCODER, MODELS, ModelName, model_spec
@@ -136,11 +136,25 @@ class ScheduleSettings(SettingsSection):
         return timezone
 
 
+class NotifySettings(SettingsSection):
+    """Who is told when a night fails."""
+
+    urls: tuple[SecretStr, ...] = Field((), examples=[["mailtos://user:password@example.org"]])
+    """Apprise URLs, for mail, chat or a webhook. `earmark doctor --notify` tries them."""
+    empty_nights: int = Field(3, gt=0)
+    """Also send word after this many nights in a row that bring nothing new."""
+
+    @field_validator("urls", mode="before")
+    @classmethod
+    def _takes_one_url(cls, urls: object) -> object:
+        return [urls] if isinstance(urls, str) else urls
+
+
 class MachineSettings(SettingsSection):
     """What earmark may use here."""
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """Where models run: auto takes a GPU when there is one."""
+    """Where models run: auto takes a GPU if there is one that works."""
     workers: int | None = Field(None, gt=0, examples=[4])
     """Recordings decoded at once. Unset: one per core."""
     disk_budget_gb: float | None = Field(None, gt=0, examples=[100])
@@ -190,6 +204,7 @@ class Settings(JobConfig):
     detect: DetectSettings = DetectSettings()
     fetch: FetchSettings = FetchSettings()
     schedule: ScheduleSettings = ScheduleSettings()
+    notify: NotifySettings = NotifySettings()
     machine: MachineSettings = MachineSettings()
 
     @property

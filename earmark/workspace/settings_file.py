@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -41,6 +42,30 @@ def read_settings(workspace: WorkspaceDir) -> Settings:
         raise InputError(
             "\n".join(f"{path}: {message}" for message in _error_messages(error))
         ) from None
+
+
+def salvage_section(workspace: WorkspaceDir, kind: type[AnySection]) -> AnySection:
+    """One section's valid settings, even from a file that has mistakes. The rest are defaults.
+
+    A night that a typo stops still has to know its date, and whom to tell.
+    """
+    title = next(title for title, section in SECTIONS.items() if section is kind)
+    try:
+        text = workspace.settings_file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return kind()
+    alone = re.search(rf"(?ms)^[ \t]*\[ *{title} *].*?(?=^[ \t]*\[|\Z)", text)
+    given: Any = {}
+    for toml in (alone[0] if alone else "", text):
+        with suppress(tomllib.TOMLDecodeError):
+            given = tomllib.loads(toml).get(title, {})
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        wrong = {each["loc"][0] for each in error.errors() if each["loc"]}
+        return kind.model_validate(
+            {key: given[key] for key in given.keys() - wrong} if wrong else {}
+        )
 
 
 def with_options(section: AnySection, **options: object) -> AnySection:

@@ -68,3 +68,15 @@ def test_the_papers_preset_says_when_it_takes_the_settings_labels(earmark, monke
     assert "the 1 label in crawl.labels" in earmark(*crawl).err
     assert earmark(*crawl, "hum").err == ""
     assert [len(job.config.crawl.labels) for job in asked] == [76, 1, 1]
+
+
+@pytest.mark.parametrize("labels", [(), ("siren",)])
+@pytest.mark.parametrize(
+    ("machine", "written"), [("America/Los_Angeles", "America/Los_Angeles"), (None, "UTC")]
+)
+def test_the_schedule_takes_the_machines_time_zone(
+    earmark, workspace, monkeypatch, labels, machine, written
+):
+    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: machine)
+    earmark("init", *labels)
+    assert read_settings(workspace).schedule.timezone == written

@@ -14,8 +14,8 @@ def settings_from(workspace, text):
     return read_settings(workspace)
 
 
-def test_a_new_file_changes_nothing_and_each_commented_default_is_the_default(earmark, workspace):
-    earmark("init")
+def test_a_new_file_changes_nothing_and_each_commented_default_is_the_default(workspace):
+    write_settings(workspace, {})
     assert read_settings(workspace) == Settings()
     text = re.sub(r"(?m)^# (\w+ = (?!.*an example).*)", r"\1", workspace.settings_file.read_text())
     assert "\npooling = " in text

@@ -86,6 +86,7 @@ SCHEMAS = {
     "jobs": _schema(jobs.JobEvent),
     "stages": _schema(jobs.StageEvent),
     "file_plans": _schema(jobs.JobFileConfig),
+    "notifications": _schema(jobs.Notification),
     "removals": _schema(jobs.Removal),
 }
 

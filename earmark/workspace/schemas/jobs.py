@@ -47,6 +47,15 @@ class JobFileConfig:
 
 
 @dataclass(frozen=True, slots=True)
+class Notification:
+    """A message that was delivered. It is kept so that none is sent twice."""
+
+    night: date
+    subject: str  # The night's `JobStatus`, or "nothing new".
+    sent_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Removal:
     """A tombstone. It stops a version's number being reused, and old jobs from recreating it."""
 

@@ -1,0 +1,2 @@
+-- The messages about nights that have been delivered.
+SELECT night, subject FROM stored.notifications
