@@ -38,7 +38,11 @@ class CrawlRequest(Request):
             )
 
     def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
-        for name in crawled_names(config):
+        searches = {
+            self.dataset: config.crawl.labels,
+            self.dataset + catalog.BACKGROUND_SUFFIX: config.pipeline.background_searches,
+        }
+        for name in filter(searches.get, searches):
             catalog.check_made_by(workspace, name, "crawl")
             _check_test_clips_stay(workspace, name, config)
 
@@ -61,14 +65,6 @@ def crawl_flow(job: Job, request: CrawlRequest) -> Version:
             faults.attempt(crawl_background, job)
     assert dataset
     return dataset
-
-
-def crawled_names(config: JobConfig) -> list[str]:
-    """The datasets that a night crawls into."""
-    name = config.pipeline.dataset
-    background = name.partition("@")[0] + catalog.BACKGROUND_SUFFIX
-    queries = {name: config.crawl.labels, background: config.pipeline.background_searches}
-    return [name for name in queries if queries[name]]
 
 
 def _check_test_clips_stay(workspace: WorkspaceDir, name: str, config: JobConfig) -> None:

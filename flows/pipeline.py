@@ -5,7 +5,7 @@ from typing import Literal
 
 from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.flows.crawl import CrawlRequest, crawled_names
+from earmark.flows.crawl import CrawlRequest
 from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, SourceFaults, datasets, flow
 from earmark.orchestration.jobs import Job
@@ -94,27 +94,18 @@ def _run_stages(job: Job, faults: SourceFaults) -> Version:
     others = list(dict.fromkeys(filter(None, [*backgrounds, val, test, curated])))
     is_crawled, names = bool(job.config.crawl.labels), derived_names(config)
 
-    # The clips. A crawl that is blocked has still saved what arrived.
-    crawled = faults.attempt(crawl, job, config.dataset) if is_crawled else None
-    if config.background_searches:
-        searched = faults.attempt(crawl_background, job)
-        saved = versions.history(workspace, "dataset", crawled_names(job.config)[-1])
-        if searched := searched or (max(saved, default=None) if faults.errors else None):
-            backgrounds.insert(0, searched)
-    if is_crawled and not versions.history(workspace, "dataset", config.dataset):
-        faults.raise_if_any()
-    listed = crawled or catalog.find(workspace, config.dataset)
+    # The clips.
+    listed, searched = _crawl_both(job, faults)
     if "mix" in names:
-        listed = mix(job, listed, backgrounds, names["mix"])
+        listed = mix(job, listed, list(filter(None, [searched, *backgrounds])), names["mix"])
     expanded = expand(job, listed, config.pad_s, names.get("expand", ""))
     checked = check(job, expanded, *others, *further_datasets(workspace, settings.model, expanded))
-    # What a crawl has just tried, or was blocked from trying, is not asked for again.
-    if is_crawled and faults.errors:
-        fetched = expanded
-    else:
-        only: Literal["untried"] | None = "untried" if is_crawled else None
-        fetched = faults.attempt(fetch, job, expanded, checked, only) or expanded
     fetched_others = [faults.attempt(fetch, job, other, checked) or other for other in others]
+    # What a crawl has just tried, or was blocked from trying, is not asked for again.
+    only: Literal["untried"] | None = "untried" if is_crawled else None
+    fetched = expanded
+    if not (is_crawled and faults.errors):
+        fetched = faults.attempt(fetch, job, expanded, checked, only) or expanded
     dataset = corrupt(job, fetched, config.corruption_rate, settings.seed, names.get("corrupt", ""))
 
     # Their audio.
@@ -142,6 +133,28 @@ def _run_stages(job: Job, faults: SourceFaults) -> Version:
         results += [evaluated, compare_versions(job, run, held_out, evaluated)]
     report(job, listed.name, run, *results)
     return run
+
+
+def _crawl_both(job: Job, faults: SourceFaults) -> tuple[Version, Version | None]:
+    """The dataset and its searched background. A crawl that is stopped has saved what arrived."""
+    workspace, config = job.workspace, job.config.pipeline
+
+    def saved(name: str) -> Version | None:
+        return max(versions.history(workspace, "dataset", name), default=None)
+
+    listed: Version | None
+    if job.config.crawl.labels:
+        listed = faults.attempt(crawl, job, config.dataset) or saved(config.dataset)
+    else:
+        listed = catalog.find(workspace, config.dataset)
+    searched, n_errors = None, len(faults.errors)
+    if config.background_searches:
+        searched = faults.attempt(crawl_background, job)
+        if len(faults.errors) > n_errors:
+            searched = saved(config.dataset + catalog.BACKGROUND_SUFFIX)
+    if not listed:
+        raise faults.combined()
+    return listed, searched
 
 
 def derived_names(config: PipelineSettings) -> dict[str, str]:

@@ -122,7 +122,7 @@ class WorkspaceStatus:
     def _night_rows(self) -> Iterator[StatusRow]:
         next_run = NextRun.read(self._workspace)
         if locks.is_held(schedule_lock(self._workspace)):
-            note, time = (str(next_run), next_run.at.isoformat()) if next_run else (None, None)
+            note, time = (f"the {next_run}", next_run.at.isoformat()) if next_run else (None, None)
             yield StatusRow("night", "schedule", state="running", note=note, time=time)
         elif next_run and all(each.job.night <= next_run.at.date() for each in self._nights):
             note, command = "it failed, or the machine went down", self._command("schedule")

@@ -108,7 +108,7 @@ class Flow(Generic[R]):
 
 
 class SourceFaults(AbstractContextManager["SourceFaults"]):
-    """Lets a flow go on when a source blocks it or is down, and fail only at the block's end."""
+    """Lets a flow go on when a source blocks it or is down, and fail only at the end of `with`."""
 
     def __init__(self) -> None:
         self.errors: list[EarmarkError] = []
@@ -123,19 +123,19 @@ class SourceFaults(AbstractContextManager["SourceFaults"]):
             self.errors.append(error)
             return None
 
-    def raise_if_any(self) -> None:
-        if self.errors:
-            lines = [line for error in self.errors for line in str(error).splitlines()]
-            is_blocked = any(isinstance(error, BlockedError) for error in self.errors)
-            kind = BlockedError if is_blocked else TransientError
-            # Of a repeated line the last is kept, since each error ends with the same advice.
-            raise kind("\n".join([*reversed(dict.fromkeys(reversed(lines))), *self.notes]))
+    def combined(self) -> EarmarkError:
+        """One error for them all. It is a block if any of them is."""
+        lines = [line for error in self.errors for line in str(error).splitlines()]
+        is_blocked = any(isinstance(error, BlockedError) for error in self.errors)
+        kind = BlockedError if is_blocked else TransientError
+        # Of a repeated line the last is kept, since each error ends with the same advice.
+        return kind("\n".join([*reversed(dict.fromkeys(reversed(lines))), *self.notes]))
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if isinstance(error, InputError):  # Such as too few clips, which the block may explain.
             self.notes.append(f"The rest could not be done with what has arrived: {error}")
-        if error is None or isinstance(error, InputError):
-            self.raise_if_any()
+        if self.errors and (error is None or isinstance(error, InputError)):
+            raise self.combined()
 
 
 _FLOWS: dict[str, Flow[Any]] = {}

@@ -6,15 +6,15 @@ sends word if it fails.
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from earmark.errors import InputError
+from earmark.errors import BusyError, InputError
 from earmark.orchestration import history, notifications
 from earmark.orchestration.flow import flow_named, request_of, scheduled_job
 from earmark.orchestration.jobs import Job, status_after
@@ -37,7 +37,7 @@ class NextRun(BaseModel):
 
     def __str__(self) -> str:
         local = self.at.astimezone(ZoneInfo(self.timezone))
-        return f"The next {self.flow} is at {local:%Y-%m-%d %H:%M} ({self.timezone})"
+        return f"next {self.flow} is at {local:%Y-%m-%d %H:%M} ({self.timezone})"
 
     def write(self, workspace: WorkspaceDir) -> None:
         with filesystem.atomic_write(self._file(workspace)) as tmp:
@@ -80,17 +80,15 @@ def tonight(
 ) -> Iterator[Job]:
     """Yield the night's job, for the block to launch. A known `job_id` gives that job again.
 
-    Raises `BusyError` if another night is still running. The lock is the operating system's, so
-    unlike a lease it outlasts a laptop's sleep, and ends with a killed process.
+    Raises `BusyError` if another night is still running.
     """
     if not workspace.settings_file.exists():  # Then nothing is scheduled, and no one can be told.
         job = night_job(workspace, flow, replace_any=replace_any)
         yield replace(job, id=job_id or job.id)
         return
     workspace.create()
-    busy = "An earlier night is still running in this workspace, so this one is skipped."
-    with workspace.lock("night", if_busy=busy):
-        job = _stand_in_job(workspace, flow)
+    job = _stand_in_job(workspace, flow)
+    with _only_night(workspace, job.night):
         notifications.send_due(workspace, before=job.night)  # A killed night sent nothing itself.
         has_job = False
         try:
@@ -113,6 +111,19 @@ def tonight(
         notifications.send_due(workspace)
 
 
+@contextmanager
+def _only_night(workspace: WorkspaceDir, today: date) -> Iterator[None]:
+    """Unlike a lease, a file lock outlasts a laptop's sleep, and ends with a killed process."""
+    busy = "An earlier night is still running in this workspace, so this one is skipped."
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(workspace.lock("night", if_busy=busy))
+        except BusyError:
+            notifications.send_if_overdue(workspace, today)
+            raise
+        yield
+
+
 def changed_settings(job: Job) -> dict[str, str]:
     """How each setting, such as "train.epochs", differs from the last successful night's."""
     nights = history.nights(job.workspace)
@@ -133,6 +144,8 @@ def describe_changes(changes: Mapping[str, str]) -> str:
 
 def _describe_change(old: object, new: object) -> str:
     def shown(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:g}"
         return "unset" if value is None else canonical_json(value)
 
     if isinstance(old, tuple) and isinstance(new, tuple):

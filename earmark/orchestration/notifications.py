@@ -3,7 +3,7 @@
 import logging
 import shlex
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from earmark import sql
 from earmark.errors import InputError
 from earmark.orchestration import history
+from earmark.orchestration.history import JobRecord
 from earmark.progress import pluralise, printable
 from earmark.workspace import WorkspaceDir, clock, database
 from earmark.workspace.schemas.jobs import JobStatus, Notification
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from apprise import Apprise
 
 log = logging.getLogger(__name__)
+
+_Sent = set[tuple[date, str]]  # The night and the subject of each delivered message.
 
 _NOTHING_NEW = "nothing new"
 _RECENT_NIGHTS = 4  # An undelivered message is tried again while its night is one of the last few.
@@ -53,19 +56,58 @@ class Message:
 def send_due(
     workspace: WorkspaceDir, *, before: date = date.max, latest: Outcome | None = None
 ) -> None:
-    """Send each message that is not yet delivered. A failure here never fails a night.
+    """Send word of each recent bad night, unless it has been delivered.
 
     `latest` is the night that has just failed, which on a full disk could not be recorded.
     """
+
+    def messages(settings: NotifySettings, sent: _Sent) -> Iterator[Message]:
+        records = history.nights(workspace)
+        outcomes = {x.job.night: Outcome(x.job.night, x.status, x.error) for x in records}
+        outcomes |= {latest.night: latest} if latest else {}
+        due = [*_failures(outcomes), *_nothing_new(workspace, settings, records, outcomes, sent)]
+        return (message for message in due if message.night < before)
+
+    _send_once(workspace, messages)
+
+
+def send_schedule_stopped(workspace: WorkspaceDir, today: date, cause: str) -> None:
+    """Once a day at most, since a service manager may restart it again and again."""
+    body = f"{cause}\nNo night will run until `earmark schedule` is started again."
+    message = Message(today, "schedule stopped", "the schedule has stopped", body)
+    _send_once(workspace, lambda *_: [message])
+
+
+def send_if_overdue(workspace: WorkspaceDir, today: date) -> None:
+    """For a night that is skipped: send word if the one that is running began long ago."""
+
+    def messages(settings: NotifySettings, _: _Sent) -> Iterator[Message]:
+        for record in history.nights(workspace):
+            night = record.job.night
+            if (
+                record.status == "running"
+                and (days := (today - night).days) >= settings.empty_nights
+            ):
+                title = f"the night of {night} is still running after {pluralise(days, 'day[s]')}"
+                yield Message(night, "running", title, "Later nights are skipped until it ends.")
+
+    _send_once(workspace, messages)
+
+
+def _send_once(
+    workspace: WorkspaceDir, messages: Callable[[NotifySettings, _Sent], Iterable[Message]]
+) -> None:
+    """Skip what has been delivered, and record the rest. A failure here never fails a night."""
     settings = salvage_section(workspace, NotifySettings)
     if not settings.urls:
         return
     try:
         with workspace.lock("notify"):
-            for message in _due_messages(workspace, settings, latest):
-                if message.night < before and send(
-                    workspace, settings, message.title, message.body
-                ):
+            rows = database.rows(workspace, sql.query("sent_notifications"))
+            sent = {(row["night"], row["subject"]) for row in rows}
+            for message in messages(settings, sent):
+                is_new = (message.night, message.subject) not in sent
+                if is_new and send(workspace, settings, message.title, message.body):
                     row = Notification(message.night, message.subject, clock.now())
                     workspace.store.append("jobs", {"notifications": [row]})
     except Exception as error:
@@ -103,40 +145,33 @@ def _service(url: str) -> "Apprise":
     return Apprise(url.strip())
 
 
-def _due_messages(
-    workspace: WorkspaceDir, settings: NotifySettings, latest: Outcome | None
-) -> Iterator[Message]:
-    records = history.nights(workspace)
-    outcomes = {x.job.night: Outcome(x.job.night, x.status, x.error) for x in records}
-    outcomes |= {latest.night: latest} if latest else {}
-    rows = database.rows(workspace, sql.query("sent_notifications"))
-    sent = {(row["night"], row["subject"]) for row in rows}
+def _failures(outcomes: Mapping[date, Outcome]) -> Iterator[Message]:
     for night in sorted(outcomes)[-_RECENT_NIGHTS:]:
         outcome = outcomes[night]
-        if outcome.status in _ENDINGS and (night, outcome.status) not in sent:
-            title = f"the night of {night} {_ENDINGS[outcome.status]}"
+        if ending := _ENDINGS.get(outcome.status):
+            title = f"the night of {night} {ending}"
             yield Message(night, outcome.status, title, outcome.error or _INTERRUPTED)
 
-    if records and records[-1].status == "done" and records[-1].job.config.crawl.labels:
-        dataset = records[-1].job.config.pipeline.dataset
-        empty = _empty_nights(workspace, dataset, outcomes)
-        is_told = any((night, _NOTHING_NEW) in sent for night in empty)
-        if len(empty) >= settings.empty_nights and not is_told:
-            body = (
-                f'"{dataset}" has had no new audio from {empty[0]} on. Its searches may have run '
-                "dry, or it has reached crawl.limit or crawl.hours. `earmark sql last_night` shows "
-                "what each label got."
-            )
-            title = f"nothing new for {pluralise(len(empty), 'night[s]')}"
-            yield Message(empty[-1], _NOTHING_NEW, title, body)
 
-
-def _empty_nights(
-    workspace: WorkspaceDir, dataset: str, outcomes: Mapping[date, Outcome]
-) -> list[date]:
-    """The nights that have succeeded since the last one on which a hit of the dataset arrived."""
+def _nothing_new(
+    workspace: WorkspaceDir,
+    settings: NotifySettings,
+    records: Sequence[JobRecord],
+    outcomes: Mapping[date, Outcome],
+    sent: _Sent,
+) -> Iterator[Message]:
+    """One message for each run of successful nights on which no hit of the dataset arrived."""
+    if not (records and records[-1].status == "done" and records[-1].job.config.crawl.labels):
+        return
+    dataset = records[-1].job.config.pipeline.dataset
     [row] = database.rows(workspace, sql.query("last_arrival"), dataset=dataset)
     since = row["night"] or date.min
-    return sorted(
-        night for night, its in outcomes.items() if night > since and its.status == "done"
-    )
+    empty = sorted(x for x, outcome in outcomes.items() if x > since and outcome.status == "done")
+    if len(empty) >= settings.empty_nights and not any((x, _NOTHING_NEW) in sent for x in empty):
+        body = (
+            f'"{dataset}" has had no new audio from {empty[0]} on. Its searches may have run '
+            "dry, or it has reached crawl.limit or crawl.hours. `earmark sql last_night` shows "
+            "what each label got."
+        )
+        title = f"nothing new for {pluralise(len(empty), 'night[s]')}"
+        yield Message(empty[-1], _NOTHING_NEW, title, body)

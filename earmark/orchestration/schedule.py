@@ -23,7 +23,7 @@ from earmark.orchestration import deployments, notifications, server
 from earmark.orchestration.flow_runs import FlowRunMonitor, mark_dead_runs, mark_killed_jobs
 from earmark.orchestration.nights import NextRun, night_job, schedule_lock
 from earmark.progress import print_err
-from earmark.workspace import WorkspaceDir, locks
+from earmark.workspace import WorkspaceDir, clock, locks
 from earmark.workspace.settings_file import read_settings
 
 _POLL_S = 3
@@ -76,6 +76,10 @@ class Scheduler:
                     self._monitor(worker, log)
             except KeyboardInterrupt:
                 NextRun.clear(workspace)
+                raise
+            except EarmarkError as error:
+                today = clock.today(self._settings.timezone)
+                notifications.send_schedule_stopped(workspace, today, str(error))
                 raise
             finally:
                 with suppress(httpx.HTTPError), _few_retries():  # Otherwise the next start does it.
@@ -134,7 +138,7 @@ class Scheduler:
                 self._print_next_run()
 
     def _print_next_run(self) -> None:
-        self._print_out(str(self._publish_next_run()))
+        self._print_out(f"The {self._publish_next_run()}")
 
     def _publish_next_run(self) -> NextRun:
         self._due = self._next_run()

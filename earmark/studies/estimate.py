@@ -87,7 +87,7 @@ def _estimate_costs(
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, limiter = _likely_spec(workspace, train), RateLimiter(settings.per_hour)
+    spec, limiter = likely_spec(workspace, train), RateLimiter(settings.per_hour)
     block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_padded_duration_s(clip, pad_s) + block_s for clip, pad_s in needed)
     return CostEstimate(
@@ -100,7 +100,7 @@ def _estimate_costs(
     )
 
 
-def _likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
+def likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
     """Estimating downloads nothing, so an encoder that is missing is sized as whisper-tiny."""
     try:
         return spec_for(train.model, train.encoder, workspace.root)

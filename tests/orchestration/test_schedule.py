@@ -25,6 +25,7 @@ CRAWL = {"labels": ["siren"], "source": "http://127.0.0.1:1", "nightly": 2}
         ({"schedule": {"cron": "0 25 * * *"}}, 'schedule.cron "0 25 * * *"'),
         ({"schedule": {"cron": "0 2 30 2 *"}}, 'schedule.cron "0 2 30 2 *"'),
         ({"schedule": {"timezone": "Paris"}}, "Europe/Paris"),
+        ({"notify": {"urls": ["nothing://x"]}}, "URL 1 of notify.urls"),
         ({"crawl": CRAWL | {"labels": []}}, "nothing to crawl"),
         ({"crawl": CRAWL | {"source": "nowhere"}}, "nowhere"),
     ],
@@ -64,7 +65,11 @@ def two_workspaces(prefect_api, tmp_path_factory):
         for workspace, schedule in zip(workspaces, schedules, strict=True):
             write_settings(workspace, {"crawl": CRAWL, "schedule": schedule})
             workspace.prefect_home.mkdir()
-            with server.connected(workspace):
+            with server.connected(workspace), get_client(sync_client=True) as client:
+                # As earlier releases deployed it.
+                flow = client.create_flow_from_name("nightly-crawl")
+                name = deployments.deployment_name(workspace)
+                client.create_deployment(flow, name, concurrency_limit=1)
                 deployments.deploy(workspace)
     return workspaces
 
@@ -97,7 +102,7 @@ def test_each_workspace_keeps_its_own_deployments_with_one_active(two_workspaces
     assert all(each.job_variables["env"]["OMP_WAIT_POLICY"] == "PASSIVE" for each in found)
 
 
-def test_a_dead_run_gives_up_its_slot_and_other_workspaces_runs_live_on(two_workspaces, client):
+def test_a_dead_run_is_marked_and_other_workspaces_runs_live_on(two_workspaces, client):
     def start(workspace):
         run = client.create_flow_run_from_deployment(deployed(client, workspace, "crawl").id)
         if client.set_flow_run_state(run.id, Pending()).state.is_pending():
@@ -105,12 +110,19 @@ def test_a_dead_run_gives_up_its_slot_and_other_workspaces_runs_live_on(two_work
         return run.id
 
     ours, theirs = two_workspaces
-    runs = [start(ours), start(ours), start(theirs)]
+    runs = [start(ours), start(theirs)]
     FlowRunMonitor(deployments.deployment_name(ours)).mark_dead()
     runs.append(start(ours))
 
     states = [client.read_flow_run(run).state_name for run in runs]
-    assert states == ["Crashed", "Cancelled", "Running", "Running"]
+    assert states == ["Crashed", "Running", "Running"]
+
+
+def test_a_night_holds_no_lease_that_a_sleep_could_outlast(two_workspaces, client):
+    run = client.create_flow_run_from_deployment(deployed(client, two_workspaces[0], "crawl").id)
+    state = client.set_flow_run_state(run.id, Pending()).state
+    assert state.is_pending()
+    assert state.state_details.deployment_concurrency_lease_id is None
 
 
 def test_missed_nights_are_skipped_but_not_a_users_request(two_workspaces, client):

@@ -1,9 +1,11 @@
 import os
+import select
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
+import urllib.request
 from contextlib import closing, suppress
 
 import httpx
@@ -162,3 +164,31 @@ def test_a_users_server_that_is_down_gets_a_plain_message(earmark, tmp_path, mon
         port = not_listening.getsockname()[1]
         monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{port}/api")
         assert "PREFECT_API_URL does not answer" in earmark("features", "tones", status=1).err
+
+
+@pytest.fixture
+def no_proxies(monkeypatch):
+    """An environment of the test's own, without this machine's proxies."""
+    plain = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
+    monkeypatch.setattr(os, "environ", plain)
+
+
+@pytest.mark.usefixtures("prefect", "no_proxies")
+def test_a_socks_proxy_in_the_environment_is_not_used_for_prefect(earmark, tmp_path, rows):
+    earmark("import", "folder", write_label_folders(tmp_path / "sounds", 1), "--name", "tones")
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        os.environ["ALL_PROXY"] = f"socks5://127.0.0.1:{proxy.getsockname()[1]}"
+        earmark("fetch", "tones")
+        assert select.select([proxy], [], [], 0)[0] == []
+    assert rows("SELECT status FROM jobs") == [("done",)]
+
+
+@pytest.mark.usefixtures("no_proxies")
+@pytest.mark.parametrize("system", [{}, {"https": "http://proxy.invalid:3128"}])
+def test_crawls_keep_the_systems_proxy(workspace, monkeypatch, system):
+    def as_on_macos():
+        return urllib.request.getproxies_environment() or dict(system)
+
+    monkeypatch.setattr(urllib.request, "getproxies", as_on_macos)
+    server.configure(workspace)
+    assert as_on_macos() == (system and system | {"no": "127.0.0.1,localhost"})

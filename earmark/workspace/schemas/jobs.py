@@ -51,7 +51,7 @@ class Notification:
     """A message that was delivered. It is kept so that none is sent twice."""
 
     night: date
-    subject: str  # The night's `JobStatus`, or "nothing new".
+    subject: str  # The night's `JobStatus`, "nothing new" or "schedule stopped".
     sent_at: datetime
 
 
