@@ -17,7 +17,6 @@ def download(job: Job, fetcher: Fetcher, pending: Sequence[PendingDownload], dat
             if any(fetcher.limiter.allows(each.item.source) for each in part):
                 shard = Shard(f"download {pluralise(len(part), 'item[s]')}", [fetcher, part])
                 download_items(job, shard, advance)
-    fetcher.limiter.raise_if_tripped()
 
 
 @shard_task

@@ -44,4 +44,5 @@ def fetch(
         with job.stage("fetch", dataset.name), fetcher.lock():
             # Asked again, now that no other process can fetch.
             download(job, fetcher, pending(), dataset.name)
+            fetcher.finish()
     return dataset

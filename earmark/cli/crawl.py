@@ -19,7 +19,7 @@ from earmark.cli.app import (
 from earmark.progress import pluralise, print_err
 from earmark.sources import sites
 
-SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL."
+SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL. Can be repeated."
 
 
 @app.command(rich_help_panel=HelpPanel.DATA)
@@ -35,7 +35,7 @@ def crawl(
     labels_from: Annotated[
         str | None, typer.Option(metavar="DS", help="More labels: those of a dataset.")
     ] = None,
-    source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
+    source: Annotated[list[str] | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Videos per label, in all.")
     ] = None,
@@ -50,7 +50,16 @@ def crawl(
         typer.Option(help="A paper's rules. web-videos has labels too, for when you have none."),
     ] = None,
     query: Annotated[
-        str | None, typer.Option(metavar="TEXT", help='Such as "{label} sound".')
+        list[str] | None,
+        typer.Option(metavar="TEXT", help='Such as "{label} sound". Can be repeated.'),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Skip hits with this in their title. Can be repeated."),
+    ] = None,
+    licence: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only hits under this, such as CC-BY. Can be repeated."),
     ] = None,
     min_s: Annotated[float | None, typer.Option(metavar="S", help="The shortest video.")] = None,
     max_s: Annotated[float | None, typer.Option(metavar="S", help="The longest video.")] = None,
@@ -84,11 +93,13 @@ def crawl(
         file_settings,
         preset=preset,
         labels=labels or None,
-        source=source,
+        source=source or None,
         limit=limit,
         hours=hours,
         nightly=nightly,
-        query=query,
+        query=query or None,
+        exclude=exclude or None,
+        licences=licence or None,
         min_s=min_s,
         max_s=max_s,
         split=split,

@@ -52,7 +52,7 @@ def init(
 
     sections = starter_settings(list(spellings(labels).values()), source, nightly)
     crawl = with_options(CrawlSettings(), **sections["crawl"])
-    site = source_named(crawl.source).name
+    site = " and ".join(source_named(name).name for name in crawl.sources)
     write_settings(workspace, sections | schedule)
     print_out(f"Wrote {workspace.settings_file}. Each night, its pipeline will")
     videos = pluralise(crawl.nightly or 0, "video[s]")

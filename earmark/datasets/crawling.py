@@ -6,41 +6,31 @@ share its search, hits and quota.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
+from functools import cached_property
+from itertools import chain, zip_longest
 
 from earmark import sql
 from earmark.datasets import catalog, splits
 from earmark.datasets.catalog import DatasetSpec
+from earmark.datasets.crawl_queries import queries_for, query_key, skip_reason
+from earmark.datasets.crawl_search import Findings, OpenQuery, Searcher
 from earmark.errors import InputError, TransientError
 from earmark.orchestration.jobs import Job
 from earmark.sources import quota
-from earmark.sources.fetcher import Fetcher, yt_dlp_version
-from earmark.sources.quota import RemainingQuota
-from earmark.sources.source import Item, SearchResult
+from earmark.sources.fetcher import Fetcher
+from earmark.sources.source import Item, Source
 from earmark.sources.urls import source_named
 from earmark.workspace import clock, database
+from earmark.workspace.crawl_settings import CrawlSettings
 from earmark.workspace.keys import key_of
 from earmark.workspace.label_keys import label_key, spellings
 from earmark.workspace.schemas import Rows, from_arrow
-from earmark.workspace.schemas.datasets import Clip, Hit, Search
-from earmark.workspace.web_video_labels import TUT_EVENTS
+from earmark.workspace.schemas.datasets import Clip, Hit
 
-_TUT_EVENT_BY_KEY = {label_key(label): event for label, event in TUT_EVENTS.items()}
 _MAX_FAILED_ROUNDS = 2  # A failed search is retried once more, after the downloads.
-
-
-def search_words(label: str) -> str:
-    """The text for `{label}` in a query. A TUT label is searched for without its scene."""
-    return _TUT_EVENT_BY_KEY.get(label_key(label), label.replace("_", " "))
-
-
-@cache
-def query_key(label: str) -> str:
-    """A key that is equal for labels that share a search query."""
-    return label_key(search_words(label))
 
 
 @dataclass(frozen=True)
@@ -48,22 +38,15 @@ class HitStatus:
     """A search hit, joined to the outcome of its download."""
 
     label: str
+    source: str
     item_id: str
     url: str
     skipped: str | None
+    licence: str | None
     duration_s: float | None
     found_on: date
     fetched_on: date | None
     lost: bool  # The download failed for good.
-
-
-@dataclass(frozen=True)
-class OpenQuery:
-    """A query that is under its quota: its first label, and the ids of its hits so far."""
-
-    label: str
-    remaining: RemainingQuota
-    known: frozenset[str]
 
 
 class Crawl:
@@ -80,12 +63,15 @@ class Crawl:
         self._job, self._workspace, self._settings = job, job.workspace, job.config.crawl
         if not self._settings.labels:
             raise InputError("There is nothing to crawl. Name some labels, or set crawl.labels.")
-        self.source = source_named(self._settings.source)
-        # Labels and quotas are left out of the recipe, so a crawl can grow under one name.
-        recipe = self._settings.model_dump(include={"query", "min_s", "max_s", "split", "seed"})
-        self.spec = DatasetSpec(name, {"made_by": "crawl", "source": self.source.name, **recipe})
+        self._follows_settings = listed is not None
+        self.sources = _sources(self._settings)
+        self.source = self.sources[0]
+        rules = _rules(self._settings, self.sources)
+        split = self._settings.model_dump(include={"split", "seed"})
+        self.spec = DatasetSpec(name, {"made_by": "crawl", **rules, **split})
         self.spec.check_name_available(self._workspace, job.replace)
-        self._recipe_key = key_of(self.source.name, *map(recipe.get, ("query", "min_s", "max_s")))
+        self._recipe_key = key_of(*rules.values())
+        self._searcher = Searcher(job, name, self._recipe_key, self.source.name)
         self._cached_hits: tuple[set[str], list[HitStatus]] = (set(), [])
 
         before = catalog.latest_labels(self._workspace, name)
@@ -94,31 +80,19 @@ class Crawl:
         )
         self.labels = [spelling[key] for key in spellings(self._settings.labels)]
         self._labels_by_query: dict[str, list[str]] = {}
-        kept = () if job.replace else spellings(before if listed is None else listed)
+        kept = spellings(listed if listed is not None else () if job.replace else before)
         for label in dict.fromkeys([*self.labels, *(x for x in before if label_key(x) in kept)]):
             self._labels_by_query.setdefault(query_key(label), []).append(label)
-        searches = database.rows(
-            self._workspace, sql.query("exhausted_labels"), **self._sql_parameters, night=job.night
-        )
-        self._exhausted: set[str] = {row["label"] for row in searches}
-        self._ran_out_once: set[str] = set()
-        self._failed_rounds: Counter[str] = Counter()
-        self.failures: dict[str, TransientError] = {}
-        """The labels whose last search failed."""
-        self._any_search_succeeded = False
+        self.exhausted: set[str] = set()
+        """The labels that are under quota, and whose queries have no more results tonight."""
+        self._failed_rounds: Counter[tuple[str, str]] = Counter()
+        self.failures: dict[tuple[str, str], TransientError] = {}
+        """By label and source, where the last search failed."""
+        self.any_search_succeeded = False
 
-    @property
-    def exhausted(self) -> set[str]:
-        """The labels whose search has no more results tonight."""
-        return self._exhausted
-
-    @property
-    def any_search_succeeded(self) -> bool:
-        return self._any_search_succeeded
-
-    def open_queries(self) -> list[OpenQuery]:
-        """The queries that are under quota, and neither exhausted nor failing tonight."""
-        night = self._job.night
+    def open_queries(self, fetcher: Fetcher | None = None) -> list[OpenQuery]:
+        """The labels that are under quota, and have a source that may give them more tonight."""
+        night, lost = self._job.night, fetcher.probably_lost if fetcher else set()
         found: dict[str, dict[str, HitStatus]] = defaultdict(dict)
         for hit in self._hit_statuses():
             found[query_key(hit.label)].setdefault(hit.item_id, hit)
@@ -128,54 +102,98 @@ class Crawl:
         shares = quota.nightly_shares(self._settings.nightly, first_labels, night)
         queries = []
         for label, share in shares.items():
-            known = found[query_key(label)]
-            counted = [hit for hit in known.values() if self._is_in_dataset(hit) and not hit.lost]
+            hits = found[query_key(label)]
+            counted = [
+                hit
+                for hit in hits.values()
+                if self._is_in_dataset(hit) and not (hit.lost or hit.item_id in lost)
+            ]
             # Downloads left over from earlier nights use tonight's quota, to avoid a backlog.
             tonight = sum(max(hit.found_on, hit.fetched_on or night) >= night for hit in counted)
             durations_s = [hit.duration_s for hit in counted]
             remaining = quota.remaining_quota(self._settings, durations_s, share - tonight)
-            keeps_failing = self._failed_rounds[label] >= _MAX_FAILED_ROUNDS
-            if remaining and label not in self._exhausted and not keeps_failing:
-                queries.append(OpenQuery(label, remaining, frozenset(known)))
+            if remaining and (sources := self._open_sources(label, frozenset(hits), fetcher)):
+                given = Counter(hit.source for hit in counted)
+                sources.sort(key=lambda source: given[source.name])
+                queries.append(OpenQuery(label, remaining, frozenset(hits), tuple(sources)))
         return queries
 
-    def search(self, fetcher: Fetcher, open_query: OpenQuery) -> None:
-        """Store new hits for one query. Searches have no cursor, so known hits are skipped."""
-        label, remaining = open_query.label, open_query.remaining
-        query = self._settings.query.replace("{label}", search_words(label))
-        labels = self._labels_by_query[query_key(label)]
-        hits: dict[str, Hit] = {}
-        self.failures.pop(label, None)
+    def _open_sources(
+        self, label: str, known: frozenset[str], fetcher: Fetcher | None
+    ) -> list[Source]:
+        sources = [each for each in self.sources if self._searcher.can_search(label, each, known)]
+        if not sources:
+            self.exhausted.update(self._labels_by_query[query_key(label)])
+        return [
+            source
+            for source in sources
+            if self._failed_rounds[label, source.name] < _MAX_FAILED_ROUNDS
+            and (fetcher is None or fetcher.limiter.allows(source.name))
+        ]
+
+    def search(self, fetcher: Fetcher, wanted: OpenQuery) -> None:
+        """Store new hits for one label, taken in turn from the best query at each source."""
+        label, found, offers = wanted.label, Findings(), []
         try:
-            for rank, result in fetcher.search(self.source, query):
-                if result.item.id not in open_query.known and result.item.id not in hits:
-                    hit = hits[result.item.id] = self._hit_row(label, query, rank, result)
-                    if not hit.skipped and not (remaining := remaining.after(hit.duration_s)):
-                        break
-            else:
-                # An overloaded site may cut the results short, so they must run out twice.
-                if label in self._ran_out_once and not hits:
-                    self._exhausted.update(labels)
-                self._ran_out_once.add(label)
-        except TransientError as failure:
-            self.failures[label] = failure
-            self._failed_rounds[label] += 1
-        finally:  # Keep the hits so far, even if the search failed.
-            self._any_search_succeeded |= bool(hits) or label not in self.failures
-            name, night, exhausted = self.spec.name, self._job.night, label in self._exhausted
-            search = Search(
-                name, self._recipe_key, label, query, night, clock.now(), len(hits), exhausted
-            )
-            tables: dict[str, Rows] = {
-                "searches": [replace(search, label=each) for each in labels],
-                "hits": [replace(hit, label=each) for each in labels for hit in hits.values()],
-            }
-            self._workspace.store.append(f"hits/{name}", tables)
+            for source in wanted.sources:
+                query = self._searcher.best_query(label, source, wanted.known)
+                try:
+                    self._searcher.read(fetcher, wanted, source, query, found)
+                    self.failures.pop((label, source.name), None)
+                    self.any_search_succeeded = True
+                except TransientError as failure:
+                    self.failures[label, source.name] = failure
+                    self._failed_rounds[label, source.name] += 1
+                offers.append(query.untaken(wanted.known))
+        finally:
+            taken = _take_in_turn(offers, wanted.remaining)
+            self.any_search_succeeded |= bool(taken)
+            self._store(label, found, taken)
+
+    def _store(self, label: str, found: Findings, taken: list[Hit]) -> None:
+        labels, ids = self._labels_by_query[query_key(label)], {hit.item_id for hit in taken}
+        night, now = self._job.night, clock.now()
+        tables: dict[str, Rows] = {
+            "searches": [replace(row, label=each) for each in labels for row in found.searches],
+            "hits": [
+                replace(hit, label=each, night=night, found_at=now)
+                for each in labels
+                for hit in taken
+            ],
+            "spare_hits": [hit for hit in found.hits if hit.item_id not in ids],
+        }
+        self._workspace.store.append(f"hits/{self.spec.name}", tables)
+
+    @cached_property
+    def earlier_hits(self) -> list[Hit]:
+        """What was fetched under another recipe and still fits, up to the quota in all.
+
+        On the command line, another query starts the dataset anew. In the settings it does not.
+        """
+        table = database.query(self._workspace, sql.query("earlier_hits"), **self._sql_parameters)
+        sources, kept = {source.name: source for source in self.sources}, {}
+        durations_s: dict[str, list[float | None]] = defaultdict(list)
+        for status in filter(self._is_in_dataset, self._hit_statuses()):
+            durations_s[status.label] += [] if status.lost else [status.duration_s]
+        for hit in map(self._searcher.judged_anew, from_arrow(Hit, table)):
+            if hit.skipped or hit.source not in sources or (hit.label, hit.item_id) in kept:
+                continue
+            queries = queries_for(self._settings, hit.label, sources[hit.source])
+            is_wanted = self._follows_settings or hit.query in queries
+            if is_wanted and quota.remaining_quota(self._settings, durations_s[hit.label]):
+                kept[hit.label, hit.item_id] = hit
+                durations_s[hit.label].append(hit.duration_s)
+        return list(kept.values())
+
+    def keep_earlier_hits(self) -> None:
+        """Copy them to this recipe, so that a changed setting does not empty the dataset."""
+        if hits := [replace(hit, found_at=clock.now()) for hit in self.earlier_hits]:
+            self._workspace.store.append(f"hits/{self.spec.name}", {"hits": hits})
 
     def items(self) -> list[tuple[Item, float | None]]:
         """(item, duration) pairs to fetch, round-robin by label so that a block keeps balance."""
         return [
-            (Item(self.source.name, hit.item_id, hit.url), hit.duration_s)
+            (Item(hit.source, hit.item_id, hit.url), hit.duration_s)
             for hit in self._hit_statuses()
             if self._is_in_dataset(hit)
         ]
@@ -190,7 +208,7 @@ class Crawl:
             hit.item_id: Clip(
                 clip_id=hit.item_id,
                 item_id=hit.item_id,
-                source=self.source.name,
+                source=hit.source,
                 labels=tuple(sorted(labels[hit.item_id])),
                 group_id=hit.item_id,
                 split=self._settings.split,
@@ -229,31 +247,46 @@ class Crawl:
 
     def _is_in_dataset(self, hit: HitStatus) -> bool:
         is_kept = query_key(hit.label) in self._labels_by_query
-        return is_kept and not (hit.skipped or self._duration_reject_reason(hit.duration_s))
+        is_skipped = hit.skipped or skip_reason(self._settings, hit.duration_s, hit.licence)
+        return is_kept and not is_skipped
 
-    def _duration_reject_reason(self, duration_s: float | None) -> str | None:
-        if duration_s is not None and duration_s < self._settings.min_s:
-            return f"shorter than {self._settings.min_s:g} s"
-        if duration_s is not None and duration_s > self._settings.max_s:
-            return f"longer than {self._settings.max_s:g} s"
-        return None
 
-    def _hit_row(self, label: str, query: str, rank: int, result: SearchResult) -> Hit:
-        return Hit(
-            dataset=self.spec.name,
-            recipe_key=self._recipe_key,
-            label=label,
-            query=query,
-            night=self._job.night,
-            found_at=clock.now(),
-            rank=rank,
-            item_id=result.item.id,
-            source=result.item.source,
-            url=result.item.url,
-            title=result.title,
-            uploader=result.uploader,
-            licence=result.licence,
-            duration_s=result.duration_s,
-            skipped=result.reject_reason or self._duration_reject_reason(result.duration_s),
-            yt_dlp_version=yt_dlp_version(),
-        )
+def _sources(settings: CrawlSettings) -> list[Source]:
+    sources = list(map(source_named, settings.sources))
+    names = [source.name for source in sources]
+    for source in sources:
+        if names.count(source.name) > 1:
+            raise InputError(f"A crawl can use {source.name} only once.")
+        if settings.licences and not source.states_licences:
+            raise InputError(
+                f"A search on {source.name} states no licences, so it would find nothing under "
+                f"{' or '.join(settings.licences)}. Try freesound or commons."
+            )
+    return sources
+
+
+def _rules(settings: CrawlSettings, sources: list[Source]) -> dict[str, object]:
+    """What decides which hits belong. A crawl can gain labels, quota, aliases and later queries."""
+    optional = settings.model_dump(mode="json", include={"exclude", "licences"})
+    return {
+        "source": ", ".join(sorted(source.name for source in sources)),
+        "query": settings.queries[0],
+        "min_s": settings.min_s,
+        "max_s": settings.max_s,
+        **{name: rule for name, rule in optional.items() if rule},
+    }
+
+
+def _take_in_turn(offers: Iterable[list[Hit]], remaining: quota.RemainingQuota) -> list[Hit]:
+    """One usable hit from each list in turn, with the skipped ones that come before it."""
+
+    def turns(hits: list[Hit]) -> list[list[Hit]]:
+        ends = [index for index, hit in enumerate(hits, start=1) if not hit.skipped]
+        return [hits[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
+
+    taken = []
+    for turn in chain.from_iterable(zip_longest(*map(turns, offers), fillvalue=[])):
+        for hit in turn if remaining else ():
+            taken.append(hit)
+            remaining = remaining if hit.skipped else remaining.after(hit.duration_s)
+    return taken

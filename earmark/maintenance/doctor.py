@@ -97,7 +97,7 @@ def _check_javascript(settings: Settings) -> Diagnostic:
     if runtime := client.javascript_runtime():
         return Diagnostic("JavaScript", "ok", runtime)
     detail = f"yt-dlp finds no recent Deno, which it needs for YouTube. {_UPGRADE_HINT}"
-    is_needed = settings.crawl.source == "youtube"
+    is_needed = "youtube" in settings.crawl.sources
     return Diagnostic("JavaScript", "problem" if is_needed else "warning", detail)
 
 

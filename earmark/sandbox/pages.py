@@ -58,6 +58,7 @@ def search_entry_json(video: Video) -> Json:
         "path": video.path,
         "title": video.title,
         "uploader": video.uploader,
+        "license": video.license,
         "duration": None if video.kind in _WITHOUT_DURATION else round(video.duration_s),
         "live_status": "is_live" if video.kind is Kind.LIVE else None,
     }
@@ -67,7 +68,6 @@ def watch_json(video: Video) -> Json:
     """A video's own page, with its media formats."""
     return search_entry_json(video) | {
         "live_status": "is_live" if video.kind is Kind.LIVE else "not_live",
-        "license": video.license,
         "formats": _formats(video),
     }
 

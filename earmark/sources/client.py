@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from yt_dlp import YoutubeDL
@@ -19,7 +20,7 @@ from yt_dlp.version import __version__
 from earmark.errors import as_user_error
 from earmark.redaction import redact
 from earmark.sources.credentials import Credentials
-from earmark.sources.failures import Failure, classify
+from earmark.sources.failures import Failure, classify, remedy_for
 from earmark.sources.sandbox_extractors import EXTRACTORS
 from earmark.sources.source import Item, SearchResult, Source
 from earmark.sources.urls import SOURCES
@@ -27,8 +28,10 @@ from earmark.workspace.crawl_settings import FetchSettings
 
 _LIVE = ("is_live", "is_upcoming", "post_live")
 _DISK_ERROR = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)
-# Without this, a page of results that arrives incomplete looks like the end of the search.
-_RAISE_ON_INCOMPLETE_PAGE = {"youtube": {"raise_incomplete_data": ["true"]}}
+# The original track: not a dubbed one, nor one with compressed dynamics. Where audio comes only
+# with a picture, the smallest of at least 360 lines, since smaller ones have poor audio too.
+_FORMAT = "ba[format_id!*=drc]/ba/b"
+_FORMAT_SORT = ["lang", "+res:360"]
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,8 @@ class YtDlpClient:
         self._log = _SilentLogger()
         self._ydl = YoutubeDL(
             {
-                # The original track: not a dubbed one, nor one with compressed dynamics.
-                "format": "ba[format_id!*=drc]/ba/b",
-                "format_sort": ["lang"],
+                "format": _FORMAT,
+                "format_sort": _FORMAT_SORT,
                 "extract_flat": "in_playlist",
                 "noplaylist": True,
                 "playlistend": 1,
@@ -84,13 +86,21 @@ class YtDlpClient:
     def close(self) -> None:
         self._ydl.close()
 
+    @property
+    def remedies(self) -> dict[str, str]:
+        """For each remedy that yt-dlp's warnings have called for, the first such warning."""
+        return {fix: self._redact(warning) for fix, warning in self._log.causes.items()}
+
     def abort(self) -> None:
         """End the download in progress, from another thread."""
         self._deadline = 0.0
 
     def search(self, source: Source, query: str) -> Iterator[SearchResult]:
         """Yield results in rank order. Each page is requested only when iteration reaches it."""
-        self._ydl.params["extractor_args"] = _RAISE_ON_INCOMPLETE_PAGE
+        arguments = self._settings.parsed_extractor_args
+        # Without this, a page of results that arrives incomplete looks like the end of the search.
+        arguments.setdefault("youtube", {})["raise_incomplete_data"] = ["true"]
+        self._ydl.params["extractor_args"] = arguments
         with self._classify_errors():
             found = self._ydl.extract_info(source.search_url(query), download=False, process=False)
             for entry in found["entries"]:
@@ -98,10 +108,7 @@ class YtDlpClient:
 
     def download(self, item: Item, stem: Path) -> DownloadedFile:
         """Download the whole audio to `stem` plus an extension, unless that file exists."""
-        self._deadline = time.monotonic() + self._settings.deadline_s
-        self._ydl.params["extractor_args"] = {}
-        with self._classify_errors():
-            info = self._ydl.extract_info(item.url, download=False)
+        info = self._extract(item)
         if reason := _reject_reason(info):
             raise Failure("rejected", reason, final=info.get("live_status") not in _LIVE)
         if (info.get("duration") or 0) > self._settings.max_s:
@@ -113,6 +120,22 @@ class YtDlpClient:
         if not path.exists():
             self._transfer(info, path)
         return DownloadedFile(path, info.get("duration"), info.get("license"))
+
+    def probe(self, item: Item) -> None:
+        """Ask for an item's page and the first 10 kB of its audio, and keep nothing."""
+        info = self._extract(item)
+        self._ydl.params["test"] = True
+        try:
+            with TemporaryDirectory(prefix="earmark-") as folder:
+                self._transfer(info, Path(folder, "probe"))
+        finally:
+            self._ydl.params["test"] = False
+
+    def _extract(self, item: Item) -> dict[str, Any]:
+        self._deadline = time.monotonic() + self._settings.deadline_s
+        self._ydl.params["extractor_args"] = self._settings.parsed_extractor_args
+        with self._classify_errors():
+            return dict(self._ydl.extract_info(item.url, download=False))
 
     def _transfer(self, info: dict[str, Any], path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -155,9 +178,10 @@ class YtDlpClient:
                     int(disk_error[1]), os.strerror(int(disk_error[1])), "recordings/"
                 ) from None
             failure = classify(_error_message(error), self._log.warnings)
-            raise Failure(
-                failure.outcome, self._credentials.redact(redact(failure.reason))
-            ) from None
+            raise Failure(failure.outcome, self._redact(failure.reason)) from None
+
+    def _redact(self, text: str) -> str:
+        return self._credentials.redact(redact(text))
 
 
 class _SilentLogger:
@@ -165,12 +189,15 @@ class _SilentLogger:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.causes: dict[str, str] = {}  # Never cleared: yt-dlp gives most warnings only once.
 
     def debug(self, message: str) -> None: ...
     def error(self, message: str) -> None: ...
 
     def warning(self, message: str) -> None:
         self.warnings.append(str(message))
+        if remedy := remedy_for(str(message)):
+            self.causes.setdefault(remedy, " ".join(str(message).split()))
 
 
 def _error_message(error: Exception) -> str:

@@ -14,12 +14,14 @@ from earmark.workspace.keys import key_of
 
 _COOKIE = re.compile(r"[^\t]+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
 _PROXY = re.compile(r"(https?|socks4a?|socks5h?)://([^/@\s#?\[\]\\]*@)?[\w.\[\]:-]+/?")
+_SECRET_ARGUMENT = re.compile(r"token|key|secret|password|visitor_data|sync_id")
 
 
 @dataclass(frozen=True)
 class Credentials:
     cookies: tuple[str, ...] = field(default=(), repr=False)
     proxy: str | None = field(default=None, repr=False)
+    tokens: tuple[str, ...] = field(default=(), repr=False)  # Other secrets to hide.
 
     @classmethod
     def load(cls, workspace: WorkspaceDir, settings: FetchSettings) -> "Credentials":
@@ -37,8 +39,15 @@ class Credentials:
                 "fetch.proxy should look like socks5://user:password@host:1080, "
                 "with any @ / \\ # ? [ or ] in the password percent-encoded."
             )
+        tokens = tuple(
+            value.rpartition("+")[2]  # A PO token follows its client's name and a plus.
+            for arguments in settings.parsed_extractor_args.values()
+            for name, values in arguments.items()
+            for value in values
+            if _SECRET_ARGUMENT.search(name)
+        )
         if settings.cookies is None:
-            return cls((), proxy)
+            return cls((), proxy, tokens)
         path, cookies = workspace.root / settings.cookies.expanduser(), []
         for number, line in enumerate(read_text(path).split("\n"), start=1):
             cookie = line.removeprefix("#HttpOnly_")
@@ -47,7 +56,7 @@ class Credentials:
                 if not parts or cookie.startswith(".") != (parts[1] == "TRUE"):
                     raise InputError(f"{path}, line {number}: not a cookie in Netscape format.")
                 cookies.append(cookie)
-        return cls(tuple(cookies), proxy)
+        return cls(tuple(cookies), proxy, tokens)
 
     @property
     def cookie_file(self) -> str:
@@ -59,9 +68,10 @@ class Credentials:
         return key_of(self.cookies, self.proxy)[:4] if self.cookies or self.proxy else ""
 
     def redact(self, text: str) -> str:
-        """Replace cookie values and proxy logins, the environment's too, with `[hidden]`."""
+        """Replace cookies, tokens and proxy logins, the environment's too, with `[hidden]`."""
         secrets = [value for c in self.cookies if len(value := c.rpartition("\t")[2]) > 7]
         parts = [part for proxy in getproxies().values() for part in _login_parts(proxy)]
+        parts += self.tokens
         if self.proxy:
             url = urlsplit(self.proxy)
             parts += [self.proxy, url.netloc, url.hostname or "", *_login_parts(self.proxy)]

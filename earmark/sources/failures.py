@@ -27,6 +27,17 @@ _PATTERNS: tuple[tuple[FetchOutcome, str], ...] = (
     ("rejected", r"Unsupported URL|live event will begin|Premieres in"),
 )
 
+_UPGRADE = (
+    "Upgrade it with `pip install -U 'yt-dlp[default,deno]'`. If that does not help, "
+    "set fetch.extractor_args as its issue tracker advises."
+)
+_REMEDIES = (
+    (r"cookies are no longer valid", "Export your cookies again, to the file in fetch.cookies."),
+    (r"JavaScript runtime could", "Install one with `pip install -U 'yt-dlp[default,deno]'`."),
+    (r"(challenge|signature) solving failed|sig(nature)? extraction failed", _UPGRADE),
+    (r"SABR|PO Token|DRM protected", _UPGRADE),
+)
+
 
 class Failure(Exception):
     """A failed request. If it is `final`, the item is not tried again by default."""
@@ -44,6 +55,11 @@ def classify(message: str, warnings: Iterable[str] = ()) -> Failure:
         return failure
     # yt-dlp reports YouTube's HTTP 429 only as a warning, then fails for lack of a player.
     return next((f for f in map(_classify_message, warnings) if f.outcome == "blocked"), failure)
+
+
+def remedy_for(warning: str) -> str | None:
+    """What to do about a warning of yt-dlp's that names a fault of the whole connection."""
+    return next((fix for sign, fix in _REMEDIES if re.search(sign, warning, re.IGNORECASE)), None)
 
 
 def _classify_message(message: str) -> Failure:

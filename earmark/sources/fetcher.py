@@ -1,7 +1,9 @@
 """Rate-limited searches and parallel downloads, with retries."""
 
+import logging
 import queue
 import threading
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,6 +33,7 @@ from earmark.sources import ledger
 from earmark.sources.credentials import Credentials
 from earmark.sources.failures import BARE_UNAVAILABLE, Failure
 from earmark.sources.ledger import PendingDownload
+from earmark.sources.outages import OutageDetector
 from earmark.sources.rate_limiter import RateLimiter
 from earmark.sources.source import Item, SearchResult, Source
 from earmark.workspace import clock, filesystem
@@ -39,6 +42,8 @@ from earmark.workspace.schemas.datasets import FetchAttempt, FetchOutcome
 
 if TYPE_CHECKING:
     from earmark.sources.client import YtDlpClient
+
+log = logging.getLogger(__name__)
 
 _BYTES_PER_S = 17_000  # The bit rate of YouTube's best Opus track.
 _TYPICAL_DURATION_S = 240
@@ -63,13 +68,32 @@ class Fetcher:
         self._clients: list[YtDlpClient] = []
         self._idle: queue.SimpleQueue[YtDlpClient] = queue.SimpleQueue()
         self._attempted: set[str] = set()
+        self._detectors: dict[str, OutageDetector] = {}  # By source.
         self._commit_lock = threading.Lock()
-        self._is_interrupted = False
+        self._is_interrupted = self._has_failures = False
         self._limiter = RateLimiter(self._settings.per_hour)
 
     @property
     def limiter(self) -> RateLimiter:
         return self._limiter
+
+    @property
+    def probably_lost(self) -> set[str]:
+        """Items that failed for good, but are not yet recorded so. A crawl may replace them."""
+        return {item for each in self._detectors.values() for item in each.probably_lost}
+
+    def finish(self) -> None:
+        """Record the failures that are still held. Raise `BlockedError` if a source blocked us."""
+        self._record_held_failures()
+        causes = {fix: said for each in self._clients for fix, said in each.remedies.items()}
+        remedies = [f'yt-dlp warned: "{said}" {fix}' for fix, said in causes.items()]
+        self._limiter.raise_if_tripped(remedies)
+        for remedy in remedies if self._has_failures else ():
+            log.warning("%s", remedy)
+
+    def _record_held_failures(self) -> None:
+        for detector in self._detectors.values():
+            detector.finish()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -79,6 +103,7 @@ class Fetcher:
         with self._job.workspace.lock("fetcher", if_busy=busy):
             try:
                 yield
+                self._record_held_failures()
             finally:
                 for client in self._clients:
                     client.close()
@@ -117,11 +142,10 @@ class Fetcher:
             except Failure as failure:
                 self._limiter.report(source.name, failure)
                 reason = failure.reason
-        self._limiter.raise_if_tripped()
         raise TransientError(f'The search for "{query}" on {source.name} failed: {reason}')
 
     def fetch(self, shard: Sequence[PendingDownload], advance: ProgressCallback) -> None:
-        """Download in parallel. Each attempt is committed as it ends, so a kill loses none."""
+        """Download in parallel. Each download is committed as it ends, so a kill loses none."""
         budget = self._job.disk_budget()
 
         def fetch_one(pending: PendingDownload) -> None:
@@ -133,6 +157,10 @@ class Fetcher:
 
         self._limiter.resume()
         untried = [each for each in shard if each.item.id not in self._attempted]
+        for item in (each.item for each in untried if each.item.source not in self._detectors):
+            self._detectors[item.source] = OutageDetector(
+                self._job, item, self._limiter, self._ask_again, self._record
+            )
         # Unlike an executor's, this pool's threads do not keep the process from exiting.
         with ThreadPool(self._settings.workers) as pool, self._abort_on_interrupt():
             try:
@@ -143,6 +171,8 @@ class Fetcher:
                 pool.close()
                 pool.join()  # Let the downloads in progress finish and be recorded.
                 raise
+        for detector in self._detectors.values():
+            detector.check()
 
     @contextmanager
     def _abort_on_interrupt(self) -> Iterator[None]:
@@ -166,24 +196,59 @@ class Fetcher:
             attempt = FetchAttempt(
                 *identity, "ok", None, final=False, access=self._credentials.digest
             )
+            started_s = time.monotonic()
             try:
-                (attempt, verified), failure = self._download(item, attempt), None
+                attempt, verified = self._download(item, attempt)
             except Failure as raised:
-                verified = None
-                failure = ledger.escalate(raised, history, night, self._settings.patience)
-                attempt = replace(
-                    attempt, outcome=failure.outcome, reason=failure.reason, final=failure.final
-                )
-            self._limiter.report(item.source, failure, expected=bool(history.failed_nights))
-            with self._commit_lock:
-                if self._is_interrupted:
-                    break  # An aborted download is not a failure of the item.
-                decoded = [self._decodings.row(attempt.path, verified)] if attempt.path else []
-                ledger.record(self._job.workspace, attempt, decoded)
+                if self._handle_failure(pending, attempt, raised, retry):
+                    continue
+                break
+            self._limiter.report(item.source, None)
+            self._record(attempt, verified)
             self._attempted.add(item.id)
-            if not failure or failure.final or failure.reason == BARE_UNAVAILABLE:
-                return attempt.bytes or 0
+            self._detectors[item.source].report_success(item, started_s)
+            return attempt.bytes or 0
         return 0
+
+    def _handle_failure(
+        self, pending: PendingDownload, attempt: FetchAttempt, failure: Failure, retry: int
+    ) -> bool:
+        """Record a failed attempt, or leave that to the outage detector. True to try again."""
+        item, history = pending.item, pending.history
+        escalated = ledger.escalate(failure, history, attempt.night, self._settings.patience)
+        attempt, is_refusal = ledger.failed(attempt, escalated), failure.outcome == "blocked"
+        self._attempted.add(item.id)
+        self._has_failures = True
+        if not is_refusal:
+            self._limiter.report(item.source, escalated, expected=bool(history.failed_nights))
+        is_last = retry + 1 == self._settings.attempts or failure.reason == BARE_UNAVAILABLE
+        will_retry = not (is_last or is_refusal or escalated.final)
+        # An item that is rejected for its content was served, so the fault is its own.
+        if will_retry or (failure.outcome == "rejected" and failure.final):
+            self._record(attempt)
+        else:
+            self._detectors[item.source].report_failure(pending, attempt, failure)
+        return will_retry
+
+    def _record(self, attempt: FetchAttempt, verified: AudioInfo | None = None) -> None:
+        with self._commit_lock:
+            if not self._is_interrupted:  # An aborted download is not a failure of the item.
+                path = attempt.path
+                decoded = [self._decodings.row(path, verified)] if path else []
+                ledger.record(self._job.workspace, attempt, decoded)
+
+    def _ask_again(self, item: Item) -> None:
+        """A control request, with retries. Raises its last `Failure`."""
+        failure = Failure("blocked", "not asked")
+        for _ in self._attempts(item.source, item.url):
+            try:
+                with self._client() as client:
+                    return client.probe(item)
+            except Failure as raised:
+                failure = raised
+            if failure.outcome != "transient" or failure.reason == BARE_UNAVAILABLE:
+                break
+        raise failure
 
     def _download(self, item: Item, attempt: FetchAttempt) -> tuple[FetchAttempt, AudioInfo]:
         """Download, decode and verify. A file that fails verification is deleted."""

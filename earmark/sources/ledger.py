@@ -1,7 +1,7 @@
 """The append-only log of download attempts, and the retry policy that is based on it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from earmark import sql
@@ -25,6 +25,7 @@ class FetchHistory:
     path: str | None = None
     failed_nights: tuple[date, ...] = ()
     unexplained_nights: tuple[date, ...] = ()  # Those that ended in `BARE_UNAVAILABLE`.
+    bad_nights: int = 0  # How many it has failed or been blocked on.
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def pending_downloads(
     credentials_digest: str,
     again: Collection[str] = (),
 ) -> list[PendingDownload]:
-    """The distinct items to try now. Those with the most failed nights come last.
+    """The distinct items to try now. Those with the most bad nights come last.
 
     `items` pairs each with its duration in seconds, if known. `again` names outcomes to retry even
     if final. A restricted item is retried only with other credentials.
@@ -67,7 +68,7 @@ def pending_downloads(
         for item, duration_s in items
     }
     found = [each for each in unique.values() if is_pending(each.history)]
-    return sorted(found, key=lambda each: len(each.history.failed_nights))
+    return sorted(found, key=lambda each: each.history.bad_nights)
 
 
 def escalate(failure: Failure, history: FetchHistory, night: date, patience: int) -> Failure:
@@ -76,9 +77,18 @@ def escalate(failure: Failure, history: FetchHistory, night: date, patience: int
         return Failure("gone", f"{BARE_UNAVAILABLE}, on two different days")
     nights = len({*history.failed_nights, night})
     if failure.outcome != "blocked" and not failure.final and nights >= patience:
-        reason = f"{failure.reason} (gave up after {pluralise(nights, 'day[s]')})"
-        return Failure(failure.outcome, reason, final=True)
+        return give_up(failure, nights)
     return failure
+
+
+def give_up(failure: Failure, nights: int) -> Failure:
+    outcome = "transient" if failure.outcome == "blocked" else failure.outcome
+    reason = f"{failure.reason} (gave up after {pluralise(nights, 'day[s]')})"
+    return Failure(outcome, reason, final=True)
+
+
+def failed(attempt: FetchAttempt, failure: Failure) -> FetchAttempt:
+    return replace(attempt, outcome=failure.outcome, reason=failure.reason, final=failure.final)
 
 
 def record(

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
 
 from earmark.errors import BlockedError
 from earmark.sources.failures import Failure
@@ -60,14 +61,23 @@ class RateLimiter:
         """
         with self._changed:
             if failure and failure.outcome == "blocked":
-                self._tripped[source] = f"{source} is blocking us: {failure.reason}"
+                self.trip(source, f"is blocking us: {failure.reason}")
             elif failure and failure.outcome == "transient":
                 self._consecutive_failures[source] += not expected
                 if self._consecutive_failures[source] >= _MAX_CONSECUTIVE_FAILURES:
-                    self._tripped[source] = f"{source} fails every request: {failure.reason}"
+                    self.trip(source, f"fails every request: {failure.reason}")
             else:
                 self._consecutive_failures[source] = 0
+
+    def trip(self, source: str, cause: str) -> None:
+        """Ask this source nothing more. `cause` follows its name in the error."""
+        with self._changed:
+            self._tripped.setdefault(source, f"{source} {cause}")
             self._changed.notify_all()
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._is_stopping
 
     def stop(self) -> None:
         """Make every waiting and later `acquire` return False."""
@@ -79,10 +89,7 @@ class RateLimiter:
         """Undo `stop`, for a task's retry. A tripped breaker stays tripped."""
         self._is_stopping = False
 
-    def raise_if_tripped(self) -> None:
+    def raise_if_tripped(self, remedies: Iterable[str] = ()) -> None:
         if self._tripped:
-            raise BlockedError(
-                "\n".join(
-                    [*self._tripped.values(), "The rest is pending. Run `earmark retry` later."]
-                )
-            )
+            last = "The rest is pending. Run `earmark retry` later."
+            raise BlockedError("\n".join([*self._tripped.values(), *remedies, last]))

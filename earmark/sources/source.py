@@ -39,6 +39,8 @@ class Source:
     domains: Sequence[str] = ()  # Imported links to these domains and subdomains belong here.
     item_at: Callable[[str], Item] | None = None  # Parses a link. By default it is its own id.
     extractors: Sequence[type] = ()  # Extra yt-dlp extractors, if it has none for the site.
+    holds_only_audio: bool = False  # Then "sound" in a query only loses results.
+    states_licences: bool = False  # In its search results.
 
     def search_url(self, query: str) -> str:
         return self.search.format(query=query, form=urlencode({"q": query}), depth=_MAX_RESULTS)

@@ -21,11 +21,16 @@ def source_named(name: str) -> Source:
     """The site in `sites/` with this name or, if the name is a URL, the sandbox served there."""
     if re.fullmatch(r"https?://[\w.:\[\]-]+/?", name) and has_valid_host(name):
         search = f"{name.rstrip('/')}/sandbox/search?{{form}}"
-        return Source("sandbox", search, "Sandbox", OTHER_HOSTS_PER_HOUR)
+        return Source("sandbox", search, "Sandbox", OTHER_HOSTS_PER_HOUR, states_licences=True)
     if name.lower() not in SOURCES:
         choices = f" Choose {', '.join(SOURCES)}, or the URL that `earmark sandbox` prints."
         raise InputError(f'No source "{name}".{did_you_mean(name, SOURCES) or choices}')
     return SOURCES[name.lower()]
+
+
+def is_searchable(source: str) -> bool:
+    """Whether an item's source is a site that can be crawled, and not just a link's host."""
+    return source == "sandbox" or source in SOURCES
 
 
 def item_at(address: str) -> Item | None:

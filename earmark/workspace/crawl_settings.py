@@ -1,11 +1,19 @@
 """The settings under [crawl] and [fetch], and the papers' presets."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
-from earmark.workspace.label_keys import strip_invisible
+from earmark.workspace.label_keys import label_key, strip_invisible
 from earmark.workspace.schemas.datasets import Split
 from earmark.workspace.settings_section import Seed, SettingsSection
 from earmark.workspace.web_video_labels import LABELS as WEB_VIDEO_LABELS
@@ -16,6 +24,24 @@ PRESETS: dict[str, dict[str, Any]] = {
     "web-videos": {"query": "{label} sound", "min_s": 3, "max_s": 600, "hours": 3.3},
 }
 DEFAULT_LIMIT = 50
+DEFAULT_QUERIES = (
+    "{label} sound",
+    "{label} sound effect",
+    "{label} recording",
+    "{label} noise",
+    "{label} audio",
+)
+EVERY_LABEL = "*"
+Licence = Literal[
+    "CC0",
+    "public domain",
+    "CC BY",
+    "CC BY-SA",
+    "CC BY-ND",
+    "CC BY-NC",
+    "CC BY-NC-SA",
+    "CC BY-NC-ND",
+]
 
 
 def preset_rules(preset: object, given: dict[str, Any]) -> dict[str, Any]:
@@ -25,17 +51,50 @@ def preset_rules(preset: object, given: dict[str, Any]) -> dict[str, Any]:
     return {key: rule for key, rule in PRESETS.get(str(preset), {}).items() if key not in replaced}
 
 
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+def _none_is_blank(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(map(label_key, texts)):
+        raise ValueError("should hold nothing blank")
+    return texts
+
+
+def _one_or_several(given: object) -> str | tuple[str, ...]:
+    """A list of one is its item, so that both spellings are the same setting."""
+    texts = _listed(given)
+    if not (isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts)):
+        raise ValueError('should be "text", or a list such as ["one", "another"]')
+    distinct = tuple(dict.fromkeys(texts))
+    return distinct if len(distinct) > 1 else distinct[0]
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_none_is_blank)]
+OneOrSeveral = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
+
+
+def _as_tuple(given: OneOrSeveral) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else given
+
+
 class CrawlSettings(SettingsSection):
     """What `earmark pipeline` crawls, and the defaults of `earmark crawl`."""
 
     labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
     """The sounds to search for. With none, the preset web-videos brings its paper's."""
-    source: str = "youtube"
-    """A site's name, or a sandbox's URL."""
+    source: OneOrSeveral = "youtube"
+    """A site's name or a sandbox's URL, or a list of them."""
     preset: Preset | None = Field(None, examples=["web-videos"])
     """A paper's rules for the query, lengths and quota: weak-labels or web-videos."""
-    query: str = "{label} sound"
-    """What to search for."""
+    query: OneOrSeveral = DEFAULT_QUERIES
+    """What to search for. A later query takes over when one runs out, or its hits prove wrong."""
+    aliases: dict[str, Words] = Field({}, examples=[{"dog bark": ["dog barking", "woof"]}])
+    """Other names under which to search for a label."""
+    exclude: dict[str, Words] = Field({}, examples=[{"*": ["remix"], "siren": ["head"]}])
+    """Skip a label's hits whose title has one of these words. "*", or a plain list, is for all."""
+    licences: tuple[Licence, ...] = Field((), examples=[["CC0", "CC BY"]])
+    """Take only hits that state one of these licences."""
     min_s: float = Field(3, ge=0)
     """Skip videos shorter than this."""
     max_s: float = Field(600, gt=0)
@@ -60,16 +119,42 @@ class CrawlSettings(SettingsSection):
             given = given | {"labels": WEB_VIDEO_LABELS}
         return preset_rules(given.get("preset"), given) | given
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return _as_tuple(self.source)
+
+    @property
+    def queries(self) -> tuple[str, ...]:
+        return _as_tuple(self.query)
+
     @field_validator("query")
     @classmethod
-    def _names_the_label(cls, query: str) -> str:
-        if "{label}" not in query:
+    def _names_the_label(cls, query: OneOrSeveral) -> OneOrSeveral:
+        if not all("{label}" in each for each in _as_tuple(query)):
             raise ValueError("should contain {label}")
         return query
 
+    @field_validator("licences", mode="before")
+    @classmethod
+    def _in_any_spelling(cls, given: Any) -> Any:
+        def key(name: object) -> str:
+            return label_key(str(name)).replace("-", "")
+
+        known = {key(name): name for name in get_args(Licence)}
+        if not isinstance(given := _listed(given), list | tuple):
+            return given
+        return sorted({known.get(key(name), str(name)) for name in given})
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _a_list_is_for_every_label(cls, given: object) -> object:
+        if isinstance(given, str | list | tuple):
+            return {EVERY_LABEL: given} if given else {}
+        return given
+
     @field_validator("labels")
     @classmethod
-    def _none_is_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+    def _no_label_is_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
         labels = tuple(map(strip_invisible, labels))
         if not all(label.strip("_ \t\n") for label in labels):
             raise ValueError("should hold no blank label")
@@ -107,3 +192,30 @@ class FetchSettings(SettingsSection):
     """A cookies file in Netscape format, relative to the workspace. It is only read."""
     proxy: SecretStr | None = Field(None, examples=["socks5://user:password@host:1080"])
     """A proxy for searches and downloads."""
+    extractor_args: tuple[SecretStr, ...] = Field((), examples=[["youtube:player_client=tv,web"]])
+    """Passed to yt-dlp, each as its --extractor-args takes it."""
+
+    @field_validator("extractor_args", mode="before")
+    @classmethod
+    def _takes_one(cls, given: object) -> object:
+        return _listed(given)
+
+    @field_validator("extractor_args")
+    @classmethod
+    def _name_their_extractor(cls, given: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+        if not all(re.match(r"[\w-]+:\s*\w", each.get_secret_value()) for each in given):
+            raise ValueError('should look like ["youtube:player_client=tv,web;lang=en"]')
+        return given
+
+    @property
+    def parsed_extractor_args(self) -> dict[str, dict[str, list[str]]]:
+        """The values by extractor and argument, as yt-dlp's Python API takes them."""
+        parsed: dict[str, dict[str, list[str]]] = {}
+        for each in self.extractor_args:
+            extractor, _, arguments = each.get_secret_value().partition(":")
+            for argument in arguments.split(";"):
+                name, _, values = argument.partition("=")
+                parsed.setdefault(extractor.lower(), {})[name.strip().lower().replace("-", "_")] = [
+                    value.replace(r"\,", ",").strip() for value in re.split(r"(?<!\\),", values)
+                ]
+        return parsed

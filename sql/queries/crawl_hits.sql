@@ -1,6 +1,7 @@
 -- A crawl's hits and their download status, round-robin over labels in order of rank.
 SELECT
-    label, item_id, url, skipped,
+    label, hit.source, item_id, url, skipped,
+    coalesce(download.licence, hit.licence) AS licence,
     coalesce(hit.duration_s, download.duration_s) AS duration_s,
     hit.night AS found_on,
     if(outcome = 'ok', download.night, NULL) AS fetched_on,

@@ -64,6 +64,16 @@ def fetch(workspace, configure, rows):
     return run
 
 
+@pytest.fixture
+def crawl(earmark, site, configure, next_night):
+    """The command, against the `site` of the test's own module."""
+
+    def run(*arguments, name="web", status=0):
+        return earmark("crawl", "--name", name, "--source", site.url, *arguments, status=status)
+
+    return run
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append((self.path, self.headers))

@@ -35,14 +35,6 @@ def site(request):
 
 
 @pytest.fixture
-def crawl(earmark, site, configure, next_night, monkeypatch):
-    def run(*arguments, name="web", status=0):
-        return earmark("crawl", "--name", name, "--source", site.url, *arguments, status=status)
-
-    return run
-
-
-@pytest.fixture
 def ready(rows):
     return lambda: Counter(label for label, _ in rows(READY))
 
@@ -368,6 +360,9 @@ def test_direct_links_in_a_list_are_fetched_once_for_all_their_clips(
         (["siren", "--query", "sound"], "should contain {label}"),
         (["siren", "--min-s", 700], "below max_s"),
         (["siren", "--source", "sandbx"], 'No source "sandbx"'),
+        (["siren", "--licence", "GPL"], "licences should be 'CC0', "),
+        (["siren", "--exclude", " "], "should hold nothing blank"),
+        (["siren", "--source", "youtube", "--licence", "cc0"], "youtube states no licences"),
         (["--labels-file", "nowhere.txt"], "nowhere.txt"),
     ],
 )

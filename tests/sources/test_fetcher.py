@@ -1,6 +1,7 @@
 """The real yt-dlp, against the sandbox and a plain web server."""
 
 import hashlib
+import json
 import subprocess
 import time
 from urllib.parse import quote
@@ -15,6 +16,7 @@ from earmark.sandbox.server import serve
 from earmark.sandbox.video import RESTRICTED, Codec, Kind, State
 from earmark.sandbox.world import World
 from earmark.sources import rate_limiter
+from earmark.sources.sandbox_extractors import SandboxIE
 
 pytestmark = pytest.mark.slow
 
@@ -53,14 +55,14 @@ def test_the_original_track_arrives_and_is_not_fetched_again(site, fetch, rows, 
 
 
 @pytest.mark.parametrize("fault", ["429", "bot", "later"])
-def test_a_block_stops_every_request_and_costs_no_video(site, fetch, configure, fault):
+def test_a_block_stops_at_the_second_refusal_and_costs_no_video(site, fetch, configure, fault):
     configure(workers=1, patience=1)
-    links = [site.url + video.path for video in videos()[:2]]
+    links = [site.url + video.path for video in videos()[:3]]
     site.faults = Faults(rate=1, kinds=(fault,))
-    assert fetch(*links) == ["blocked"]
-    assert site.requests == 1
+    assert fetch(*links) == ["blocked"] * 2
+    assert site.requests == 2
     site.faults = Faults()
-    assert fetch(*links) == ["ok", "ok"]
+    assert fetch(*links) == ["ok"] * 3
 
 
 @pytest.mark.parametrize(
@@ -73,6 +75,34 @@ def test_a_transient_fault_is_retried_and_leaves_no_file(site, fetch, workspace,
     assert files_in(workspace.recordings) == {}
     site.faults = Faults()
     assert fetch(link(site)) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("heights", "taken"), [([144, 360, 720, 1080], 360), ([1080, 720], 720), ([144, 240], 240)]
+)
+def test_without_an_audio_format_the_smallest_good_picture_is_taken(
+    web, fetch, tone, heights, taken
+):
+    codecs = {"ext": "mp4", "acodec": "aac", "vcodec": "h264"}
+    formats = [{"format_id": f"{h}p", "path": f"/{h}.mp4", "height": h} | codecs for h in heights]
+    web.pages["/sandbox/watch/a"] = json.dumps(
+        {"id": "a", "title": "A", "formats": formats}
+    ).encode()
+    web.pages[f"/{taken}.mp4"] = tone.read_bytes()
+    assert fetch(f"{web.url}/sandbox/watch/a") == ["ok"]
+
+
+def test_extractor_args_reach_the_extractor_and_their_tokens_stay_hidden(
+    site, fetch, configure, rows, monkeypatch
+):
+    def quote_them(extractor, url):
+        given = [extractor._configuration_arg(name) for name in ("player_client", "po_token")]
+        extractor._raise_refusal(f"given {given}")
+
+    monkeypatch.setattr(SandboxIE, "_real_extract", quote_them)
+    configure(attempts=1, extractor_args="Sandbox:player-client=tv, web;po_token=web.gvs+s3cret")
+    fetch(link(site))
+    assert rows("SELECT reason FROM fetches") == [("given [['tv', 'web'], ['web.gvs+[hidden]']]",)]
 
 
 def test_a_stalled_connection_times_out(site, fetch, configure, rows):
@@ -126,7 +156,7 @@ def test_a_site_that_calls_everything_unavailable_trips_the_breaker(
     monkeypatch.setattr(rate_limiter, "_MAX_CONSECUTIVE_FAILURES", 3)
     configure(workers=1)
     site.faults = Faults(rate=1, kinds=("unavailable",))
-    assert fetch(*(site.url + video.path for video in videos()[:8])) == ["transient"] * 3
+    assert fetch(*(site.url + video.path for video in videos()[:8])) == ["blocked"] * 3
 
 
 def test_restricted_videos_wait_for_other_cookies(site, fetch, configure, workspace, next_night):

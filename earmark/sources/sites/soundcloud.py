@@ -23,4 +23,5 @@ SOURCE = Source(
     per_hour=600,
     domains=["soundcloud.com"],
     item_at=_item_at,
+    states_licences=True,
 )

@@ -51,6 +51,7 @@ SCHEMAS = {
     "decisions": _schema(datasets.DatasetColumns, curation.CleaningDecision),
     "searches": _schema(datasets.Search),
     "hits": _schema(datasets.Hit),
+    "spare_hits": _schema(datasets.Hit),
     "fetches": _schema(datasets.FetchAttempt),
     "file_checks": _schema(datasets.FileCheck),
     "decodings": _schema(datasets.DecodeInfo),
@@ -90,7 +91,7 @@ SCHEMAS = {
     "removals": _schema(jobs.Removal),
 }
 
-TABLES_WITH_NEW_COLUMNS = ("clips",)
+TABLES_WITH_NEW_COLUMNS = ("clips", "searches")
 """The tables that have gained a column since a release. In older files it reads as null."""
 
 LABEL_COLUMNS = {

@@ -112,12 +112,13 @@ class Search:
     night: date
     searched_at: datetime
     results: int
-    exhausted: bool
+    exhausted: bool  # Whether it was read to its end.
+    source: str | None = None  # Not in older files, whose crawls had one source.
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """One search result."""
+    """One search result. Those that a crawl has read but not yet taken are in `spare_hits`."""
 
     dataset: str
     recipe_key: str
