@@ -16,7 +16,7 @@ _URL_SUFFIX = re.compile(r"(@[\d.]+-[\d.]*)+$|[.,:;)'\">]{1,4}$")
 _SAFE_HOST = re.compile(r"([\w.-]*|\[[\da-fA-F:.]*\]?)(:\d*)?|\[hidden]")
 _SAFE_SEGMENT = re.compile(r"@?([\w .,+!'()\[\]~\u0300-\u036f-]|%(?!2[36F]|3[ABDF]|40)\w\w)*", re.I)
 _SAFE_PARAMETER = re.compile(
-    r"(v|id|track_id|dl|raw)=\d{1,10}|t=[\d.,:hms]{1,12}|download(=(1|true))?|format=[a-z]{2,4}\d?"
+    r"(v|id|track_id|curid|dl|raw)=\d{1,10}|t=[\d.,:hms]{1,12}|download(=(1|true))?|format=[a-z]{2,4}\d?"
 )
 _YOUTUBE_PARAMETER = re.compile(r"v=[\w-]{1,11}")
 _SOUNDCLOUD_PATH = re.compile(r"/[\w-]+(/sets)?/[\w-]+/?")  # A private link has one more segment.

@@ -43,9 +43,9 @@ def test_each_command_that_is_shown_exists_and_takes_those_options():
 def test_each_setting_is_listed_with_its_default(title):
     section = page("settings").split(f"\n## {title}\n")[1].split("\n## ")[0]
     rows = re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)` )?\|", section)
-    defaults = dict(SECTIONS[title]())
+    defaults = SECTIONS[title]().model_dump(mode="json")
     assert {name: json.loads(shown or "null") for name, shown in rows} == {
-        name: None if default in ((), {}) else default for name, default in defaults.items()
+        name: None if default in ([], {}) else default for name, default in defaults.items()
     }
 
 

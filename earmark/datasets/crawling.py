@@ -24,7 +24,7 @@ from earmark.sources.fetcher import Fetcher
 from earmark.sources.source import Item, Source
 from earmark.sources.urls import source_named
 from earmark.workspace import clock, database
-from earmark.workspace.crawl_settings import CrawlSettings
+from earmark.workspace.crawl_settings import CrawlSettings, FetchSettings
 from earmark.workspace.keys import key_of
 from earmark.workspace.label_keys import label_key, spellings
 from earmark.workspace.schemas import Rows, from_arrow
@@ -64,7 +64,7 @@ class Crawl:
         if not self._settings.labels:
             raise InputError("There is nothing to crawl. Name some labels, or set crawl.labels.")
         self._follows_settings = listed is not None
-        self.sources = _sources(self._settings)
+        self.sources = _sources(self._settings, job.runtime_settings.fetch)
         self.source = self.sources[0]
         rules = _rules(self._settings, self.sources)
         split = self._settings.model_dump(include={"split", "seed"})
@@ -251,7 +251,7 @@ class Crawl:
         return is_kept and not is_skipped
 
 
-def _sources(settings: CrawlSettings) -> list[Source]:
+def _sources(settings: CrawlSettings, fetch: FetchSettings) -> list[Source]:
     sources = list(map(source_named, settings.sources))
     names = [source.name for source in sources]
     for source in sources:
@@ -262,6 +262,8 @@ def _sources(settings: CrawlSettings) -> list[Source]:
                 f"A search on {source.name} states no licences, so it would find nothing under "
                 f"{' or '.join(settings.licences)}. Try freesound or commons."
             )
+        if source.api:
+            source.api.headers_from(fetch)  # Fail now if its secret is not set.
     return sources
 
 

@@ -30,6 +30,7 @@ from earmark.errors import DiskFullError
 from earmark.export import clip_list
 from earmark.export.contents import ExportContents, ExportedClip
 from earmark.progress import pluralise, progress
+from earmark.sources.licences import standard_name
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
 from earmark.workspace.settings_file import read_settings
@@ -42,7 +43,7 @@ _METADATA = pa.schema(
         "labels": pa.list_(pa.string()),
         **dict.fromkeys(("clip_id", "group_id", "url"), pa.string()),
         **dict.fromkeys(("start_s", "end_s"), pa.float64()),
-        **dict.fromkeys(("title", "uploader", "licence"), pa.string()),
+        **dict.fromkeys(("title", "uploader", "licence", "credit"), pa.string()),
     }
 )
 
@@ -52,6 +53,14 @@ _BLOCK_SAMPLES = 1 << 18
 def write(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     unreadable = _cut_all(workspace, contents, folder)
     contents.exclude(lambda clip: "no longer decodes" if clip.recording in unreadable else None)
+    contents.add_note(
+        lambda e: e.credit and not e.metadata.uploader,
+        "the credit names no author, since none is known. See the item's page",
+    )
+    contents.add_note(
+        lambda e: "-ND" in (standard_name(e.metadata.licence) or ""),
+        "under a NoDerivatives licence, which may forbid sharing an excerpt",
+    )
     for split, name in _FOLDERS.items():
         if rows := [_metadata_row(e) for e in contents.entries if e.clip.split == split]:
             with (folder / name / "metadata.parquet").open("wb") as file:
@@ -123,6 +132,7 @@ def _metadata_row(entry: ExportedClip) -> dict[str, object]:
         "title": metadata.title,
         "uploader": metadata.uploader,
         "licence": metadata.licence,
+        "credit": entry.credit,
     }
 
 

@@ -80,13 +80,16 @@ def write_list(
 ) -> None:
     """Write the CSV. `locate` gives a clip's `source_columns`, and any others of this format."""
     labels = LabelCodec(lambda: (join_labels(entry.clip.labels) for entry in contents.entries))
+    has_credits = any(entry.credit for entry in contents.entries)
 
     def row(entry: ExportedClip) -> Row:
         clip = entry.clip
         columns = {"labels": labels.write(clip.labels), "id": entry.id, "split": clip.split}
         marks = {SIMULATED: clip.source == "sandbox", LABELLED_BY_QUERY: contents.labelled_by_query}
         marked = "|".join(mark for mark, applies in marks.items() if applies)
-        return _COLUMN_ORDER | columns | {"group": entry.group} | locate(entry) | {"marks": marked}
+        credit = {"credit": entry.credit} if has_credits else {}
+        located = _COLUMN_ORDER | columns | {"group": entry.group} | locate(entry)
+        return located | credit | {"marks": marked}
 
     with (folder / _FILE_NAME).open("w", encoding="utf-8", newline="") as file:
         write_csv(pa.Table.from_pylist(list(map(row, contents.entries))), file)

@@ -13,6 +13,7 @@ from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED, provenance_ma
 from earmark.errors import InputError
 from earmark.progress import pluralise
 from earmark.redaction import may_hold_a_secret, shareable_url
+from earmark.sources import licences
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.keys import key_of
 from earmark.workspace.schemas import from_arrow
@@ -80,6 +81,14 @@ class ExportedClip:
     id: str
     group: str
     url: str | None
+
+    @property
+    def credit(self) -> str | None:
+        """The attribution, for an item whose source states a licence."""
+        known = self.metadata
+        if not known.licence or known.licence == "all-rights-reserved":  # SoundCloud's default.
+            return None
+        return licences.credit(known.title, known.uploader, self.url, known.licence)
 
     @property
     def span_in_recording(self) -> tuple[float, float]:

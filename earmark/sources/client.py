@@ -1,32 +1,37 @@
 """Search and download with yt-dlp. Its errors are classified, and raised as `Failure`."""
 
 import io
+import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from yt_dlp import YoutubeDL
-from yt_dlp.utils import DownloadError, ExtractorError
+from yt_dlp.networking import Request
+from yt_dlp.networking.exceptions import HTTPError
+from yt_dlp.utils import DownloadError, ExtractorError, determine_ext
 from yt_dlp.version import __version__
 
-from earmark.errors import as_user_error
+from earmark.errors import AccessError, as_user_error
 from earmark.redaction import redact
 from earmark.sources.credentials import Credentials
 from earmark.sources.failures import Failure, classify, remedy_for
 from earmark.sources.sandbox_extractors import EXTRACTORS
-from earmark.sources.source import Item, SearchResult, Source
+from earmark.sources.source import Api, Item, SearchResult, Source
 from earmark.sources.urls import SOURCES
 from earmark.workspace.crawl_settings import FetchSettings
 
 _LIVE = ("is_live", "is_upcoming", "post_live")
+_SEARCH_OPERATORS = re.compile(r'[-+!~*?^:"\\/|&()\[\]{}]')
 _DISK_ERROR = re.compile(r"unable to (?:open for|write|rename).*\[Errno (\d+)\]", re.IGNORECASE)
 # The original track: not a dubbed one, nor one with compressed dynamics. Where audio comes only
 # with a picture, the smallest of at least 360 lines, since smaller ones have poor audio too.
@@ -97,6 +102,9 @@ class YtDlpClient:
 
     def search(self, source: Source, query: str) -> Iterator[SearchResult]:
         """Yield results in rank order. Each page is requested only when iteration reaches it."""
+        if source.api:
+            yield from self._search_api(source, source.api, query)
+            return
         arguments = self._settings.parsed_extractor_args
         # Without this, a page of results that arrives incomplete looks like the end of the search.
         arguments.setdefault("youtube", {})["raise_incomplete_data"] = ["true"]
@@ -105,6 +113,33 @@ class YtDlpClient:
             found = self._ydl.extract_info(source.search_url(query), download=False, process=False)
             for entry in found["entries"]:
                 yield _search_result(source, entry)
+
+    def _search_api(self, source: Source, api: Api, query: str) -> Iterator[SearchResult]:
+        """A label is only words: "-" would exclude one, and "OR" in capitals is an operator."""
+        words = " ".join(_SEARCH_OPERATORS.sub(" ", query).lower().split())
+        with self._classify_errors():
+            for hit in api.search(partial(self._get_json, source, api), words) if words else ():
+                title, uploader = map(_valid_unicode, (hit.title, hit.uploader))
+                yield replace(hit, title=title, uploader=uploader)
+
+    def _get_json(
+        self, source: Source, api: Api, path: str, form: Mapping[str, object]
+    ) -> dict[str, Any]:
+        """A secret that is missing or refused is a block: it is no fault of an item's."""
+        try:
+            headers = api.headers_from(self._settings)
+            with self._ydl.urlopen(
+                Request(source.search + path, None, headers, query=form)
+            ) as body:
+                return dict(json.load(body))
+        except AccessError as error:
+            raise Failure("blocked", str(error)) from None
+        except HTTPError as error:
+            error.close()
+            if error.status in (401, 403):
+                reason = f"HTTP Error {error.status}. Check fetch.{api.setting}. {api.advice}"
+                raise Failure("blocked", reason) from None
+            raise
 
     def download(self, item: Item, stem: Path) -> DownloadedFile:
         """Download the whole audio to `stem` plus an extension, unless that file exists."""
@@ -134,8 +169,22 @@ class YtDlpClient:
     def _extract(self, item: Item) -> dict[str, Any]:
         self._deadline = time.monotonic() + self._settings.deadline_s
         self._ydl.params["extractor_args"] = self._settings.parsed_extractor_args
+        source = SOURCES.get(item.source)
         with self._classify_errors():
-            return dict(self._ydl.extract_info(item.url, download=False))
+            if not (source and (api := source.api)):
+                return dict(self._ydl.extract_info(item.url, download=False))
+            media = api.media(partial(self._get_json, source, api), item)
+        headers = api.headers_from(self._settings)
+        return {
+            "id": item.id,
+            "format_id": "api",
+            "url": media.url,
+            "protocol": "https",
+            "ext": determine_ext(media.url),
+            "duration": media.duration_s,
+            "license": media.licence,
+            "http_headers": {name: headers[name] for name in headers.keys() - {"Authorization"}},
+        }
 
     def _transfer(self, info: dict[str, Any], path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

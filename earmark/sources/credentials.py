@@ -1,4 +1,4 @@
-"""The user's cookies and proxy, which are passed to yt-dlp and kept out of logs and tables."""
+"""The user's cookies, proxy and tokens, which are kept out of logs and tables."""
 
 import re
 from dataclasses import dataclass, field
@@ -46,6 +46,8 @@ class Credentials:
             for value in values
             if _SECRET_ARGUMENT.search(name)
         )
+        secrets = filter(None, [settings.freesound_token, settings.contact])
+        tokens += tuple(secret.get_secret_value() for secret in secrets)
         if settings.cookies is None:
             return cls((), proxy, tokens)
         path, cookies = workspace.root / settings.cookies.expanduser(), []

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
@@ -36,6 +36,7 @@ from earmark.sources.ledger import PendingDownload
 from earmark.sources.outages import OutageDetector
 from earmark.sources.rate_limiter import RateLimiter
 from earmark.sources.source import Item, SearchResult, Source
+from earmark.sources.urls import SOURCES
 from earmark.workspace import clock, filesystem
 from earmark.workspace.keys import safe_file_name
 from earmark.workspace.schemas.datasets import FetchAttempt, FetchOutcome
@@ -69,6 +70,11 @@ class Fetcher:
         self._idle: queue.SimpleQueue[YtDlpClient] = queue.SimpleQueue()
         self._attempted: set[str] = set()
         self._detectors: dict[str, OutageDetector] = {}  # By source.
+        self._parallel = {
+            source.name: threading.Semaphore(source.max_parallel)
+            for source in SOURCES.values()
+            if source.max_parallel
+        }
         self._commit_lock = threading.Lock()
         self._is_interrupted = self._has_failures = False
         self._limiter = RateLimiter(self._settings.per_hour)
@@ -131,7 +137,7 @@ class Fetcher:
         reason = ""
         for _ in self._attempts(source.name, source.search):
             try:
-                with self._client() as client:
+                with self._client(source.name) as client:
                     for rank, result in enumerate(client.search(source, query), start=1):
                         if rank == 1:
                             self._limiter.report(source.name, None)
@@ -242,7 +248,7 @@ class Fetcher:
         failure = Failure("blocked", "not asked")
         for _ in self._attempts(item.source, item.url):
             try:
-                with self._client() as client:
+                with self._client(item.source) as client:
                     return client.probe(item)
             except Failure as raised:
                 failure = raised
@@ -253,7 +259,7 @@ class Fetcher:
     def _download(self, item: Item, attempt: FetchAttempt) -> tuple[FetchAttempt, AudioInfo]:
         """Download, decode and verify. A file that fails verification is deleted."""
         workspace, name = self._job.workspace, safe_file_name(item.id)
-        with self._client() as client:
+        with self._client(item.source) as client:
             download = client.download(item, workspace.recordings / name[-2:] / name)
         try:
             verified = verify_download(download.path, download.expected_s, self._settings.max_s)
@@ -293,8 +299,8 @@ class Fetcher:
             yield retry
 
     @contextmanager
-    def _client(self) -> Iterator["YtDlpClient"]:
-        """Borrow an idle client, or make one."""
+    def _client(self, source: str) -> Iterator["YtDlpClient"]:
+        """Borrow an idle client, or make one, within the source's limit on requests at once."""
         try:
             client = self._idle.get_nowait()
         except queue.Empty:
@@ -303,6 +309,7 @@ class Fetcher:
             client = YtDlpClient(self._settings, self._credentials, self._job.workspace.cache)
             self._clients.append(client)
         try:
-            yield client
+            with self._parallel.get(source, nullcontext()):
+                yield client
         finally:
             self._idle.put(client)

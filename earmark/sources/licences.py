@@ -20,12 +20,12 @@ def standard_name(stated: str | None) -> str | None:
     """Such as "CC BY-SA 4.0", from a name or a link. None for any but Creative Commons' own."""
     text = (stated or "").lower()
     text = " ".join(re.sub("[-/_]", " ", link[1] if (link := _LINK.match(text)) else text).split())
+    for long, short in _ABBREVIATIONS.items():
+        text = re.sub(long, short, text)
     if _ZERO.fullmatch(text):
         return "CC0 1.0"
     if text in ("public domain", "mark 1.0"):
         return "public domain"
-    for long, short in _ABBREVIATIONS.items():
-        text = re.sub(long, short, text)
     if not (parts := _ATTRIBUTION.fullmatch(text)):
         return None
     terms = f"CC BY{parts[1].upper().replace(' ', '-')}"

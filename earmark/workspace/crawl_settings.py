@@ -173,7 +173,7 @@ class FetchSettings(SettingsSection):
     workers: int = Field(8, gt=0, le=128)
     """Downloads at once."""
     per_hour: float | None = Field(None, gt=0, examples=[240])
-    """Videos an hour from one source. Unset: YouTube 240, SoundCloud 600, others 3600."""
+    """Videos an hour from one source. Unset: each source's own pace."""
     timeout_s: float = Field(30, gt=0)
     """Give up on a connection that is silent for this long."""
     deadline_s: float = Field(1800, gt=0)
@@ -192,8 +192,20 @@ class FetchSettings(SettingsSection):
     """A cookies file in Netscape format, relative to the workspace. It is only read."""
     proxy: SecretStr | None = Field(None, examples=["socks5://user:password@host:1080"])
     """A proxy for searches and downloads."""
+    freesound_token: SecretStr | None = Field(None, examples=["your-api-key"])
+    """Your Freesound API key."""
+    contact: SecretStr | None = Field(None, examples=["you@example.org"])
+    """Your mail address or web page. Wikimedia Commons asks for it with every request."""
     extractor_args: tuple[SecretStr, ...] = Field((), examples=[["youtube:player_client=tv,web"]])
     """Passed to yt-dlp, each as its --extractor-args takes it."""
+
+    @field_validator("freesound_token", "contact")
+    @classmethod
+    def _fits_in_a_header(cls, given: SecretStr | None) -> SecretStr | None:
+        text = given.get_secret_value().strip() if given else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("should be one line of ASCII")
+        return SecretStr(text) if text else None
 
     @field_validator("extractor_args", mode="before")
     @classmethod
