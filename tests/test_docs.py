@@ -43,7 +43,7 @@ def test_each_command_that_is_shown_exists_and_takes_those_options():
 def test_each_setting_is_listed_with_its_default(title):
     section = page("settings").split(f"\n## {title}\n")[1].split("\n## ")[0]
     rows = re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)` )?\|", section)
-    defaults = SECTIONS[title]().model_dump(mode="json")
+    defaults = {name: list(v) if isinstance(v, tuple) else v for name, v in SECTIONS[title]()}
     assert {name: json.loads(shown or "null") for name, shown in rows} == {
         name: None if default in ([], {}) else default for name, default in defaults.items()
     }

@@ -33,6 +33,7 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
 ):
     def relay(request):
         with direct.open(request.path) as reply:
+            web.pages[request.path] = refuse_and_quote  # So the control request fails too.
             request.answer(reply.read())
 
     def refuse_and_quote(request):
@@ -43,7 +44,7 @@ def test_cookies_and_proxy_are_used_and_written_nowhere(
     configure(cookies=str(jar), proxy=proxy, workers=1)
     with serve(World(tiny_design())) as site:
         first, second = site.world.results("siren")[:2]
-        paths = ["/sandbox/search?q=siren+sound&n=20000", f"/sandbox/media/{first.id}/original"]
+        paths = ["/sandbox/search?q=siren+sound&start=0", f"/sandbox/media/{first.id}/original"]
         web.pages = {site.url + path: relay for path in [*paths, first.path]}
         web.pages[site.url + second.path] = refuse_and_quote
         ran = earmark("crawl", "siren", "--name=web", "--limit=2", "--source", site.url, status=75)
