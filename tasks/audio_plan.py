@@ -64,6 +64,8 @@ class AudioPlan:
     def add_features(
         self, dataset: Version, spec: FeatureSpec, clips: Iterable[ResolvedClip]
     ) -> None:
+        # Each version of a probe has its own copy of one encoder, and they share their embeddings.
+        spec = next((known for known in self.clips if known.key == spec.key), spec)
         for clip in clips:
             if clip.status == "ready":
                 window = clip.recording, clip.start_s, clip.end_s
