@@ -9,7 +9,7 @@ from earmark.flows.crawl import CrawlRequest
 from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, SourceFaults, datasets, flow
 from earmark.orchestration.jobs import Job
-from earmark.report import night, summaries
+from earmark.report import night, page, summaries
 from earmark.report.terminal import print_out
 from earmark.runs import catalog as runs
 from earmark.runs import kept_encoder
@@ -57,6 +57,10 @@ class PipelineRequest(Request):
             raise InputError(
                 f"{run} holds scores from a file. Choose another pipeline.run, or add --replace."
             )
+
+    def after_failed_night(self, workspace: WorkspaceDir) -> None:
+        if workspace.report.exists():  # Or it would still show the night before.
+            page.write_report(workspace)
 
     def inputs(self, config: JobConfig) -> list[Name]:
         named = config.pipeline

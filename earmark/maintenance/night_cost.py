@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 from earmark import sql
 from earmark.audio import features
@@ -53,8 +54,10 @@ class NightCost:
         typical_s = min(self._typical_s, self._job.config.crawl.max_s)
         quotas = (query.remaining for query in crawl.open_queries())
         n_new = sum(math.ceil(min(each.videos, each.seconds / typical_s)) for each in quotas)
-        unknown = Item(crawl.source.name, "", crawl.source.search)
-        return self._downloads(crawl.items(), [(unknown, typical_s)] * n_new)
+        if not self._job.config.crawl.nightly:  # Hits kept from before a change count to the total.
+            n_new = max(0, n_new - len(crawl.earlier_hits))
+        unknown = cycle((Item(each.name, "", each.search), typical_s) for each in crawl.sources)
+        return self._downloads(crawl.items(), list(islice(unknown, n_new)))
 
     def of_fetch(self, datasets: Sequence[Version]) -> Downloads:
         clips = (clip for each in datasets for clip in catalog.load_clips(self._workspace, each))

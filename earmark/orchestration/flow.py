@@ -66,6 +66,9 @@ class Request:
     def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
         """Raise `InputError` for a change that a night should not make without `--replace`."""
 
+    def after_failed_night(self, workspace: WorkspaceDir) -> None:
+        """Called once the failure is recorded. Its own errors are ignored."""
+
     def job(
         self, workspace: WorkspaceDir, config: JobConfig | None = None, *, replace: bool = False
     ) -> Job:

@@ -106,6 +106,8 @@ def tonight(
             cause = error if has_job else InputError(status_after(error)[1])
             _record_failure(job, cause)
             notifications.send_due(workspace, latest=Outcome(job.night, *status_after(cause)))
+            with suppress(Exception):
+                request_of(job).after_failed_night(workspace)
             raise
         _record_success(job)
         notifications.send_due(workspace)
