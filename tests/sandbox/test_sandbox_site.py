@@ -47,8 +47,8 @@ def a_video(kind=Kind.RIGHT, state=State.PUBLIC):
     return next(v for v in WORLD.videos.values() if (v.kind, v.state) == (kind, state))
 
 
-def search(ydl, site, query, depth=100):
-    url = f"{site.url}/sandbox/search?q={query}&n={depth}"
+def search(ydl, site, query, per_page=100):
+    url = f"{site.url}/sandbox/search?q={query}&n={per_page}"
     return ydl.extract_info(url, download=False)["entries"]
 
 
@@ -60,13 +60,13 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_a_search_gives_flat_entries_down_to_its_depth(ydl, site):
-    entries = search(ydl, site, "Siren+sound", depth=5)
+def test_a_search_gives_flat_entries_page_by_page(ydl, site):
+    entries = search(ydl, site, "Siren+sound", per_page=5)
     assert [(e["id"], e["url"], e["title"]) for e in entries] == [
-        (video.id, site.url + video.path, video.title) for video in WORLD.results("siren")[:5]
+        (video.id, site.url + video.path, video.title) for video in WORLD.results("siren")
     ]
     assert search(ydl, site, "theremin") == []
-    assert site.requests == 2
+    assert site.requests == 30 / 5 + 1
 
 
 def test_playlists_and_live_streams_look_as_they_do_on_youtube(ydl, site):
