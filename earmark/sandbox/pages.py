@@ -29,7 +29,13 @@ _REFUSALS = {
     "and other exclusive perks.",
     "bot": "Sign in to confirm you’re not a bot.",
     "later": "Video unavailable. This content isn't available, try again later.",
+    "drm": "This video is DRM protected",
 }
+OUTDATED_JSON: Json = {
+    "warning": "n challenge solving failed: Some formats may be missing",
+    "refusal": "Requested format is not available",
+}
+"""All that a release of yt-dlp says once YouTube has outgrown it."""
 _WITHOUT_DURATION = (Kind.PLAYLIST, Kind.LIVE, Kind.UNKNOWN_DURATION)
 _templates = Environment(loader=PackageLoader("earmark.sandbox"), autoescape=True)
 _NO_EVENTS: Sequence[tuple[object, ...]] = [("", "", "")]
@@ -52,6 +58,7 @@ def search_entry_json(video: Video) -> Json:
         "path": video.path,
         "title": video.title,
         "uploader": video.uploader,
+        "license": video.license,
         "duration": None if video.kind in _WITHOUT_DURATION else round(video.duration_s),
         "live_status": "is_live" if video.kind is Kind.LIVE else None,
     }
@@ -61,7 +68,6 @@ def watch_json(video: Video) -> Json:
     """A video's own page, with its media formats."""
     return search_entry_json(video) | {
         "live_status": "is_live" if video.kind is Kind.LIVE else "not_live",
-        "license": video.license,
         "formats": _formats(video),
     }
 

@@ -15,8 +15,9 @@ from earmark.sources.rate_limiter import RateLimiter
 from earmark.studies.design import Study
 from earmark.studies.query_truth import QueryTruthStudy
 from earmark.workspace import WorkspaceDir
+from earmark.workspace.crawl_settings import FetchSettings
 from earmark.workspace.schemas.datasets import ResolvedClip
-from earmark.workspace.settings import FetchSettings, TrainSettings
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
 _MEAN_VIDEO_S = 111  # The mean in the paper's crawl.
@@ -86,7 +87,7 @@ def _estimate_costs(
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
-    spec, limiter = _likely_spec(workspace, train), RateLimiter(settings.per_hour)
+    spec, limiter = likely_spec(workspace, train), RateLimiter(settings.per_hour)
     block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_padded_duration_s(clip, pad_s) + block_s for clip, pad_s in needed)
     return CostEstimate(
@@ -99,7 +100,7 @@ def _estimate_costs(
     )
 
 
-def _likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
+def likely_spec(workspace: WorkspaceDir, train: TrainSettings) -> FeatureSpec:
     """Estimating downloads nothing, so an encoder that is missing is sized as whisper-tiny."""
     try:
         return spec_for(train.model, train.encoder, workspace.root)
