@@ -96,4 +96,4 @@ def _chance(broken: int, mended: int) -> str:
     """A caveat, unless a one-sided sign test rejects chance at 5 %."""
     changed = broken + mended
     p_value = sum(math.comb(changed, k) for k in range(broken, changed + 1)) / 2**changed
-    return " So few may be chance." * (p_value > 0.05)
+    return " So few may be chance." if p_value > 0.05 else ""

@@ -40,6 +40,8 @@ def _got_nothing(row: Row) -> bool:
 
 def _is_problem(row: StatusRow) -> bool:
     """The job that is writing the report is still running, and is no problem."""
+    if row.kind == "night":  # A failed night has a job's row too.
+        return row.state == "died"
     return row.kind in ("problem", "job", "disk") and row.state not in (None, "running")
 
 
@@ -98,5 +100,6 @@ def _next_steps(status: list[StatusRow], failures: list[Row], run: Row | None) -
 
 def _reason(row: StatusRow) -> str:
     if _is_problem(row):
-        return "to free space" if row.kind == "disk" else "to finish the work that stopped"
+        reasons = {"disk": "to free space", "night": "to start the nights again"}
+        return reasons.get(row.kind, "to finish the work that stopped")
     return f"{row.name} has no run yet" if row.state == "ready" else f"{row.name} is {row.state}"
