@@ -25,6 +25,7 @@ from earmark.workspace.schemas.datasets import Hit, Search
 _PAGE = 20  # Results in one of YouTube's pages.
 _REST_DAYS = (1, 7, 30)  # Before a query is read again, after its first, second and later ends.
 _PRIOR_PRECISION, _PRIOR_HITS = 0.8, 10  # A beta prior. It is high, so that each query gets a try.
+_SPARE_BONUS = 0.1  # Spare results cost no request, so another query must be this much more precise.
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,13 @@ class Searcher:
     def best_query(self, label: str, source: Source, known: frozenset[str]) -> Query:
         """Of the queries that have more to give, the one whose hits have most often been right."""
 
-        def expected_precision(query: Query) -> float:
+        def merit(query: Query) -> float:
             judged, correct = self._judged.get((source.name, label_key(query.text)), (0, 0))
-            return (correct + _PRIOR_PRECISION * _PRIOR_HITS) / (judged + _PRIOR_HITS)
+            bonus = _SPARE_BONUS * bool(query.untaken(known))
+            return bonus + (correct + _PRIOR_PRECISION * _PRIOR_HITS) / (judged + _PRIOR_HITS)
 
         queries = self._queries(label, source)
-        return max(self._productive(queries, known) or queries, key=expected_precision)
+        return max(self._productive(queries, known) or queries, key=merit)
 
     def can_search(self, label: str, source: Source, known: frozenset[str]) -> bool:
         """False once every query has run out, and tonight's look for new uploads is done."""
