@@ -9,7 +9,11 @@ from hypothesis import settings
 
 from earmark.cli import main
 from earmark.orchestration import server
+from earmark.report import page
 from earmark.workspace import WorkspaceDir, database
+
+# librosa is only a reference here, and compiling it would take 20 s.
+os.environ["NUMBA_DISABLE_JIT"] = "1"
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -52,6 +56,12 @@ def prefect(prefect_api, monkeypatch):
     """Commands report to a real Prefect server. Without this they run their flows directly."""
     monkeypatch.setenv("PREFECT_API_URL", prefect_api)
     return prefect_api
+
+
+@pytest.fixture
+def blank_report(monkeypatch):
+    """For tests of many nights that never read the report, which takes seconds to draw."""
+    monkeypatch.setattr(page, "render", lambda _, stamp: stamp)
 
 
 @pytest.fixture

@@ -125,7 +125,7 @@ def report(folder: Folder = None) -> None:
 def review(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Your own recordings, or folders of them."),
+        typer.Argument(metavar="FILE", help="Your own recordings, or folders of them."),
     ] = None,
     run: Annotated[
         list[str] | None,
@@ -157,7 +157,7 @@ def review(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any.")] = 8440,
     folder: Folder = None,
 ) -> None:
-    """Serve the listening site until Ctrl-C: judge labels, or teach on your own recordings."""
+    """Serve the annotation UI until Ctrl-C: judge labels, or teach on your own recordings."""
     from earmark.review import server
 
     workspace = open_workspace(folder)

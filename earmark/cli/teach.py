@@ -20,7 +20,7 @@ def teach(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="FILE",
             help="detect's CSV with yes or no in a column `correct`, Audacity or Raven labels, or "
             "a folder with a subfolder of recordings for each label.",
         ),

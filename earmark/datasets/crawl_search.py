@@ -25,7 +25,7 @@ from earmark.workspace.schemas.datasets import Hit, Search
 _PAGE = 20  # Results in one of YouTube's pages.
 _REST_DAYS = (1, 7, 30)  # Before a query is read again, after its first, second and later ends.
 _PRIOR_PRECISION, _PRIOR_HITS = 0.8, 10  # A beta prior. It is high, so that each query gets a try.
-_SPARE_BONUS = 0.1  # Spare results cost no request, so another query must be this much more precise.
+_SPARE_BONUS = 0.1  # Spare results cost no request, so a rival must be this much more precise.
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,13 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.settings import temporary_settings
 
 from earmark.errors import EarmarkError
-from earmark.report import page
 from earmark.runs import evaluation
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
 from earmark.tasks import audio_plan
 from earmark.workspace.settings_file import write_settings
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_report")]
 
 STAGES_OF_LAST_JOB = """SELECT stage FROM stages
     WHERE job = (SELECT arg_max(job, started_at) FROM jobs) ORDER BY started_at"""
@@ -112,7 +111,6 @@ def test_a_failure_shows_on_its_stage_and_the_same_edges_need_no_padding(
 
 def test_a_study_is_a_dag_too(earmark, graph, tones, monkeypatch):
     monkeypatch.setattr("earmark.report.study_outputs.write", lambda *_: None)  # Figures are slow.
-    monkeypatch.setattr(page, "write_report", lambda *_: None)
     earmark("study", "corruption", "tones", "--rates", 50, "--seeds", 1, "--epochs", 1)
     found = graph("report")
     results = "train → evaluate → keep_result → report_study → report"

@@ -20,7 +20,7 @@ from earmark.workspace import clock
 from earmark.workspace.settings_file import write_settings
 from earmark.workspace.versions import Version
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_report")]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from earmark.workspace.schemas.datasets import FetchAttempt
 from earmark.workspace.settings import JobConfig
 from earmark.workspace.settings_file import write_settings
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_report")]
 
 NOTHING = "Nothing to retry.\n"
 

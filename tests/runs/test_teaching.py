@@ -34,8 +34,9 @@ def fridge_answers(home):
 
 
 def test_answers_in_the_csv_of_detect_remove_a_false_alarm_and_are_tested(earmark, rows, home):
-    assert heard(earmark, home / "2.wav") == [("whistle, shrill", 0), ("whistle, shrill", 1)]
-    found = earmark("detect", "tagger", home / "0.wav", home / "1.wav", "--format", "csv").out
+    new = write_scene(home.parent / "new.wav", WHISTLE, FRIDGE, seed=108)
+    assert heard(earmark, new) == [("whistle, shrill", 0), ("whistle, shrill", 1)]
+    found = earmark("detect", "tagger", *sorted(home.iterdir()), "--format", "csv").out
     header, *events = csv.reader(io.StringIO(found))
     start = header.index("start_s")
     with (home / "answers.csv").open("w", encoding="utf-8-sig", newline="") as file:
@@ -47,17 +48,17 @@ def test_answers_in_the_csv_of_detect_remove_a_false_alarm_and_are_tested(earmar
         writer.writerow(["deleted.wav", *events[0][1:], ""])
 
     said = earmark("teach", home / "answers.csv")
-    assert "Stored 2 yes and 2 no as batch 1" in said.err
-    assert "tagger@2 on your 4 answers in 2 recordings" in said.out
+    assert "Stored 3 yes and 3 no as batch 1" in said.err
+    assert "tagger@2 on your 6 answers in 3 recordings" in said.out
     [alarms] = [line for line in said.out.splitlines() if "false alarms" in line]
     [(left,)] = rows(
         "SELECT count(*) FROM answer_scores WHERE scored_version = 2 AND detected AND NOT correct"
     )
-    assert left < 2
-    assert f"2 of 2 (34–100 %) {left} of 2" in " ".join(alarms.split())
-    assert heard(earmark, home / "2.wav") == [("whistle, shrill", 0)]
+    assert left < 3
+    assert f"3 of 3 (44–100 %) {left} of 3" in " ".join(alarms.split())
+    assert heard(earmark, new) == [("whistle, shrill", 0)]
     assert (
-        f"tagger@best is tagger@2, with {4 - left} of 4" in earmark("status", "--format", "csv").out
+        f"tagger@best is tagger@2, with {6 - left} of 6" in earmark("status", "--format", "csv").out
     )
     assert "tagger@2 on" in earmark("evaluate", "tagger@best", "web").out
     assert "tagger@2" in earmark("compare", "tagger@1", "tagger@best", "--on", "web").out
