@@ -65,6 +65,7 @@ def test_an_interrupted_study_resumes_on_its_snapshot_of_inputs(
     assert "labels are on the wrong clips" in workspace.report.read_text()
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_density_widens_the_same_items_and_a_second_run_does_nothing(
     earmark, workspace, rows, tones
 ):
@@ -82,6 +83,7 @@ def test_density_widens_the_same_items_and_a_second_run_does_nothing(
     assert "--replace" in earmark(*study[:-1], 2, status=2).err
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_the_wild_study_leaves_out_the_held_out_videos(earmark, rows, tmp_path, tones):
     for tone, hz in PITCHES.items():
         write_tone(tmp_path / f"{tone}.wav", hz)

@@ -20,7 +20,7 @@ def gather_expected(reports: ReportReader) -> Context | None:
 
 def gather_answers(reports: ReportReader) -> Context | None:
     tests = answer_test.of_latest_versions(reports.workspace)
-    return {"tests": tests} if tests else None
+    return {"tests": tests, "batches": reports.rows("answer_batches")} if tests else None
 
 
 def gather_runs(reports: ReportReader) -> Context | None:
