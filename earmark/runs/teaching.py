@@ -5,8 +5,9 @@ A probe's head is fine-tuned. Of any other model, only the thresholds follow the
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -137,17 +138,31 @@ def _fine_tune(
     excerpts = _excerpts(model, labels, thresholds, answers, audio)
     fit = partial(fine_tuning.fine_tune, start, torch.from_numpy(thresholds), replay, seed=seed)
     fold_of_copy = {answer.audio: fold for answer, fold in zip(answers, folds, strict=True)}
+    held_out = [*sorted(set(folds.tolist())), None]  # The last model is the one that is kept.
+    used = [[e for copy, e in excerpts.items() if fold_of_copy[copy] != f] for f in held_out]
     scores, title = np.zeros(len(answers)), pluralise(len(answers), "answer[s]")
-    with progress(f"Teaching {untaught.name} {title}", len(set(folds)) + 1) as advance:
-        for fold in set(folds):
-            used = [excerpt for copy, excerpt in excerpts.items() if fold_of_copy[copy] != fold]
-            model.load_weights(fit(used))
-            held_out = [answers[index] for index in np.flatnonzero(folds == fold).tolist()]
-            scores[folds == fold] = audio.scores(model, labels, held_out)
+    with (
+        progress(f"Teaching {untaught.name} {title}", len(used)) as advance,
+        _one_per_core() as pool,
+    ):
+        for fold, weights in zip(held_out, pool.map(fit, used), strict=True):
+            model.load_weights(weights)
+            if rows := np.flatnonzero(folds == fold).tolist():
+                scores[rows] = audio.scores(model, labels, [answers[row] for row in rows])
             advance(1)
-        model.load_weights(fit(list(excerpts.values())))
-        advance(1)
     return scores
+
+
+@contextmanager
+def _one_per_core() -> Iterator[ThreadPoolExecutor]:
+    """A head's operations are too small to divide, so each core trains a head of its own."""
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def _excerpts(
