@@ -12,9 +12,6 @@ from earmark.orchestration import server
 from earmark.report import page
 from earmark.workspace import WorkspaceDir, database
 
-# librosa is only a reference here, and compiling it would take 20 s.
-os.environ["NUMBA_DISABLE_JIT"] = "1"
-
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
