@@ -125,6 +125,13 @@ def test_a_search_goes_through_its_pages_in_order_and_a_label_is_only_words(
     assert search(name, "owl") == search(name, "*") == []
 
 
+def test_the_attribution_template_of_commons_is_not_cc_by(sites, search):
+    sites.files = {1: ("Siren.ogg", "Ann", "Attribution")}
+    [hit] = search("commons")
+    assert not licences.is_among(hit.licence, ("CC BY",))
+    assert licences.credit(None, "Ann", None, hit.licence).endswith("Ann, Attribution (Commons)")
+
+
 @pytest.mark.parametrize(("code", "outcome"), [("ratelimited", "blocked"), ("maxlag", "transient")])
 def test_an_error_of_commons_is_not_the_end_of_a_search(sites, search, code, outcome):
     sites.commons_error = code

@@ -91,6 +91,8 @@ def _ask(get: GetJson, form: Mapping[str, object]) -> Json:
 
 def _licence(info: Json) -> str | None:
     name = _text(info, "LicenseShortName")
+    if name and name.lower().startswith("attribution"):  # Commons' own template, and not CC BY.
+        name = f"{name} (Commons)"
     return standard_name(_text(info, "LicenseUrl")) or standard_name(name) or name
 
 
