@@ -125,6 +125,18 @@ def test_a_search_goes_through_its_pages_in_order_and_a_label_is_only_words(
     assert search(name, "owl") == search(name, "*") == []
 
 
+@pytest.mark.parametrize(
+    ("query", "sound", "spoken"),
+    [
+        ("Hi-hat", "Hi-hat open.ogg", "En-us-hi-hat.ogg"),
+        ("go kart", "Go-karts.ogg", "Fr-go-kart.ogg"),
+    ],
+)
+def test_a_hyphenated_label_is_not_taken_for_a_pronunciation(sites, search, query, sound, spoken):
+    sites.files = {1: (sound, "Ann", "CC0"), 2: (spoken, "Bo", "CC0")}
+    assert [hit.title for hit in search("commons", query) if not hit.reject_reason] == [sound]
+
+
 def test_the_attribution_template_of_commons_is_not_cc_by(sites, search):
     sites.files = {1: ("Siren.ogg", "Ann", "Attribution")}
     [hit] = search("commons")

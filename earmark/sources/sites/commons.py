@@ -55,21 +55,31 @@ def _search(get: GetJson, words: str) -> Iterator[SearchResult]:
         answer = _ask(get, form | continuation)
         # Pages come in no order. One whose file info did not fit comes again in the next answer.
         pages = [page for page in answer.get("query", {}).get("pages", []) if "imageinfo" in page]
-        yield from map(_result, sorted(pages, key=lambda page: page["index"]))
+        for page in sorted(pages, key=lambda page: page["index"]):
+            yield _result(page, words)
         if not (continuation := answer.get("continue", {})):
             return
 
 
-def _result(page: Json) -> SearchResult:
+def _result(page: Json, words: str) -> SearchResult:
     info, title, reject_reason = page["imageinfo"][0], page["title"].removeprefix("File:"), None
     if "midi" in info["mime"]:
         reject_reason = "a MIDI score"
-    elif _PRONUNCIATION.match(title):
+    elif _is_pronunciation(title, words):
         reject_reason = "a word's pronunciation"
     # The uploader need not be the author, who may also have said how to be credited.
     author = _text(info, "Attribution") or _text(info, "Artist")
     item = _item(page["pageid"])
     return SearchResult(item, title, author, _licence(info), info.get("duration"), reject_reason)
+
+
+def _is_pronunciation(title: str, words: str) -> bool:
+    """The start of "Hi-hat open.ogg" is no language code, if "hi hat" was searched for."""
+    if start := re.match(r"([a-z]{2})-([a-z]+)", title.lower()):
+        searched_for = rf"\b{start[1]} ?{start[2].removesuffix('s')}s?\b"
+        if re.search(searched_for, words):
+            return False
+    return bool(_PRONUNCIATION.match(title))
 
 
 def _media(get: GetJson, item: Item) -> Media:
