@@ -139,11 +139,22 @@ def _error_message(error: ErrorDetails) -> str:
     if error["type"] == "model_type":
         return f"{key} should be a section, under the line [{key}]."
     if error["type"] == "tuple_type":
-        return f'{key} should be a list, such as ["dog bark", "siren"].'
+        return f"{key} should be a list{_such_as(path, list)}."
     if error["type"] == "dict_type":
-        return f'{key} should be a table, such as {{ "dog bark" = 0.7 }}.'
+        return f"{key} should be a table{_such_as(path, dict)}."
     complaint = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{key or 'The options'} {complaint}."
+
+
+def _such_as(path: list[str], kind: type) -> str:
+    """The setting's own example, or for one entry of a table, an entry of the example."""
+    name = path[1] if path[0] in SECTIONS else path[0]
+    for section in SECTIONS.values():
+        if (field := section.model_fields.get(name)) and field.examples:
+            example = field.examples[0]
+            entry = example if isinstance(example, kind) else next(iter(example.values()))
+            return f", such as {_toml(entry)}"
+    return ""
 
 
 def _suggestion(path: list[str]) -> str:
