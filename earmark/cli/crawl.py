@@ -70,6 +70,7 @@ def crawl(
 ) -> None:
     """Search for each label, and fetch hits until it has its quota."""
     from earmark.datasets import catalog, name_lists
+    from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.errors import InputError
     from earmark.flows.crawl import CrawlRequest
     from earmark.orchestration.launch import launch_and_summarise
@@ -88,7 +89,8 @@ def crawl(
             raise InputError(f'The dataset "{labels_from}" has no labels to crawl.')
         labels += dataset_labels
 
-    file_settings = read_settings(workspace).crawl
+    in_file = read_settings(workspace)
+    file_settings = in_file.crawl
     settings = crawl_settings_with(
         file_settings,
         preset=preset,
@@ -111,6 +113,7 @@ def crawl(
             f"{workspace.settings_file}, and not the paper's. "
             "For those, remove that setting, or use another workspace."
         )
+    warn_of_unmatched_keys(settings, file_settings.labels + in_file.pipeline.background_searches)
     request = CrawlRequest(name, follows_settings=bool(file_settings.labels) and not labels)
     launch_and_summarise(request.job(workspace, JobConfig(crawl=settings), replace=replace))
 

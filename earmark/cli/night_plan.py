@@ -1,5 +1,6 @@
 """`pipeline --dry-run`: what tonight would do and why, with its downloads, time and disk."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,16 +8,21 @@ import pyarrow as pa
 from rich.filesize import decimal
 
 from earmark.datasets import catalog
+from earmark.datasets.crawl_queries import warn_of_unmatched_keys
+from earmark.errors import InputError
 from earmark.flows.pipeline import derived_names
 from earmark.maintenance.night_cost import Downloads, NightCost
 from earmark.orchestration.jobs import Job, StaleOutput
 from earmark.orchestration.launch import dry_run
 from earmark.orchestration.nights import changed_settings, describe_changes
+from earmark.orchestration.notifications import check_urls
 from earmark.progress import inflect, pluralise
 from earmark.report.terminal import print_out, print_table, table_of
 from earmark.tasks.crawl import night_crawls
 from earmark.workspace import versions
 from earmark.workspace.versions import Version
+
+log = logging.getLogger(__name__)
 
 # The steps that follow the crawls, in order, with the settings that make each one out of date.
 _SETTINGS_OF_STEP = {
@@ -45,6 +51,7 @@ class _Step:
 
 def print_plan(job: Job) -> None:
     job = job.with_settings()
+    _warn_of_idle_settings(job)
     changes, first_stale = changed_settings(job), _first_stale_stage(job)
     if changes:
         print_out(describe_changes(changes) + "\n")
@@ -73,6 +80,15 @@ def print_plan(job: Job) -> None:
         seconds = cost.training_seconds(any(each.count for each in downloads))
     print_out()
     _print_costs(job, downloads, seconds if trains else 0, size)
+
+
+def _warn_of_idle_settings(job: Job) -> None:
+    """These mistakes do not stop a night, so they would go unnoticed."""
+    warn_of_unmatched_keys(job.config.crawl, job.config.pipeline.background_searches)
+    try:
+        check_urls(job.runtime_settings.notify)
+    except InputError as error:
+        log.warning("%s", error)
 
 
 def _first_stale_stage(job: Job) -> str | None:

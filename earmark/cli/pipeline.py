@@ -78,6 +78,7 @@ def pipeline(
     folder: Folder = None,
 ) -> None:
     """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
+    from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.orchestration.launch import launch_and_summarise
     from earmark.orchestration.nights import night_job, tonight
 
@@ -88,12 +89,14 @@ def pipeline(
         print_plan(night_job(workspace, "pipeline", replace_any=replace))
         return
     with tonight(workspace, "pipeline", replace_any=replace) as job:
+        warn_of_unmatched_keys(job.config.crawl, job.config.pipeline.background_searches)
         launch_and_summarise(job)
 
 
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def schedule(folder: Folder = None) -> None:
     """Run the pipeline in earmark.toml every night, with Prefect's UI, until Ctrl-C."""
+    from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.datasets.crawling import Crawl
     from earmark.orchestration import server
     from earmark.orchestration.nights import night_job
@@ -105,6 +108,7 @@ def schedule(folder: Folder = None) -> None:
     job = night_job(workspace, read_settings(workspace).schedule.flow)
     if job.config.crawl.labels:
         Crawl(job, job.config.pipeline.dataset)  # Fail now on a bad source or dataset name.
+    warn_of_unmatched_keys(job.config.crawl, job.config.pipeline.background_searches)
     with suppress(KeyboardInterrupt):
         # Prefect reads its settings on import, so this comes after `configure`.
         from earmark.orchestration.schedule import Scheduler

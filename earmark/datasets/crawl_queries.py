@@ -1,15 +1,19 @@
 """What a crawl searches for, and which of the results it leaves out."""
 
+import logging
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
+from earmark.errors import did_you_mean
 from earmark.sources import licences
 from earmark.sources.source import Source
 from earmark.workspace.crawl_settings import DEFAULT_QUERIES, EVERY_LABEL, CrawlSettings
 from earmark.workspace.label_keys import label_key
 from earmark.workspace.web_video_labels import TUT_EVENTS
+
+log = logging.getLogger(__name__)
 
 _TUT_EVENT_BY_KEY = {label_key(label): event for label, event in TUT_EVENTS.items()}
 _SPACED_LETTER = "[0-9a-z\u00c0-\u052f]"  # Of a script that puts spaces between its words.
@@ -53,6 +57,17 @@ def exclusion_reason(settings: CrawlSettings, label: str, title: str | None) -> 
         if _has_word(title or "", word) and not _has_word(search_words(label), word):
             return f'the title has "{word}"'
     return None
+
+
+def warn_of_unmatched_keys(settings: CrawlSettings, other_labels: Iterable[str]) -> None:
+    """Log each key of `aliases` and `exclude` that is no label, and so has no effect."""
+    labels = [*settings.labels, *other_labels]
+    known = set(map(query_key, labels))
+    excluding = settings.exclude.keys() - {EVERY_LABEL}
+    for setting, names in {"aliases": set(settings.aliases), "exclude": excluding}.items():
+        for name in sorted(name for name in names if query_key(name) not in known):
+            hint = did_you_mean(name, labels)
+            log.warning('"%s" in crawl.%s matches no label.%s', name, setting, hint)
 
 
 def _listed_for(by_label: Mapping[str, tuple[str, ...]], label: str) -> list[str]:

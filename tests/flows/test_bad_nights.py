@@ -130,6 +130,26 @@ def test_a_dry_run_says_what_and_why_and_touches_nothing(nights):
     assert nights.site.requests == requests
 
 
+@pytest.mark.parametrize("command", [("pipeline",), ("crawl", "--name", "web")])
+def test_an_alias_for_no_label_gets_a_warning(nights, command):
+    nights.change(crawl={"aliases": {LABELS[0].upper(): ["wail"], LABELS[1] + "z": ["ping"]}})
+    ran = nights.command(*command)
+    assert (ran.status, ran.output.count("matches no label")) == (0, 1)
+    assert f'Did you mean "{LABELS[1]}"?' in " ".join(ran.output.split())
+
+
+def test_a_dry_run_names_an_unusable_url_and_an_exclusion_for_no_label(nights, inbox):
+    nights.change(
+        crawl={"exclude": {"*": ["remix"], "owl": ["city"]}},
+        notify={"urls": [inbox.url, inbox.url.replace("json", "nothing")]},
+    )
+    said = " ".join(nights.next("--dry-run").output.split())
+    assert "URL 2 of notify.urls" in said
+    assert "hunter2" not in said
+    assert '"owl" in crawl.exclude matches no label' in said
+    assert '"*" in crawl.exclude' not in said
+
+
 @pytest.mark.parametrize("outage", ["404", "drm"])
 def test_a_night_on_which_every_video_fails_condemns_none(nights, inbox, outage):
     nights.change(crawl={"limit": 8})
