@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from earmark.datasets import catalog
 from earmark.datasets.crawling import Crawl
-from earmark.errors import EarmarkError, InputError
+from earmark.errors import EarmarkError, InputError, TransientError
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage
 from earmark.progress import ProgressCallback, pluralise, progress
@@ -99,8 +99,8 @@ def _meet_quota(job: Job, state: Crawl, fetcher: Fetcher) -> None:
         ) as step:
             search(job, Shard(f"search for {labels}", [state, fetcher]), step)
     fetcher.finish()
-    if state.failures and not state.any_search_succeeded:
-        raise next(iter(state.failures.values()))
+    if failures := state.source_failures:
+        raise TransientError("\n".join(map(str, failures)))
 
 
 def _source_names(state: Crawl) -> str:

@@ -88,7 +88,13 @@ class Crawl:
         self._failed_rounds: Counter[tuple[str, str]] = Counter()
         self.failures: dict[tuple[str, str], TransientError] = {}
         """By label and source, where the last search failed."""
-        self.any_search_succeeded = False
+        self._working_sources: set[str] = set()
+
+    @property
+    def source_failures(self) -> list[TransientError]:
+        """One failure for each source at which every search has failed."""
+        by_source = {source: failure for (_, source), failure in self.failures.items()}
+        return [by_source[source] for source in sorted(by_source.keys() - self._working_sources)]
 
     def open_queries(self, fetcher: Fetcher | None = None) -> list[OpenQuery]:
         """The labels that are under quota, and have a source that may give them more tonight."""
@@ -140,14 +146,14 @@ class Crawl:
                 try:
                     self._searcher.read(fetcher, wanted, source, query, found)
                     self.failures.pop((label, source.name), None)
-                    self.any_search_succeeded = True
+                    self._working_sources.add(source.name)
                 except TransientError as failure:
                     self.failures[label, source.name] = failure
                     self._failed_rounds[label, source.name] += 1
                 offers.append(query.untaken(wanted.known))
         finally:
             taken = _take_in_turn(offers, wanted.remaining)
-            self.any_search_succeeded |= bool(taken)
+            self._working_sources.update(hit.source for hit in taken)
             self._store(label, found, taken)
 
     def _store(self, label: str, found: Findings, taken: list[Hit]) -> None:

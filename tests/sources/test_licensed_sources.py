@@ -109,6 +109,15 @@ def test_one_source_that_blocks_leaves_the_other_working(
     assert rows("FROM downloads WHERE final") == []
 
 
+@pytest.mark.slow
+def test_one_source_whose_every_search_fails_is_an_error_once_the_rest_is_saved(
+    earmark, sites, rows
+):
+    sites.commons_error = "internal_api_error"
+    assert "on commons failed" in " ".join(earmark(*BOTH, "--limit", 1, status=1).err.split())
+    assert rows("SELECT source, status FROM clips") == [("freesound", "ready")]
+
+
 def test_a_missing_secret_is_named_before_any_request(earmark, sites, web, configure):
     configure(contact=CONTACT)
     assert "fetch.freesound_token is not set" in earmark(*BOTH, status=2).err
