@@ -67,6 +67,25 @@ def crawl_flow(job: Job, request: CrawlRequest) -> Version:
     return dataset
 
 
+def check_renamed_crawl(workspace: WorkspaceDir, config: JobConfig) -> None:
+    """Refuse another pipeline.dataset if it cannot inherit the splits of the run's last crawl."""
+    name, former = config.pipeline.dataset, catalog.crawls_behind(workspace, config.pipeline.run)
+    if not former or former[-1] == name:
+        return
+    _check_test_clips_stay(workspace, former[-1], config)
+    if not versions.history(workspace, "dataset", name):
+        return
+    before, now = (
+        catalog.stored_clips(workspace, catalog.find(workspace, x)) for x in (former[-1], name)
+    )
+    tested = {clip.item_id for clip in before if clip.split == "test"}
+    if any(clip.item_id in tested and clip.split != "test" for clip in now):
+        raise InputError(
+            f'pipeline.dataset has changed to "{name}", which would train on test clips of '
+            f'"{former[-1]}". Choose a new name, or run `earmark pipeline --replace` once.'
+        )
+
+
 def _check_test_clips_stay(workspace: WorkspaceDir, name: str, config: JobConfig) -> None:
     if not (history := versions.history(workspace, "dataset", name)):
         return

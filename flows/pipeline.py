@@ -5,7 +5,7 @@ from typing import Literal
 
 from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.flows.crawl import CrawlRequest
+from earmark.flows.crawl import CrawlRequest, check_renamed_crawl
 from earmark.flows.features import choose_encoder, prepare_audio
 from earmark.orchestration.flow import Name, Request, SourceFaults, datasets, flow
 from earmark.orchestration.jobs import Job
@@ -50,6 +50,8 @@ class PipelineRequest(Request):
 
     def check_new_versions(self, workspace: WorkspaceDir, config: JobConfig) -> None:
         CrawlRequest.scheduled(config).check_new_versions(workspace, config)
+        if config.crawl.labels:
+            check_renamed_crawl(workspace, config)
         for made_by, name in derived_names(config.pipeline).items():
             catalog.check_made_by(workspace, name, made_by)
         run = max(versions.history(workspace, "run", config.pipeline.run), default=None)

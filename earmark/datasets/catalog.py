@@ -172,13 +172,25 @@ def latest_clips_with_recipe(
     return clip_table.from_rows(workspace.store.read(latest, "clips"))
 
 
+def crawls_behind(workspace: WorkspaceDir, run: str) -> list[str]:
+    """The names of the crawls that a run's versions were trained on, the latest's last."""
+    if not versions.history(workspace, "run", run):
+        return []
+    found = database.rows(workspace, sql.query("crawls_behind_run"), run=run)
+    return [row["dataset"] for row in found]
+
+
 def previous_splits(
-    workspace: WorkspaceDir, spec: DatasetSpec, ignoring: Collection[str] = ()
+    workspace: WorkspaceDir,
+    spec: DatasetSpec,
+    ignoring: Collection[str] = (),
+    former_names: Iterable[str] = (),
 ) -> dict[str, Split]:
     """The split of every group in an earlier version with this name and recipe.
 
     A crawled video keeps its split whatever else changes, short of `split` itself, and also when it
-    moves between a crawl and its background. So no change of settings trains on a test clip.
+    moves between a crawl and its background, or comes from a crawl in `former_names`. So no change
+    of settings trains on a test clip.
     """
     if spec.recipe["made_by"] != "crawl":
         return _splits_of(workspace, spec.name, lambda old: _same_recipe(old, spec, ignoring))
@@ -187,8 +199,11 @@ def previous_splits(
         return all(json.loads(recipe).get(k) == spec.recipe.get(k) for k in ("made_by", "split"))
 
     main = spec.name.removesuffix(BACKGROUND_SUFFIX)
-    sibling = main + BACKGROUND_SUFFIX if main == spec.name else main
-    inherited = _splits_of(workspace, sibling, is_split_alike)
+    crawls = [*(name for name in former_names if name != main), main]
+    inherited: dict[str, Split] = {}
+    for name in (crawl + suffix for crawl in crawls for suffix in (BACKGROUND_SUFFIX, "")):
+        if name != spec.name:
+            inherited |= _splits_of(workspace, name, is_split_alike)
     return inherited | _splits_of(workspace, spec.name, is_split_alike)
 
 

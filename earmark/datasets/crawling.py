@@ -224,7 +224,7 @@ class Crawl:
         }
         # Lost videos are split separately, so that the usable ones keep the split's ratios.
         lost = {hit.item_id for hit in hits if hit.lost}
-        earlier = catalog.previous_splits(self._workspace, self.spec)
+        earlier = catalog.previous_splits(self._workspace, self.spec, (), self._former_names)
         to_split = [c if self._stratify else replace(c, labels=()) for c in videos.values()]
         subsets = [
             [c for c in to_split if (c.item_id in lost) == is_lost] for is_lost in (False, True)
@@ -235,6 +235,14 @@ class Crawl:
             for clip in splits.assign_splits(subset, earlier, self._settings.seed)
         ]
         return sorted(assigned, key=lambda clip: clip.clip_id)
+
+    @cached_property
+    def _former_names(self) -> list[str]:
+        """The pipeline's crawl keeps its splits when pipeline.dataset gives it a new name."""
+        pipeline = self._job.config.pipeline
+        if self.spec.name not in (pipeline.dataset, pipeline.dataset + catalog.BACKGROUND_SUFFIX):
+            return []
+        return catalog.crawls_behind(self._workspace, pipeline.run)
 
     @property
     def _sql_parameters(self) -> dict[str, str]:

@@ -106,8 +106,26 @@ def test_a_changed_setting_gives_a_new_version_and_moves_no_clip(
     assert not inbox.messages
 
 
-def test_a_change_that_would_train_on_test_clips_is_refused(nights):
-    nights.change(crawl={"split": "train"})
+def test_a_renamed_dataset_keeps_every_split(nights):
+    nights.change(pipeline={"dataset": "web2"}, crawl={"seed": 7})
+    ran = nights.next()
+    assert ran.status == 0, ran.output
+    splits = "SELECT count(DISTINCT split) FROM stored.clips GROUP BY item_id HAVING count(*) > 1"
+    assert nights.column(splits) == [1] * 10
+    assert not nights.leaked()
+
+
+def test_changing_to_a_crawl_that_is_split_otherwise_is_refused(nights):
+    assert nights.command("crawl", "--name", "other", "--seed", "7").status == 0
+    nights.change(pipeline={"dataset": "other"})
+    ran = nights.next()
+    assert (ran.status, nights.column(RUNS)) == (2, [1])
+    assert "would train on test clips" in ran.output
+
+
+@pytest.mark.parametrize("dataset", ["web", "web2"])
+def test_a_change_that_would_train_on_test_clips_is_refused(nights, dataset):
+    nights.change(crawl={"split": "train"}, pipeline={"dataset": dataset})
     ran = nights.next()
     assert (ran.status, nights.column(RUNS)) == (2, [1])
     assert "could train on its test clips" in ran.output
