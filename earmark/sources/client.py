@@ -24,7 +24,7 @@ from yt_dlp.version import __version__
 from earmark.errors import AccessError, as_user_error
 from earmark.redaction import redact
 from earmark.sources.credentials import Credentials
-from earmark.sources.failures import Failure, classify, remedy_for
+from earmark.sources.failures import TOO_LARGE, TOO_LONG, Failure, classify, remedy_for
 from earmark.sources.sandbox_extractors import EXTRACTORS
 from earmark.sources.source import Api, Item, SearchResult, Source
 from earmark.sources.urls import SOURCES
@@ -147,7 +147,7 @@ class YtDlpClient:
         if reason := _reject_reason(info):
             raise Failure("rejected", reason, final=info.get("live_status") not in _LIVE)
         if (info.get("duration") or 0) > self._settings.max_s:
-            raise Failure("rejected", "longer than fetch.max_s", final=True)
+            raise Failure("rejected", TOO_LONG, final=True)
         if info["format_id"].endswith("_preview"):  # SoundCloud's 30 s of a track that is for sale.
             raise Failure("restricted", "only a preview is offered")
 
@@ -194,20 +194,21 @@ class YtDlpClient:
         except Failure as failure:
             # The page has just answered, so a 404 or 401 on its media means that the link expired.
             if failure.outcome in ("gone", "restricted") and "HTTP Error" in failure.reason:
-                raise Failure("transient", failure.reason) from None
+                raise Failure("transient", failure.reason, in_audio=True) from None
+            failure.in_audio = True
             raise
         finally:
             for leftover in path.parent.glob(f"{path.name}.*"):
                 leftover.unlink()
         if not path.exists():
-            raise Failure("transient", "nothing arrived")
+            raise Failure("transient", "nothing arrived", in_audio=True)
 
     def _enforce_limits(self, progress: dict[str, Any]) -> None:
         if progress["status"] != "downloading":
             return
         size = max(progress.get("total_bytes") or 0, progress.get("downloaded_bytes") or 0)
         if size > self._settings.max_mb * 1e6:
-            raise Failure("rejected", "larger than fetch.max_mb", final=True)
+            raise Failure("rejected", TOO_LARGE, final=True)
         if time.monotonic() > self._deadline:
             raise Failure("transient", "took longer than fetch.deadline_s")
 

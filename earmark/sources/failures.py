@@ -7,6 +7,7 @@ from earmark.workspace.schemas.datasets import FetchOutcome
 
 BARE_UNAVAILABLE = "Video unavailable"
 """YouTube's message with no reason given. Usually the video is gone, but sometimes it is not."""
+TOO_LONG, TOO_LARGE = "longer than fetch.max_s", "larger than fetch.max_mb"
 
 # The first match wins: a rate limit and a country ban both begin with "Video unavailable".
 _PATTERNS: tuple[tuple[FetchOutcome, str], ...] = (
@@ -40,12 +41,27 @@ _REMEDIES = (
 
 
 class Failure(Exception):
-    """A failed request. If it is `final`, the item is not tried again by default."""
+    """A failed request. If it is `final`, the item is not tried again by default.
 
-    def __init__(self, outcome: FetchOutcome, reason: str, *, final: bool | None = None) -> None:
+    It is `in_audio` if the item's page answered, and the transfer or the verification failed.
+    """
+
+    def __init__(
+        self,
+        outcome: FetchOutcome,
+        reason: str,
+        *,
+        final: bool | None = None,
+        in_audio: bool = False,
+    ) -> None:
         super().__init__(reason)
-        self.outcome, self.reason = outcome, reason
+        self.outcome, self.reason, self.in_audio = outcome, reason, in_audio
         self.final = outcome in ("gone", "restricted") if final is None else final
+
+    @property
+    def is_over_cap(self) -> bool:
+        """Whether the source offered the item, and our own limit refused it."""
+        return self.reason in (TOO_LONG, TOO_LARGE)
 
 
 def classify(message: str, warnings: Iterable[str] = ()) -> Failure:

@@ -9,6 +9,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
@@ -31,7 +33,7 @@ from earmark.orchestration.jobs import Job
 from earmark.progress import ProgressCallback, pluralise
 from earmark.sources import ledger
 from earmark.sources.credentials import Credentials
-from earmark.sources.failures import BARE_UNAVAILABLE, Failure
+from earmark.sources.failures import BARE_UNAVAILABLE, TOO_LONG, Failure
 from earmark.sources.ledger import PendingDownload
 from earmark.sources.outages import OutageDetector
 from earmark.sources.rate_limiter import RateLimiter
@@ -42,7 +44,7 @@ from earmark.workspace.keys import safe_file_name
 from earmark.workspace.schemas.datasets import FetchAttempt, FetchOutcome
 
 if TYPE_CHECKING:
-    from earmark.sources.client import YtDlpClient
+    from earmark.sources.client import DownloadedFile, YtDlpClient
 
 log = logging.getLogger(__name__)
 
@@ -243,36 +245,54 @@ class Fetcher:
                 decoded = [self._decodings.row(path, verified)] if path else []
                 ledger.record(self._job.workspace, attempt, decoded)
 
-    def _ask_again(self, item: Item) -> None:
+    def _ask_again(self, item: Item, in_full: bool) -> None:
         """A control request, with retries. Raises its last `Failure`."""
         failure = Failure("blocked", "not asked")
         for _ in self._attempts(item.source, item.url):
             try:
-                with self._client(item.source) as client:
-                    return client.probe(item)
+                self._request_control(item, in_full)
             except Failure as raised:
                 failure = raised
+            else:
+                return self._limiter.report(item.source, None)
             if failure.outcome != "transient" or failure.reason == BARE_UNAVAILABLE:
                 break
         raise failure
 
-    def _download(self, item: Item, attempt: FetchAttempt) -> tuple[FetchAttempt, AudioInfo]:
+    def _request_control(self, item: Item, in_full: bool) -> None:
+        try:
+            if in_full:
+                with TemporaryDirectory(prefix="earmark-") as folder:
+                    self._download_verified(item, Path(folder, "control"))
+            else:
+                with self._client(item.source) as client:
+                    client.probe(item)
+        except Failure as failure:
+            if not failure.is_over_cap:  # The cap may have been lowered since it was served.
+                raise
+
+    def _download_verified(self, item: Item, stem: Path) -> tuple["DownloadedFile", AudioInfo]:
         """Download, decode and verify. A file that fails verification is deleted."""
-        workspace, name = self._job.workspace, safe_file_name(item.id)
         with self._client(item.source) as client:
-            download = client.download(item, workspace.recordings / name[-2:] / name)
+            download = client.download(item, stem)
         try:
             verified = verify_download(download.path, download.expected_s, self._settings.max_s)
         except UnreadableAudioError as error:
             download.path.unlink()
             if isinstance(error, TooLongError):  # A direct link states no length beforehand.
-                raise Failure("rejected", "longer than fetch.max_s", final=True) from None
+                raise Failure("rejected", TOO_LONG, final=True) from None
             # An HTML page in place of the audio may be a proxy's transient error, so is not final.
             outcome: FetchOutcome = (
                 "transient" if isinstance(error, TruncatedAudioError) else "rejected"
             )
             final = isinstance(error, SilentAudioError | NoAudioTrackError)
-            raise Failure(outcome, f"the download {error}", final=final) from None
+            raise Failure(outcome, f"the download {error}", final=final, in_audio=True) from None
+        return download, verified
+
+    def _download(self, item: Item, attempt: FetchAttempt) -> tuple[FetchAttempt, AudioInfo]:
+        """Store an item's audio in the workspace, and complete the attempt's row."""
+        workspace, name = self._job.workspace, safe_file_name(item.id)
+        download, verified = self._download_verified(item, workspace.recordings / name[-2:] / name)
         filesystem.fsync(download.path)
         filesystem.fsync(download.path.parent)
         arrived = replace(

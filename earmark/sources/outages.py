@@ -42,7 +42,7 @@ class _HeldFailure:
 class OutageDetector:
     """Decides what one source's failures mean, and records them. Thread-safe.
 
-    `ask_again` makes a control request, and raises `Failure` if it fails.
+    `ask_again(item, in_full)` makes a control request, and raises `Failure` if it fails.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class OutageDetector:
         job: Job,
         example: Item,
         limiter: RateLimiter,
-        ask_again: Callable[[Item], None],
+        ask_again: Callable[[Item, bool], None],
         record: Callable[[FetchAttempt], None],
     ) -> None:
         self._job, self._limiter, self._ask_again, self._record = job, limiter, ask_again, record
@@ -113,9 +113,11 @@ class OutageDetector:
                 self._block_unless_closed(self._patience)
 
     def _serves_any(self, controls: list[Item]) -> bool:
+        # The first bytes would not show that bodies are cut off, or are not audio.
+        in_full = any(each.failure.in_audio for each in self._held)
         for item in controls:
             try:
-                self._ask_again(item)
+                self._ask_again(item, in_full)
             except Failure as failure:
                 if failure.outcome == "blocked":
                     break

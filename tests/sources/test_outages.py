@@ -6,6 +6,7 @@ from kit import tiny_design, write_tone
 from earmark.sandbox.faults import Faults
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
+from earmark.sources import rate_limiter
 from earmark.sources.failures import remedy_for
 
 pytestmark = pytest.mark.slow
@@ -56,6 +57,34 @@ def test_an_outage_ends_the_requests_after_five_items(site, fetch, configure):
     site.faults, before = Faults(outage="404"), site.requests
     assert fetch(*source[1:]) == ["blocked"] * 5
     assert site.requests - before == 5 + 1
+
+
+@pytest.mark.parametrize("fault", ["html", "cut", "short"])
+def test_an_outage_of_bad_bodies_is_a_block(crawl, site, configure, rows, fault):
+    configure(patience=1, attempts=1)
+    crawl("siren", "--limit", 1)
+    site.faults = Faults(rate=1, kinds=(fault,))
+    crawl("siren", "--limit", 2, status=75)
+    assert dict(rows(STATUSES)) == {"ready": 1, "pending": 1}
+
+
+def test_one_bad_body_is_its_items_own_even_if_the_control_is_now_over_a_cap(
+    web, fetch, configure, tmp_path
+):
+    web.pages["/old.wav"] = write_tone(tmp_path / "old.wav", seconds=2).read_bytes()
+    web.pages["/bad.wav"] = b"<!doctype html>"
+    fetch(f"{web.url}/old.wav")
+    for cap in ({}, {"max_s": 1}):
+        configure(attempts=1, **cap)
+        assert fetch(f"{web.url}/bad.wav") == ["rejected"]
+
+
+def test_a_list_whose_dead_links_answer_403_finishes(web, fetch, configure, monkeypatch, tmp_path):
+    monkeypatch.setattr(rate_limiter, "_MAX_CONSECUTIVE_FAILURES", 7)
+    configure(workers=1, attempts=1)
+    web.pages = {"/live.wav": write_tone(tmp_path / "live.wav").read_bytes()}
+    web.pages |= {f"/{number}.wav": 403 for number in range(12)}
+    assert fetch(*(web.url + path for path in web.pages)) == ["ok", *["transient"] * 12]
 
 
 def test_an_outage_from_the_first_night_on_condemns_nothing(crawl, site, next_night, rows):
