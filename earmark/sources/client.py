@@ -144,8 +144,7 @@ class YtDlpClient:
     def download(self, item: Item, stem: Path) -> DownloadedFile:
         """Download the whole audio to `stem` plus an extension, unless that file exists."""
         info = self._extract(item)
-        if reason := _reject_reason(info):
-            raise Failure("rejected", reason, final=info.get("live_status") not in _LIVE)
+        _require_one_recording(info)
         if (info.get("duration") or 0) > self._settings.max_s:
             raise Failure("rejected", TOO_LONG, final=True)
         if info["format_id"].endswith("_preview"):  # SoundCloud's 30 s of a track that is for sale.
@@ -159,6 +158,7 @@ class YtDlpClient:
     def probe(self, item: Item) -> None:
         """Ask for an item's page and the first 10 kB of its audio, and keep nothing."""
         info = self._extract(item)
+        _require_one_recording(info)
         self._ydl.params["test"] = True
         try:
             with TemporaryDirectory(prefix="earmark-") as folder:
@@ -276,6 +276,11 @@ def _reject_reason(info: dict[str, Any]) -> str | None:
     if "entries" in info:
         return "a playlist or channel"
     return "a live stream" if info.get("live_status") in _LIVE else None
+
+
+def _require_one_recording(info: dict[str, Any]) -> None:
+    if reason := _reject_reason(info):
+        raise Failure("rejected", reason, final=info.get("live_status") not in _LIVE)
 
 
 def _valid_unicode(value: str | None) -> str | None:

@@ -231,8 +231,7 @@ class Fetcher:
             self._limiter.report(item.source, escalated, expected=bool(history.failed_nights))
         is_last = retry + 1 == self._settings.attempts or failure.reason == BARE_UNAVAILABLE
         will_retry = not (is_last or is_refusal or escalated.final)
-        # An item that is rejected for its content was served, so the fault is its own.
-        if will_retry or (failure.outcome == "rejected" and failure.final):
+        if will_retry or failure.is_over_cap:
             self._record(attempt)
         else:
             self._detectors[item.source].report_failure(pending, attempt, failure)

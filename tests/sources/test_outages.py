@@ -68,6 +68,29 @@ def test_an_outage_of_bad_bodies_is_a_block(crawl, site, configure, rows, fault)
     assert dict(rows(STATUSES)) == {"ready": 1, "pending": 1}
 
 
+@pytest.mark.parametrize("served", ["silence", "a playlist"])
+def test_a_host_that_redirects_every_link_to_one_page_loses_none(web, fetch, tmp_path, served):
+    def redirect(request):
+        request.send_response(302)
+        request.send_header("Location", "/silent.wav" if served == "silence" else "/home")
+        request.end_headers()
+
+    tone = write_tone(tmp_path / "old.wav").read_bytes()
+    samples_at = tone.index(b"data") + 8
+    web.pages["/old.wav"] = tone
+    fetch(f"{web.url}/old.wav")
+    web.pages |= {
+        "/silent.wav": tone[:samples_at].ljust(len(tone), b"\0"),
+        "/home": b'<html><audio src="/1.mp3"></audio><audio src="/2.mp3"></audio></html>',
+        "/old.wav": redirect,
+        "/new.wav": redirect,
+    }
+    assert fetch(f"{web.url}/new.wav") == ["blocked"]
+    web.pages["/old.wav"] = tone
+    assert fetch(f"{web.url}/new.wav") == ["rejected"]
+    assert fetch(f"{web.url}/new.wav") == []
+
+
 def test_one_bad_body_is_its_items_own_even_if_the_control_is_now_over_a_cap(
     web, fetch, configure, tmp_path
 ):
