@@ -94,10 +94,16 @@ def _as_keyboard_interrupt(connection: duckdb.DuckDBPyConnection) -> Iterator[No
         raise
 
 
+def _thread_limit() -> dict[str, Any]:
+    """`OMP_NUM_THREADS` limits DuckDB, as it does torch and onnxruntime."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return {"threads": int(limit)} if limit.isdecimal() and int(limit) else {}
+
+
 def _new_instance() -> duckdb.DuckDBPyConnection:
     import duckdb
 
-    connection = duckdb.connect(config=_CONFIG)
+    connection = duckdb.connect(config=_CONFIG | _thread_limit())
     connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
     return connection
 

@@ -85,6 +85,7 @@ class TestOnASmallDisk:
         crashes.set_up(workspace, site)
         return workspace
 
+    @pytest.mark.long
     def test_filling_it_at_any_stage_loses_nothing(
         self, disk, workspace, site, undisturbed, prefect, earmark, rows, monkeypatch
     ):
@@ -122,6 +123,7 @@ class TestOnASmallDisk:
         earmark("retry")
         crashes.assert_recovered(workspace, site, undisturbed, finished)
 
+    @pytest.mark.long
     def test_filling_it_under_prefects_own_database_loses_nothing(
         self, disk, workspace, site, undisturbed, tmp_path, monkeypatch
     ):

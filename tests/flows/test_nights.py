@@ -35,6 +35,7 @@ def nights(monkeypatch):
     return passing
 
 
+@pytest.mark.long
 def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspace, rows, nights):
     world = World(tiny_design(videos_per_label=22, dead=0.15, oddities=0.3))
     vanishing = next(video for video in world.results("siren")[:2] if video.fetchable)
@@ -52,7 +53,8 @@ def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspa
 
     misfits = (Kind.TOO_LONG, Kind.TOO_SHORT)
     wanted = [v for v in world.videos.values() if v.fetchable and v.kind not in misfits]
-    assert {video.id: site.downloads[video.id] for video in wanted} == {v.id: 1 for v in wanted}
+    fetched = rows("SELECT item_id, count(*) FROM fetches WHERE outcome = 'ok' GROUP BY ALL")
+    assert dict(fetched) == {video.id: 1 for video in wanted}
     assert dict(rows("SELECT item_id, recording FROM clip_versions WHERE status = 'ready'")) == {
         video.id: hashlib.sha256(encode(video)).hexdigest() for video in wanted
     }

@@ -152,6 +152,7 @@ def test_a_cluster_with_no_workers_is_not_waited_for_for_ever(job, dask, monkeyp
     assert "has no workers" in refusal(job, dask.address)
 
 
+@pytest.mark.long
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(
     earmark, prefect, workspace, dask, tmp_path, monkeypatch
 ):

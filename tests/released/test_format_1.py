@@ -79,6 +79,7 @@ def test_each_run_finds_the_events_that_it_found_then(name, workspace, unpacked,
     assert events == [pytest.approx(event, abs=1e-3) for event in then]
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_it_can_be_worked_on_and_nothing_sound_is_made_again(earmark, workspace, rows):
     before, stages = set(rows(VERSIONS)), rows(STAGES)
     earmark("import", "folder", workspace.root / "tones", "--name", "tones")

@@ -119,7 +119,10 @@ def test_only_usable_videos_become_ready_each_with_all_its_labels(crawl, site, r
     }
     usable = {(label, v.id) for label, v in offered if v.fetchable and v.kind not in unwanted}
     assert set(rows(READY)) == usable
-    assert set(site.downloads.values()) == {1}
+    # A video is served again only as a control, after a download that failed.
+    [(failed,)] = rows("SELECT count(*) FROM fetches WHERE outcome <> 'ok'")
+    assert site.downloads.total() - len(site.downloads) <= failed
+    assert set(rows("SELECT count(*) FROM fetches WHERE outcome = 'ok' GROUP BY item_id")) == {(1,)}
     skipped = {item for (item,) in rows("SELECT item_id FROM hits WHERE skipped IS NOT NULL")}
     assert skipped == {video.id for _, video in offered if video.kind in unwanted}
     assert rows("SELECT * FROM fetches JOIN hits USING (item_id) WHERE skipped IS NOT NULL") == []

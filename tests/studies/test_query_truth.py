@@ -22,6 +22,7 @@ def small(monkeypatch):
     monkeypatch.setattr(synthetic_datasets, "study_design", lambda *_: design)
 
 
+@pytest.mark.long
 def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
     earmark, workspace, rows
 ):
