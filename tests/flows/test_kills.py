@@ -18,7 +18,7 @@ from earmark.sources.client import YtDlpClient
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.store import Store
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_report")]
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("blank_report")]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,6 @@ class TestOnASmallDisk:
         crashes.set_up(workspace, site)
         return workspace
 
-    @pytest.mark.long
     def test_filling_it_at_any_stage_loses_nothing(
         self, disk, workspace, site, undisturbed, prefect, earmark, rows, monkeypatch
     ):
@@ -123,7 +122,6 @@ class TestOnASmallDisk:
         earmark("retry")
         crashes.assert_recovered(workspace, site, undisturbed, finished)
 
-    @pytest.mark.long
     def test_filling_it_under_prefects_own_database_loses_nothing(
         self, disk, workspace, site, undisturbed, tmp_path, monkeypatch
     ):

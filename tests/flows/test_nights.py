@@ -68,6 +68,7 @@ def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspa
     assert max(rows(arrivals)) <= (4,)
 
 
+@pytest.mark.long
 def test_the_pipeline_gives_a_result_each_night_under_the_same_names(
     earmark, workspace, rows, nights
 ):
@@ -100,6 +101,7 @@ def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, worksp
     assert rows("SELECT dataset FROM clips ORDER BY 1") == [("web",), ("web-background",)]
 
 
+@pytest.mark.long
 def test_a_night_goes_on_while_its_background_searches_find_nothing(
     earmark, workspace, rows, nights
 ):

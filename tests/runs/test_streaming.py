@@ -95,7 +95,8 @@ def test_whisper_in_onnx_is_whisper_in_torch(tmp_path, method, width):
     assert features.embed_windows(windows, spec) == pytest.approx(expected, abs=3e-3)
 
 
-@pytest.mark.parametrize("write", [write_ast, pytest.param(write_clap, marks=pytest.mark.long)])
+@pytest.mark.parametrize("write", [write_ast, write_clap])
+@pytest.mark.long
 def test_a_probe_on_another_encoder_is_exported(tmp_path, write):
     run = write_probe(tmp_path / "run", write)
     (export := tmp_path / "onnx").mkdir()
