@@ -35,7 +35,9 @@ def _hide_type_names(params: list[Any]) -> list[Any]:
 app = typer.Typer(
     name="earmark",
     cls=PlainHelpGroup,
-    help="From a list of sound names to a dataset and a sound tagger, using web video.",
+    help="From a list of sound names to a dataset and a sound tagger, using web video. A run is "
+    "a trained model, and DS is a dataset. Names such as train.model are settings in the "
+    "workspace's earmark.toml.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -58,25 +60,50 @@ Folder = Annotated[
         "--workspace",
         "-w",
         metavar="DIR",
-        help="The workspace. Otherwise EARMARK_WORKSPACE, else ./workspace.",
+        help="The workspace folder. Default: $EARMARK_WORKSPACE, or ./workspace.",
     ),
 ]
-Dataset = Annotated[str, typer.Argument(metavar="DS", help="A dataset, as NAME or NAME@VERSION.")]
-NewName = Annotated[str, typer.Option("--name", metavar="NAME", help="The name of what is made.")]
-Replace = Annotated[
-    bool, typer.Option("--replace", help="Let the name take another recipe, as a new version.")
+Dataset = Annotated[
+    str,
+    typer.Argument(
+        metavar="DS", help="A dataset, as NAME for its latest version, or NAME@VERSION."
+    ),
 ]
-Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random seed.")]
+NewName = Annotated[
+    str, typer.Option("--name", metavar="NAME", help="The name of the new dataset.")
+]
+Replace = Annotated[
+    bool,
+    typer.Option(
+        "--replace",
+        help="If the name was made with other options, add a new version instead of refusing. "
+        "Earlier versions are kept.",
+    ),
+]
+Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The random seed. Default: 0.")]
 OneSplit = Annotated[
-    Literal["train", "val", "test"] | None, typer.Option(help="Put every clip in one split.")
+    Literal["train", "val", "test"] | None,
+    typer.Option(
+        "--split",
+        metavar="SPLIT",
+        help="Put every clip in train, val or test, instead of splitting 60/20/20.",
+    ),
 ]
 Channel = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="Use this channel alone, from 1. Otherwise their mean."),
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="Use only this audio channel, counted from 1. Default: the channels' mean.",
+    ),
 ]
 Model = Annotated[
     ModelName | None,
-    typer.Option(metavar="NAME", help=f"{', '.join(MODELS)}, or your own: package.module:Class."),
+    typer.Option(
+        metavar="NAME",
+        help=f"{', '.join(MODELS)}, or your own as package.module:Class. probe is a linear probe "
+        "on a frozen encoder. Default: train.model, or walnet.",
+    ),
 ]
 
 
@@ -90,11 +117,19 @@ Encoder = Annotated[
     typer.Option(
         metavar="NAME|DIR",
         callback=_absolute_if_folder,
-        help="A pretrained CLAP, AST or Whisper, or auto. Otherwise train.encoder, at first auto.",
+        help="A pretrained CLAP, AST or Whisper encoder, as a Hugging Face name or a folder. "
+        "auto takes the best one available. Default: train.encoder, or auto.",
     ),
 ]
-Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the clips.")]
-Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the result.")]
+Epochs = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="Passes over the training clips. Default: train.epochs, or 20 (150 for the paper "
+        "recipe).",
+    ),
+]
+Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="The output format.")]
 
 _global_options: dict[str, Path | None] = {}
 

@@ -12,14 +12,15 @@ from earmark.cli.app import (
     NewName,
     OneSplit,
     Replace,
-    Seed,
     app,
     open_workspace,
 )
 from earmark.progress import pluralise, print_err
 from earmark.sources import sites
 
-SOURCE_HELP = f"{', '.join(sites.names())}, or a sandbox's URL. Can be repeated."
+SOURCE_HELP = (
+    f"The site to search: {', '.join(sites.names())}, or the URL that `earmark sandbox` prints."
+)
 
 
 @app.command(rich_help_panel=HelpPanel.DATA)
@@ -27,48 +28,101 @@ def crawl(
     name: NewName,
     labels: Annotated[
         list[str] | None,
-        typer.Argument(metavar="LABEL", help="Sounds to find. Otherwise crawl.labels."),
+        typer.Argument(
+            metavar="LABEL",
+            help='The sounds to search for, such as "dog bark". Default: crawl.labels.',
+        ),
     ] = None,
     labels_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="More labels, one to a line.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also crawl the labels in this file, one per line."),
     ] = None,
     labels_from: Annotated[
-        str | None, typer.Option(metavar="DS", help="More labels: those of a dataset.")
+        str | None, typer.Option(metavar="DS", help="Also crawl the labels of this dataset.")
     ] = None,
-    source: Annotated[list[str] | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="S", help=f"{SOURCE_HELP} Can be repeated. Default: crawl.source, or youtube."
+        ),
+    ] = None,
     limit: Annotated[
-        int | None, typer.Option(metavar="N", help="Videos per label, in all.")
+        int | None,
+        typer.Option(
+            metavar="N", help="Stop at this many videos per label, counting earlier crawls."
+        ),
     ] = None,
     hours: Annotated[
-        float | None, typer.Option(metavar="H", help="Hours per label, in all.")
+        float | None,
+        typer.Option(
+            metavar="H", help="Stop at this many hours of audio per label, counting earlier crawls."
+        ),
     ] = None,
     nightly: Annotated[
-        int | None, typer.Option(metavar="N", help="New videos per date, over all the labels.")
+        int | None,
+        typer.Option(
+            metavar="N", help="Add at most this many videos a day, divided evenly among the labels."
+        ),
     ] = None,
     preset: Annotated[
         Literal["weak-labels", "web-videos"] | None,
-        typer.Option(help="A paper's rules. web-videos has labels too, for when you have none."),
+        typer.Option(
+            metavar="NAME",
+            help="Use a paper's query, lengths and quota. weak-labels: 50 videos per label, of "
+            "up to 240 s. web-videos: 3.3 hours per label, in videos of 3 to 600 s, and the "
+            "paper's 76 labels if you give none.",
+        ),
     ] = None,
     query: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help='Such as "{label} sound". Can be repeated.'),
+        typer.Option(
+            metavar="TEXT",
+            help='A search template, such as "{label} sound". Can be repeated. Default: '
+            "crawl.query, or five built-in ones.",
+        ),
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORD", help="Skip hits with this in their title. Can be repeated."),
+        typer.Option(
+            metavar="WORD", help="Skip results with this word in their title. Can be repeated."
+        ),
     ] = None,
     licence: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Only hits under this, such as CC-BY. Can be repeated."),
+        typer.Option(
+            metavar="NAME",
+            help="Keep only results that state this licence, such as CC-BY or CC0. Can be "
+            "repeated. Default: crawl.licences, or any.",
+        ),
     ] = None,
-    min_s: Annotated[float | None, typer.Option(metavar="S", help="The shortest video.")] = None,
-    max_s: Annotated[float | None, typer.Option(metavar="S", help="The longest video.")] = None,
+    min_s: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S", help="Skip videos under this many seconds. Default: crawl.min_s, or 3."
+        ),
+    ] = None,
+    max_s: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S", help="Skip videos over this many seconds. Default: crawl.max_s, or 600."
+        ),
+    ] = None,
     split: OneSplit = None,
-    seed: Seed = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="The random seed of the splits. Default: crawl.seed, or 0."
+        ),
+    ] = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Search for each label, and fetch hits until it has its quota."""
+    """Search the web for each label, and download the results as a dataset.
+
+    Each video becomes one clip, labelled with the searches that found it. Run it
+    again to continue, or to add labels. The defaults are the crawl settings in
+    earmark.toml. If no limit, hours or nightly is set, each label gets 50 videos.
+    """
     from earmark.datasets import catalog, name_lists
     from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.errors import InputError
@@ -120,7 +174,7 @@ def crawl(
 
 @app.command(rich_help_panel=HelpPanel.DATA)
 def fetch(dataset: Dataset, folder: Folder = None) -> None:
-    """Download what a dataset is missing, and check its local files."""
+    """Download a dataset's missing audio, and check that its local files decode."""
     from earmark.datasets import catalog
     from earmark.flows.fetch import FetchRequest
     from earmark.orchestration.launch import launch_and_summarise

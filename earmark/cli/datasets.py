@@ -36,7 +36,10 @@ _UNPADDED_NOTES = {
 }
 Curated = Annotated[
     str | None,
-    typer.Option(metavar="DS2", help="Also learn from this one's training clips, and trust them."),
+    typer.Option(
+        metavar="DS2",
+        help="A dataset with correct labels. Its training clips are added as trusted examples.",
+    ),
 ]
 
 
@@ -45,31 +48,61 @@ def import_(
     format: Annotated[
         str, typer.Argument(metavar="FORMAT", help=f"One of {', '.join(formats())}.")
     ],
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="The list, or the folder.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="The manifest file, or the folder.")],
     name: NewName,
     split: OneSplit = None,
     folds: Annotated[
         str | None,
-        typer.Option(metavar="1,2,3/4/5", help="Official folds for train/validation/test."),
+        typer.Option(
+            metavar="1,2,3/4/5",
+            help="Split by the dataset's official folds, given as train/validation/test.",
+        ),
     ] = None,
     validation: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="AudioSet: the list to validate on.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="For audioset: a manifest of validation clips, in Google's format. Default: "
+            "they are drawn from the other clips.",
+        ),
     ] = None,
     classes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="AudioSet: the classes to keep.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="For audioset: a file of the class ids or names to keep. Default: all.",
+        ),
     ] = None,
     audio: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="AudioSet: audio that you already have.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="For audioset: a folder of audio that you already downloaded."
+        ),
     ] = None,
     channel: Channel = None,
     no_group: Annotated[
-        bool, typer.Option("--no-group", help="Do not look for slices of one recording.")
+        bool,
+        typer.Option(
+            "--no-group",
+            help="Do not detect files that are slices of one recording. They may then get "
+            "different splits.",
+        ),
     ] = False,
     seed: Seed = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Make a dataset from a list or a folder. Audio stays where it is."""
+    """Make a dataset from a manifest, a folder or a published dataset.
+
+    Audio is read in place, never copied. `earmark fetch` downloads any that is
+    given by URL. Clips of one recording share a split, to prevent data leakage.
+
+    - csv: a manifest with the columns source and labels, and optionally start,
+      end, split and group.
+    - folder: a subfolder of audio files for each label.
+    - audioset: Google's CSV files.
+    - esc, esc10, tut2016, urbansound8k: the unpacked download.
+    """
     from earmark.datasets import importing
     from earmark.datasets.manifest import ImportOptions
     from earmark.report.summaries import print_dataset
@@ -89,12 +122,18 @@ def import_(
 @app.command(rich_help_panel=HelpPanel.DATA)
 def expand(
     dataset: Dataset,
-    pad: Annotated[float, typer.Option(metavar="SECONDS", help="Seconds to add on each side.")],
+    pad: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Seconds to add on each side of a clip.")
+    ],
     name: NewName,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Make a dataset with wider training clips, and so sparser labels."""
+    """Make a dataset with wider training clips, to lower label density.
+
+    Each training clip is extended within its recording, and keeps its labels.
+    Validation and test clips do not change.
+    """
     from earmark import sql
     from earmark.datasets import catalog, transforms
     from earmark.report.summaries import print_dataset
@@ -115,14 +154,22 @@ def corrupt(
     dataset: Dataset,
     rate: Annotated[
         float,
-        typer.Option(metavar="PERCENT", help="False positives plus false negatives, 0 to 100."),
+        typer.Option(
+            metavar="PERCENT",
+            help="False positives plus false negatives, as a percentage of the training labels, "
+            "from 0 to 100. A rate of 30 moves 15 % of them.",
+        ),
     ],
     name: NewName,
     seed: Seed = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Make a dataset in which some training labels have moved to the wrong clips."""
+    """Make a dataset with added label noise, by moving training labels to wrong clips.
+
+    Validation and test clips do not change. The moved_labels view lists each
+    change.
+    """
     from earmark import sql
     from earmark.datasets import catalog, corruption
     from earmark.report.summaries import print_dataset
@@ -143,13 +190,20 @@ def corrupt(
 def mix(
     dataset: Dataset,
     background: Annotated[
-        list[str], typer.Option(metavar="DS2", help="Its labels are dropped. May be repeated.")
+        list[str],
+        typer.Option(
+            metavar="DS2", help="The dataset to add. Its labels are dropped. Can be repeated."
+        ),
     ],
     name: NewName,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Add another dataset's clips as background, so that a model learns what to ignore."""
+    """Make a dataset with another dataset's clips added as background (negatives).
+
+    Background teaches a model what to ignore, and is used to count false alarms.
+    Clips that share a label, item or group with DS are left out.
+    """
     from earmark.datasets import catalog, transforms
     from earmark.report.summaries import print_dataset
 
@@ -171,7 +225,11 @@ def mix(
 def audit(
     dataset: Dataset, curated: Curated = None, encoder: Encoder = None, folder: Folder = None
 ) -> None:
-    """Rank a dataset's training labels by how likely they are to be wrong."""
+    """Find label noise: rank training labels by the probability of a label error.
+
+    The dataset does not change. The results go to the audit view, and `earmark
+    clean` acts on them.
+    """
     from earmark.flows.audit import AuditRequest
 
     workspace = open_workspace(folder)
@@ -189,7 +247,13 @@ def clean(
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Make a dataset without wrong labels and copies, with long clips cut to their sound."""
+    """Make a dataset without label noise or duplicates, with long clips trimmed.
+
+    It runs `audit`, drops the training labels that are probably wrong and the
+    duplicate clips, and trims long clips to their sound. Annotators' majority
+    votes overrule the audit. Validation and test clips do not change. The
+    decisions view gives each reason.
+    """
     from earmark.flows.clean import CleanRequest
 
     workspace = open_workspace(folder)
@@ -202,26 +266,38 @@ def clean(
 def export(
     name: Annotated[
         str,
-        typer.Argument(metavar="DS | RUN", help="NAME[@VERSION]. A run needs --as run or onnx."),
+        typer.Argument(
+            metavar="DS | RUN",
+            help="A dataset or, with --as run, onnx or answers, a run. Either is NAME or "
+            "NAME@VERSION.",
+        ),
     ],
-    to: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that is new, or empty.")],
+    to: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder to write. It must be new or empty.")
+    ],
     form: Annotated[
         Literal["audio", "ids", "paths", "run", "onnx", "answers"],
         typer.Option(
             "--as",
-            help="audio: a Hugging Face audio folder. ids: addresses and times, to share. "
-            "paths: where the audio lies on this machine. run: a copy of a run's folder. "
-            "onnx: a run for onnxruntime, which needs no torch. "
-            "answers: what a run was taught, with its audio.",
+            metavar="FORM",
+            help="Datasets take audio, ids or paths, and runs the rest. audio: a Hugging Face "
+            "audio folder. ids: a manifest of URLs and "
+            "times, to share. paths: a manifest of files on this machine. run: a "
+            "copy of the run's folder. onnx: a model for onnxruntime, which needs no torch. "
+            "answers: its answers from `teach`, with their audio.",
         ),
     ] = "audio",
     public_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="HOST", help="Links to this host hold no secret: write them whole."),
+        typer.Option(
+            metavar="HOST",
+            help="Write this host's URLs in full. By default, a URL that may hold a secret is "
+            "withheld. Can be repeated.",
+        ),
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Write a dataset and its card for other tools, or a run for another machine."""
+    """Export a dataset with its dataset card, or a run for another machine."""
     from earmark.export.exporting import export_answers, export_dataset, export_run
     from earmark.report.summaries import SIMULATED
     from earmark.report.terminal import print_out
@@ -251,12 +327,18 @@ def events(
     path: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="A list of source, start, end and label, or label tracks."
+            metavar="FILE",
+            help="A CSV with the columns source, start, end and label, or DCASE, Audacity or "
+            "Raven annotations.",
         ),
     ],
     folder: Folder = None,
 ) -> None:
-    """Import known event times, to measure label density and localisation against."""
+    """Import ground-truth event times, to measure label density and detection.
+
+    `earmark sql density` and `earmark sql localisation` use them. Training does
+    not.
+    """
     from earmark.datasets.annotations import import_events
     from earmark.report.terminal import print_out
 

@@ -14,11 +14,26 @@ from earmark.cli.app import Folder, HelpPanel, Seed, app, workspace_option
 from earmark.progress import print_err
 
 Sounds = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Real sounds, a folder per label.")
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="Real sounds for the mock video site, with a subfolder for each label. Default: "
+        "synthesised ones.",
+    ),
 ]
-Backgrounds = Annotated[Path | None, typer.Option(metavar="DIR", help="Real backgrounds.")]
+Backgrounds = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="Real background recordings for the mock video site. Default: synthesised ones.",
+    ),
+]
 Distractors = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Real sounds from outside the label set.")
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="Real sounds of no label for the mock video site. Default: synthesised ones.",
+    ),
 ]
 
 _QUERY_TO_TRY = (
@@ -34,10 +49,19 @@ def demo(
     distractors: Distractors = None,
     folder: Annotated[
         Path | None,
-        typer.Option("--workspace", "-w", metavar="DIR", help="Otherwise ./earmark-demo."),
+        typer.Option(
+            "--workspace",
+            "-w",
+            metavar="DIR",
+            help="The demo's workspace folder. Default: ./earmark-demo, with a suffix if you "
+            "give your own sounds.",
+        ),
     ] = None,
 ) -> None:
-    """Run the whole pipeline against the sandbox, in a workspace of its own."""
+    """Run the whole pipeline offline on a mock video site, in a workspace of its own.
+
+    It crawls, trains, evaluates and writes the report. All results are simulated.
+    """
     from earmark.flows.pipeline import PipelineRequest
     from earmark.orchestration.launch import Launcher
     from earmark.report.summaries import print_evaluation
@@ -63,21 +87,34 @@ def sandbox(
     sounds: Sounds = None,
     backgrounds: Backgrounds = None,
     distractors: Distractors = None,
-    port: Annotated[int, typer.Option(metavar="N", help="On loopback. 0 takes any.")] = 0,
+    port: Annotated[
+        int, typer.Option(metavar="N", help="The port on 127.0.0.1. 0 takes any free one.")
+    ] = 0,
     seed: Seed = None,
     videos: Annotated[int, typer.Option(metavar="N", help="Search results per label.")] = 60,
     fail_rate: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of requests that fail, 0 to 1.")
+        float, typer.Option(metavar="SHARE", help="The share of requests that fail, from 0 to 1.")
     ] = 0,
     fault: Annotated[
-        list[str] | None, typer.Option(metavar="KIND", help="A kind of failure. Otherwise all.")
+        list[str] | None,
+        typer.Option(
+            metavar="KIND",
+            help="With --fail-rate, fail only in this way: 429, 5xx, stall, bot, later, "
+            "unavailable, 403, cut, short or html. Can be repeated. Default: all.",
+        ),
     ] = None,
     block_after: Annotated[
-        int | None, typer.Option(metavar="N", help="Answer 429 after this many requests.")
+        int | None,
+        typer.Option(
+            metavar="N", help="After this many requests, answer all with HTTP 429. Default: never."
+        ),
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Serve the practice video site, until Ctrl-C."""
+    """Serve the mock video site until Ctrl-C, to try a crawl offline.
+
+    It prints a URL, for the --source of `earmark crawl` or `earmark init`.
+    """
     from earmark.report.terminal import print_out
     from earmark.sandbox.design import Design
     from earmark.sandbox.faults import KINDS, Faults

@@ -21,24 +21,50 @@ if TYPE_CHECKING:
     from earmark.workspace.versions import Version, VersionKind
 
 RunOrFolder = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION, or its folder.")
+    str,
+    typer.Argument(
+        metavar="RUN",
+        help="A trained model: a run as NAME, NAME@VERSION or NAME@best, or a run's folder.",
+    ),
 ]
 Threshold = Annotated[
     list[str] | None,
-    typer.Option(metavar="[LABEL=]SCORE", help="From 0 to 1, for one label or for them all."),
+    typer.Option(
+        metavar="[LABEL=]SCORE",
+        help="Detect scores at or above this, from 0 to 1. With LABEL=, for that label only. Can "
+        "be repeated. Default: detect.thresholds, or the run's own.",
+    ),
 ]
 FalseAlarms = Annotated[
     float | None,
-    typer.Option(metavar="N", help="For a probe: the threshold that allows this many, in all."),
+    typer.Option(
+        metavar="N",
+        help="For a linear probe: use the threshold that is expected to give this many false "
+        "alarms an hour, over all labels.",
+    ),
 ]
 Store = Annotated[
-    bool, typer.Option("--store", help="Keep the events in the workspace, for events_by_night.")
+    bool,
+    typer.Option(
+        "--store",
+        help="Store the events in the workspace, for `earmark sql events_by_night` and the report.",
+    ),
 ]
 Station = Annotated[
-    str | None, typer.Option(metavar="NAME", help="With --store: the place that was listened to.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="With --store: the name of the recording site. Default: the recorder's prefix or "
+        "serial number, or the folder's name.",
+    ),
 ]
 Timezone = Annotated[
-    str | None, typer.Option(metavar="ZONE", help="The local time zone: Europe/Paris, UTC+2.")
+    str | None,
+    typer.Option(
+        metavar="ZONE",
+        help="The time zone for clock times, such as Europe/Paris or UTC+2. Default: the "
+        "recorder's, or for `listen` this machine's.",
+    ),
 ]
 
 
@@ -48,18 +74,24 @@ def detect(
     inputs: Annotated[
         list[str],
         typer.Argument(
-            metavar="DS | FILE | FOLDER", help="A dataset, or audio and video files and folders."
+            metavar="DS | FILE | FOLDER",
+            help="One dataset, or any audio and video files and folders of them.",
         ),
     ],
     split: Annotated[
-        Literal["train", "val", "test"] | None, typer.Option(help="Only this split of the dataset.")
+        Literal["train", "val", "test"] | None,
+        typer.Option(help="For a dataset: score only this split. Default: all."),
     ] = None,
     threshold: Threshold = None,
     false_alarms_per_hour: FalseAlarms = None,
     channel: Channel = None,
     format: Annotated[
         Literal["table", "csv", "json", "dcase", "audacity", "raven"],
-        typer.Option(help="How to print the events."),
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="table, csv or json, or as annotations: dcase, audacity or raven.",
+        ),
     ] = "table",
     out: Annotated[
         Path | None,
@@ -67,7 +99,8 @@ def detect(
             "--out",
             "--output",
             metavar="PATH",
-            help="A CSV file, or a folder for each recording's Audacity track or Raven table.",
+            help="Write here instead of printing: a file for csv, or for audacity and raven a "
+            "folder, which gets a file for each recording.",
         ),
     ] = None,
     store: Store = False,
@@ -75,11 +108,17 @@ def detect(
     timezone: Timezone = None,
     time_from: Annotated[
         Literal["name", "metadata"] | None,
-        typer.Option(help="Where to read a file's start time. Otherwise the two must agree."),
+        typer.Option(
+            help="Read a file's start time only from here. Default: from both, which must agree."
+        ),
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Find when each sound occurs, in a dataset, in files or in folders of recordings."""
+    """Detect sound events, with their times, in files, folders or a dataset.
+
+    Each event has a start and an end in seconds, a label and a score. If a scan
+    of a folder or dataset is stopped, the same command continues it.
+    """
     from earmark.audio.clock_time import parse_zone
     from earmark.cli import detect_recordings
     from earmark.report.terminal import print_out

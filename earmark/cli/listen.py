@@ -38,19 +38,29 @@ def listen(
     channel: Channel = None,
     save: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Save each event's audio here, listed in events.csv."),
+        typer.Option(
+            metavar="DIR",
+            help="Save each event's audio as FLAC in this folder, listed in its events.csv.",
+        ),
     ] = None,
     webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="Post each line to this URL too.")
+        str | None, typer.Option(metavar="URL", help="Also POST each JSON line to this URL.")
     ] = None,
     store: Store = False,
     station: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The place, for each line and for --store.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The name of the recording site, added to each line and used by --store.",
+        ),
     ] = None,
     timezone: Timezone = None,
     folder: Folder = None,
 ) -> None:
-    """Detect sounds live, from a microphone or a stream. Each start and end is a JSON line."""
+    """Detect sound events live, from a microphone or a stream, until Ctrl-C.
+
+    It prints a JSON line when an event starts, and another when it ends.
+    """
     from earmark.audio.clock_time import parse_zone
     from earmark.audio.live import LiveAudio
     from earmark.audio.live_source import LiveSource

@@ -114,19 +114,38 @@ def _format_status_row(row: "StatusRow") -> str:
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def retry(
     name: Annotated[
-        str | None, typer.Argument(metavar="DS", help="Only what involves this dataset.")
+        str | None,
+        typer.Argument(
+            metavar="DS", help="Retry only this dataset's jobs and downloads. Default: all."
+        ),
     ] = None,
-    dataset: Annotated[str | None, typer.Option(metavar="DS", help="The same as DS.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="DS", help="The same as the argument DS.")
+    ] = None,
     stage: Annotated[
-        str | None, typer.Option(metavar="S", help="Only the jobs that stopped in this stage.")
+        str | None,
+        typer.Option(
+            metavar="S",
+            help="Retry only the jobs that stopped in this stage, such as fetch or train.",
+        ),
     ] = None,
-    gone: Annotated[bool, typer.Option("--gone", help="Try items that were gone, too.")] = False,
+    gone: Annotated[
+        bool, typer.Option("--gone", help="Also retry items that were removed or private.")
+    ] = False,
     restricted: Annotated[
-        bool, typer.Option("--restricted", help="Try items that were restricted, too.")
+        bool,
+        typer.Option(
+            "--restricted",
+            help="Also retry items that were restricted by age, country or membership.",
+        ),
     ] = False,
     folder: Folder = None,
 ) -> None:
-    """Finish what failed or was interrupted, and what depends on it."""
+    """Resume failed or interrupted jobs, and try failed downloads again.
+
+    A job resumes with the settings that it started with. If new audio arrives,
+    the pipelines that use it run again.
+    """
     from earmark.orchestration.flow import request_of
     from earmark.orchestration.launch import Launcher
     from earmark.orchestration.retry import Retry, RetryScope, exit_status
@@ -159,7 +178,10 @@ def doctor(
     ] = False,
     folder: Folder = None,
 ) -> None:
-    """Check ffmpeg, yt-dlp, the disk, the device, the settings, the jobs and the workspace."""
+    """Check ffmpeg, yt-dlp, the disk, the GPU, the settings, the jobs and the workspace.
+
+    The exit status is 1 if it finds a problem that would stop work.
+    """
     from earmark.maintenance.doctor import run_checks
     from earmark.report.terminal import print_out
 
@@ -173,13 +195,21 @@ def doctor(
 
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def gc(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be deleted, and delete nothing.")
+    ] = False,
     downloads: Annotated[
-        bool, typer.Option("--downloads", help="Also the downloads that no dataset or hit uses.")
+        bool,
+        typer.Option(
+            "--downloads", help="Also delete downloads that no dataset or search result uses."
+        ),
     ] = False,
     folder: Folder = None,
 ) -> None:
-    """Free the cache, and files that are superseded or were never finished."""
+    """Free disk space: delete the cache, and superseded or unfinished files.
+
+    Datasets, runs and results are kept. The cache is computed again when needed.
+    """
     from rich.filesize import decimal
 
     from earmark.maintenance.garbage_collection import GarbageCollector
@@ -206,17 +236,29 @@ def gc(
 @app.command(rich_help_panel=HelpPanel.DATA)
 def remove(
     name: Annotated[
-        str, typer.Argument(metavar="NAME", help="Every version of it or, as NAME@N, just one.")
+        str,
+        typer.Argument(metavar="NAME", help="NAME for all its versions, or NAME@VERSION for one."),
     ],
-    dataset: Annotated[bool, typer.Option("--dataset", help="The dataset of that name.")] = False,
-    run: Annotated[bool, typer.Option("--run", help="The run of that name.")] = False,
-    events: Annotated[
-        bool, typer.Option("--events", help="Only the stored events of that station or run.")
+    dataset: Annotated[
+        bool, typer.Option("--dataset", help="Delete the dataset, if a run has the same name.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    run: Annotated[
+        bool, typer.Option("--run", help="Delete the run, if a dataset has the same name.")
+    ] = False,
+    events: Annotated[
+        bool,
+        typer.Option(
+            "--events", help="Delete only the events that --store kept for the station or run NAME."
+        ),
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     folder: Folder = None,
 ) -> None:
-    """Delete a dataset or a run with all that was made from it, or stored events."""
+    """Delete a dataset or a run, with everything made from it, or stored events.
+
+    It lists what will be deleted, and asks first. Downloads and your own audio
+    files are kept.
+    """
     from earmark.maintenance import removal
     from earmark.report.terminal import print_out
 

@@ -13,9 +13,7 @@ from earmark.cli.app import (
     Format,
     HelpPanel,
     Model,
-    NewName,
     Replace,
-    Seed,
     app,
     open_workspace,
 )
@@ -27,12 +25,20 @@ from earmark.nn.registry import ModelName, takes_encoder
 def features(
     dataset: Dataset,
     spec: Annotated[
-        ModelName, typer.Option(metavar="MODEL", help="Which model's features.")
+        ModelName,
+        typer.Option(
+            metavar="MODEL",
+            help="The model whose features to compute: log-mels for walnet and piczak, or "
+            "embeddings for probe.",
+        ),
     ] = "walnet",
     encoder: Encoder = None,
     folder: Folder = None,
 ) -> None:
-    """Resample a dataset's audio, and cache its log-mels or embeddings."""
+    """Resample a dataset's audio, and cache its log-mels or embeddings.
+
+    `earmark train` does this itself when needed.
+    """
     from earmark.datasets import catalog
     from earmark.flows.features import FeaturesRequest
     from earmark.orchestration.launch import launch_and_summarise
@@ -49,26 +55,45 @@ def features(
 @app.command(rich_help_panel=HelpPanel.MODELS)
 def train(
     dataset: Dataset,
-    name: NewName,
+    name: Annotated[
+        str,
+        typer.Option("--name", metavar="NAME", help="The name of the new run: the trained model."),
+    ],
     model: Model = None,
     encoder: Encoder = None,
     recipe: Annotated[
         Literal["default", "paper"] | None,
-        typer.Option(help="For piczak: our way of training it, or the published one."),
+        typer.Option(
+            help="For piczak: paper trains as published, with no augmentation. Default: "
+            "train.recipe, or earmark's own."
+        ),
     ] = None,
     val: Annotated[
         str | None,
-        typer.Option(metavar="DS2", help="Choose the epoch on this one's validation split."),
+        typer.Option(
+            metavar="DS2", help="Validate on this dataset's validation split. Default: that of DS."
+        ),
     ] = None,
     epochs: Epochs = None,
     pooling: Annotated[
-        Literal["mean", "max"] | None, typer.Option(help="How segments make a clip's score.")
+        Literal["mean", "max"] | None,
+        typer.Option(
+            help="How segment scores are pooled into a clip's score. Default: train.pooling, or "
+            "mean."
+        ),
     ] = None,
-    seed: Seed = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="The random seed. Default: train.seed, or 0."),
+    ] = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Train a model, and keep its best epoch on the validation split."""
+    """Train a tagger on a dataset, and keep the epoch with the best validation mAP.
+
+    Training clips that share audio with validation or test clips are left out, to
+    prevent data leakage. The defaults are the train settings in earmark.toml.
+    """
     from earmark.datasets import catalog
     from earmark.flows.train import TrainRequest
     from earmark.orchestration.launch import launch_and_summarise
@@ -86,16 +111,28 @@ def train(
 
 @app.command(rich_help_panel=HelpPanel.MODELS)
 def evaluate(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, as NAME or NAME@VERSION.")],
+    run: Annotated[
+        str,
+        typer.Argument(metavar="RUN", help="A trained model, as NAME, NAME@VERSION or NAME@best."),
+    ],
     dataset: Dataset,
     scores: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Any model's clip_id, label, score, to keep as RUN."),
+        typer.Option(
+            metavar="FILE",
+            help="Evaluate another tool's predictions: a CSV with the columns clip_id, label and "
+            "score. They are stored under the name RUN.",
+        ),
     ] = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Score a dataset's test split: AP, AUC, accuracy, Precision@K and false alarms."""
+    """Evaluate a run on a dataset's test split: mAP, ROC-AUC, accuracy and false alarms.
+
+    Test clips that share audio with the run's training or validation clips are
+    left out, to prevent data leakage. The metrics and precision_at_k views keep
+    the results.
+    """
     from earmark.flows.evaluate import EvaluateRequest
     from earmark.orchestration.launch import launch
     from earmark.report.summaries import print_evaluation, print_operating_points
@@ -124,13 +161,20 @@ def evaluate(
 def compare(
     runs: Annotated[
         list[str],
-        typer.Argument(metavar="RUN", help="Runs, or one bare name for all of its versions."),
+        typer.Argument(
+            metavar="RUN",
+            help="Runs to compare with the first, or one NAME to compare its versions.",
+        ),
     ],
-    on: Annotated[str, typer.Option(metavar="DS", help="The dataset whose test clips to use.")],
+    on: Annotated[str, typer.Option(metavar="DS", help="The dataset whose test split to use.")],
     format: Format = "table",
     folder: Folder = None,
 ) -> None:
-    """Score runs on the same test clips, and say which is better, with paired intervals."""
+    """Compare runs' mAP on the same test clips, with a paired bootstrap.
+
+    A run is better or worse only if the 95 % confidence interval of the
+    difference excludes zero.
+    """
     from earmark.flows.compare import CompareRequest
     from earmark.orchestration.launch import launch
     from earmark.report.summaries import print_comparison

@@ -20,15 +20,24 @@ from earmark.progress import pluralise, print_err
 def init(
     labels: Annotated[
         list[str] | None,
-        typer.Argument(metavar="LABEL", help='Your sounds, such as "smoke alarm".'),
+        typer.Argument(metavar="LABEL", help='The sounds to detect, such as "smoke alarm".'),
     ] = None,
-    source: Annotated[str | None, typer.Option(metavar="S", help=SOURCE_HELP)] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="S", help=f"{SOURCE_HELP} Default: youtube.")
+    ] = None,
     nightly: Annotated[
-        int | None, typer.Option(metavar="N", help="Videos a night. Otherwise 20 for each label.")
+        int | None,
+        typer.Option(
+            metavar="N", help="New videos per night, over all labels. Default: 20 per label."
+        ),
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Make a workspace. Name some sounds, and its pipeline builds a tagger for them."""
+    """Create a workspace, with a commented settings file, earmark.toml.
+
+    With labels, it sets up the pipeline to crawl them, remove label noise and
+    train a linear probe. Then run `earmark pipeline` or `earmark schedule`.
+    """
     from earmark.report.terminal import print_out
     from earmark.sources.urls import source_named
     from earmark.workspace import clock
@@ -70,14 +79,27 @@ def init(
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def pipeline(
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say what it would do, and what that costs.")
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Show which stages would run, and their downloads, time and disk space. Change "
+            "nothing.",
+        ),
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Even take an import's name, or change crawl.split.")
+        bool,
+        typer.Option(
+            "--replace",
+            help="Allow crawl.split to change, or the pipeline to take a name that holds other "
+            "work, such as an import. Either can cause data leakage.",
+        ),
     ] = False,
     folder: Folder = None,
 ) -> None:
-    """Run the pipeline in earmark.toml once: crawl, train, evaluate and report."""
+    """Run the pipeline in earmark.toml once: crawl, train, evaluate and report.
+
+    The pipeline is a DAG of stages, and each is skipped if it is up to date.
+    """
     from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.orchestration.launch import launch_and_summarise
     from earmark.orchestration.nights import night_job, tonight
@@ -95,7 +117,11 @@ def pipeline(
 
 @app.command(rich_help_panel=HelpPanel.NIGHTLY)
 def schedule(folder: Folder = None) -> None:
-    """Run the pipeline in earmark.toml every night, with Prefect's UI, until Ctrl-C."""
+    """Run the pipeline in earmark.toml every night, and serve Prefect's UI, until Ctrl-C.
+
+    It runs at schedule.cron, by default 02:00, in schedule.timezone. The UI is at
+    schedule.port, by default 4200.
+    """
     from earmark.datasets.crawl_queries import warn_of_unmatched_keys
     from earmark.datasets.crawling import Crawl
     from earmark.orchestration import server

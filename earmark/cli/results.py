@@ -28,21 +28,28 @@ if TYPE_CHECKING:
 def sql_(
     query: Annotated[
         str | None,
-        typer.Argument(metavar="QUERY", help="SQL, a report's name, or - to read standard input."),
+        typer.Argument(
+            metavar="QUERY",
+            help="SQL, the name of a report or a view, or - to read SQL from standard input.",
+        ),
     ] = None,
     format: Annotated[
         Literal["table", "csv", "json", "markdown", "latex"],
-        typer.Option(help="How to print the result."),
+        typer.Option("--format", metavar="FORMAT", help="table, csv, json, markdown or latex."),
     ] = "table",
     views: Annotated[
-        bool, typer.Option("--views", help="Print the views' definitions, for any DuckDB client.")
+        bool,
+        typer.Option("--views", help="Print the views' SQL definitions, for any DuckDB client."),
     ] = False,
     describe: Annotated[
         str | None, typer.Option(metavar="VIEW", help="Explain each column of a view or a report.")
     ] = None,
     folder: Folder = None,
 ) -> None:
-    """Query the views, or run a named report. With no query, list them."""
+    """Query the workspace with DuckDB SQL, or run a named report.
+
+    With no QUERY, it lists the views and reports.
+    """
     import pyarrow as pa
 
     from earmark.report.terminal import print_table, table_of
@@ -111,7 +118,7 @@ def _describe(workspace: "WorkspaceDir", typed: str, format: str) -> None:
 
 @app.command(rich_help_panel=HelpPanel.RESULTS)
 def report(folder: Folder = None) -> None:
-    """Write the report, one self-contained HTML file."""
+    """Write the workspace's report.html, one self-contained file, and print its path."""
     from earmark.report.page import write_report
     from earmark.report.terminal import print_out
 
@@ -132,32 +139,66 @@ def review(
         typer.Option(
             "--run",
             metavar="RUN",
-            help="Only this run. Otherwise all, or for files the pipeline's.",
+            help="Review only this run's detections. Can be repeated, except with FILE. Default: "
+            "all runs, or with FILE pipeline.run.",
         ),
     ] = None,
     dataset: Annotated[
         list[str] | None,
-        typer.Option(metavar="DS", help="Only this dataset. Otherwise crawls are sampled."),
+        typer.Option(
+            metavar="DS",
+            help="Review only this dataset. Can be repeated. Default: the crawls, and audited "
+            "datasets.",
+        ),
     ] = None,
     votes: Annotated[
         int | None,
-        typer.Option(min=1, max=99, metavar="N", help="Raters per question from now on. First 3."),
+        typer.Option(
+            min=1,
+            max=99,
+            metavar="N",
+            help="Annotators per question. The value is remembered. Default: the last one given, "
+            "or 3.",
+        ),
     ] = None,
     sample: Annotated[
         int | None,
-        typer.Option(min=1, max=9999, metavar="N", help="Clips per label from now on. First 30."),
+        typer.Option(
+            min=1,
+            max=9999,
+            metavar="N",
+            help="Clips per label in the random sample that measures label precision. The value "
+            "is remembered. Default: the last one given, or 30.",
+        ),
     ] = None,
     ranking: Annotated[
         Literal["segment", "stretch"],
-        typer.Option(help="The paper's top 40, or one with no overlapping segments."),
+        typer.Option(
+            help="Which top 40 detections per label to ask about. segment: any, as in the "
+            "web-video paper. stretch: only those that overlap no better one."
+        ),
     ] = "segment",
     host: Annotated[
-        str, typer.Option(metavar="H", help="Beyond loopback, the links carry a token.")
+        str,
+        typer.Option(
+            metavar="H",
+            help="The address to serve on. With 0.0.0.0, others on your network can annotate, "
+            "through a link with an access token.",
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any.")] = 8440,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port. 0 takes any free one.")
+    ] = 8440,
     folder: Folder = None,
 ) -> None:
-    """Serve the annotation UI until Ctrl-C: judge labels, or teach on your own recordings."""
+    """Serve the annotation UI in a browser, until Ctrl-C.
+
+    With no FILE, annotators vote on a crawl's labels and a run's detections. The
+    majority vote becomes the human ground truth.
+
+    With FILE, you mark the detections in your own recordings as correct or
+    incorrect, and can fine-tune the run on those answers.
+    """
     from earmark.review import server
 
     workspace = open_workspace(folder)

@@ -26,7 +26,8 @@ def study(
         list[str] | None,
         typer.Argument(
             metavar="DS",
-            help="The curated dataset, or for query-truth several. Otherwise the sandbox's.",
+            help="A dataset with correct labels, or for query-truth several. Default: a "
+            "simulated one, from the mock video site.",
         ),
     ] = None,
     crawl: Annotated[
@@ -35,38 +36,68 @@ def study(
     ] = None,
     rates: Annotated[
         str | None,
-        typer.Option(metavar="0,10,30", help="For corruption. Otherwise the paper's ten."),
+        typer.Option(
+            metavar="0,10,30",
+            help="For corruption: the rates, in percent. Default: the paper's ten, from 0 to 50.",
+        ),
     ] = None,
     simulate_raters: Annotated[
         float | None,
         typer.Option(
             metavar="ERROR",
-            help="For query-truth on the sandbox: raters who are wrong this often, such as 0.1.",
+            help="For query-truth on the mock video site: simulate annotators with this error "
+            "rate, from 0 to 0.5.",
         ),
     ] = None,
     model: Model = None,
     seeds: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Runs per condition: 3.")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Runs per condition, each with its own seed. Not for query-truth. Default: 3.",
+        ),
     ] = None,
     epochs: Epochs = None,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="Otherwise its kind.")
+        str | None, typer.Option("--name", metavar="NAME", help="The study's name. Default: KIND.")
     ] = None,
-    fetch: Annotated[bool, typer.Option("--fetch", help="Download missing audio first.")] = False,
+    fetch: Annotated[
+        bool,
+        typer.Option(
+            "--fetch",
+            help="Download missing audio first. For query-truth with no --crawl, crawl the "
+            "labels too.",
+        ),
+    ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show the runs, the download and the disk.")
+        bool,
+        typer.Option(
+            "--dry-run", help="Show the runs, downloads and disk space needed, and train nothing."
+        ),
     ] = False,
     sounds: Sounds = None,
     backgrounds: Backgrounds = None,
     distractors: Distractors = None,
     per_label: Annotated[
         int | None,
-        typer.Option(min=2, metavar="N", help="The sandbox's training clips per label: 12."),
+        typer.Option(
+            min=2, metavar="N", help="Training clips per label on the mock video site. Default: 12."
+        ),
     ] = None,
     replace: Replace = False,
     folder: Folder = None,
 ) -> None:
-    """Run one of the papers' experiments, and write its tables and figures."""
+    """Repeat an experiment from the weak-label or web-video paper, with tables and figures.
+
+    - density: how much mAP drops when training clips are widened.
+    - corruption: how much mAP drops with added label noise.
+    - wild: how much mAP drops when training on a crawl.
+    - query-truth: whether search queries are as good a ground truth as
+      annotators. Its default model is piczak.
+
+    The output goes to studies/NAME in the workspace. Run it again to resume.
+    """
     from earmark.cli import study_jobs
     from earmark.orchestration.launch import Launcher
     from earmark.sandbox import synthetic_datasets

@@ -21,21 +21,34 @@ def teach(
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="detect's CSV with yes or no in a column `correct`, Audacity or Raven labels, or "
-            "a folder with a subfolder of recordings for each label.",
+            help="A CSV from `detect` with yes or no in an added column `correct`, Audacity or "
+            "Raven labels, or a folder with a subfolder of recordings for each label.",
         ),
     ] = None,
     run: Annotated[
         str | None,
-        typer.Option("--run", metavar="RUN", help="The run to teach. Otherwise the pipeline's."),
+        typer.Option(
+            "--run", metavar="RUN", help="The run to fine-tune. Default: pipeline.run, or tagger."
+        ),
     ] = None,
     undo: Annotated[
-        int | None, typer.Option(metavar="BATCH", help="Take back a batch of answers.")
+        int | None,
+        typer.Option(
+            metavar="BATCH",
+            help="Withdraw this batch of answers, and fine-tune without it. `earmark sql "
+            "answer_batches` lists them.",
+        ),
     ] = None,
     channel: Channel = None,
     folder: Folder = None,
 ) -> None:
-    """Adapt a tagger to your own recordings, and test it on them before and after."""
+    """Fine-tune a run on yes/no answers about your own recordings.
+
+    It makes a new version of the run, and tests it on your answers before and
+    after, by cross-validation. A linear probe is fine-tuned, and other models
+    only get new thresholds. With no FILE, it uses the answers already stored,
+    such as those from `earmark review FILE`.
+    """
     from earmark.flows.teach import TeachRequest
     from earmark.orchestration.launch import launch_and_summarise
     from earmark.runs import catalog
