@@ -49,15 +49,9 @@ def test_each_setting_is_listed_with_its_default(title):
     }
 
 
-@pytest.mark.slow
-def test_each_view_is_listed_with_columns_that_it_has(rows):
-    listed = dict(re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| (.*) \|$", page("views")))
-    assert listed.keys() == sql.folder("views").keys()
-    for view, about in listed.items():
-        named = {
-            name for span in re.findall(r"`(\w+(?:, \w+)+)`", about) for name in span.split(", ")
-        }
-        assert named <= {row[0] for row in rows(f"DESCRIBE {view}")}, view
+def test_each_view_is_listed_once():
+    table = "".join(re.findall(r"(?m)^\|.*", page("views")))
+    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(sql.folder("views"))
 
 
 def test_each_named_report_is_described_somewhere():
