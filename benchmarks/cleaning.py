@@ -76,7 +76,7 @@ class Bench:
         found = [self.score(dataset, held_out, "map", model, seed) for seed in seeds]
         clips = self.training_clips(dataset)
         seconds = sum(clip.end_s - clip.start_s for clip in clips)
-        show(f"MAP of {model} on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
+        show(f"mAP of {model} on {dataset} ({len(clips)} clips, {seconds:.0f} s)", found)
         return np.array(found)
 
     def cleaned(self, dataset):
@@ -212,7 +212,7 @@ def unharmed(bench):
             before, after = (bench.maps(each, pair[0], model, MORE_SEEDS) for each in pair)
             costs += list(before - after)
         error = stdev(costs) / len(costs) ** 0.5
-        print(f"There it costs {model} {mean(costs):.3f} MAP, with a standard error of {error:.3f}")
+        print(f"There it costs {model} {mean(costs):.3f} mAP, with a standard error of {error:.3f}")
 
 
 def training_labels(bench, dataset):

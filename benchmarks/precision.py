@@ -37,7 +37,7 @@ def use(precision):
 def figures(model, test):
     scores = inference.clip_logits(model, test.clips, "cpu").sigmoid().numpy()
     accuracy = test.targets[np.arange(len(scores)), scores.argmax(axis=1)].mean()
-    return f"MAP {mean_average_precision(test.targets, scores):.4f}, accuracy {accuracy:.1%}"
+    return f"mAP {mean_average_precision(test.targets, scores):.4f}, accuracy {accuracy:.1%}"
 
 
 def score(workspace, dataset, name):
@@ -73,7 +73,7 @@ def train(workspace, dataset, precision):
         options = {"quality": mean_average_precision, "advance": int}
         fit = training.fit(model, *sets, config, checkpoint=Path(folder, "checkpoint"), **options)
     print(
-        f"{precision}: {figures(model, test)}, validation MAP "
+        f"{precision}: {figures(model, test)}, validation mAP "
         f"{fit.epochs[fit.best_epoch - 1].val_map:.4f}, {time.process_time() - started:.0f} CPU s"
     )
 

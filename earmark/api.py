@@ -189,7 +189,9 @@ class Workspace:
         keep = leakage.for_training if split == "train" else leakage.for_validation
         kept = keep(clips, unstored_duplicates(self._workspace, compared))
         if not kept.clips:
-            raise InputError(f"Every {split} clip of {dataset} shares audio with a held-out clip.")
+            raise InputError(
+                f"Every {split} clip of {dataset} shares audio with a held-out clip (data leakage)."
+            )
         if count := len(kept.dropped):
             leak = inflect(count, "[shares|share] audio with held-out clips, and [is|are] left out")
             log.warning("%d of %d clips %s.", count, len(clips), leak)

@@ -35,8 +35,8 @@ def _read_bytes(path: Path) -> bytearray:
             lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
             if max(size, len(content)) > MAX_BYTES or lines > MAX_LINES:
                 raise InputError(
-                    f"{path} is too large: a list may have {MAX_BYTES / 1e9:g} GB "
-                    f"and {MAX_LINES:,} lines. Divide it."
+                    f"{path} is too large: a manifest may have {MAX_BYTES / 1e9:g} GB "
+                    f"and {MAX_LINES:,} lines. Split it."
                 )
             if b"\0" in chunk:
                 line = len(content[: content.index(b"\0") + 1].splitlines())

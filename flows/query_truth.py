@@ -1,5 +1,5 @@
 """The web-video study (Badlani et al. 2018): train on each curated dataset, and measure the
-precision of its detections over a crawl, against the search query and against raters.
+precision of its detections over a crawl, against the search query and against annotators.
 """
 
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 In a view, that comment also explains the columns: see `columns.py`.
 
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
-`checks/` what `earmark doctor` expects to be empty, `queues/` what the listening site asks raters,
+`checks/` what `earmark doctor` expects to be empty, `queues/` what the annotation UI asks,
 and `queries/` what earmark's own code runs. All of them may call `label_key`, from `macros/`.
 `table_macros/` are SELECTs that read only the tables whose names they are given.
 

@@ -14,7 +14,7 @@ _COMMON = {
     "parent_version": "the parent's version",
     "clip_id": "the clip, within its dataset",
     "item_id": "the video, URL or local file",
-    "group_id": "clips of one group share a split, against data leakage",
+    "group_id": "clips of one group share a split, to prevent data leakage",
     "split": "`train`, `val` or `test`",
     "source": "where the item comes from, such as `youtube`",
     "url": "the item's address",
@@ -46,18 +46,19 @@ _COMMON = {
     "n_clips": "the number of test clips",
     "overlap": "test clips that leak into training, and were kept because the folds are official",
     "not_ready": "test clips with no usable audio",
-    "truth": "the ground truth: `label` is the dataset's own, and `human` is listeners' votes",
+    "truth": "the ground truth: `label` is the dataset's own, and `human` is annotators' "
+    "majority vote",
     "measures": "`test labels`, `listeners`, or `agreement with the query` for a crawl's labels",
     "study": "the study's name",
     "condition": "the study's condition",
     "seed": "the random seed",
-    "station": "the place or recorder that was listened to",
+    "station": "the place or recorder that was monitored",
     "timezone": "the local time zone, if it is known",
     "job": "the job's id",
     "created_at": "when it was made (UTC)",
     "started_at": "when it started (UTC)",
     "latest": "whether this is of the newest version",
-    "simulated": "whether it comes from the sandbox",
+    "simulated": "whether it comes from the mock video site",
 }
 
 

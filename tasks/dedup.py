@@ -21,7 +21,7 @@ def dedup(job: Job, audio: ResampledAudio, logmels: Output) -> Output:
             job.disk_budget().reserve(
                 sum(map(_seconds, spans)) * BYTES_PER_S, f"Fingerprinting {dataset}"
             )
-            title = f"Looking for copies of {pluralise(len(spans), 'clip[s]')} of {dataset}"
+            title = f"Looking for duplicates of {pluralise(len(spans), 'clip[s]')} of {dataset}"
             with progress(title, len(spans)) as advance:
                 for part in shard_by_duration(spans, _seconds, _SHARD_S):
                     shard = Shard(f"fingerprint {pluralise(len(part), 'clip[s]')}", [part])

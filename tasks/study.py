@@ -1,4 +1,4 @@
-"""A study's own stages: fix its inputs, keep each run's result, and simulate raters."""
+"""A study's own stages: fix its inputs, keep each run's result, and simulate annotators."""
 
 from collections.abc import Sequence
 

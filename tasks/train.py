@@ -123,9 +123,12 @@ def _log_exclusions(plan: TrainingPlan, prefix: str = "") -> None:
     val_shares = "validation clip[s] [shares|share] a recording with test clips"
     for count, fact in (
         (plan.n_not_ready, "training clip[s] [has|have] no usable audio, and [is|are] left out"),
-        (plan.n_leaked_dropped, f"{shares}, and [is|are] left out"),
-        (plan.n_leaked_kept, f"{shares}. [It stays|They stay], because the folds are official"),
-        (plan.n_val_leaked_dropped, f"{val_shares}, and [is|are] left out"),
+        (plan.n_leaked_dropped, f"{shares}, and [is|are] left out to prevent data leakage"),
+        (
+            plan.n_leaked_kept,
+            f"{shares}. [It stays|They stay], because this data leakage is in the official folds",
+        ),
+        (plan.n_val_leaked_dropped, f"{val_shares}, and [is|are] left out to prevent data leakage"),
     ):
         if count:
             log.info("%s%s.", prefix, pluralise(count, fact))

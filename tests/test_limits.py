@@ -20,7 +20,7 @@ def test_a_list_of_too_many_bytes_or_lines_is_refused(tmp_path):
     for name in ("bytes.csv", "lines.csv"):
         command = ("import", "csv", tmp_path / name, "--name", "x", "-w", tmp_path / "w")
         [said] = capped.run(capped.EARMARK, *command, status=2).stderr.splitlines()
-        assert "a list may have 1 GB and 20,000,000 lines" in said
+        assert "a manifest may have 1 GB and 20,000,000 lines" in said
     assert not (tmp_path / "w").exists()
     (tmp_path / "lines.csv").unlink()
 

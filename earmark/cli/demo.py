@@ -128,7 +128,7 @@ def sandbox(
     )
     with serve(world, faults, port) as site, suppress(KeyboardInterrupt):
         print_out(site.url)
-        print_err("The sandbox is up, until Ctrl-C. In another terminal, try:")
+        print_err("The mock video site is up, until Ctrl-C. In another terminal, try:")
         crawl = ["crawl", *world.labels, "--name", "web", "--source", site.url, "--limit", "10"]
         print_err(f"  {_program_name()} {shlex.join(crawl)}")
         print_err("or, for a tagger of its sounds that improves every night:")

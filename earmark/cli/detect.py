@@ -292,7 +292,7 @@ def _detect_in_dataset(
         note = inflect(n_unusable, "[has|have] no usable audio, and [is|are] left out")
         print_err(f"{n_unusable} of the {len(in_split)} clips {note}.")
     if catalog.provenance(workspace, dataset).simulated:
-        print_err(f"{dataset} comes from the sandbox, so its events are simulated.")
+        print_err(f"{dataset} comes from the mock video site, so its events are simulated.")
     inputs = detection.DetectionInputs(run, dataset, split, lowest)
     by_label = dict(zip(config.labels, thresholds, strict=True))
     return ready, detection.stored_events(workspace, inputs, by_label)

@@ -75,7 +75,7 @@ def listen(
     if "://" in run or context.args:  # The usual errors would repeat a URL, password and all.
         raise InputError("Give a run, and then one source. For several, start several commands.")
     if station is not None and not (station.strip() and station.isprintable()):
-        raise InputError("--station takes a name.")
+        raise InputError("--station takes a name, which cannot be blank or unprintable.")
     workspace = open_workspace(folder)
     settings = read_settings(workspace)
     overrides = ThresholdOverrides.from_options(

@@ -70,7 +70,7 @@ def _status_sections(rows: Sequence["StatusRow"]) -> list[str]:
         if (entries := [_format_status_row(row) for row in shown if row.kind == kind])
     ]
     sizes = ", ".join(
-        f"{row.name} {decimal(row.bytes or 0)}" + " (too little room)" * bool(row.state)
+        f"{row.name} {decimal(row.bytes or 0)}" + " (too little space)" * bool(row.state)
         for row in rows
         if row.kind == "disk"
     )
@@ -285,7 +285,7 @@ def _remove_events(workspace: "WorkspaceDir", name: str, yes: bool) -> None:
     if not (totals := removal.stored_events(workspace, name)):
         raise InputError(f'No events are stored for "{name}". See `earmark sql event_rates`.')
     lines = (
-        f"{pluralise(row['events'], 'event[s]')} that {row['run']} found at {row['station']}, "
+        f"{pluralise(row['events'], 'event[s]')} that {row['run']} detected at {row['station']}, "
         f"in {format_hours(row['hours'])}"
         for row in totals
     )
@@ -300,8 +300,8 @@ def _confirm_removal(description: str, yes: bool) -> None:
     print_out(description)
     if not yes:
         if not sys.stdin.isatty():
-            raise InputError("Nothing was removed: there is no terminal to ask at. Add --yes.")
-        typer.confirm("Remove all this for good?", abort=True, err=True)
+            raise InputError("Nothing was removed: there is no terminal to confirm in. Add --yes.")
+        typer.confirm("Remove all this permanently?", abort=True, err=True)
 
 
 def _describe_deletion(plan: "DeletionPlan") -> str:

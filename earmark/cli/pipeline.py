@@ -69,8 +69,10 @@ def init(
     if searches := sections["pipeline"]["background_searches"]:
         shared = pluralise(sections["pipeline"]["background_nightly"], "video[s]")
         everyday = pluralise(len(searches), "other everyday sound[s]")
-        print_out(f"  crawl {shared} of {everyday}, to learn what is none of these")
-    print_out("  clean the labels, train the probe, and report whether it is getting better.")
+        print_out(f"  crawl {shared} of {everyday}, as background (negatives)")
+    print_out(
+        "  remove label noise, train a linear probe, and report whether it is getting better."
+    )
     print_out(
         f"Run `earmark schedule` for 02:00 ({timezone}), or `earmark pipeline` for one night now."
     )

@@ -256,7 +256,7 @@ def _print_queues(state: "ReviewState") -> None:
     for queue, (settled, size) in state.progress().items():
         print_err(f"{queue.title}: {settled:,} of {size:,} settled.")
     print_err(
-        f"In force: --votes {rule.votes} for each question, --sample {rule.sample} for each label."
+        f"Using --votes {rule.votes} for each question, --sample {rule.sample} for each label."
     )
     if rule.votes > 1:
         print_err("To review alone, add --votes 1.")
@@ -270,8 +270,8 @@ def _serve(routes: "APIRouter", guard: "AccessGuard", listener: "socket") -> Non
     links = server.links(address, port, guard)
     with suppress(KeyboardInterrupt):
         if "rater" in links:
-            print_out(f"For raters: {links['rater']}\nFor you alone: {links['owner']}")
+            print_out(f"For annotators: {links['rater']}\nFor you only: {links['owner']}")
         else:
             print_out(links["owner"])
-        print_err("The site is up, until Ctrl-C.")
+        print_err("The annotation UI is up, until Ctrl-C.")
         server.serve(server.create_app(routes, guard), listener)

@@ -107,7 +107,10 @@ def study(
     from earmark.workspace.settings_file import read_settings, with_options
 
     if datasets and (sounds or backgrounds or distractors or per_label):
-        raise InputError("Those options shape the sandbox. Give them or a dataset, but not both.")
+        raise InputError(
+            "--sounds, --backgrounds, --distractors and --per-label set up the mock video site. "
+            "Give them or a dataset, but not both."
+        )
     given = {"crawl": crawl, "rates": rates, "seeds": seeds, "simulate-raters": simulate_raters}
     _check_options(kind, datasets or [], {o for o, value in given.items() if value is not None})
     if simulate_raters is not None and not 0 <= simulate_raters <= 0.5:

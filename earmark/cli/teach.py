@@ -102,6 +102,7 @@ def _store(
         print_err(f'"{label}" is a new label.{did_you_mean(label, run.config.labels)}')
     if not saved_model.can_fine_tune(run.folder):
         print_err(
-            f"Only the thresholds of {run.version} can follow them. A probe that is trained now "
-            "learns the sounds too."
+            f"Only the thresholds of {run.version} can be adapted to them. A newly trained linear "
+            "probe "
+            "is fine-tuned too."
         )

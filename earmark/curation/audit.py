@@ -158,7 +158,7 @@ def _events(
     present = (targets != NEGATIVE).any(axis=0) if is_background else given
     for column in np.flatnonzero(present).tolist():
         its = targets[:, column]
-        # A label that is not believed has no positives, but listeners may yet confirm it.
+        # A label that is not believed has no positives, but annotators may yet confirm it.
         active = its == (POSITIVE if POSITIVE in its else UNKNOWN)
         for first, last in frame_spans(active, generous=is_background):
             start_s, end_s = (

@@ -62,10 +62,14 @@ def validate(workspace: WorkspaceDir, dataset: Version, curated: Version | None)
     """Check that the labels can be audited, before any audio is decoded."""
     clips = _training_clips(workspace, dataset)
     if not (labels := selection.unique_labels(clips)):
-        raise InputError(f"No training clip of {dataset} has a label, so there is none to judge.")
+        raise InputError(
+            f"No training clip of {dataset} has a label, so there is nothing to audit."
+        )
     reference = _training_clips(workspace, curated) if curated else []
     if curated and curated.name == dataset.name:
-        raise InputError(f"{dataset.name} cannot vouch for itself. Name another curated dataset.")
+        raise InputError(
+            f"{dataset.name} cannot be its own --curated dataset. Name another curated dataset."
+        )
     if curated and not selection.targets(reference, labels).any():
         raise InputError(f"The training clips of {dataset} and {curated} have no label in common.")
     if selection.targets([*clips, *reference], labels).all():

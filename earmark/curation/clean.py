@@ -86,7 +86,9 @@ def clean(workspace: WorkspaceDir, plan: CleaningPlan) -> Version:
             decision = by_label[label] if by_label else no_audio
             rows += _rows(clip, label, pieces, decision, p_wrong.get((clip.clip_id, label)))
     if not any(clip.labels and clip.split == "train" for clip in clips):
-        raise InputError(f"Listeners or copies rule out every training label of {parent}.")
+        raise InputError(
+            f"Every training label of {parent} is a duplicate, or was rejected by annotators."
+        )
     return catalog.save(workspace, plan.spec, clips, {"decisions": rows})
 
 

@@ -90,7 +90,7 @@ def apply_votes(
 def cuts_from_background(
     clip: ResolvedClip, events: Sequence[Interval], votes: Sequence[Consensus]
 ) -> list[Cut]:
-    """Where one label's sound is in a background clip: where listeners or the audit heard it."""
+    """Where one label's sound is in a background clip: where annotators or the audit heard it."""
     whole = clip.start_s, clip.end_s
     confirmed = [(max(v.start_s, whole[0]), min(v.end_s, whole[1])) for v in votes if v.present]
     heard = merge_intervals((start_s, end_s) for start_s, end_s in confirmed if start_s < end_s)

@@ -119,7 +119,7 @@ def _column_names(
     for name, (index, *others) in indices.items():
         if others:
             raise InputError(
-                f'{path}, line {line}: two columns stand for {name}, "{titles[index]}" and '
+                f'{path}, line {line}: two columns mean {name}, "{titles[index]}" and '
                 f'"{titles[others[0]]}". Rename or delete one.'
             )
         names[index] = name

@@ -68,7 +68,7 @@ class AudioResolver:
         beside, here = (_file_in(folder, name) for folder in (self._folder, Path()))
         if beside and here and not Path(beside.item_id).samefile(here.item_id):
             raise BadRow(
-                f'"{name}" may be {beside.path} or {here.path}. Move the list to the folder '
+                f'"{name}" may be {beside.path} or {here.path}. Move the manifest to the folder '
                 "that its names start from, and run this command there"
             )
         return beside or here

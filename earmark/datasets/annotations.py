@@ -125,7 +125,7 @@ def _edited(tracks: Sequence[Path]) -> list[Path]:
         or index[track.name].written != track_index.digest(read_text(track))
     ]
     if count := len(tracks) - len(edited):
-        unedited = "track[s] [is|are] as `detect` wrote [it|them], and [is|are] passed over"
+        unedited = "track[s] [is|are] as `detect` wrote [it|them], and [is|are] skipped"
         log.warning("%s.", pluralise(count, unedited))
     return edited
 

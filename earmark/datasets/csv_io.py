@@ -104,7 +104,7 @@ def parse_rows(
             others = DELIMITERS.replace(header.delimiter, "")
             if other := next((d for d in others if row[0].count(d) >= needed - 1), None):
                 raise BadLayout(
-                    f"its cells are parted by {other!r}, and the header's by "
+                    f"its cells are separated by {other!r}, and the header's by "
                     f"{header.delimiter!r}. Use one of them throughout"
                 )
             raise BadRow(f"has only {len(row)} of the header's {width} cells. Is it cut off?")
@@ -126,7 +126,7 @@ def parse_rows(
         with suppress(BadRow):  # A title line does not parse as a row.
             parse_row(row)
             raise InputError(
-                f"{path}, line {line}: a row stands above the header, as after sorting. "
+                f"{path}, line {line}: a row is above the header, as after sorting. "
                 f"Move line {header.line} to the top, or delete the lines above it."
             )
     return parse_each(path, _body(text, header, columns.positional), parse_row)
@@ -163,7 +163,7 @@ def _find_header(path: Path, text: str, columns: Columns) -> CsvHeader:
         if not (missing := [name for name in columns.required if name not in names]):
             for name in filter(None, names):
                 if names.count(name) > 1:
-                    raise InputError(f"{path}, line {line}: two columns stand for {name}.")
+                    raise InputError(f"{path}, line {line}: two columns mean {name}.")
             untitled = frozenset(index for index, cell in enumerate(cells) if not cell.strip())
             return CsvHeader(line, widest, names, untitled)
         if (known := sum(map(bool, names))) > nearest[0]:

@@ -128,7 +128,7 @@ def grouping_notes(
     if not (joined := [size for size in sizes.values() if size > 1]):
         return
     recordings = pluralise(len(joined), "recording[s]")
-    yield f"{sum(joined)} files are slices or copies of {recordings}. Each is one group."
+    yield f"{sum(joined)} files are slices or duplicates of {recordings}. Each is one group."
     for evidence, found in links.items():
         one, other = ("/".join(path.split("/")[-2:]) for path in found[0])
         yield f"  Joined by {evidence}: {len(found)}, such as {other} with {one}."

@@ -73,7 +73,7 @@ def split_import(
     splitter = StratifiedGroupSplitter(previous, seed, fractions, shuffle_keys)
     clips = _with_splits(clips, splitter, absent)
 
-    note = "recording[s] had slices in several splits, and [was|were] given one split anew."
+    note = "recording[s] had slices in several splits, and [was|were] moved to one split."
     return ImportSplits(
         clips,
         _new_audio_splits(clips, digests, seed, stored),

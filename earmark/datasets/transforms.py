@@ -89,7 +89,7 @@ def mix(workspace: WorkspaceDir, spec: DatasetSpec, backgrounds: Sequence[Versio
     if backgrounds and len(clips) == n_parent_clips:
         raise InputError(
             f"Every background clip shares a label, an item or a group with {spec.parent}, "
-            "so none can stand for other sounds."
+            "so none can serve as a negative."
         )
     mixed_in = [MixBackground(each.name, each.number) for each in sorted(set(backgrounds))]
     return catalog.save(workspace, spec, list(clips.values()), {"mixed_in": mixed_in})

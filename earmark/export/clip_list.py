@@ -37,7 +37,7 @@ def write_ids(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -
     )
     contents.add_note(
         lambda e: e.clip.source != "sandbox" and is_private_address(e.clip.url or ""),
-        "on a private network, whose addresses the list shows",
+        "on a private network, whose addresses the manifest shows",
     )
     contents.add_note(
         lambda e: _reimported_item_id(e.clip, e.url) != e.clip.item_id,

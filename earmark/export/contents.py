@@ -140,7 +140,9 @@ class ExportContents:
         self.entries = [e for e, reason in zip(self.entries, reasons, strict=True) if not reason]
         if not self.entries:
             why = (f"\n  {clips} left out: {reason}." for reason, clips in self.left_out.items())
-            raise InputError(f"No clip of {self.dataset} can be exported so.{''.join(why)}")
+            raise InputError(
+                f"No clip of {self.dataset} can be exported in this form.{''.join(why)}"
+            )
 
     def add_note(self, applies: Callable[[ExportedClip], object], text: str) -> None:
         """Add a note with the number of clips that it applies to, unless that is zero."""

@@ -49,7 +49,7 @@ def run_checks(workspace: WorkspaceDir, send_message: bool = False) -> Iterator[
         yield Diagnostic("settings", "ok", str(path) if path.exists() else "the defaults")
     except EarmarkError as error:
         settings = Settings()
-        yield Diagnostic("settings", "problem", f"{error}\nMend that line, or delete it.")
+        yield Diagnostic("settings", "problem", f"{error}\nFix that line, or delete it.")
     yield _check_ffmpeg()
     yield _check_yt_dlp()
     yield _check_javascript(settings)
@@ -105,7 +105,7 @@ def _check_cookies(workspace: WorkspaceDir, settings: Settings) -> Diagnostic:
     try:
         access = Credentials.load(workspace, settings.fetch)
     except EarmarkError as error:
-        return Diagnostic("cookies", "problem", f"{error}\nMend it, or unset it in earmark.toml.")
+        return Diagnostic("cookies", "problem", f"{error}\nFix it, or unset it in earmark.toml.")
     if settings.fetch.cookies is None:
         return Diagnostic("cookies", "ok", "none are set")
     expiries = [float(cookie.split("\t")[4] or 0) for cookie in access.cookies]
@@ -149,8 +149,10 @@ def _check_notify(workspace: WorkspaceDir, settings: Settings, send_message: boo
     if not send_message:
         return Diagnostic("notify", "ok", f"{urls}. `earmark doctor --notify` sends a test message")
     if not notify.urls:
-        return Diagnostic("notify", "problem", "No one would be told. Set notify.urls.")
-    n_sent = notifications.send(workspace, notify, "a test", "Word of a bad night will come here.")
+        return Diagnostic("notify", "problem", "No notification URL is set. Set notify.urls.")
+    n_sent = notifications.send(
+        workspace, notify, "a test", "If a night fails, its notification will come here."
+    )
     detail = f"a test message reached {n_sent} of {urls}"
     if n_sent < len(notify.urls):
         return Diagnostic("notify", "problem", f"{detail}. Check the address and the password.")
@@ -174,7 +176,7 @@ def _check_jobs(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
     for record in filter(None, [*stopped, invalid]):
         outcome = "failed" if record.status == "failed" else f"was {record.status}"
         cause = redact(record.error or "").splitlines()[:1]
-        fix = "Run `earmark retry`." if record.is_unfinished else "Mend this, and run it again:"
+        fix = "Run `earmark retry`." if record.is_unfinished else "Fix this, and run it again:"
         lines = [f"{record}, of {record.job.night}, {outcome}. {fix}", *cause]
         yield Diagnostic("jobs", "warning", "\n".join(lines))
 

@@ -90,5 +90,5 @@ def _lost_versions_hint(workspace: WorkspaceDir) -> str:
     command = shlex.join(["earmark", "remove", str(lost[0]), f"--{lost[0].kind}"])
     return (
         f" Lost with them: {', '.join(map(str, lost))}. What is made again gets a new number, "
-        f"and `{command}` gives up an old one."
+        f"and `{command}` deletes an old one."
     )

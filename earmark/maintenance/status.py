@@ -113,7 +113,7 @@ class WorkspaceStatus:
 
     def _problem_rows(self) -> Iterator[StatusRow]:
         if error := self._settings_error:
-            fix = "Only status, sql, gc and remove work until it is mended."
+            fix = "Only status, sql, gc and remove work until it is fixed."
             yield StatusRow("problem", "earmark.toml", state="broken", error=error, note=fix)
         for each in self._missing:
             yield StatusRow(

@@ -143,7 +143,7 @@ class DaskExecutor:
                 state = future.wrapped_future.result()
             except KilledWorker:
                 raise EarmarkError(
-                    "One shard has killed worker after worker, most likely for want of memory. "
+                    "One shard has killed several workers, most likely by running out of memory. "
                     f"See their logs, and give them more with --memory-limit. {_THEN_RETRY}"
                 ) from None
             except Exception:

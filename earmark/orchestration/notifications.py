@@ -170,7 +170,8 @@ def _nothing_new(
     if len(empty) >= settings.empty_nights and not any((x, _NOTHING_NEW) in sent for x in empty):
         body = (
             f'"{dataset}" has had no new audio from {empty[0]} on. Its searches may have run '
-            "dry, or it has reached crawl.limit or crawl.hours. `earmark sql last_night` shows "
+            "out of results, or it has reached crawl.limit or crawl.hours. `earmark sql "
+            "last_night` shows "
             "what each label got."
         )
         title = f"nothing new for {pluralise(len(empty), 'night[s]')}"

@@ -85,7 +85,9 @@ class Retry:
         """Yield each job's result as it ends. One that fails does not stop the others."""
         if not self._workspace.exists:
             return
-        with self._workspace.lock("retry", if_busy="Another `earmark retry` is at work here."):
+        with self._workspace.lock(
+            "retry", if_busy="Another `earmark retry` is running in this workspace."
+        ):
             before = last_fetches(self._workspace)
             ids_before = self._downloaded_ids()
             yield from self._finish_jobs()

@@ -164,7 +164,9 @@ class Scheduler:
         except OSError as error:
             is_forbidden = isinstance(error, PermissionError)
             reason = (
-                "is not yours to use" if is_forbidden else "is in use, perhaps by another schedule"
+                "needs a permission that you lack"
+                if is_forbidden
+                else "is in use, perhaps by another schedule"
             )
             raise InputError(
                 f"Port {port} {reason}. Choose another as schedule.port in "

@@ -13,7 +13,7 @@ from earmark.workspace import WorkspaceDir, database, versions
 from earmark.workspace.versions import Version
 
 _Counts = Mapping[tuple[str | None, bool | None, str], Row]  # By label, answer and moment.
-_KINDS = {True: "events found", False: "false alarms"}
+_KINDS = {True: "events detected", False: "false alarms"}
 
 
 @dataclass(frozen=True)
@@ -96,4 +96,4 @@ def _chance(broken: int, mended: int) -> str:
     """A caveat, unless a one-sided sign test rejects chance at 5 %."""
     changed = broken + mended
     p_value = sum(math.comb(changed, k) for k in range(broken, changed + 1)) / 2**changed
-    return " So few may be chance." if p_value > 0.05 else ""
+    return " So small a change may be chance." if p_value > 0.05 else ""

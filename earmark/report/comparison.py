@@ -6,7 +6,7 @@ from earmark.metrics.bootstrap import MIN_GROUPS
 from earmark.report.formats import format_hours, format_interval, small_sample_warning
 from earmark.report.queries import Row
 
-_CHANGES = ("change", "gain")  # In MAP: since the row's baseline, and since the first run.
+_CHANGES = ("change", "gain")  # In mAP: since the row's baseline, and since the first run.
 
 
 def format_row(row: Row) -> Row:
@@ -25,7 +25,7 @@ def format_row(row: Row) -> Row:
 def conclusion(first: Row, other: Row) -> str:
     """A sentence on whether `other` is better than `first`. Both come from `format_row`."""
     interval = f" ({other['gain_span']})" if other["gain_span"] else ""
-    gain = f"MAP {other['gain_text']}{interval}"
+    gain = f"mAP {other['gain_text']}{interval}"
     if other["gain_verdict"] == "cannot tell yet":
         return f"Cannot tell yet whether {other['name']} is better than {first['name']}: {gain}."
     return f"{other['name']} is {other['gain_verdict']} than {first['name']}: {gain}."
@@ -35,7 +35,9 @@ def sample_size_notes(rows: Sequence[Row]) -> list[str]:
     """Caveats about the sample size, for the rows of one ground truth."""
     sentences = [warning] if (warning := small_sample_warning(rows[0]["n_clips"])) else []
     if rows[0]["map_low"] is None:
-        sentences.append(f"An interval needs labelled test clips from {MIN_GROUPS} groups or more.")
+        sentences.append(
+            f"A confidence interval needs labelled test clips from {MIN_GROUPS} groups or more."
+        )
     if hours := max(row["background_hours"] or 0 for row in rows):
         sentences.append(f"False alarms are counted in {format_hours(hours)} of background.")
     return sentences
@@ -44,7 +46,8 @@ def sample_size_notes(rows: Sequence[Row]) -> list[str]:
 def exclusion_notes(row: Row) -> list[str]:
     """Sentences on the test clips and labels that were excluded, and on data leakage."""
     counts = {
-        "left_out": "Test clips left out, because one of the runs was validated or trained on "
+        "left_out": "Test clips left out for data leakage, because a run was validated or "
+        "trained on "
         "their audio: {}.",
         "overlap": "Test clips that share audio with training clips, in official folds: {}.",
         "not_ready": "Test clips left out, with no usable audio: {}.",

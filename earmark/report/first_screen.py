@@ -46,7 +46,7 @@ def _is_problem(row: StatusRow) -> bool:
 
 
 def _newest_run(reports: ReportReader) -> Row | None:
-    """The last run to be trained, on its best ground truth: listeners, test labels, the query."""
+    """The last run to be trained, on its best ground truth: annotators, test labels, the query."""
     if not (tested := exclude_study_runs(reports.rows("run_history"))):
         return None
     name = max(tested, key=lambda row: row["trained_at"])["run"]
@@ -86,13 +86,13 @@ def _next_steps(status: list[StatusRow], failures: list[Row], run: Row | None) -
     steps: dict[str, str] = {}
     for row in sorted(status, key=lambda row: not _is_problem(row)):
         if row.kind == "problem":
-            steps.setdefault("earmark status", "says how to mend this")
+            steps.setdefault("earmark status", "says how to fix this")
         elif row.next and not any(row.next.startswith(f"{step} ") for step in steps):
             steps.setdefault(row.next, _reason(row))
     if any(row["outcome"] == "blocked" and row["pending"] for row in failures):
         steps.setdefault("earmark retry", "once the source's block has ended")
     if run and run["measures"] == _BY_QUERY:
-        steps["earmark review"] = "to judge the test clips by ear"
+        steps["earmark review"] = "to annotate the test clips"
     if run and run["model"] != EXTERNAL:
         steps[f"earmark detect {shlex.quote(run['run'])} FILE"] = "to try it on your own audio"
     return steps

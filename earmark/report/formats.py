@@ -111,7 +111,7 @@ def format_hours(hours: float) -> str:
 
 def small_sample_warning(test_clips: int) -> str:
     """A warning to show beside metrics from a small test set, or else an empty string."""
-    warning = f"On fewer than {_MIN_TEST_CLIPS} test clips, these figures mean little."
+    warning = f"On fewer than {_MIN_TEST_CLIPS} test clips, these metrics mean little."
     return warning if test_clips < _MIN_TEST_CLIPS else ""
 
 

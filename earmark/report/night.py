@@ -61,7 +61,7 @@ def run_headlines(workspace: WorkspaceDir, name: str) -> list[str]:
     run = versions.resolve(workspace, "run", name)
     latest = {**run.columns, "dataset": None, "version": None}
     return [
-        f"{run} has a MAP of {result['map']:.3f} on {result['dataset']}@{result['version']}, "
+        f"{run} has an mAP of {result['map']:.3f} on {result['dataset']}@{result['version']}, "
         f"measuring {result['measures']}{_simulated_suffix(result)}. "
         f"{small_sample_warning(result['n_clips'])}".rstrip()
         for result in database.rows(workspace, sql.query("evaluation_summary"), **latest)

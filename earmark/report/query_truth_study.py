@@ -1,6 +1,6 @@
 """The tables and figures of the query-truth study, after Badlani et al. 2018.
 
-It compares Precision@K under two ground truths: the search query, and listeners' votes.
+It compares Precision@K under two ground truths: the search query, and annotators' votes.
 """
 
 from __future__ import annotations
@@ -20,10 +20,10 @@ from earmark.workspace.keys import safe_file_name
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RATER_HEADINGS = {"human": "Listeners", "simulated": "Simulated raters"}
-_RANKINGS = {"segment": "every segment", "stretch": "each stretch once"}
+_RATER_HEADINGS = {"human": "Annotators", "simulated": "Simulated annotators"}
+_RANKINGS = {"segment": "every segment", "stretch": "no overlaps"}
 _SHOWN_K = (5, 10, 20, 40)
-_RATER_LEGENDS = {"human": "listeners", "simulated": "simulated raters"}
+_RATER_LEGENDS = {"human": "annotators", "simulated": "simulated annotators"}
 _COLOURS = dict(zip(("label", "human", "simulated"), charts.PALETTE, strict=False))
 
 
@@ -76,7 +76,8 @@ def gather_outputs(reports: ReportReader, study: str) -> StudyOutputs:
     simulated = any(row["simulated"] for row in curves)
     caption = (
         "Precision is over judged segments, in audio that the model was not trained or validated "
-        "on. Each row's figures are over the same labels. A gap is listeners less query, in points."
+        "on. Each row's metrics are over the same labels. A gap is annotators minus query, in "
+        "percentage points."
     )
     figures = partial(_draw_figures, curves, accuracy)
     return StudyOutputs(tables, figures, caption + " Simulated." * simulated, simulated)
@@ -103,7 +104,7 @@ def _join_labels(rows: Iterable[Row]) -> str:
 
 
 def precision_table(curves: Sequence[Row]) -> list[dict[str, str]]:
-    """A row for each model, ranking and a few K, with precision by query and by listeners."""
+    """A row for each model, ranking and a few K, with precision by query and by annotators."""
     voted = {row["truth"] for row in curves if row["judged"]}
     lines = []
     for run, run_rows in group_by_run(curves).items():

@@ -25,15 +25,15 @@ _ANY_DATASET = {"dataset": None, "version": None}
 _EVALUATION_NOTES = {
     "not_ready": "test clip[s] [has|have] no usable audio, and [was|were] left out.",
     "left_out": "test clip[s] [shares|share] a recording with the run's training clips or its "
-    "validation clips, and [was|were] left out.",
+    "validation clips, and [was|were] left out to prevent data leakage.",
     "overlap": "test clip[s] [shares|share] a recording with training clips. "
-    "The folds are official.",
+    "This data leakage is in the official folds.",
     "untested_labels": "Left out of the means, with no positive test clip: {}.",
     "unknown_labels": "Left out of the means, because the run was not trained on them: {}.",
 }
-_METRIC_TITLES = {"map": "MAP", "mauc": "MAUC", "accuracy": "accuracy"}
+_METRIC_TITLES = {"map": "mAP", "mauc": "MAUC", "accuracy": "accuracy"}
 _COMPARISON_TITLES = {
-    "listeners": "By listeners",
+    "listeners": "By annotators",
     "agreement with the query": "As agreement with the query",
     "test labels": "By the test labels",
 }
@@ -64,7 +64,7 @@ def print_audit(workspace: WorkspaceDir, version: Version) -> None:
     if totals["not_ready"]:
         note = "training clip[s] [has|have] no usable audio, and [was|were] left out."
         print_out(f"  {pluralise(totals['not_ready'], note)}")
-    print_out("  The `audit` view has every label, and `earmark review` plays the worst first.")
+    print_out("  The `audit` view has every label, and `earmark review` plays likely errors first.")
 
 
 def print_cleaning(workspace: WorkspaceDir, cleaned: Version) -> None:
@@ -77,7 +77,7 @@ def print_cleaning(workspace: WorkspaceDir, cleaned: Version) -> None:
 def print_run(workspace: WorkspaceDir, run: Version) -> None:
     [best] = database.rows(workspace, sql.query("best_epoch"), **run.columns)
     print_out(
-        f"{run}: kept epoch {best['epoch']} of {best['epochs']}, with a validation MAP of "
+        f"{run}: kept epoch {best['epoch']} of {best['epochs']}, with a validation mAP of "
         f"{best['val_map']:.3f}{SIMULATED * best['simulated']}"
     )
 
@@ -103,12 +103,12 @@ def print_operating_points(workspace: WorkspaceDir, run: Version) -> None:
     )
     columns = {
         "label": [point["label"] for point in points],
-        "% of events found": [round(100 * point["recall"]) for point in points],
+        "% of events detected": [round(100 * point["recall"]) for point in points],
         "false alarms/h": [f"{point['false_alarms_per_hour']:.1f}" for point in points],
         "caveat": [point["caveat"] for point in points],
     }
     print_table(_drop_empty_columns(pa.table(columns)))
-    print_out("In another place, expect to find fewer events.")
+    print_out("At another recording site, expect to detect fewer events.")
 
 
 def print_evaluation(
@@ -131,7 +131,7 @@ def print_evaluation(
             print_out(f"  {warning}")
         if result["human_map"] is not None:
             by_votes = _format_metrics(result, prefix="human_")
-            print_out(f"  By listeners, on the {result['human_clips']} they judged: {by_votes}")
+            print_out(f"  By annotators, on the {result['human_clips']} they judged: {by_votes}")
             if not warning and (human_warning := small_sample_warning(result["human_clips"])):
                 print_out(f"    {human_warning}")
         if result["hours"]:
@@ -157,7 +157,7 @@ def _drop_empty_columns(table: pa.Table) -> pa.Table:
 
 def _format_false_alarms(result: Row) -> str:
     alarms, hours, confirmed = result["alarms"], result["hours"], result["confirmed"]
-    more = f" Listeners confirmed {pluralise(confirmed, 'more, which [does|do] not count')}."
+    more = f" Annotators confirmed {pluralise(confirmed, 'more, which [does|do] not count')}."
     return (
         f"False alarms: {alarms / hours:.1f} an hour, from {alarms} in {format_hours(hours)} of "
         f"{pluralise(result['background_clips'], 'background clip[s]')}.{more * bool(confirmed)}"
@@ -184,13 +184,13 @@ def _print_comparison_table(rows: list[Row]) -> None:
     print_out(
         f"{title}, on {pluralise(first['n_clips'], 'test clip[s]')} of "
         f"{first['dataset']}@{first['version']} in {pluralise(first['n_groups'], 'group[s]')}, "
-        f"with 95 % intervals{SIMULATED * first['simulated']}"
+        f"with 95 % confidence intervals{SIMULATED * first['simulated']}"
     )
     is_series = rows[-1]["baseline"] not in (None, first["name"])
     baseline = "row above" if is_series else first["name"]
     columns = {
         "run": [row["name"] for row in rows],
-        "MAP": [_with_interval(f"{row['map']:.3f}", row["map_span"]) for row in rows],
+        "mAP": [_with_interval(f"{row['map']:.3f}", row["map_span"]) for row in rows],
         f"change from {baseline}": [
             _with_interval(row["change_text"], row["change_span"]) for row in rows
         ],
@@ -236,12 +236,12 @@ def print_query_truth_study(workspace: WorkspaceDir, study: str, runs: Sequence[
     measured = {row["run"] for row in outputs.tables["precision_at_k"].rows}
     for name in (run for run in runs if run not in measured):
         print_out(
-            f"{name} has no figures: it was trained or validated on all of its videos' audio."
+            f"{name} has no metrics: it was trained or validated on all of its videos' audio."
         )
     _print_study_paths(workspace, study)
     if any(r["unjudged"] for r in outputs.tables["precision_at_k"].rows if _needs_votes(r)):
         options = [word for run in runs for word in ("--run", run)]
-        print_out("For the listeners' curve, collect votes and then run this study again:")
+        print_out("For the annotators' curve, collect votes and then run this study again:")
         print_out(f"  {shlex.join(['earmark', 'review', '-w', str(workspace.root), *options])}")
 
 

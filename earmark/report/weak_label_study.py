@@ -19,22 +19,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUESTIONS = {
-    "density": "What does it cost when a label's sound fills less of its clip?",
-    "corruption": "What does it cost when labels are on the wrong clips?",
-    "wild": "What does it cost to take labels from a search engine?",
+    "density": "How much does mAP drop when a label's sound fills less of its clip?",
+    "corruption": "How much does mAP drop with label noise?",
+    "wild": "How much does mAP drop when the labels are search queries?",
 }
 _TABLE_TITLES = {
-    "study_summary": "MAP and MAUC",
+    "study_summary": "mAP and MAUC",
     "study_best_and_worst": "Best and worst labels",
     "study_drops": "Largest drops",
     "study_histogram": "Clips per label",
 }
 _METRIC_HEADINGS = {
     "density": "Label density",
-    "map": "MAP",
-    "map_change": "MAP change",
+    "map": "mAP",
+    "map_change": "mAP change",
     "map_change_percent": "Relative",
-    "published_map": "Published MAP",
+    "published_map": "Published mAP",
     "mauc": "MAUC",
     "mauc_change": "MAUC change",
     "published_mauc": "Published MAUC",
@@ -118,12 +118,12 @@ def caption(summary: Sequence[Row]) -> str:
     """The seeds, test set size and caveats to show with any of a study's tables."""
     study = summary[0]
     spread = (
-        f"Mean of {study['seeds']} seeds ± its 95 % interval; changes are paired by seed"
+        f"Mean of {study['seeds']} seeds ± its 95 % confidence interval; changes are paired by seed"
         if study["seeds"] > 1
-        else "One seed, so no intervals"
+        else "One seed, so no confidence intervals"
     )
     simulated = " Simulated." if study["simulated"] else ""
-    published = " Published figures are for the paper's full data." * bool(study["published_map"])
+    published = " Published results are for the paper's full data." * bool(study["published_map"])
     clips = pluralise(study["test_clips"], "test clip[s]")
     size = f"{clips}. {small_sample_warning(study['test_clips'])}".rstrip()
     return f"{spread}. {size}{simulated}{published}"
@@ -159,7 +159,7 @@ def _draw_figures(rows: Mapping[str, Sequence[Row]]) -> dict[str, Axes]:
 
 
 def _plot_map(summary: Sequence[Row]) -> Axes:
-    ax = _condition_axes(summary, "MAP")
+    ax = _condition_axes(summary, "mAP")
     _plot_with_error_bars(
         ax, summary, [row["map"] for row in summary], [row["map_ci"] for row in summary]
     )
@@ -178,7 +178,7 @@ def _plot_map(summary: Sequence[Row]) -> Axes:
 
 def _plot_drop(summary: Sequence[Row]) -> Axes:
     """The right-hand axis of the paper's figure 3, with the paired interval on the same scale."""
-    ax, baseline = _condition_axes(summary, "Drop in MAP, %"), summary[0]["map"]
+    ax, baseline = _condition_axes(summary, "Drop in mAP, %"), summary[0]["map"]
     drops = [-(row["map_change_percent"] or 0) for row in summary]
     _plot_with_error_bars(
         ax, summary, drops, [100 * (row["map_change_ci"] or 0) / baseline for row in summary]

@@ -1,1 +1,1 @@
-"""The annotation UI: raters listen to a span of audio, and vote on whether it has a label."""
+"""The annotation UI: annotators listen to a span of audio, and vote on whether it has a label."""

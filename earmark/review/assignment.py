@@ -1,4 +1,4 @@
-"""Store raters' votes, and assign their next questions.
+"""Store annotators' votes, and assign their next questions.
 
 The state is held in memory, so an answer costs one small write and no query.
 """
@@ -42,7 +42,7 @@ _RESERVATION_S = 15 * 60  # How long an assignment counts as active: longer than
 
 
 class VoteStore:
-    """Each rater's current votes, written to disk and indexed in memory.
+    """Each annotator's current votes, written to disk and indexed in memory.
 
     It must be the only writer of human votes. It is not thread-safe.
     """
@@ -51,7 +51,7 @@ class VoteStore:
         self._store = workspace.store
         self._turn = 0
         self._spellings: dict[str, str] = {}
-        self.by_question: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # By rater.
+        self.by_question: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # By annotator.
         # Each vote's queue, oldest first. Votes of format 1 have none.
         self.by_rater: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
         self._spans: defaultdict[tuple[str, str], dict[str, Span]] = defaultdict(dict)
@@ -121,7 +121,7 @@ class QueuedQuestions:
 
 @dataclass(frozen=True)
 class Assignment:
-    """A rater's next questions in one queue, and their progress through it."""
+    """An annotator's next questions in one queue, and their progress through it."""
 
     questions: list[Question]
     answered: int
@@ -133,7 +133,7 @@ class Assignment:
 
 
 class TaskAssigner:
-    """Assigns questions to raters until each question has a majority vote. Thread-safe."""
+    """Assigns questions to annotators until each question has a majority vote. Thread-safe."""
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class TaskAssigner:
         self._votes, self._lock = votes, threading.RLock()
         self._assignments: dict[tuple[str, str], Assignment] = {}
         self._unplayable: dict[Path, object] = {}  # Each file's stamp at the time that it failed.
-        # What each rater has answered or skipped, and in which queue, oldest first.
+        # What each annotator has answered or skipped, and in which queue, oldest first.
         # Only the answers are on disk.
         self._seen: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
         self._seen.update({rater: dict(ids) for rater, ids in votes.by_rater.items()})
@@ -155,7 +155,7 @@ class TaskAssigner:
         return self._votes.canonical_name(name)
 
     def assign(self, rater: str, queue: str, first: Question | None = None) -> Assignment:
-        """Keep the rater's questions that are still open, and add more. `first` goes in front."""
+        """Keep the annotator's open questions, and add more. `first` goes in front."""
         with self._lock:
             self._unplayable = {p: was for p, was in self._unplayable.items() if _stamp(p) == was}
             priorities, seen = self.queues[queue].priorities, self._seen[rater]
@@ -204,7 +204,7 @@ class TaskAssigner:
         """Pass over a recording until its file changes."""
         with self._lock:
             if recording.path not in self._unplayable:
-                log.warning("%s %s, so it is passed over until it is back.", recording.path, reason)
+                log.warning("%s %s, so it is skipped until it is back.", recording.path, reason)
             self._unplayable[recording.path] = _stamp(recording.path)
 
     def tally(self, question: str) -> tuple[int, int]:
@@ -224,7 +224,7 @@ class TaskAssigner:
             return sum(each in redundant or self.consensus(each) is not None for each in questions)
 
     def _given(self, rater: str, queue: str) -> list[tuple[Question, Answer]]:
-        """What the rater has answered or skipped in this queue, oldest first."""
+        """What the annotator has answered or skipped in this queue, oldest first."""
         return [
             (self.questions[each], _ANSWERS[self._votes.by_question[each].get(rater)])
             for each, asked_in in self._seen[rater].items()

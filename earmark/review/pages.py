@@ -34,7 +34,7 @@ from earmark.workspace import database
 
 log = logging.getLogger(__name__)
 
-# The file's own date would reveal when another rater was given it.
+# The file's own date would reveal when another annotator was given it.
 _UNDATED = {"Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT"}
 _NAME_COOKIE = "earmark-name"
 _NAME_MAX_AGE_S = 365 * 24 * 3600
@@ -91,7 +91,7 @@ def voting_routes(state: ReviewState) -> APIRouter:
 
 
 def _rater_routes(state: ReviewState) -> APIRouter:
-    """The raters' pages. They are blind: only an opaque id, a label, a duration and the audio."""
+    """The annotators' pages. They are blind: only an opaque id, a label, a duration and audio."""
     router, assigner = APIRouter(), state.assigner
 
     @router.get("/")
@@ -180,7 +180,7 @@ def _blinded(assignment: Assignment) -> dict[str, Any]:
 
 
 def _owner_routes(state: ReviewState) -> APIRouter:
-    """The results and each label's top detections, which would bias a rater who saw them."""
+    """The results and each label's top detections, which would bias an annotator who saw them."""
     router = APIRouter(dependencies=[Depends(_owner_only)])
 
     @router.get("/results")
@@ -198,7 +198,7 @@ def _owner_routes(state: ReviewState) -> APIRouter:
 
 def _owner_only(request: Request) -> None:
     if not request.state.is_owner:
-        raise HTTPException(403, "This page is the owner's, and has a link of its own.")
+        raise HTTPException(403, "Only the owner can open this page, with the owner's link.")
 
 
 def _results_context(state: ReviewState, ranking: str) -> Context:

@@ -1,4 +1,4 @@
-"""Annotation questions, and the signed, opaque ids that keep raters blind to their origin."""
+"""Annotation questions, and the signed, opaque ids that keep annotators blind to their origin."""
 
 import hmac
 import secrets
@@ -45,7 +45,7 @@ class SigningKey:
 class Question:
     """One annotation task: does this label occur in this span of an item?"""
 
-    id: str  # A rater's browser gets only this, the label and the duration.
+    id: str  # An annotator's browser gets only this, the label and the duration.
     item_id: str
     start_s: float
     end_s: float

@@ -22,7 +22,7 @@ from earmark.workspace.versions import Version
 
 @dataclass(frozen=True)
 class ReviewQueue:
-    """Raters see all of this, so it must not hint at the answer."""
+    """Annotators see all of this, so it must not hint at the answer."""
 
     name: str
     title: str

@@ -20,7 +20,7 @@ from earmark.review.pages import error_response
 from earmark.review.questions import SigningKey
 from earmark.sources.urls import is_loopback
 
-OWNER_ONLY = {"owner": "/"}  # As `AccessGuard.homes`, for a site that has no raters.
+OWNER_ONLY = {"owner": "/"}  # As `AccessGuard.homes`, for a site that has no annotators.
 _MAX_POST_BYTES = 2048
 _COOKIE_MAX_AGE_S = 30 * 24 * 3600
 _SECURITY_HEADERS = {

@@ -20,7 +20,7 @@ class ReviewState:
     rule: ReviewRule
     secret: SigningKey
     queues: dict[str, ReviewQueue]  # The non-empty ones, by name.
-    rows: dict[str, list[Row]]  # By queue. Raters must not see their scores and titles.
+    rows: dict[str, list[Row]]  # By queue. Annotators must not see their scores and titles.
     assigner: TaskAssigner
     excerpts: ExcerptCache
 

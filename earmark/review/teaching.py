@@ -70,7 +70,7 @@ class TeachingSession:
         self._is_training = self._is_closed = False
         self._unscored = list(self._files)
         while self._unscored and not self.scans:
-            log.info("Listening to %s", self._files[self._unscored[0]])
+            log.info("Scoring %s", self._files[self._unscored[0]])
             self._score_next()
         if not self.scans:
             raise InputError("No file held sound that could be read.")

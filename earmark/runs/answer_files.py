@@ -127,7 +127,8 @@ class AnswerReader:
                 raise BadRow(unknown + hint)
             if not saved_model.can_fine_tune(run.folder):
                 raise BadRow(
-                    f"{unknown} Only a probe that this earmark trained can learn a new one"
+                    f"{unknown} Only a linear probe from this version of earmark can learn a new "
+                    "one"
                 )
             self._labels[key] = strip_invisible(name).strip()
         return self._labels[key]

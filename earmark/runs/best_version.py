@@ -37,7 +37,7 @@ def choose(workspace: WorkspaceDir, name: str) -> Best:
     known = _Versions(workspace, name)
     references = known.usable(database.rows(workspace, sql.query("reference_scores"), run=name))
     top = max(references, key=lambda row: (row["map"], row["run_version"]), default=None)
-    # Teaching barely moves a MAP, so it is shared by the versions that have one untaught model.
+    # Teaching barely moves an mAP, so it is shared by the versions that have one untaught model.
     clearly_worse = {
         known.untaught_key(row["run_version"])
         for row in references
@@ -62,13 +62,13 @@ def choose(workspace: WorkspaceDir, name: str) -> Best:
         known.labels(newest) - known.labels(number)
         and known.untaught_key(newest) not in clearly_worse
     ):
-        number = newest  # A MAP over shared labels does not count the ones that were added.
+        number = newest  # An mAP over shared labels does not count the ones that were added.
     elif known.can_be_best(latest.number) and (
         known.untaught_key(latest.number) == known.untaught_key(number)
     ):
         number = latest.number
     on = f"{top['dataset']} ({top['measures']})" if top["dataset"] else "validation clips"
-    return Best(Version("run", name, number), f"by MAP on {on}")
+    return Best(Version("run", name, number), f"by mAP on {on}")
 
 
 class _Versions:

@@ -217,7 +217,7 @@ def score_recordings(
     if n_done := len(files) - len(sizes):
         log.info("Already scored: %s of %s.", n_done, pluralise(len(files), "file[s]"))
     bar = (
-        progress(f"Listening to {what}", sum(sizes.values()))
+        progress(f"Detecting events in {what}", sum(sizes.values()))
         if sizes
         else nullcontext(lambda _: None)
     )
@@ -252,7 +252,7 @@ def _audio_below(folder: str, workspace: WorkspaceDir) -> list[str]:
     if others:
         kinds = ", ".join(suffix for suffix, _ in others.most_common(5))
         passed = pluralise(others.total(), "file[s] that [is|are] not audio or video")
-        log.info("%s: passed over %s (%s).", display_name(folder), passed, kinds)
+        log.info("%s: skipped %s (%s).", display_name(folder), passed, kinds)
     return files
 
 

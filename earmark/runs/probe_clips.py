@@ -28,7 +28,7 @@ class ProbeClips:
     train: Sequence[ResolvedClip]
     learns_from_val: bool
     rejected: Sequence[ClipLabel] = ()  # `clean` dropped these, so they give no positive.
-    heard: Sequence[ClipLabel] = ()  # Listeners said that the sound is there.
+    heard: Sequence[ClipLabel] = ()  # Annotators said that the sound is there.
     spans: Mapping[ClipLabel, Sequence[tuple[float, float]]] = field(default_factory=dict)
     """Where in its item a sound is: as far as votes decided that, or as cut from background."""
 

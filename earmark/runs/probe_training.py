@@ -94,7 +94,7 @@ def train_probe(
         advance((1 - _REMIX_PROGRESS) / config.epochs)
 
     out_of_fold = [clip.numpy() for clip in fit.out_of_fold(rows)]
-    # A sound that listeners heard in background is no false alarm.
+    # A sound that annotators heard in background is no false alarm.
     for key, (row, column) in _cells(clips, labels, plan.probe.heard).items():
         if not given[row, column]:
             logits_in_clip = out_of_fold[row][:, column]
@@ -122,7 +122,9 @@ def _within_memory(
     ordered = sorted(turn_of, key=turn_of.__getitem__)
     totals = accumulate(lengths[clip] for clip in ordered)
     sample = ordered[: max(1, sum(total <= limit for total in totals))]
-    log.info("The probe learns from %d of the %d clips, to fit in memory.", len(sample), len(clips))
+    log.info(
+        "The linear probe trains on %d of the %d clips, to fit in memory.", len(sample), len(clips)
+    )
     return sample
 
 
@@ -134,7 +136,7 @@ def _label(
     plan: TrainingPlan,
     known: ProbeClips,
 ) -> SegmentLabels:
-    """Segment labels that agree with what `clean` and listeners have decided."""
+    """Segment labels that agree with what `clean` and annotators have decided."""
 
     def mask(chosen: Sequence[ClipLabel]) -> NDArray[np.bool_]:
         marked = np.zeros_like(given)

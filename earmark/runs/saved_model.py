@@ -31,7 +31,7 @@ _CONFIG, _WEIGHTS, ENCODER, SOURCE = "run.json", "weights.safetensors", "encoder
 TEACHING = "teaching.safetensors"  # Only teaching reads it, so an export leaves it out.
 FILES = (_CONFIG, _WEIGHTS, TEACHING, *(f"{ENCODER}/{name}" for name in pretrained.COPY_FILES))
 _CAVEATS = {
-    SIMULATED: "is simulated: it comes from the sandbox's clips, and says nothing about the web.",
+    SIMULATED: "is simulated: it comes from the mock video site, and says nothing about the web.",
     LABELLED_BY_QUERY: "comes from clips labelled by query: a search found each for its label.",
 }
 
@@ -119,7 +119,7 @@ class ModelConfig(BaseModel):
             )
         if not self.curves:
             raise InputError(
-                "This run has not measured its false alarms, as a newly trained probe does. "
+                "This run has not measured its false alarms, as a newly trained linear probe does. "
                 "Give it a threshold instead, or train again with --model probe."
             )
         rates = self.settings.false_alarms_per_hour, false_alarms_per_hour

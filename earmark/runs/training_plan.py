@@ -154,14 +154,14 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
     if not train.clips:
         raise InputError(
             f"Every training clip of {inputs.dataset} shares its item, group or audio with a "
-            "validation or test clip, so none can be used."
+            "validation or test clip, so none can be used without data leakage."
         )
     ready_val = selection.ready_in_split(inputs.val, leakage.clips[inputs.val], "val")
     val = leakage.for_validation(selection.filter_items(ready_val, inputs.only_items))
     if not val.clips:
         raise InputError(
             f"Every validation clip of {inputs.val} shares its item, group or audio with a test "
-            "clip, so none can be used."
+            "clip, so none can be used without data leakage."
         )
     val_clips = verified_labels.corrected(workspace, inputs.val, val.clips)
     labels = _model_labels(inputs, train.clips, val_clips)

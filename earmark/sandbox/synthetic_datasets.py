@@ -36,7 +36,7 @@ def serve_for_workspace(workspace: WorkspaceDir, world: World, lists: Path) -> I
             site = stack.enter_context(serve(world, port=last_port or 0))
         except InputError:
             site = stack.enter_context(serve(world))
-        print_err(f"The sandbox at {site.url} has videos of: {', '.join(world.labels)}")
+        print_err(f"The mock video site at {site.url} has videos of: {', '.join(world.labels)}")
         workspace.create()
         lists.mkdir(parents=True, exist_ok=True)
         address.write_text(site.url)

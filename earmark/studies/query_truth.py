@@ -43,7 +43,7 @@ class QueryTruthStudy:
     runs: Sequence[TrainingInputs]
     crawl: Version
     rater_error: float | None
-    """The error rate of simulated raters. None leaves the voting to people."""
+    """The error rate of simulated annotators. None leaves the voting to people."""
 
     @classmethod
     def of(
@@ -83,18 +83,20 @@ class QueryTruthStudy:
             named = ", ".join(f'"{spelling[key]}"' for key in sorted(label_sets.pop()))
             raise InputError(
                 f"Of the labels of {curated}, {self.crawl} has only {named}. Every video that the "
-                f"model hears would have that, so the query could never count it wrong. {fix}"
+                f"model scores would have that, so the query could never count it wrong. {fix}"
             )
 
     def _require_event_times(self, workspace: WorkspaceDir) -> None:
         if not catalog.provenance(workspace, self.crawl).simulated:
             raise InputError(
-                f"Raters can be simulated only on the sandbox, and {self.crawl} is not from it. "
-                "Collect people's votes with `earmark review`."
+                f"Annotators can be simulated only on the mock video site, and {self.crawl} is "
+                "not from it. "
+                "Collect annotators' votes with `earmark review`."
             )
         if not database.rows(workspace, sql.query("clips_with_events"), **self.crawl.columns):
             raise InputError(
-                f"No event times are known for {self.crawl}. Save the sandbox's events.csv, "
+                f"No event times are known for {self.crawl}. Save the mock video site's "
+                "events.csv, "
                 "and import it with `earmark events events.csv`."
             )
 

@@ -82,29 +82,29 @@ class CrawlSettings(SettingsSection):
     """What `earmark pipeline` crawls, and the defaults of `earmark crawl`."""
 
     labels: tuple[str, ...] = Field((), examples=[["dog bark", "siren"]])
-    """The sounds to search for. With none, the preset web-videos brings its paper's."""
+    """The sounds to search for. With none, the preset web-videos uses its paper's labels."""
     source: OneOrSeveral = "youtube"
-    """A site's name or a sandbox's URL, or a list of them."""
+    """A site's name, the URL that `earmark sandbox` prints, or a list of them."""
     preset: Preset | None = Field(None, examples=["web-videos"])
     """A paper's rules for the query, lengths and quota: weak-labels or web-videos."""
     query: OneOrSeveral = DEFAULT_QUERIES
-    """What to search for. A later query takes over when one runs out, or its hits prove wrong."""
+    """Search templates. The next is used when one runs out of results, or gives wrong ones."""
     aliases: dict[str, Words] = Field({}, examples=[{"dog bark": ["dog barking", "woof"]}])
     """Other names under which to search for a label."""
     exclude: dict[str, Words] = Field({}, examples=[{"*": ["remix"], "siren": ["head"]}])
-    """Skip a label's hits whose title has one of these words. "*", or a plain list, is for all."""
+    """Skip a label's results with one of these words in the title. "*" or a list is for all."""
     licences: tuple[Licence, ...] = Field((), examples=[["CC0", "CC BY"]])
-    """Take only hits that state one of these licences."""
+    """Keep only results that state one of these licences."""
     min_s: float = Field(3, ge=0)
-    """Skip videos shorter than this."""
+    """Skip videos shorter than this many seconds."""
     max_s: float = Field(600, gt=0)
-    """Skip videos longer than this."""
+    """Skip videos longer than this many seconds."""
     limit: int | None = Field(None, gt=0, examples=[DEFAULT_LIMIT])
     """Videos per label, in all. 50 when none of limit, hours and nightly is set."""
     hours: float | None = Field(None, gt=0, examples=[2.0])
     """Hours of audio per label, in all."""
     nightly: int | None = Field(None, gt=0, examples=[200])
-    """New videos per date, spread evenly over the labels."""
+    """New videos per day, spread evenly over the labels."""
     split: Split | None = Field(None, examples=["train"])
     """Put every video in one split, instead of splitting them 60/20/20."""
     seed: Seed = 0
@@ -173,21 +173,21 @@ class FetchSettings(SettingsSection):
     workers: int = Field(8, gt=0, le=128)
     """Downloads at once."""
     per_hour: float | None = Field(None, gt=0, examples=[240])
-    """Videos an hour from one source. Unset: each source's own pace."""
+    """Videos an hour from one source. Unset: each source's own rate limit."""
     timeout_s: float = Field(30, gt=0)
-    """Give up on a connection that is silent for this long."""
+    """Give up on a connection that sends nothing for this many seconds."""
     deadline_s: float = Field(1800, gt=0)
-    """Give up on a download that takes this long in all."""
+    """Give up on a download that takes this many seconds in all."""
     attempts: int = Field(3, gt=0)
-    """Tries at an item within one run."""
+    """Download attempts per item within one job."""
     backoff_s: float = Field(2, ge=0)
-    """The wait before the second try. It doubles after that."""
+    """Seconds to wait before the second attempt. It doubles after that."""
     patience: int = Field(7, gt=0)
-    """Dates on which an item may fail before earmark stops trying by itself."""
+    """After failures on this many days, an item is tried again only by `earmark retry`."""
     max_s: float = Field(4 * 3600, gt=0)
-    """Refuse items longer than this."""
+    """Refuse items longer than this many seconds."""
     max_mb: float = Field(500, gt=0)
-    """Refuse downloads larger than this."""
+    """Refuse downloads larger than this many MB."""
     cookies: Path | None = Field(None, examples=["cookies.txt"])
     """A cookies file in Netscape format, relative to the workspace. It is only read."""
     proxy: SecretStr | None = Field(None, examples=["socks5://user:password@host:1080"])

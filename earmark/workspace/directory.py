@@ -33,7 +33,7 @@ class WorkspaceDir:
         for folder in (self.cache, self.recordings, self.runs, self.root / "tables"):
             if folder.exists() and any(folder.iterdir()) and not self.exists:
                 raise InputError(
-                    f"{self.root} is no workspace, and already has a folder {folder.name}/. "
+                    f"{self.root} is not a workspace, and already has a folder {folder.name}/. "
                     "Choose another with -w."
                 )
         self.store.create()

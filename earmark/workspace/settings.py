@@ -28,23 +28,23 @@ class TrainSettings(SettingsSection):
     """How models are trained."""
 
     model: ModelName = "walnet"
-    """The network: walnet, piczak, probe, or your own as package.module:Class."""
+    """walnet, piczak, probe (a linear probe on a frozen encoder), or your package.module:Class."""
     model_path: str | None = Field(None, examples=["../models"], exclude_if=lambda path: not path)
-    """A folder, from the workspace, in which to look first for your own model's module."""
+    """A folder, relative to the workspace, to search first for your own model's module."""
     encoder: str = Field(AUTO_ENCODER, min_length=1)
-    """For the probe, audit and clean: auto, a Hugging Face name, or a folder from the workspace."""
+    """For probe, audit and clean: auto, a Hugging Face name, or a folder (from the workspace)."""
     recipe: Literal["default", "paper"] = "default"
-    """For piczak, "paper" trains as published: large batches, one rate, no augmentation."""
+    """For piczak, "paper" trains as published: large batches, constant rate, no augmentation."""
     epochs: int = _recipe_default("epochs", gt=0)
-    """Passes over the training clips. The best on the validation split is kept."""
+    """Passes over the training clips. The one with the best validation mAP is kept."""
     batch_size: int = _recipe_default("batch_size", ge=2)
-    """Clips per step, or for piczak segments."""
+    """Clips per batch, or for piczak segments per batch."""
     learning_rate: float = _recipe_default("learning_rate", gt=0)
-    """The peak of the learning rate's schedule."""
+    """The peak learning rate."""
     pooling: Literal["mean", "max"] = "mean"
-    """How segments' scores become a clip's: mean or max."""
+    """How segment scores are pooled into a clip's score: mean or max."""
     false_alarms_per_hour: float = Field(15, gt=0)
-    """For the probe: its threshold allows this many, over all its labels."""
+    """For the linear probe: set its threshold to allow this many, over all its labels."""
     seed: Seed = 0
     """Seeds the weights and the order of clips."""
 
@@ -75,24 +75,24 @@ class TrainSettings(SettingsSection):
 
 
 class PipelineSettings(SettingsSection):
-    """What `earmark pipeline` does: crawl or fetch, derive a training set, train, evaluate."""
+    """The DAG that `earmark pipeline` runs: crawl or fetch, make a training set, train, test."""
 
     dataset: str = "web"
     """The dataset that is crawled. With no crawl.labels, an imported one that is fetched."""
     background_searches: tuple[str, ...] = Field((), examples=[["people talking", "room tone"]])
-    """Also crawl these searches, as examples of no label."""
+    """Also crawl these searches, as background (negatives)."""
     background_nightly: int | None = Field(None, gt=0, examples=[80])
-    """Videos a night, shared among those searches. Otherwise each has one label's quota."""
+    """Videos a night, shared among those searches. Unset: each has one label's quota."""
     background: tuple[str, ...] = Field((), examples=[["office"]])
-    """Datasets of your own whose clips are examples of no label."""
+    """Datasets of your own whose clips are added as background."""
     pad_s: float = Field(0, ge=0)
-    """Widen the training clips by this much on each side."""
+    """Widen the training clips by this many seconds on each side."""
     corruption_rate: float = Field(0, ge=0, le=100)
-    """Corrupt the training labels at this rate, in percent."""
+    """Add label noise to the training labels at this rate, in percent, as `corrupt` does."""
     clean: bool = False
-    """Drop wrong labels and copies, and cut long clips to their sound, before training."""
+    """Remove label noise and duplicates, and trim long clips to their sound, before training."""
     curated: str | None = Field(None, examples=["curated"])
-    """For clean: also learn from this dataset's training clips, and trust them."""
+    """For clean: a dataset with correct labels, whose training clips are trusted examples."""
     run: str = "tagger"
     """The name of the trained model."""
     val: str | None = Field(None, examples=["curated"])
@@ -124,9 +124,9 @@ class ScheduleSettings(SettingsSection):
     cron: str = "0 2 * * *"
     """Minute, hour, day, month, weekday."""
     timezone: str = "UTC"
-    """For the cron, and for the date that a nightly quota counts by."""
+    """The time zone of cron, and of the date by which crawl.nightly is counted."""
     port: int = Field(4200, ge=1, le=65535)
-    """Where Prefect's UI listens, on loopback."""
+    """The port of Prefect's UI, on 127.0.0.1."""
 
     @field_validator("timezone")
     @classmethod
@@ -137,12 +137,12 @@ class ScheduleSettings(SettingsSection):
 
 
 class NotifySettings(SettingsSection):
-    """Who is told when a night fails."""
+    """Notifications of a failed night."""
 
     urls: tuple[SecretStr, ...] = Field((), examples=[["mailtos://user:password@example.org"]])
     """Apprise URLs, for mail, chat or a webhook. `earmark doctor --notify` tries them."""
     empty_nights: int = Field(3, gt=0)
-    """Also send word after this many nights in a row that bring nothing new."""
+    """Also notify after this many nights in a row with no new audio."""
 
     @field_validator("urls", mode="before")
     @classmethod
@@ -151,16 +151,16 @@ class NotifySettings(SettingsSection):
 
 
 class MachineSettings(SettingsSection):
-    """What earmark may use here."""
+    """The hardware and disk space that earmark may use."""
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """Where models run: auto takes a GPU if there is one that works."""
+    """Where models run: cpu, cuda, mps, or auto, which takes a GPU if one works."""
     workers: int | None = Field(None, gt=0, examples=[4])
     """Recordings decoded at once. Unset: one per core."""
     disk_budget_gb: float | None = Field(None, gt=0, examples=[100])
-    """The most that the workspace may hold."""
+    """The largest size of the workspace, in GB."""
     min_free_gb: float = Field(1, ge=0)
-    """Stop before the disk has less than this free."""
+    """Stop before the disk has less than this many GB free."""
     dask: str | None = Field(None, examples=["tcp://scheduler:8786"])
     """A Dask scheduler, whose workers then resample, compute features, detect and run studies."""
 

@@ -1,4 +1,4 @@
--- The rows of one comparison, those against raters' labels first.
+-- The rows of one comparison, those against annotators' labels first.
 FROM comparisons
 WHERE comparison = $comparison
 ORDER BY truth, position

@@ -1,4 +1,4 @@
--- The spans in which raters confirmed a sound, in the background test clips of a dataset version.
+-- The spans in which annotators confirmed a sound, in a dataset version's background test clips.
 SELECT clip_id, label_key(label) AS sound, span.start_s, span.end_s
 FROM recent.clip_versions
 JOIN heard_spans AS span USING (item_id)

@@ -1,4 +1,4 @@
--- Each label's metrics in one evaluation, best first. False alarms use raters' votes if any exist.
+-- Each label's metrics in one evaluation, best first. False alarms use votes if any exist.
 SELECT
     label,
     max(value) FILTER (metric = 'ap' AND truth = 'label') AS ap,

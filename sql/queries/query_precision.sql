@@ -1,5 +1,5 @@
 -- How many of each query's hits have been judged, and how many of those hold their label's sound.
--- Listeners decide where they have. Otherwise it is the probability from the label-noise audit.
+-- Annotators decide where they have. Otherwise it is the probability from the label-noise audit.
 WITH heard AS (
     SELECT item_id, label_key(label) AS sound, bool_or(present)::DOUBLE AS is_right
     FROM verdicts

@@ -1,5 +1,5 @@
--- The MAP of a run's versions on the best reference that scores at least two of them.
--- That is test clips which reach the newest version: by listeners, by test labels, or by the query.
+-- The mAP of a run's versions on the best reference that scores at least two of them.
+-- That is test clips which reach the newest version: by annotators, by test labels, or by the query.
 -- Failing those, it is each version's own validation clips.
 WITH scored AS (
     SELECT

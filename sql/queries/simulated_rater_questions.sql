@@ -1,4 +1,4 @@
--- The questions for raters about a study's runs and crawl, with answers from the reference events.
+-- The questions to annotate for a study's runs and crawl, with answers from the reference events.
 -- A sound is audible when a quarter of a second of it, or half of it, lies within the span.
 WITH question AS (
     SELECT item_id, start_s, end_s, label

@@ -1,4 +1,4 @@
--- People's majority votes on the labels of a version's training clips. Simulated raters are excluded.
+-- Human majority votes on the labels of a version's training clips. Simulated votes are excluded.
 -- On a background clip, a vote on any of those labels counts.
 WITH training AS (
     SELECT item_id, labels

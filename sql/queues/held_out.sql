@@ -1,4 +1,4 @@
--- Validation and test clips, in equal parts of at most 30 s, which a rater can hear to the end.
+-- Validation and test clips, in equal parts of at most 30 s, which an annotator can hear to the end.
 -- Each label of a clip is asked of part after part, until it is heard. In a background clip, each
 -- part is asked about in which a run raised an alarm. No vote changes these rows: the site itself
 -- passes over what is settled, in whichever queue and whenever that happens.

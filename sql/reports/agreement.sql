@@ -1,5 +1,5 @@
--- How often raters agree, and Krippendorff's alpha: 1 is always, 0 no more often than by chance.
--- Both count only the questions with two votes or more. People and simulated raters are apart.
+-- Inter-annotator agreement, and Krippendorff's alpha: 1 is full agreement, and 0 is chance.
+-- Both count only the questions with two votes or more. Simulated annotators are separate.
 WITH cast_by AS (
     SELECT if(simulated, 'simulated', 'human') AS truth, count(DISTINCT rater) AS raters
     FROM votes
@@ -25,7 +25,7 @@ SELECT
     n AS votes,
     1 - split_pairs AS agreement,
     unanimous,
-    -- Where every vote is the same, chance agrees as well as the raters do.
+    -- Where every vote is the same, chance agrees as well as the annotators do.
     1 - (n - 1) * coincidences / nullif(n_yes * (n - n_yes), 0) AS alpha,
     truth = 'simulated' AS simulated
 FROM summed

@@ -1,5 +1,6 @@
--- The share of each label's clips that hold its sound, by listeners, with a 95 % Wilson interval.
--- It is measured on the blind sample. A clip with too few votes is unjudged, which is not wrong.
+-- Label precision by annotators' majority vote, with a 95 % Wilson confidence interval.
+-- It is the share of a blind sample of each label's clips that hold its sound. A clip with too few
+-- votes is unjudged, which is not wrong.
 -- `waiting` counts the unjudged clips that another queue has settled, and the sample not yet reached.
 WITH sampled AS MATERIALIZED (
     SELECT sampled_clips.*, label_key(label) AS sound, made_by, parent

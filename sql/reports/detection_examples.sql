@@ -1,4 +1,4 @@
--- Six clips with detected events, held-out ones first, spread over runs and labels but not picked.
+-- Six clips with detected events, sampled at random over runs and labels, held-out ones first.
 WITH scanned AS MATERIALIZED (
     FROM recent.scans WHERE latest
 ),

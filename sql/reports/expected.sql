@@ -1,4 +1,4 @@
--- What each probe is expected to find, and its false alarms an hour, label by label.
+-- Each linear probe's expected recall and false alarms an hour, label by label.
 SELECT
     run, label, recall, false_alarms_per_hour, caveat, positive_groups, negative_hours, threshold,
     target_per_hour, simulated

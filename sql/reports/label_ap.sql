@@ -1,4 +1,4 @@
--- AP and AUC of each label, for each run and test set, best first, with those by listeners.
+-- AP and AUC of each label, for each run and test set, best first, with those by annotators.
 SELECT
     dataset,
     run,

@@ -1,5 +1,5 @@
--- The runs side by side on each test set, best MAP first.
--- False alarms leave out those that listeners confirmed.
+-- The runs side by side on each test set, best mAP first.
+-- False alarms leave out those that annotators confirmed.
 SELECT
     evaluation.dataset,
     run,

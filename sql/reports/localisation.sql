@@ -1,4 +1,4 @@
--- Segment-based F1, event-based F1 and PSDS of each run's events against the known times.
+-- Segment-based F1, event-based F1 and PSDS of each run's events against the ground-truth times.
 -- Segment-based as in sed_eval: a label is active in each second of the clip that one of its
 -- events touches, and the counts are summed over labels and clips.
 WITH timed AS MATERIALIZED (

@@ -1,4 +1,4 @@
--- Why each dataset's items were skipped, lost or held up, and the labels that this hit hardest.
+-- Why each dataset's items were skipped, lost or are pending, and the labels most affected.
 WITH per_label AS (
     SELECT
         dataset, fate, outcome, cause, label,

@@ -1,6 +1,6 @@
--- Precision@K over segments, by the query and by listeners: each run's, and a crawl's combined.
+-- Precision@K over segments, by the query and by annotators: each run's, and a crawl's combined.
 -- A null run is the mean of the runs, weighted by their numbers of labels. At each K, all truths
--- are means over the same `labels`: those that the query can judge and that listeners have judged.
+-- are means over the same `labels`: those that the query can judge and that annotators have judged.
 WITH known AS MATERIALIZED (
     SELECT *, count(*) FILTER (can_be_judged) OVER (PARTITION BY run, dataset) AS judged_labels
     FROM segment_labels
@@ -19,7 +19,7 @@ points AS (
     WHERE level <> 'clip' AND runs.latest AND datasets.latest
 ),
 
--- Where the query can judge no label, the listeners' curve stands alone.
+-- Where the query can judge no label, the annotators' curve stands alone.
 comparable AS (
     SELECT
         *,

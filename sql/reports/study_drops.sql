@@ -1,4 +1,4 @@
--- The ten largest relative drops in AP, among labels whose baseline AP is above the baseline MAP.
+-- The ten largest relative drops in AP, among labels whose baseline AP is above the baseline mAP.
 -- The weak-label paper's tables IV, V, VI and IX. A null label is the mean of the ten.
 WITH compared AS (
     SELECT *

@@ -1,4 +1,4 @@
--- How many labels have so many training or test clips, in the dataset that a study pinned.
+-- A histogram of training and test clips per label, in the dataset that a study used.
 -- The weak-label paper's figure 2.
 WITH carried AS (
     SELECT study, split, unnest(labels) AS label, simulated

@@ -1,4 +1,5 @@
--- MAP and MAUC of each condition of a study: mean over seeds, and paired change, ± 95 % intervals.
+-- mAP and mean ROC-AUC of each condition of a study, with 95 % confidence intervals over seeds.
+-- Changes from the baseline are paired by seed.
 -- The weak-label paper's tables I, III and VII, and its figure 3.
 WITH published (kind, condition, published_map, published_mauc) AS (
     VALUES

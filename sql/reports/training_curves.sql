@@ -1,4 +1,4 @@
--- Each run's losses and validation MAP by epoch, the newest run first, and the epoch that was kept.
+-- Each run's losses and validation mAP by epoch, the newest run first, and the epoch that was kept.
 SELECT
     run, epoch, train_loss, val_loss, val_map, kept, val_dataset, study,
     if(val.labelled_by_query, 'agreement with the query', 'validation labels') AS measures,

@@ -1,4 +1,4 @@
--- Is it getting better? Versions of each run on the same test clips, with paired 95 % intervals.
+-- Is it getting better? Each run's versions on the same test clips, compared by paired bootstrap.
 SELECT
     run, compared.dataset, compared.version, truth, run_version, created_at AS trained_at,
     map, map_low, map_high, baseline, change, change_low, change_high, verdict,

@@ -1,4 +1,4 @@
--- The labels of each audited dataset, by how many of their clips are likelier wrong than right.
+-- Label noise by label: how many clips have a probability of a label error above 0.5.
 SELECT
     dataset,
     label,

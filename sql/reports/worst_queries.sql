@@ -1,4 +1,4 @@
--- The searches of each audited crawl, by how many of their hits are likelier wrong than right.
+-- Label noise by search query: how many results have a probability of a label error above 0.5.
 WITH found AS (
     SELECT audited.dataset, query, label, item_id, any_value(title) AS title
     FROM datasets AS audited

@@ -1,4 +1,4 @@
--- The user's answers that each run is taught with. One that was replaced or taken back is not here.
+-- The user's answers that each run is taught with, less those that were replaced or taken back.
 -- A later batch replaces an answer by overlapping half of the shorter span, with the same label.
 --   file: the user's recording, where it was when the answer was given
 --   correct: true for "yes, the sound is there"

@@ -1,6 +1,6 @@
 -- What became of each item that a crawl found or an import listed: one row for each of its labels.
 --   found_on: the night on which a search found it
---   fate: `fetched`, `skipped` by the crawl's rules, `lost` for good, or `pending`
+--   fate: `fetched`, `skipped` by the crawl's rules, `lost` permanently, or `pending`
 --   tried_on: the night of its last attempt
 WITH imported AS (
     SELECT dataset, item_id, path, unnest(if(labels = [], [NULL], labels)) AS label, simulated

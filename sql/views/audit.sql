@@ -1,5 +1,5 @@
--- Each training label of a dataset's newest audited version, with the probability that it is wrong.
---   suspicion: the probability that the label is wrong
+-- Each training label of a dataset's newest audited version, and its probability of a label error.
+--   suspicion: the probability of a label error
 --   better_label: another label that fits the clip better
 --   judged: false if the label has too few groups, and so gets the dataset's noise rate
 WITH newest AS (

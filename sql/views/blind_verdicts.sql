@@ -1,8 +1,8 @@
--- The clip verdicts that were sought without regard to any model's scores, for every version.
+-- The majority votes on clips that were chosen regardless of any model's scores, for every version.
 -- Only these are the human ground truth, to avoid selection bias. A verdict from the Short segments
 -- queue, the audit or an alarm counts only if the Test clips queue would have asked for it by now:
 -- that queue has since settled a clip later in its random order, or has nothing left to ask.
---   present: whether listeners heard the sound in the clip
+--   present: whether the sound is in the clip, by the annotators' majority vote
 --   listed_labels: the labels that the dataset gives the clip
 WITH verdict AS MATERIALIZED (
     FROM clip_verdicts

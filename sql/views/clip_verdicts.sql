@@ -1,7 +1,7 @@
--- Whether people heard a sound in a validation or test clip, for every version of its dataset.
+-- Whether a sound is in a validation or test clip, by majority vote, for every dataset version.
 -- It is present after a yes on any part of the clip, and absent only after a no on every part.
 -- `asked_blind` means that the queues which choose clips at random were enough to settle it.
---   present: whether listeners heard the sound in the clip
+--   present: whether the sound is in the clip, by the annotators' majority vote
 --   listed_labels: the labels that the dataset gives the clip
 --   asked_blind: whether randomly chosen questions settled it
 --   first_turn: the number of its first vote

@@ -1,6 +1,6 @@
 -- The clips of every version of every dataset, each resolved against its recording.
 -- If a file's name does not say whether it was already cut, its length decides. The tolerances are
--- there because cutting tools overshoot by a few frames, and lists round a video's end up.
+-- there because cutting tools overshoot by a few frames, and manifests round a video's end up.
 --   status: `pending` until the audio is decoded and checked, then `ready` or `unusable`
 --   reason: why it is not ready, or was shortened
 --   parent_clip_id: the clip of the parent dataset that it was made from

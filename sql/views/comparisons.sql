@@ -1,13 +1,13 @@
--- Runs on the same test clips, as `compare` and the pipeline left them, with paired 95 % intervals.
--- `change` is in MAP since `baseline`, and `gain` since the first run.
+-- Runs compared on the same test clips, with 95 % confidence intervals by paired bootstrap.
+-- `change` is in mAP since `baseline`, and `gain` since the first run.
 --   comparison: the comparison's id
 --   position: the run's place in it, from 1
 --   map_low, map_high: the 95 % bootstrap confidence interval of `map`
 --   baseline: the previous version of the run, or else the first run
---   change: the difference in MAP from `baseline`
+--   change: the difference in mAP from `baseline`
 --   change_low, change_high, gain_low, gain_high: its 95 % confidence interval, by paired bootstrap
 --   verdict, gain_verdict: `better`, `worse` or `cannot tell yet`, by that interval
---   gain: the difference in MAP from the first run
+--   gain: the difference in mAP from the first run
 --   false_alarms: events detected in background test clips
 --   false_alarms_per_hour: the same, for each hour of them
 --   background_hours: the hours of those clips

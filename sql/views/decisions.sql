@@ -2,8 +2,8 @@
 -- So has each span that it cut out of a background clip.
 --   action: `keep`, `narrow`, `drop`, or `cut` out of a background clip
 --   reason: why
---   decided_by: whether the audit or listeners decided
---   suspicion: the probability that the label is wrong
+--   decided_by: whether the audit or annotators' votes decided
+--   suspicion: the probability of a label error
 --   piece_id: the clip that a narrowed piece became
 SELECT
     dataset, clip_id, label, action, reason, decided_by, suspicion, piece_id, start_s, end_s,

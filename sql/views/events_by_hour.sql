@@ -1,8 +1,8 @@
--- Stored events in each hour of the local clock that was listened to, for each label listened for.
+-- Stored events in each hour of the local clock that was monitored, for each of the run's labels.
 --   night: the date of the local noon before it
 --   local_hour: the start of the hour, on the local clock
 --   events: the events that began in it
---   hours: the time that was listened to in it
+--   hours: the hours of audio in it
 WITH listened_for AS (
     SELECT DISTINCT detector, label, label_key(label) AS label_id FROM stored.monitored_labels
 ),

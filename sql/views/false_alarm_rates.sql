@@ -1,5 +1,5 @@
 -- False alarms per hour of background test clips, for every version. A null label is all of them.
--- Once people have settled any of those clips, the truth `human` leaves out what they confirmed.
+-- Once annotators have settled any of them, the ground truth `human` leaves out confirmed events.
 --   alarms: events detected in background test clips
 --   hours: the hours of those clips
 --   per_hour: false alarms an hour

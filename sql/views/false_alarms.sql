@@ -1,6 +1,6 @@
 -- Each event that a run detected in a background test clip, for every version.
--- `confirmed` says that people heard the sound at that time, so that the alarm was not false.
---   confirmed: whether listeners heard the sound there
+-- `confirmed` says that annotators voted for the sound at that time, so the alarm was not false.
+--   confirmed: whether annotators confirmed the sound there
 WITH heard AS (
     SELECT dataset, version, clip_id, label_key(label) AS sound, span.start_s, span.end_s
     FROM clip_versions

@@ -1,4 +1,4 @@
--- The spans in which people heard a sound. A yes on more than 30 s does not say when it was.
+-- The spans in which annotators confirmed a sound. A yes on more than 30 s does not locate it.
 SELECT item_id, start_s, end_s, label
 FROM verdicts
 WHERE truth = 'human' AND present AND end_s - start_s <= 30.1

@@ -1,4 +1,4 @@
--- The random order in which listeners are asked about validation and test clips, for every version.
+-- The random order in which validation and test clips are annotated, for every version.
 -- Each split and label has its own ranks, so equal ranks are spread evenly over them.
 --   rank: its place in the Test clips queue, within its split and label
 SELECT

@@ -1,5 +1,5 @@
--- The clips that have a `human` truth: they have a blind verdict, and none of their labels lacks one.
---   heard: the sounds that listeners heard in it
+-- The clips with a `human` ground truth: a blind majority vote, including one on each label.
+--   heard: the sounds that annotators confirmed in it
 SELECT
     dataset, version, clip_id, split,
     coalesce(list(label ORDER BY label) FILTER (present), []) AS heard

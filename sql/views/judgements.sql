@@ -1,7 +1,7 @@
--- Whether each top segment is right, by each truth. Null is unjudged, which is not wrong.
+-- Whether each top segment is right, by each ground truth. Null is unjudged, which is not wrong.
 --   level: `segment`, or `stretch` if segments that overlap a better one are skipped
 --   rank: the place by score, from 1
---   truth: `label` is the dataset's own, and `human` and `simulated` are raters' votes
+--   truth: the ground truth: the dataset's `label`, or `human` or `simulated` annotators' votes
 --   present: whether the sound is there. Null is unjudged
 --   votes: how many votes that rests on
 WITH top AS MATERIALIZED (

@@ -1,5 +1,5 @@
 -- AP and AUC per label, their means, accuracy and false alarms, for every version.
--- The truth `human` is computed here from the stored scores, so a new vote counts at once.
+-- The ground truth `human` is computed from the stored scores, so a new vote counts at once.
 --   metric: `ap`, `auc`, `map`, `mauc`, `accuracy` or `false_alarms_per_hour`
 --   label: the sound's name. Null is all labels together
 --   value: the metric's value

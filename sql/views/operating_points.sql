@@ -1,5 +1,5 @@
--- What each label of a probe is expected to find, and its false alarms, by cross-validation.
---   recall: the share of its events that are found, an upper bound
+-- The expected recall and false alarms of each label of a linear probe, by cross-validation.
+--   recall: the share of its events that are detected, an upper bound
 --   false_alarms_per_hour: this label's expected rate
 --   target_per_hour: the rate that all labels together were allowed
 --   positive_groups: the separate recordings that hold the sound

@@ -3,7 +3,7 @@
 -- Over segments, a label that the dataset's own labels cannot judge is in no truth's mean, unless
 -- they can judge none.
 --   level: `clip`, `segment`, or `stretch` for segments that do not overlap
---   truth: `label` is the dataset's own, and `human` and `simulated` are raters' votes
+--   truth: the ground truth: the dataset's `label`, or `human` or `simulated` annotators' votes
 --   label: the sound's name. Null is the mean over labels
 --   k: how many of the best are counted
 --   precision: the share of those judged that are right

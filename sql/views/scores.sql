@@ -1,6 +1,6 @@
--- Each test clip's score for each label, whether it carries that label, and whether people heard it.
+-- Each test clip's score for each label, whether it has that label, and the annotators' vote.
 --   positive: whether the clip has this label
---   heard: whether listeners heard the sound. Null if they have not judged the clip
+--   heard: the annotators' majority vote. Null if they have not judged the clip
 SELECT
     run, dataset, clip_id, label, score, positive,
     CASE WHEN sounds IS NOT NULL THEN list_contains(sounds, label_key(label)) END AS heard,

@@ -1,4 +1,4 @@
--- Each metric's mean over seeds and its change from the baseline, with 95 % intervals (± ci).
+-- Each metric's mean over seeds and change from the baseline, with 95 % confidence intervals.
 --   kind: which study it is
 --   place: the condition's position. The first is the baseline
 --   level: the condition's padding or corruption rate

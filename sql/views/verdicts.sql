@@ -1,6 +1,6 @@
 -- The majority vote on each span and label. `present` is null while votes are too few, or tied.
--- People and simulated raters are counted apart.
---   truth: `human`, or `simulated` for simulated raters
+-- Human and simulated annotators are counted separately.
+--   truth: `human`, or `simulated` for simulated annotators
 --   votes, yes: the number of votes, and of those that said yes
 --   present: the majority's answer
 --   queues: the queues that asked

@@ -1,8 +1,8 @@
--- Each rater's current answer on a span of audio and a label. One that was undone is not here.
--- `turn` numbers the votes of people in order. One stored without a queue counts for the sample.
---   rater: who answered
---   present: whether they heard the sound
---   simulated: whether the rater is simulated
+-- Each annotator's current vote on a span of audio and a label. One that was undone is not here.
+-- `turn` numbers the human votes in order. One stored without a queue counts for the sample.
+--   rater: the annotator's name
+--   present: whether they said that the sound is there
+--   simulated: whether the annotator is simulated
 --   voted_at: when (UTC)
 --   turn: the vote's sequence number
 --   queue: the queue that asked

@@ -164,7 +164,7 @@ def test_curated_clips_let_a_tiny_dataset_be_judged(earmark, rows, tmp_path):
         (["audit", "tests"], "has no training clips"),
         (["audit", "one"], "has the same labels"),
         (["audit", "tones", "--curated", "one"], "no label in common"),
-        (["audit", "tones", "--curated", "tones"], "cannot vouch for itself"),
+        (["audit", "tones", "--curated", "tones"], "cannot be its own --curated dataset"),
         (["clean", "tones", "--name", "tones"], "Choose another name"),
         (["clean", "tones", "--name", "one"], "--replace"),
     ],

@@ -131,7 +131,7 @@ def test_a_bad_row_is_refused_with_its_file_and_line(line, said, lists, run, wor
         ("", '__________a, "/m/dog", 30, 40', "columns are out of order"),
         ("", '7, __________a, 30, 40, "/m/dog"', "columns are out of order"),
         (HEADER, '__________a, 30, 40, "/m/dog", checked', "in an extra column"),
-        (HEADER, "__________a;30;40;/m/dog,/m/man", "parted by ';', and the header's by ','"),
+        (HEADER, "__________a;30;40;/m/dog,/m/man", "separated by ';', and the header's by ','"),
     ],
 )
 def test_columns_that_belie_the_header_are_named_as_the_cause_once(header, line, cause, lists, run):

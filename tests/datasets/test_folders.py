@@ -61,11 +61,11 @@ def test_a_wrapper_is_no_label_and_a_train_can_be_one(imported, folders, labels)
 @pytest.mark.parametrize(
     ("folders", "named"),
     [
-        ("train/dog,val/dog,test/dog,spare/dog", "d/spare stands beside"),
-        ("train/dog,spare/dog", "d/spare stands beside"),
-        ("dog,rain,test/dog", "d/dog stands beside test/"),
-        ("train/dog,train/cat,unlabelled", "d/unlabelled stands beside"),
-        ("dog/test,dog/spare,rain/train", "dog/spare stands beside"),
+        ("train/dog,val/dog,test/dog,spare/dog", "d/spare is beside"),
+        ("train/dog,spare/dog", "d/spare is beside"),
+        ("dog,rain,test/dog", "d/dog is beside test/"),
+        ("train/dog,train/cat,unlabelled", "d/unlabelled is beside"),
+        ("dog/test,dog/spare,rain/train", "dog/spare is beside"),
         ("clips/dog,clips/cat,examples", 'the label "clips"'),
         ("fold1/dog,fold2/dog", 'the label "fold1"'),
         ("audio/dog,examples", 'the label "audio"'),

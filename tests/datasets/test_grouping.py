@@ -87,7 +87,7 @@ def slices(tmp_path):
 
 def test_slices_that_overlap_are_grouped_by_their_audio(earmark, clips, slices):
     said = earmark("import", "folder", slices, "--name", "ds").err
-    assert "20 files are slices or copies of 5 recordings" in said
+    assert "20 files are slices or duplicates of 5 recordings" in said
     placed = {(int(c.clip_id[5:-4]) % 5, c.group_id, c.split) for c in clips()}
     assert sorted(split for *_, split in placed) == ["test", "train", "train", "train", "val"]
 

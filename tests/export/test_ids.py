@@ -188,13 +188,13 @@ def test_precision_is_peoples_and_a_derived_dataset_cites_its_parents(
         assert "| dog | 0.75 | 0.30 to 0.95 | 3 | 4 |" in text  # Wilson's interval for 3 of 4.
         assert "| cat | not measured |" in text
         assert "| dog | dog sound |" in text
-    assert "These figures are for" not in own
-    assert "These figures are for web@1" in derived
+    assert "These metrics are for" not in own
+    assert "These metrics are for web@1" in derived
 
 
 def test_simulated_clips_and_votes_are_marked_and_measure_nothing(workspace, crawled, card):
     vote(workspace, crawled("sandbox"), right=3, simulated=True)
-    by_people, by_simulation = card("web").split("### By simulated raters")
+    by_people, by_simulation = card("web").split("### By simulated annotators")
     assert "**Simulated.**" in by_people
     assert "Not measured" in by_people
     assert "| dog | 0.75 |" in by_simulation

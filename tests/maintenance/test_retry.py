@@ -172,8 +172,8 @@ def test_new_audio_brings_a_pipeline_up_to_date(earmark, workspace, site, rows):
     fetched, night = earmark("retry", "--gone").out.split("pipeline tagger: done\n")
     assert fetched.startswith("fetch web: done\nweb@2: 11 clips")
     assert night.startswith("tagger@2: kept epoch 1 of 1")
-    assert "test clips of web@2, as agreement with the query: MAP" in night
-    assert "On fewer than 30 test clips, these figures mean little." in night
+    assert "test clips of web@2, as agreement with the query: mAP" in night
+    assert "On fewer than 30 test clips, these metrics mean little." in night
     assert night.endswith(f"The report is {workspace.report}\n")
     assert rows(f"SELECT split FROM run_clips WHERE item_id = '{item_id}'") == [("train",)]
     assert rows("SELECT DISTINCT run_version FROM metrics WHERE latest") == [(2,)]

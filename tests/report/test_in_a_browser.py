@@ -84,7 +84,7 @@ def test_the_first_screen_has_four_answers_and_nothing_is_cut_off(tab, report, w
     assert "7 items arrived, 3.5 hours" in night
     assert "13 download attempts, of 13 causes" in failed
     assert REASON in failed
-    assert "MAP 0.500" in tagger
+    assert "mAP 0.500" in tagger
     assert "earmark " in steps
     is_cut = "e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1"
     causes = page.locator("#nights .scroll").last

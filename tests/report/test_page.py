@@ -62,7 +62,7 @@ def test_many_labels_are_summarised_and_a_studys_runs_are_left_out(stock, worksp
     at_a_glance, folded = shown["labels"].split("<details>")
     assert at_a_glance.count("sound ") == 20
     assert folded.count("sound ") == 527
-    assert "these figures mean little" in shown["runs"]  # There are four test clips.
+    assert "these metrics mean little" in shown["runs"]  # There are four test clips.
     assert "Kept epoch 2 of 3" in shown["training"]
 
 

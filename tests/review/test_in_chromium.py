@@ -58,7 +58,7 @@ def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
 
     page.get_by_text("See the results").press("Enter")
     expect(page.locator("#progress")).to_contain_text("2 of 2 settled")
-    assert {"query", "listeners"} <= set(page.locator("#curves svg text").all_text_contents())
+    assert {"query", "annotators"} <= set(page.locator("#curves svg text").all_text_contents())
     at_2 = "SELECT truth, precision FROM precision_at_k WHERE level = 'segment' AND k = 2"
     assert set(rows(at_2)) == {("label", 1), ("human", 0.5)}
     assert all(url.removeprefix("blob:").startswith(link) for url in tab.requests)

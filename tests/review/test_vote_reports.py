@@ -91,7 +91,7 @@ def test_each_labels_interval_is_scipys_and_unjudged_clips_are_not_wrong(workspa
     assert [yeti[key] for key in ("precision", "low", "high", "unjudged")] == [None, None, None, 2]
 
     section = write_report(workspace).read_text().partition('id="listeners"')[2]
-    for text in ("0.45–0.94", "by people", "by simulated raters", "earmark sql agreement"):
+    for text in ("0.45–0.94", "by annotators", "by simulated annotators", "earmark sql agreement"):
         assert text in section.partition("</section>")[0]
 
 
@@ -118,7 +118,7 @@ def test_results_give_precision_at_k_with_the_votes_that_it_rests_on(crawl, site
     page = review.client.get("/results").text
     cells = re.findall(r"<t[hd] [^>]*>([^<]*)", page.partition("</table>")[0])
     row = dict(zip(cells[: len(cells) // 2], cells[len(cells) // 2 :], strict=True))
-    shown = [row[name] for name in ("K", "Listeners", "Judged", "Unjudged", "Votes")]
+    shown = [row[name] for name in ("K", "Annotators", "Judged", "Unjudged", "Votes")]
     assert shown == ["3", "0.500", "2", "1", "4"]
     assert "rests on 4 votes, on 2 of 3 segments" in page
 
@@ -135,4 +135,4 @@ def test_people_who_hear_simulated_audio_are_not_called_simulated(workspace):
     stock.fetch(["dog0"])
     cast(workspace, {("dog0", "dog"): [1, 1, 1]})
     text = re.sub("<[^>]*>", "", write_report(workspace).read_text())
-    assert "Label precision of web simulated audio, by people\n" in text
+    assert "Label precision of web simulated audio, by annotators\n" in text

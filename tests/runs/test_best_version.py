@@ -90,7 +90,7 @@ def test_annotators_outrank_the_labels_and_those_outrank_validation(workspace, a
     compare(workspace, label=[0.5, 0.6, 0.7])
     assert best(workspace) == 3
     compare(workspace, label=[0.5, 0.6, 0.7], human=[0.5, 0.9, 0.7])
-    assert best_version.choose(workspace, "tagger").reason == "by MAP on web (listeners)"
+    assert best_version.choose(workspace, "tagger").reason == "by mAP on web (listeners)"
     assert best(workspace) == 2
 
 
@@ -107,7 +107,7 @@ def test_a_version_with_a_new_label_wins_unless_it_is_clearly_worse(
 @pytest.mark.parametrize(
     ("correct", "by_first", "by_taught", "expected"),
     [
-        ("1111100000", "1111111000", "1111110000", 3),  # Enough answers outrank any MAP.
+        ("1111100000", "1111111000", "1111110000", 3),  # Enough answers outrank any mAP.
         ("1111100000", "1111110000", "1110000000", 1),
         ("000", "110", "000", 1),  # A model that detects nothing gets every "no" right.
     ],

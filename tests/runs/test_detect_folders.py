@@ -132,7 +132,9 @@ def test_events_are_removed_by_station_with_those_that_they_replaced(detect, nig
     detect("card/day1", "--store", "--station", "garden")
     detect("card/day2", "--store", "--station", "pond")
     assert "Add --yes" in earmark("remove", "pond", "--events", status=2).err
-    assert "2 events that tagger found at pond" in earmark("remove", "pond", "--events", "-y").out
+    assert (
+        "2 events that tagger detected at pond" in earmark("remove", "pond", "--events", "-y").out
+    )
     assert nights() == [("garden", 1, 1, 2)]
     assert "No events are stored" in earmark("remove", "pond", "--events", status=2).err
     earmark("remove", "tagger", "--events", "--yes")
@@ -157,7 +159,7 @@ def test_a_streams_rate_counts_only_the_time_that_was_listened_to(workspace, ear
     earmark("report")
     section = workspace.report.read_text().partition('id="monitoring"')[2].split("</section>")[0]
     assert section.count("<svg") == 2
-    assert "not listened to" in section
+    assert "not monitored" in section
     assert "&lt;b&gt;$cat$" in section
 
 

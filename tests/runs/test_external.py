@@ -190,14 +190,14 @@ def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, works
     assert rows(at_20) == [(pytest.approx(verified[best[best < 30], 0].mean()),)]
     by_ear = f"{expected['map', None]:.3f}"
     assert (
-        f"By listeners, on the 30 they judged: MAP {by_ear}" in earmark("evaluate", "m", "web").out
+        f"By annotators, on the 30 they judged: mAP {by_ear}" in earmark("evaluate", "m", "web").out
     )
     human, query = earmark("compare", "m", "--on", "web").out.split("As agreement with the query")
-    assert "By listeners, on 30 test clips" in human
+    assert "By annotators, on 30 test clips" in human
     assert by_ear in human
     assert "on 40 test clips" in query
     page = write_report(workspace).read_text()
-    assert page.count("Judged by listeners") == 3
+    assert page.count("Judged by annotators") == 3
     assert "<b>rain" not in page
 
 

@@ -64,7 +64,7 @@ def test_a_night_learns_from_whole_videos_and_says_what_to_expect(
     assert "tagger@1 is set for 15 false alarms an hour" in said
     assert "too few recordings of it" in said
     assert "What to expect" in workspace.report.read_text()
-    assert "% of events found" in earmark("evaluate", "tagger", "web").out
+    assert "% of events detected" in earmark("evaluate", "tagger", "web").out
     assert "behind" not in earmark("status").out
     assert rows("SELECT action FROM decisions WHERE clip_id = 'wrong'") == [("drop",)]
     used = "SELECT DISTINCT item_id FROM run_clips WHERE split = 'train' ORDER BY 1"

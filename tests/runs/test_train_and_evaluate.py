@@ -156,7 +156,7 @@ def test_with_official_folds_an_overlap_is_only_reported(earmark, rows, tmp_path
             write_tone(tmp_path / "esc" / label / f"{fold}-{recording}-A.wav", hz, seed=fold)
     earmark("import", "esc", tmp_path / "esc", "--name", "esc", "--folds", "1/2/3")
     assert "3 training clips share" in train(earmark, "esc").err
-    assert "The folds are official" in earmark("evaluate", "m", "esc").out
+    assert "This data leakage is in the official folds" in earmark("evaluate", "m", "esc").out
     assert rows("SELECT n_clips, left_out, overlap FROM evaluations") == [(3, 0, 3)]
 
 

@@ -173,7 +173,7 @@ def test_both_truths_are_means_over_the_same_labels_and_the_rest_are_named(
                 ReportReader(workspace, connection), "study"
             ).tables
         row = tables["precision_at_k"].formatted[0]
-        return tables, [row[column] for column in ("Query", "Listeners")]
+        return tables, [row[column] for column in ("Query", "Annotators")]
 
     vote(stock, "v0", 0.0, "cough", [True] * 3)
     vote(stock, "v0", 0.0, "rain", [False] * 3)

@@ -28,14 +28,14 @@ def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
 ):
     said = earmark(*STUDY).out
     assert "earmark review" in said
-    assert "Simulated raters" not in said
+    assert "Simulated annotators" not in said
     assert rows("SELECT DISTINCT truth FROM precision_at_k WHERE judged > 0") == [("label",)]
     assert rows("SELECT model, study FROM runs") == [("piczak", "query-truth")]
     hop_s, length_s = 10 * 512 / 22_050, 101 * 512 / 22_050
     first = rows("SELECT start_s, end_s FROM detections ORDER BY clip_id, start_s LIMIT 2")
     assert first == [(0, round(length_s, 3)), (round(hop_s, 3), round(hop_s + length_s, 3))]
 
-    assert "Simulated raters" in earmark(*STUDY, "--simulate-raters", 0).out
+    assert "Simulated annotators" in earmark(*STUDY, "--simulate-raters", 0).out
     assert rows("SELECT DISTINCT simulated, rater LIKE 'simulated-_' FROM votes") == [(True, True)]
     assert rows("SELECT DISTINCT truth, votes FROM verdicts") == [("simulated", 3)]
     events = rows("SELECT item_id, start_s, end_s, label FROM events WHERE label IS NOT NULL")
@@ -53,7 +53,7 @@ def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
     curves = list(csv.DictReader((out / "precision_at_k.csv").read_text().splitlines()))
     assert {row["truth"] for row in curves if row["precision"]} == {"label", "simulated"}
     assert all((out / f"{name}.png").exists() for name in ("segment-combined", "accuracy"))
-    assert "Query or listeners" in workspace.report.read_text()
+    assert "Query or annotators" in workspace.report.read_text()
     before = files_in(workspace.root)
     earmark(*STUDY, "--simulate-raters", 0)
     assert files_in(workspace.root) == before
@@ -109,7 +109,7 @@ def test_each_model_is_run_only_on_the_videos_of_its_own_labels(earmark, rows, t
         (["tones", "--crawl", "tones"], "cannot be both"),
         (["tones", "--crawl", "other"], "no video for any label"),
         (["tones", "--crawl", "one"], 'has only "chirp"'),
-        (["tones", "--crawl", "copy", "--simulate-raters", 0], "only on the sandbox"),
+        (["tones", "--crawl", "copy", "--simulate-raters", 0], "only on the mock video site"),
     ],
 )
 def test_a_mistake_changes_nothing(earmark, workspace, tmp_path, arguments, message):

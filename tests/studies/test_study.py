@@ -63,7 +63,7 @@ def test_an_interrupted_study_resumes_on_its_snapshot_of_inputs(
     assert f"{expected:.3f} $\\pm$" in (out / "summary.tex").read_text()
     assert "r = 50 (25 % moved)" in (out / "summary.md").read_text()
     assert (out / "map.pdf").read_bytes().startswith(b"%PDF")
-    assert "labels are on the wrong clips" in workspace.report.read_text()
+    assert "mAP drop with label noise" in workspace.report.read_text()
 
 
 @pytest.mark.usefixtures("blank_report")
@@ -72,7 +72,7 @@ def test_density_widens_the_same_items_and_a_second_run_does_nothing(
 ):
     study = ("study", "density", "tones", "--seeds", 1, "--epochs", 1)
     first = earmark(*study).out
-    assert "One seed, so no intervals" in first
+    assert "One seed, so no confidence intervals" in first
     assert rows(
         """SELECT condition, count(*), any_value(end_s - start_s)
         FROM runs JOIN run_clips USING (run) JOIN clips USING (dataset, clip_id, split)

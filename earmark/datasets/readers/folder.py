@@ -154,7 +154,7 @@ def _require_label_name(top: Path, name: str, subfolders: Tree) -> None:
 
 def _stray_error(path: Path, splits: Sequence[str]) -> InputError:
     return InputError(
-        f"{path} stands beside {', '.join(f'{name}/' for name in splits)}, and is not named for a "
+        f"{path} is beside {', '.join(f'{name}/' for name in splits)}, and is not named for a "
         "split. Move it away or into a split's folder. If these are all labels, list the files "
         "for `import csv`."
     )

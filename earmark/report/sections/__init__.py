@@ -32,10 +32,10 @@ SECTIONS = (
     ReportSection("labels", "AP per label", evaluation.gather_labels),
     ReportSection("accuracy", "Accuracy", evaluation.gather_accuracy),
     ReportSection("precision", "Precision@K", evaluation.gather_precision),
-    ReportSection("truth", "Query or listeners", query_truth_study.gather_section),
+    ReportSection("truth", "Query or annotators", query_truth_study.gather_section),
     ReportSection("detections", "Detections", detections.gather_detections),
-    ReportSection("listeners", "Listeners", data.gather_listeners),
-    ReportSection("audit", "Suspect labels", data.gather_audit),
+    ReportSection("listeners", "Annotators", data.gather_listeners),
+    ReportSection("audit", "Label noise", data.gather_audit),
     ReportSection("history", "Runs over time", training.gather_history),
     ReportSection("datasets", "Datasets", data.gather_datasets),
 )

@@ -8,7 +8,7 @@ from earmark.report.charts import Chart
 from earmark.report.queries import Context, ReportReader, Row, group_by
 
 _MAX_NAMED_LABELS = 20  # With more labels than this, a histogram shows only their ranks.
-_RATER_NAMES = {"human": "people", "simulated": "simulated raters"}
+_RATER_NAMES = {"human": "annotators", "simulated": "simulated annotators"}
 
 
 def gather_datasets(reports: ReportReader) -> Context | None:
@@ -97,7 +97,7 @@ def gather_audit(reports: ReportReader) -> Context | None:
 
 
 def gather_listeners(reports: ReportReader) -> Context | None:
-    """Each label's precision on the blind sample, and inter-rater agreement."""
+    """Each label's precision on the blind sample, and inter-annotator agreement."""
     labels = map(_format_precision, reports.rows("crawl_precision"))
     samples = [list(rows) for _, rows in groupby(labels, itemgetter("dataset", "truth"))]
     judged = [rows for rows in samples if any(row["judged"] or row["waiting"] for row in rows)]

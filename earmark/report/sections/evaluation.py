@@ -88,7 +88,7 @@ def _confusion_matrix(cells: list[Row]) -> Chart:
     labels = sorted({cell[side] for cell in cells for side in ("label", "predicted")})
     index = {label: number for number, label in enumerate(labels)}
     side_in = 2.6 + 0.17 * len(labels)
-    ax = charts.new_axes("taken for", "label", (side_in, side_in))
+    ax = charts.new_axes("predicted", "label", (side_in, side_in))
     colour_map = LinearSegmentedColormap.from_list("", ["#e9f1f5", charts.PALETTE[0]])
     for cell in cells:
         x, y = index[cell["predicted"]], index[cell["label"]]

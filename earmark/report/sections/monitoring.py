@@ -49,13 +49,13 @@ def _draw(rows: list[Row]) -> Chart:
     legend = {}
     if silent := [row["night"] for row in rows if not row["events"]]:
         rate.plot(silent, [0] * len(silent), "o", color=_SILENT, ms=3, clip_on=False, zorder=3)
-        legend["listened, and no event"] = _SILENT
+        legend["monitored, no event"] = _SILENT
     days = date2num(nights)  # type: ignore[no-untyped-call]
     for before, after in pairwise(days):
         if after - before > 1:
             for ax in (rate, hours):
                 ax.axvspan(before + 0.5, after - 0.5, color=_NOT_HEARD, lw=0, zorder=0)
-            legend["not listened to"] = _NOT_HEARD
+            legend["not monitored"] = _NOT_HEARD
     rate.set_ylim(0, None if len(silent) < len(rows) else 1)
     margin = max(0.75, (7 - (last - first).days) / 2)  # So that a few nights' bars stay narrow.
     hours.set_xlim(days[0] - margin, days[-1] + margin)

@@ -15,7 +15,7 @@ _MAX_RUNS = 9
 _CURVES = {
     "train_loss": "training loss",
     "val_loss": "validation loss",
-    "val_map": "validation MAP",
+    "val_map": "validation mAP",
 }
 _TRUTH_COLOURS = {"label": charts.PALETTE[0], "human": charts.PALETTE[2]}
 
@@ -28,7 +28,7 @@ def gather_training(reports: ReportReader) -> Context | None:
 
 
 def _training_curves(epochs: list[Row]) -> Chart:
-    score, loss = charts.new_stacked_axes("epoch", ["MAP", "loss"])
+    score, loss = charts.new_stacked_axes("epoch", ["mAP", "loss"])
     legend = dict(zip(_CURVES.values(), (charts.MUTED, *charts.PALETTE[1::-1]), strict=True))
     numbers = [row["epoch"] for row in epochs]
     kept = [index for index, row in enumerate(epochs) if row["kept"]]
@@ -56,7 +56,7 @@ def gather_history(reports: ReportReader) -> Context | None:
 
 
 def _history_chart(versions: list[Row]) -> Chart:
-    ax, legend = charts.new_axes("version of the run", ""), charts.assign_colours(["MAP", "MAUC"])
+    ax, legend = charts.new_axes("version of the run", ""), charts.assign_colours(["mAP", "MAUC"])
     for metric, colour in legend.items():
         charts.plot_line(ax, versions, ("run_version", metric.lower()), colour)
     ax.set_ylim(0, 1)
@@ -68,7 +68,7 @@ def gather_trend(reports: ReportReader) -> Context | None:
     """Each run's versions on the same test clips, with confidence intervals, if it has two."""
     rows = map(comparison.format_row, reports.rows("trend"))
     series = [list(each) for _, each in groupby(rows, itemgetter("run", "dataset", "truth"))]
-    # Listeners come first, once they have judged enough clips for an interval.
+    # Annotators come first, once they have judged enough clips for an interval.
     series.sort(key=lambda rows: (rows[0]["run"], rows[0]["dataset"], rows[0]["map_low"] is None))
     panels = [
         {
@@ -92,7 +92,7 @@ def _trend_charts(versions: list[Row]) -> dict[str, Chart]:
     no_gain = dict.fromkeys(("gain", "gain_low", "gain_high"), 0.0)
     gain = _plot_trend([versions[0] | no_gain, *versions[1:]], "gain")
     gain.axhline(0, color=charts.MUTED, linewidth=0.8)
-    by_title = {"MAP": map_ax, f"Change in MAP since version {versions[0]['run_version']}": gain}
+    by_title = {"mAP": map_ax, f"Change in mAP since version {versions[0]['run_version']}": gain}
     if any(row["background_hours"] for row in versions):
         by_title["False alarms an hour"] = alarms = _plot_trend(versions, "false_alarms_per_hour")
         alarms.set_ylim(0, max(1, alarms.get_ylim()[1]))

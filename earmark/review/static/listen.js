@@ -99,7 +99,7 @@ async function play() {
   } catch (error) {
     if (asked !== current || error.name === "AbortError") return;
     if (error.name === "NotAllowedError") setStatus(PRESS_PLAY);
-    else if (error.gone) assign("A recording is no longer there, and was passed over.");
+    else if (error.gone) assign("A recording is no longer there, and was skipped.");
     else setStatus(CANNOT_PLAY, true);
   }
 }

@@ -1,4 +1,4 @@
-"""Rows about label quality: label-noise audits, cleaning, near-duplicates and raters' votes."""
+"""Rows about label quality: label-noise audits, cleaning, near-duplicates and annotators' votes."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +34,7 @@ class LocalisedEvent:
 
 
 HEARD = "listeners heard it"
-"""The `reason` of a decision for which listeners said that the sound is there."""
+"""The `reason` of a decision for which annotators said that the sound is there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,14 +85,14 @@ class Duplicate:
 
 @dataclass(frozen=True, slots=True)
 class Vote:
-    """A rater's answer on a span of audio. It names no run, so it stays valid after retraining."""
+    """An annotator's vote on a span of audio. It names no run, so it outlasts retraining."""
 
     item_id: str
     start_s: float
     end_s: float
     label: str
     rater: str
-    present: bool | None  # None withdraws the rater's last answer.
+    present: bool | None  # None withdraws the annotator's last answer.
     simulated: bool
     turn: int  # A sequence number, so that the order does not depend on the clock.
     voted_at: datetime

@@ -7,7 +7,7 @@ from typing import Literal
 from earmark.workspace.schemas.datasets import Split
 
 TruthSource = Literal["label", "human"]
-"""Where the reference labels come from: the dataset, or raters' votes."""
+"""Where the reference labels come from: the dataset, or annotators' votes."""
 ComparisonOutcome = Literal["better", "worse", "cannot tell yet"]
 
 
@@ -155,11 +155,11 @@ class ComparisonRow:
     map: float
     map_low: float | None
     map_high: float | None
-    change: float | None  # In MAP, from the previous run of a series, otherwise from the first.
+    change: float | None  # In mAP, from the previous run of a series, otherwise from the first.
     change_low: float | None
     change_high: float | None
     verdict: ComparisonOutcome | None
-    gain: float | None  # In MAP, from the first run.
+    gain: float | None  # In mAP, from the first run.
     gain_low: float | None
     gain_high: float | None
     gain_verdict: ComparisonOutcome | None

@@ -81,7 +81,7 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
 def _folder_and_training_list(path: Path) -> tuple[Path, str]:
     if path.is_file():
         if path.name in (EVALUATION, CLASSES):
-            raise InputError(f"{path} is no list to train on. Give its folder.")
+            raise InputError(f"{path} is not a training manifest. Give its folder.")
         return path.parent, path.name
     require_folder(path)
     if not any((path / name).exists() for name in (BALANCED, EVALUATION, UNBALANCED)):
