@@ -109,7 +109,7 @@ def test_each_form_gives_the_same_clips_and_events(name, text, imported, earmark
         (timed("start,fin"), '"fin" may hold'),
         (timed("time", "0-2.6", "3.3-7"), '"time" may hold'),
         (timed("where", "", "1:30"), '"where" may hold'),
-        (timed("start,end,onset", "0,1,0", "1,2,1"), 'stand for start, "start" and "onset"'),
+        (timed("start,end,onset", "0,1,0", "1,2,1"), 'mean start, "start" and "onset"'),
         (raven("Annotation\tSpecies", "0\t1\t1\t\tbeep"), '"Annotation" and "Species"'),
         (raven("Begin File\tSpecies", "0\t1\t1\tyard.wav\t"), "line 2: has no label"),
         (
