@@ -10,14 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from earmark.metrics.operating_curves import shifted
 from earmark.review.recordings import OwnRecording
 from earmark.runs.catalog import TrainedRun
-from earmark.runs.detect_files import detect_file
+from earmark.runs.detect_files import scan_at_thresholds
 from earmark.workspace.label_keys import label_key
 
 _NEAR_MISS_LOGITS = 2.0  # How far below its threshold a near miss may score.
@@ -67,18 +66,14 @@ def scan(
     recording: OwnRecording, run: TrainedRun, thresholds: Sequence[float], device: str
 ) -> Scan:
     """Raises `UnreadableAudioError`."""
-
-    def detect(levels: Sequence[float]) -> list[tuple[LabelledSpan, float]]:
-        def span(row: dict[str, Any]) -> LabelledSpan:
-            return LabelledSpan(recording.id, row["start_s"], row["end_s"], row["label"])
-
-        events = detect_file(str(recording.source.path), run.folder, levels, None, device)
-        return [(span(row), row["score"]) for row in events.to_pylist()]
-
+    lowered = [shifted(threshold, -_NEAR_MISS_LOGITS) for threshold in thresholds]
+    file = str(recording.source.path)
+    events, lower = (
+        [(LabelledSpan(recording.id, e.start_s, e.end_s, e.label), e.score) for e in scanned.found]
+        for scanned in scan_at_thresholds(file, run.folder, [thresholds, lowered], None, device)
+    )
     threshold_of = dict(zip(run.config.labels, thresholds, strict=True))
-    events = detect(thresholds)
     # At a lower threshold, events grow and merge. So only those that are new are taken from it.
-    lower = detect([shifted(threshold, -_NEAR_MISS_LOGITS) for threshold in thresholds])
     near_misses = [(span, score) for span, score in lower if score < threshold_of[span.label]]
     candidates = [
         Candidate(part, score, is_detected)

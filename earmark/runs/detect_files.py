@@ -16,7 +16,7 @@ from earmark.audio.resample import Recording
 from earmark.audio.verify import open_measured, verify
 from earmark.runs import networks
 from earmark.runs.event_log import Event
-from earmark.runs.streaming import EventDetector, model_samples
+from earmark.runs.streaming import EventMerger, SegmentScorer, StreamEvent, model_samples
 from earmark.workspace.keys import key_of
 
 log = logging.getLogger(__name__)
@@ -63,26 +63,49 @@ def scan_file(
 
     There is a threshold for each of the run's labels. `channel` counts from 1.
     """
+    [scanned] = scan_at_thresholds(file, run_folder, [thresholds], channel, device)
+    return scanned
+
+
+def scan_at_thresholds(
+    file: str,
+    run_folder: Path,
+    threshold_sets: Sequence[Sequence[float]],
+    channel: int | None,
+    device: str,
+) -> list[ScannedFile]:
+    """`scan_file` for each set of thresholds, though the file is scored only once."""
     path = _readable(file)
     network = networks.load(run_folder, device)
-    detector, spec = EventDetector(network, thresholds), network.spec
+    scorer, spec = SegmentScorer(network), network.spec
+    events_of: dict[EventMerger, list[StreamEvent]] = {
+        EventMerger(network, thresholds): [] for thresholds in threshold_sets
+    }
     with open_measured(path) as (audio, measured):
         _require_channel(channel, audio.channels)
         mono = (to_mono(block, channel - 1 if channel else None) for block in audio.blocks)
         blocks = model_samples(mono, audio.rate, spec)
-        size, events = _BATCH_S * spec.rate, []
+        size = _BATCH_S * spec.rate
         with closing(_batches_ahead(blocks, size)) as batches:
             for batch in batches:
-                if len(batch) < size:
-                    detector.append(batch)
-                else:
-                    events += detector.feed(batch)
+                if len(batch) < size:  # The last one is scored in one pass with the end.
+                    scorer.append(batch)
+                    continue
+                scores = scorer.feed(batch)
+                for merger, events in events_of.items():
+                    events += merger.feed(scores)
     if not channel and measured.channel is not None:  # The mean of its channels cancels out.
-        return scan_file(file, run_folder, thresholds, measured.channel + 1, device)
-    events += detector.finish(measured.duration_s)
+        return scan_at_thresholds(file, run_folder, threshold_sets, measured.channel + 1, device)
+    duration_s, scores = measured.duration_s, scorer.rest(measured.duration_s)
+    return [
+        ScannedFile(_ended(events + merger.finish(scores, duration_s)), duration_s, audio.damage)
+        for merger, events in events_of.items()
+    ]
+
+
+def _ended(events: Sequence[StreamEvent]) -> list[Event]:
     ended = [Event(e.start_s, e.end_s, e.label, e.score) for e in events if e.end_s is not None]
-    ended.sort(key=lambda event: (event.start_s, event.label))
-    return ScannedFile(ended, measured.duration_s, audio.damage)
+    return sorted(ended, key=lambda event: (event.start_s, event.label))
 
 
 def open_recording(file: str | Path, channel: int | None = None) -> Recording:

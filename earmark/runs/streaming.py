@@ -110,35 +110,20 @@ class _OpenEvent:
 
 
 class EventDetector:
-    """Gives each event twice: when it starts, and when it ends.
-
-    Segments are merged by the rule of the SQL macro `merge_segments`, and an event spans their
-    cores, as in `detector.SegmentGrid`.
-    """
+    """Gives each event twice: when it starts, and when it ends."""
 
     def __init__(self, network: Network, thresholds: Sequence[float]) -> None:
-        self._network, self._thresholds = network, np.array(thresholds)
-        self._scorer = SegmentScorer(network)
-        self._open: dict[int, _OpenEvent] = {}  # By the label's index.
+        self._network, self._scorer = network, SegmentScorer(network)
+        self._merger = EventMerger(network, thresholds)
         self._previewed = 0  # The first segment that no preview has reached.
 
     def feed(self, samples: Samples) -> list[StreamEvent]:
         """Take the next samples, which `model_samples` gives."""
-        first = self._scorer.n_scored
-        return self._merge(first, self._scorer.feed(samples))
-
-    def append(self, samples: Samples) -> None:
-        """Take samples, but leave them for `finish` to score in one pass with the end."""
-        self._scorer.append(samples)
+        return self._merger.feed(self._scorer.feed(samples))
 
     def finish(self, duration_s: float) -> list[StreamEvent]:
         """The audio has ended, after exactly this long."""
-        first, scores = self._scorer.n_scored, self._scorer.rest(duration_s)
-        events, last = self._merge(first, scores), first + len(scores) - 1
-        for label, event in self._open.items():
-            ended = self._ended(label, event)
-            events.append(replace(ended, end_s=duration_s) if event.last == last else ended)
-        return events
+        return self._merger.finish(self._scorer.rest(duration_s), duration_s)
 
     def preview(self) -> list[StreamEvent]:
         """Start events up to 1.5 s sooner, by scoring an encoder's window before it is complete.
@@ -151,15 +136,25 @@ class EventDetector:
         if not isinstance(spec, EmbeddingSpec) or stop <= max(first, self._previewed):
             return []
         scores = self._scorer.rest(self._scorer.n_samples / spec.rate)[: stop - first]
-        self._previewed, events = stop, []
-        for row, label in np.argwhere(self._reached(scores)).tolist():
-            if label not in self._open:
-                event = _OpenEvent(first + row, first + row, scores[row, label], is_preview=True)
-                events.append(self._start(label, event))
-        return events
+        self._previewed = stop
+        return self._merger.preview(scores)
 
-    def _merge(self, first: int, scores: Scores) -> list[StreamEvent]:
-        events = []
+
+class EventMerger:
+    """Turns consecutive segments' scores into the starts and ends of events.
+
+    Segments are merged by the rule of the SQL macro `merge_segments`, and an event spans their
+    cores, as in `detector.SegmentGrid`.
+    """
+
+    def __init__(self, network: Network, thresholds: Sequence[float]) -> None:
+        self._network, self._thresholds = network, np.array(thresholds)
+        self._open: dict[int, _OpenEvent] = {}  # By the label's index.
+        self._n_merged = 0
+
+    def feed(self, scores: Scores) -> list[StreamEvent]:
+        first, events = self._n_merged, []
+        self._n_merged += len(scores)
         for row, label in np.argwhere(self._reached(scores)).tolist():
             segment, score = first + row, scores[row, label]
             events += self._end_before(segment)
@@ -168,7 +163,24 @@ class EventDetector:
                 event.last, event.is_preview = max(event.last, segment), False
             else:
                 events.append(self._start(label, _OpenEvent(segment, segment, score)))
-        return events + self._end_before(first + len(scores))
+        return events + self._end_before(self._n_merged)
+
+    def finish(self, scores: Scores, duration_s: float) -> list[StreamEvent]:
+        """Take the last scores of audio that lasts this long, and end every event."""
+        events, last = self.feed(scores), self._n_merged - 1
+        for label, event in self._open.items():
+            ended = self._ended(label, event)
+            events.append(replace(ended, end_s=duration_s) if event.last == last else ended)
+        return events
+
+    def preview(self, scores: Scores) -> list[StreamEvent]:
+        """Start events from provisional scores of the next segments, which are fed later."""
+        first, events = self._n_merged, []
+        for row, label in np.argwhere(self._reached(scores)).tolist():
+            if label not in self._open:
+                event = _OpenEvent(first + row, first + row, scores[row, label], is_preview=True)
+                events.append(self._start(label, event))
+        return events
 
     def _reached(self, scores: Scores) -> NDArray[np.bool_]:
         reached: NDArray[np.bool_] = scores >= self._thresholds

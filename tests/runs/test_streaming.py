@@ -23,7 +23,7 @@ from earmark.nn import devices, encoders, inference
 from earmark.nn.embedding_method import FORMAT_1, WHISPER
 from earmark.nn.onnx_graph import Session
 from earmark.nn.registry import Segmentation
-from earmark.runs import networks, onnx_export, saved_model
+from earmark.runs import detect_files, networks, onnx_export, saved_model
 from earmark.runs.detector import ClipSpan, SegmentGrid, merge_into_events
 from earmark.runs.streaming import EventDetector, SegmentScorer
 
@@ -131,6 +131,15 @@ def test_events_are_those_of_the_sql_macro(length):
     assert len(expected) > 20
     assert [vars(event) for event in found[1::2]] == expected
     assert [(e.start_s, e.end_s) for e in found[::2]] == [(e["start_s"], None) for e in expected]
+
+
+def test_one_pass_gives_the_events_of_each_set_of_thresholds(run_and_export, tmp_path, monkeypatch):
+    monkeypatch.setattr(detect_files, "_BATCH_S", 3)
+    run, audio = run_and_export("probe")[0], str(write_scene(tmp_path / "a.wav", 10, SOUNDS))
+    sets = [(0.5, 1), (1, 0.5), (0.5, 0.5)]
+    together = detect_files.scan_at_thresholds(audio, run, sets, None, "cpu")
+    assert [len(scanned.found) for scanned in together] == [1, 1, 2]
+    assert together == [detect_files.scan_file(audio, run, each, None, "cpu") for each in sets]
 
 
 def test_an_export_gives_the_same_events_with_neither_torch_nor_prefect(
