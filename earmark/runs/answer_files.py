@@ -1,24 +1,29 @@
 """Reading answers: `detect`'s CSV with a column `correct`, label tracks, or example folders."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 from earmark.audio.decode import UnreadableAudioError
 from earmark.audio.resample import Recording
-from earmark.datasets import files
-from earmark.datasets.annotations import read_annotations
+from earmark.datasets import files, track_index
+from earmark.datasets.annotations import AnnotationFile, AnnotationReader
 from earmark.datasets.csv_cells import BadRow, Cells, parse_int
 from earmark.errors import InputError, did_you_mean
+from earmark.progress import pluralise
 from earmark.runs import event_audio, saved_model
 from earmark.runs.answers import NewAnswer
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.detect_files import display_name, open_recording
+from earmark.text_files import read_text
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.label_keys import label_key, strip_invisible
 from earmark.workspace.schemas.datasets import Clip
+
+log = logging.getLogger(__name__)
 
 BACKGROUND = "background"  # An example or a label track's span with this name holds no label.
 _VERDICTS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
@@ -62,7 +67,7 @@ class AnswerReader:
     def _read_list(self, path: Path) -> None:
         read_row = partial(self._read_row, is_track=path.suffix.lower() not in (".csv", ".tsv"))
         labels = list(self._labels.values())
-        read_annotations(path, self._workspace, read_row, labels, are_answers=True)
+        _AnswerListReader(path, self._workspace, labels).read(read_row)
 
     def _read_examples(self, root: Path) -> None:
         for name, paths in files.label_folders(root).items():
@@ -145,6 +150,49 @@ class AnswerReader:
                 )
         if answer not in track:
             track.append(answer)
+
+
+class _AnswerListReader(AnnotationReader):
+    """A CSV of answers needs the column `correct`, and its rows with a blank there are skipped."""
+
+    needed_columns = ("file", "label")
+
+    def select_files(self, files: list[Path]) -> list[Path]:
+        """A track that is as `detect` wrote it has not been checked, so it holds no answers."""
+        index = track_index.read(files[0].parent)
+        edited = [
+            track
+            for track in files
+            if track.name not in index
+            or index[track.name].written != track_index.digest(read_text(track))
+        ]
+        if count := len(files) - len(edited):
+            unedited = "track[s] [is|are] as `detect` wrote [it|them], and [is|are] skipped"
+            log.warning("%s.", pluralise(count, unedited))
+        return edited
+
+    def check_columns(self, table: AnnotationFile) -> None:
+        super().check_columns(table)
+        if "correct" in (names := table.header.names):
+            return
+        where, rows = f"{table.path}, line {table.header.line}", list(table.rows())
+        for at, title in enumerate(table.titles):
+            cells = {row[at].casefold() for row in rows if at < len(row)}
+            if not names[at] and cells & {"no", "n", "false"}:
+                raise InputError(f'{where}: "{title}" seems to hold answers. Title it correct.')
+        if not table.needs_labels:  # In a label track, each label is a yes.
+            raise InputError(
+                f"{where}: there is no column titled correct. Add it, and write yes or no in the "
+                "rows that you have listened to."
+            )
+
+    def audio_finder(self, table: AnnotationFile) -> Callable[[str], Clip]:
+        if table.source_title in ("", "beginpath", "beginfile"):
+            return super().audio_finder(table)
+        return self.resolver.file_only
+
+    def is_skipped(self, table: AnnotationFile, cells: Cells) -> bool:
+        return "correct" in table.header.names and not strip_invisible(cells["correct"]).strip()
 
 
 def _holds_only_tracks(folder: Path) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import isclose
 from pathlib import Path
 
-from earmark.datasets.annotations import read_annotations
+from earmark.datasets.annotations import AnnotationReader
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.datasets.csv_cells import BadRow, Cells, parse_seconds
 from earmark.datasets.manifest import SPLIT_NAMES, ClipManifest, ImportOptions
@@ -26,7 +26,7 @@ def read(path: Path, options: ImportOptions) -> ClipManifest:
             clips[clip.clip_id] = replace(first, labels=first.labels + clip.labels)
         return LABELLED_BY_QUERY in cells["marks"].lower()
 
-    by_query = read_annotations(path, options.workspace, add)
+    by_query = AnnotationReader(path, options.workspace).read(add)
     repeats = len(by_query) - len(clips)
     note = pluralise(
         repeats, "row[s] [repeats|repeat] a clip. [Its|Their] labels were added to it."
