@@ -72,7 +72,7 @@ class AnsweredSpan:
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class LabelledExcerpt:
     """Consecutive segments of a user's recording, with a target for each segment and label."""
 
     segments: Tensor  # (segments, components)
@@ -80,13 +80,13 @@ class Excerpt:
     weights: NDArray[np.float32]  # They sum to 1 over the segments of each answer, and are else 0.
 
     @classmethod
-    def labelled(
+    def from_answers(
         cls,
         segments: Tensor,
         spans: Sequence[AnsweredSpan],
         level_db: NDArray[np.float32],
         detected: NDArray[np.bool_],
-    ) -> "Excerpt":
+    ) -> "LabelledExcerpt":
         """`detected` is (segments, labels), by the untaught probe.
 
         The loud part of a "yes" is positive. A "no" is negative for its own label, and says nothing
@@ -126,7 +126,11 @@ def with_new_labels(untaught: Weights, n_labels: int) -> Weights:
 
 
 def fine_tune(
-    untaught: Weights, thresholds: Tensor, replay: Replay, excerpts: Sequence[Excerpt], seed: int
+    untaught: Weights,
+    thresholds: Tensor,
+    replay: Replay,
+    excerpts: Sequence[LabelledExcerpt],
+    seed: int,
 ) -> Weights:
     """The probe's weights after teaching. `untaught` and `thresholds` cover every label already.
 
@@ -138,23 +142,23 @@ def fine_tune(
         return untaught
     data = _TrainingSet(replay, excerpts, seed)
     n_yes = ((data.targets == POSITIVE) * data.answered[:, None]).sum(0)
-    free, boundary = n_yes / (n_yes + _YES_PRIOR), thresholds.logit(1e-6).float()
+    bce_weight = n_yes / (n_yes + _YES_PRIOR)  # Per label. The rest goes to the squared loss.
+    boundary = thresholds.logit(1e-6).float()
     head, teacher = _head(untaught), _head(untaught).requires_grad_(False)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    noise = _NOISE[0] + (_NOISE[1] - _NOISE[0]) * float(free.max())
+    noise = _NOISE[0] + (_NOISE[1] - _NOISE[0]) * float(bce_weight.max())
     for step, (rows, inputs) in enumerate(data.batches(noise)):
         logits, targets = _logits(head, inputs), data.targets[rows]
         positive, known = targets == POSITIVE, targets != UNKNOWN
-        learnt = known * F.binary_cross_entropy_with_logits(
-            logits, positive.float(), reduction="none"
-        )
+        bce = known * F.binary_cross_entropy_with_logits(logits, positive.float(), reduction="none")
         hinge = (_MARGIN + torch.where(positive, boundary - logits, logits - boundary)).relu()
         is_answer = known & (data.answered[rows, None] > 0)
-        held = torch.where(is_answer, hinge, logits - _logits(teacher, inputs)).square()
+        distillation = logits - _logits(teacher, inputs)
+        squared_loss = torch.where(is_answer, hinge, distillation).square()
         schedule = min((step + 1) / _WARM_UP_STEPS, 1 - step / _STEPS)
         optimiser.param_groups[0]["lr"] = _RATE * schedule
         optimiser.zero_grad()
-        loss = (free * learnt + (1 - free) * _SQUARED_LOSS_WEIGHT * held).mean()
+        loss = (bce_weight * bce + (1 - bce_weight) * _SQUARED_LOSS_WEIGHT * squared_loss).mean()
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
     return untaught | dict(head.state_dict())
@@ -163,7 +167,7 @@ def fine_tune(
 class _TrainingSet:
     """The replayed examples, followed by the segments of the excerpts."""
 
-    def __init__(self, replay: Replay, excerpts: Sequence[Excerpt], seed: int) -> None:
+    def __init__(self, replay: Replay, excerpts: Sequence[LabelledExcerpt], seed: int) -> None:
         self._generator = torch.Generator().manual_seed(seed)
         targets = torch.from_numpy(np.concatenate([each.targets for each in excerpts]))
         weights = torch.from_numpy(np.concatenate([each.weights for each in excerpts]))

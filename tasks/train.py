@@ -11,12 +11,11 @@ from earmark.orchestration.executors import device, executor_for, files_outside
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage, stage
 from earmark.progress import ProgressCallback, pluralise, progress
-from earmark.runs import answers, training
+from earmark.runs import training
 from earmark.runs.teaching_plan import TeachingPlan, plan_teaching
 from earmark.runs.training_plan import TrainingInputs, TrainingPlan, plan_training, validate
 from earmark.tasks.audio_plan import require_features, require_fingerprints
 from earmark.tasks.results import Output
-from earmark.workspace.schemas.teaching import Answer
 from earmark.workspace.settings import TrainSettings
 from earmark.workspace.versions import Version
 
@@ -36,7 +35,7 @@ def train(job: Job, inputs: TrainingInputs, *prepared: Output) -> Version:
     require_features(job, [*plan.train_audio, *plan.val], plan.spec)
     with job.stage("train", inputs.dataset.name), _reserved(job, {inputs.name: inputs.settings}):
         _log_exclusions(plan)
-        _warn_of_lost_answers(job, inputs.name, plan.answers)
+        _warn_of_lost_answers(plan.n_lost_answers)
         if same := plan.identical_run(workspace):
             log.info("%s was trained on exactly this, so its weights are copied.", same.version)
             return training.copy_run(workspace, plan, same)
@@ -53,7 +52,7 @@ def teach(job: Job, run: str) -> Version:
 def _teach(job: Job, plan: TeachingPlan) -> Version:
     name = plan.base.version.name
     with job.stage("teach", name), _reserved(job, {name: plan.base.config.settings}):
-        _warn_of_lost_answers(job, name, plan.answers)
+        _warn_of_lost_answers(plan.n_lost_answers)
         return training.teach(job.workspace, plan, device(job))
 
 
@@ -74,13 +73,13 @@ def train_on_cluster(job: Job, runs: Sequence[TrainingInputs], *prepared: Output
             ]
             title = f"Training {pluralise(len(plans), 'run[s]')} on the cluster"
             with executor_for(job) as executor, progress(title, len(plans)) as advance:
-                for index, curve in executor.run(fit_run, shards, advance):
-                    log.info("Trained %s.", training.commit(workspace, plans[index], curve))
+                for index, result in executor.run(fit_run, shards, advance):
+                    log.info("Trained %s.", training.commit(workspace, plans[index], result))
     return Output("runs")
 
 
 @shard_task
-def fit_run(job: Job, plan: TrainingPlan, advance: ProgressCallback) -> training.LearningCurve:
+def fit_run(job: Job, plan: TrainingPlan, advance: ProgressCallback) -> training.TrainingResult:
     return training.fit_and_save(job.workspace, plan, device(job), advance)
 
 
@@ -110,12 +109,10 @@ def _reserved(job: Job, runs: Mapping[str, TrainSettings]) -> Iterator[None]:
         yield
 
 
-def _warn_of_lost_answers(job: Job, name: str, used: Sequence[Answer]) -> None:
-    if (count := len(answers.current(job.workspace, name)) - len(used)) > 0:
-        lost = pluralise(
-            count, "answer[s] [has|have] lost [its|their] audio, and [is|are] left out"
-        )
-        log.warning("%s. See `earmark status`.", lost)
+def _warn_of_lost_answers(count: int) -> None:
+    if count:
+        lost = "answer[s] [has|have] lost [its|their] audio, and [is|are] left out"
+        log.warning("%s. See `earmark status`.", pluralise(count, lost))
 
 
 def _log_exclusions(plan: TrainingPlan, prefix: str = "") -> None:

@@ -16,6 +16,7 @@ from earmark.nn import registry
 from earmark.nn.embedding_method import FORMAT_1
 from earmark.workspace.keys import safe_file_name
 
+ENCODER_WINDOW_HOP_S = 2  # From the start of one window of an encoder to the next.
 _STAGE_VERSION = 1  # Raise it when the same spec starts to give other numbers.
 
 
@@ -95,7 +96,9 @@ class EmbeddingSpec(FeatureSpec):
 
     @classmethod
     def for_encoder(cls, encoder: Pretrained) -> "EmbeddingSpec":
-        return cls("probe", 48_000, 8_000, encoder.width, rate=16_000, encoder=encoder)
+        rate, hop = 16_000, 8_000
+        window = ENCODER_WINDOW_HOP_S * rate + 2 * hop
+        return cls("probe", window, hop, encoder.width, rate=rate, encoder=encoder)
 
     def frames(self, start_s: float, end_s: float) -> range:
         last = max(0, (round(end_s * self.rate) - self.hop // 2) // self.hop)

@@ -87,7 +87,8 @@ def _store(
     from earmark.runs.detect_files import display_name
 
     name, given = run.version.name, AnswerReader(workspace, run, channel).read(paths)
-    stored = {(answers.span_key(a), a.correct) for a in answers.with_audio(workspace, name)}
+    usable = answers.with_audio(workspace, answers.current(workspace, name))
+    stored = {(answers.span_key(answer), answer.correct) for answer in usable}
     if stored >= {(answers.span_key(answer), answer.correct) for answer in given}:
         print_err("These answers are stored already.")
         return

@@ -86,7 +86,7 @@ def _folder_and_marks(workspace: WorkspaceDir, version: Version) -> tuple[Path, 
 def export_answers(workspace: WorkspaceDir, reference: str, folder: Path) -> int:
     """The only export that holds a run's answers. Returns how many there are."""
     name = reference.partition("@")[0]
-    if not (given := answers.with_audio(workspace, name)):
+    if not (given := answers.with_audio(workspace, answers.current(workspace, name))):
         raise InputError(f'"{name}" has no answers. `earmark sql answer_batches` lists them all.')
     with _atomic_folder(workspace, folder) as tmp:
         answer_list.write(workspace, given, tmp)

@@ -25,8 +25,7 @@ from earmark.audio.resample import (
 from earmark.audio.specs import FeatureSpec
 from earmark.datasets.files import audio_files
 from earmark.errors import InputError
-from earmark.runs.answers import open_recording
-from earmark.runs.detect_files import display_name
+from earmark.runs.detect_files import display_name, open_recording
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.disk import DiskBudget
 from earmark.workspace.settings_file import read_settings

@@ -16,11 +16,12 @@ from earmark.review import active_learning
 from earmark.review.active_learning import Candidate, LabelledSpan, Scan
 from earmark.review.recordings import OwnRecording, find_files
 from earmark.runs import answers, catalog
-from earmark.runs.answers import Answer, NewAnswer
+from earmark.runs.answers import NewAnswer
 from earmark.runs.catalog import TrainedRun
 from earmark.runs.threshold_overrides import ThresholdOverrides
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.label_keys import spellings
+from earmark.workspace.schemas.teaching import Answer
 from earmark.workspace.settings_file import read_settings
 from earmark.workspace.versions import Version
 

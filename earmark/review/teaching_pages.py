@@ -17,8 +17,8 @@ from earmark.review.assignment import has_controls
 from earmark.review.pages import render_page
 from earmark.review.recordings import TILE_S, OwnRecording, height_of
 from earmark.review.teaching import TeachingSession, span_of
-from earmark.runs.answers import Answer
 from earmark.workspace.label_keys import label_key, spellings, strip_invisible
+from earmark.workspace.schemas.teaching import Answer
 
 log = logging.getLogger(__name__)
 

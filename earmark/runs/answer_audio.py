@@ -12,10 +12,9 @@ from earmark.audio.feature_cache import CachedClips, FeatureCache, Frames, Windo
 from earmark.audio.resample import Recording
 from earmark.audio.specs import FeatureSpec
 from earmark.errors import EarmarkError
-from earmark.nn import inference
 from earmark.nn.models import Tagger
 from earmark.progress import progress
-from earmark.runs.detector import ClipSpan, SegmentGrid
+from earmark.runs.detector import ClipSpan, SegmentGrid, detectable_scores
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
 from earmark.workspace.label_keys import label_key
@@ -81,15 +80,11 @@ class AnswerAudio:
         columns = {label_key(label): column for column, label in enumerate(labels)}
         copies = list(dict.fromkeys(each.audio for each in answers))
         clips = CachedClips(self._cache, [self._windows[copy] for copy in copies])
-        by_copy = dict(
-            zip(copies, inference.score_segments(model, clips, self._device), strict=True)
-        )
+        by_copy = dict(zip(copies, detectable_scores(model, clips, self._device), strict=True))
         peaks = np.zeros(len(answers))
         for index, answer in enumerate(answers):
             if (column := columns.get(label_key(answer.label))) is not None:
                 scores = by_copy[answer.audio][self.segments_of(answer, model)]
-                if model.is_exclusive:  # A segment then counts only for its top label.
-                    scores = scores * (scores == scores.max(axis=1, keepdims=True))
                 peaks[index] = scores[:, column].max()
         return peaks
 

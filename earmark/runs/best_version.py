@@ -93,8 +93,7 @@ class _Versions:
         return [row for row in rows if self.can_be_best(row["run_version"])]
 
     def untaught_key(self, number: int) -> str:
-        untaught = saved_model.read(self._folders[number]).untaught
-        return untaught.key if untaught else self._keys[number]
+        return saved_model.read(self._folders[number]).untaught_key(self._keys[number])
 
     def labels(self, number: int) -> set[str]:
         return set(map(label_key, saved_model.read(self._folders[number]).labels))

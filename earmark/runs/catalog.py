@@ -31,7 +31,7 @@ class TrainedRun:
 
     @property
     def untaught_key(self) -> str:
-        return self.config.untaught.key if self.config.untaught else self.key
+        return self.config.untaught_key(self.key)
 
     @property
     def scoring_key(self) -> str:

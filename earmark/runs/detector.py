@@ -86,6 +86,18 @@ def scores_to_store(scores: NDArray[np.float64], floors: NDArray[np.float64]) ->
     return mask
 
 
+def detectable_scores(
+    model: "Tagger", clips: "Clips", device: str
+) -> Iterator[NDArray[np.float64]]:
+    """Each clip's (segments, labels) scores. If labels are exclusive, all but the top one are 0."""
+    from earmark.nn import inference  # Loads torch, which planning must not wait for.
+
+    for scores in inference.score_segments(model, clips, device):
+        if model.is_exclusive:
+            scores = scores * (scores == scores.max(axis=1, keepdims=True))
+        yield scores
+
+
 @dataclass(frozen=True)
 class Detector:
     """Scores segments with the model in a run's folder. It needs no workspace."""

@@ -99,6 +99,10 @@ class ModelConfig(BaseModel):
         """Those of its dataset, without the ones that answers added."""
         return self.labels[: len(self.untaught.thresholds)] if self.untaught else self.labels
 
+    def untaught_key(self, own_key: str) -> str:
+        """The key of the run before it was taught, given the key of this version."""
+        return self.untaught.key if self.untaught else own_key
+
     def before_teaching(self) -> "ModelConfig":
         if not self.untaught:
             return self

@@ -20,7 +20,7 @@ from earmark.metrics.thresholds import DEFAULT_THRESHOLD, follow_answers
 from earmark.nn import teaching as fine_tuning
 from earmark.nn.models import Tagger
 from earmark.nn.segment_labels import Projection
-from earmark.nn.teaching import AnsweredSpan, Excerpt, Replay
+from earmark.nn.teaching import AnsweredSpan, LabelledExcerpt, Replay
 from earmark.progress import pluralise, progress
 from earmark.runs import best_version, catalog, saved_model
 from earmark.runs.answer_audio import AnswerAudio, Floats
@@ -67,8 +67,9 @@ def teach(
     is_tuned = bool(untaught.replay)
     if untaught.replay:
         scores = _fine_tune(untaught, untaught.replay, labels, start, answers, folds, audio)
+        final_scores = audio.scores(model, labels, answers)  # Unlike `scores`, not out of fold.
     else:
-        scores = audio.scores(model, labels, answers)
+        scores = final_scores = audio.scores(model, labels, answers)
 
     def thresholds_from(used: NDArray[np.bool_]) -> Floats:
         return follow_answers(start, column[used], correct[used], scores[used], is_tuned)
@@ -76,7 +77,7 @@ def teach(
     # An answer's own fold has no part in the threshold that it is tested at.
     without = {fold: thresholds_from(folds != fold) for fold in set(folds.tolist())}
     thresholds = thresholds_from(np.ones(len(answers), bool))
-    is_learnt = (audio.scores(model, labels, answers) >= thresholds[column]) == correct
+    is_learnt = (final_scores >= thresholds[column]) == correct
     tested = [
         AnswerScore(
             *(None, answer.answer_id, span_key(answer), scores[at]),
@@ -115,7 +116,7 @@ def _folds(answers: Sequence[Answer]) -> NDArray[np.int64]:
         for answer in sorted(answers, key=lambda answer: answer.audio_start_s):
             start_s = answer.audio_start_s if answer.audio_start_s >= end_s else start_s
             groups[answer], end_s = start_s, max(end_s, answer.audio_end_s)
-    # Dealt in order of label, so that each label's few examples lie in different folds.
+    # Assigned in order of label, so that each label's few examples lie in different folds.
     ordered = sorted(answers, key=lambda answer: (not answer.correct, label_key(answer.label)))
     turns = {group: turn for turn, group in enumerate(dict.fromkeys(map(groups.get, ordered)))}
     return np.array([turns[groups[answer]] % _N_FOLDS for answer in answers], np.int64)
@@ -171,7 +172,7 @@ def _excerpts(
     thresholds: Floats,
     answers: Sequence[Answer],
     audio: AnswerAudio,
-) -> dict[str, Excerpt]:
+) -> dict[str, LabelledExcerpt]:
     """Each copy of audio, with segment labels."""
     weights, columns = model.state_dict(), {label_key(x): i for i, x in enumerate(labels)}
     projection = Projection(weights["centre"], weights["axes"])
@@ -193,7 +194,9 @@ def _excerpts(
             for a in own
         ]
         levels_db = audio.levels_db(copy, len(doubtful))
-        excerpts[copy] = Excerpt.labelled(projection.segments(frames), spans, levels_db, doubtful)
+        excerpts[copy] = LabelledExcerpt.from_answers(
+            projection.segments(frames), spans, levels_db, doubtful
+        )
     return excerpts
 
 

@@ -28,6 +28,7 @@ def run_folder(name: str, key: str) -> str:
 class TeachingPlan:
     base: TrainedRun  # Its untaught model is what is taught.
     answers: Sequence[Answer]
+    n_lost_answers: int  # Left out, because their audio was deleted.
 
     @property
     def key(self) -> str:
@@ -45,4 +46,6 @@ class TeachingPlan:
 
 def plan_teaching(workspace: WorkspaceDir, reference: str) -> TeachingPlan:
     base = catalog.find(workspace, reference)
-    return TeachingPlan(base, answers.with_audio(workspace, base.version.name))
+    given = answers.current(workspace, base.version.name)
+    usable = answers.with_audio(workspace, given)
+    return TeachingPlan(base, usable, len(given) - len(usable))

@@ -38,7 +38,7 @@ _ANSWERED = "answers:"  # Starts the ids that stand for the recordings of answer
 
 
 @dataclass(frozen=True)
-class LearningCurve:
+class TrainingResult:
     """The metrics of each epoch, the epoch whose weights were kept, and the test on answers."""
 
     epochs: Sequence[EpochRow]
@@ -49,13 +49,13 @@ class LearningCurve:
 def train(workspace: WorkspaceDir, plan: TrainingPlan, device: str) -> Version:
     inputs, clips = plan.inputs, pluralise(len(plan.train), "clip[s]")
     with progress(f"Training {inputs.name} on {clips} of {inputs.dataset}", 1) as advance:
-        curve = fit_and_save(workspace, plan, device, advance)
-    return commit(workspace, plan, curve)
+        result = fit_and_save(workspace, plan, device, advance)
+    return commit(workspace, plan, result)
 
 
 def fit_and_save(
     workspace: WorkspaceDir, plan: TrainingPlan, device: str, advance: ProgressCallback
-) -> LearningCurve:
+) -> TrainingResult:
     """Fit the model and write the run's folder, without committing it.
 
     An interrupted attempt resumes from its last finished epoch, or for the probe starts over. The
@@ -79,11 +79,11 @@ def fit_and_save(
             from earmark.runs.probe_training import train_probe
 
             epochs, curves, replay = train_probe(workspace, plan, model, hyperparameters, advance)
-            history = LearningCurve(epochs, best_epoch=len(epochs))
+            result = TrainingResult(epochs, best_epoch=len(epochs))
             threshold = threshold_at(index_for(curves, settings.false_alarms_per_hour))
             thresholds = (threshold,) * len(labels)
         else:
-            history, thresholds = _fit_network(workspace, plan, model, hyperparameters, advance)
+            result, thresholds = _fit_network(workspace, plan, model, hyperparameters, advance)
     except DivergedError as error:
         raise EarmarkError(str(error)) from None
     config = ModelConfig(
@@ -100,7 +100,7 @@ def fit_and_save(
     untaught = teaching.UntaughtModel(plan.inputs.name, plan.untaught_key, config, model, replay)
     config, answer_scores = teaching.teach(workspace, untaught, plan.answers, device)
     saved_model.write(folder, config, model, plan.source)
-    return replace(history, answer_scores=answer_scores)
+    return replace(result, answer_scores=answer_scores)
 
 
 def teach(workspace: WorkspaceDir, plan: TeachingPlan, device: str) -> Version:
@@ -121,15 +121,12 @@ def teach(workspace: WorkspaceDir, plan: TeachingPlan, device: str) -> Version:
 
     store = workspace.store
     part = store.manifest_parts()[base.version.part_id]
-    kept = ("epochs", "run_passages")
-    tables: dict[str, Rows] = {t: store.read(part, t) for t in kept if t in part.files}
     clips = [c for c in run_clips(workspace, base) if not c.clip_id.startswith(_ANSWERED)]
-    tables["run_clips"] = [*clips, *_answered_recordings(plan.answers)]
-    tables["runs"] = [replace(base.info, folder=plan.folder, created_at=clock.now())]
-    tables |= _test_results(folder, answer_scores)
+    info = replace(base.info, folder=plan.folder, created_at=clock.now())
+    tables = _run_tables(workspace, info, clips, plan.answers, answer_scores)
+    tables |= {t: store.read(part, t) for t in ("epochs", "run_passages") if t in part.files}
     [trained_on] = store.read(part, "runs").select(["dataset", "version"]).to_pylist()
-    same = versions.latest_with_key(workspace, "run", name, plan.key)
-    version = same or versions.next_version(workspace, "run", name)
+    version = _version_to_commit(workspace, name, plan.key)
     owner = version.columns | trained_on
     store.commit(version.part_id, tables, owner, key=plan.key, recipe=part.recipe)
     return version
@@ -141,7 +138,7 @@ def _fit_network(
     model: "Tagger",
     config: "TrainConfig",
     advance: ProgressCallback,
-) -> tuple[LearningCurve, tuple[float, ...]]:
+) -> tuple[TrainingResult, tuple[float, ...]]:
     """Train on clip labels. The validation clips choose the epoch, and then the thresholds."""
     from earmark.metrics.ranking import mean_average_precision
     from earmark.nn import training
@@ -165,8 +162,8 @@ def _fit_network(
         quality=mean_average_precision,
         advance=lambda frames: advance(frames / total_frames),
     )
-    history = LearningCurve([EpochRow(**asdict(epoch)) for epoch in fit.epochs], fit.best_epoch)
-    return history, _detection_thresholds(model, val_set, plan.spec.frames_per_s, config.device)
+    result = TrainingResult([EpochRow(**asdict(epoch)) for epoch in fit.epochs], fit.best_epoch)
+    return result, _detection_thresholds(model, val_set, plan.spec.frames_per_s, config.device)
 
 
 def _detection_thresholds(
@@ -174,23 +171,20 @@ def _detection_thresholds(
 ) -> tuple[float, ...]:
     """One threshold for each label, chosen from the segment scores of the validation clips."""
     from earmark.metrics.thresholds import WINDOW_S, choose_thresholds
-    from earmark.nn import inference
+    from earmark.runs.detector import detectable_scores
 
     window_segments = max(1, round(WINDOW_S * frames_per_s / model.segment_hop))
-    pooled = []
-    for scores in inference.score_segments(model, val.clips, device):
-        if model.is_exclusive:  # A segment then counts only for its top label.
-            scores = scores * (scores == scores.max(axis=1, keepdims=True))
-        pooled.append(np.maximum.reduceat(scores, np.arange(0, len(scores), window_segments)))
+    pooled = [
+        np.maximum.reduceat(scores, np.arange(0, len(scores), window_segments))
+        for scores in detectable_scores(model, val.clips, device)
+    ]
     return tuple(choose_thresholds(val.targets, pooled).tolist())
 
 
-def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) -> Version:
+def commit(workspace: WorkspaceDir, plan: TrainingPlan, result: TrainingResult) -> Version:
     """Record a run whose folder has been written, and delete its checkpoint."""
     inputs, recipe = plan.inputs, canonical_json(plan.inputs.recipe)
-    # A run that is trained again because its weights were deleted keeps its version number.
-    same = versions.latest_with_key(workspace, "run", inputs.name, plan.key)
-    version = same or versions.next_version(workspace, "run", inputs.name)
+    version = _version_to_commit(workspace, inputs.name, plan.key)
     origins = [catalog.provenance(workspace, dataset) for dataset in (inputs.dataset, inputs.val)]
     info = RunInfo(
         model=inputs.settings.model,
@@ -198,7 +192,7 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
         recipe=recipe,
         val_dataset=inputs.val.name,
         val_version=inputs.val.number,
-        best_epoch=curve.best_epoch,
+        best_epoch=result.best_epoch,
         left_out=plan.n_leaked_dropped,
         folder=plan.folder,
         folds=origins[0].folds,
@@ -207,26 +201,39 @@ def commit(workspace: WorkspaceDir, plan: TrainingPlan, curve: LearningCurve) ->
         condition=inputs.condition,
         created_at=clock.now(),
     )
-    tables: dict[str, Rows] = {
-        "runs": [info],
-        "epochs": curve.epochs,
-        "run_clips": [*_run_clips(plan), *_answered_recordings(plan.answers)],
-        "run_passages": [RunSpan(span.id) for span in plan.train_spans],
-    }
+    tables = _run_tables(workspace, info, _run_clips(plan), plan.answers, result.answer_scores)
+    tables["epochs"] = result.epochs
+    tables["run_passages"] = [RunSpan(span.id) for span in plan.train_spans]
     owner = version.columns | inputs.dataset.columns
-    tables |= _test_results(workspace.root / plan.folder, curve.answer_scores)
     workspace.store.commit(version.part_id, tables, owner, key=plan.key, recipe=recipe)
     _checkpoint_path(workspace, plan).unlink(missing_ok=True)
     warn_of_dropped_labels(workspace, version, labels_of)
     return version
 
 
-def _test_results(folder: Path, answer_scores: Sequence[AnswerScore]) -> dict[str, Rows]:
-    """What was measured of a probe before it was taught does not hold after."""
+def _version_to_commit(workspace: WorkspaceDir, name: str, key: str) -> Version:
+    """A run that is made again because its weights were deleted keeps its version number."""
+    same = versions.latest_with_key(workspace, "run", name, key)
+    return same or versions.next_version(workspace, "run", name)
+
+
+def _run_tables(
+    workspace: WorkspaceDir,
+    info: RunInfo,
+    clips: Sequence[RunClip],
+    answers: Sequence[Answer],
+    answer_scores: Sequence[AnswerScore],
+) -> dict[str, Rows]:
+    """The tables that depend on teaching. A probe's operating points hold only before it."""
+    tables: dict[str, Rows] = {
+        "runs": [info],
+        "run_clips": [*clips, *_answered_recordings(answers)],
+    }
     if answer_scores:
-        return {"answer_scores": answer_scores}
-    config = saved_model.read(folder)
-    return {"operating_points": _operating_points(config)} if config.curves else {}
+        tables["answer_scores"] = answer_scores
+    elif (config := saved_model.read(workspace.root / info.folder)).curves:
+        tables["operating_points"] = _operating_points(config)
+    return tables
 
 
 def _answered_recordings(answers: Sequence[Answer]) -> list[RunClip]:
@@ -275,8 +282,8 @@ def copy_run(workspace: WorkspaceDir, plan: TrainingPlan, identical: TrainedRun)
     epochs = workspace.store.read(
         workspace.store.manifest_parts()[identical.version.part_id], "epochs"
     )
-    curve = LearningCurve(from_arrow(EpochRow, epochs), identical.info.best_epoch)
-    return commit(workspace, plan, curve)
+    result = TrainingResult(from_arrow(EpochRow, epochs), identical.info.best_epoch)
+    return commit(workspace, plan, result)
 
 
 def _checkpoint_path(workspace: WorkspaceDir, plan: TrainingPlan) -> Path:

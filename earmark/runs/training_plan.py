@@ -69,6 +69,7 @@ class TrainingPlan:
     source: ModelSource | None = None  # The code of a user's own model.
     probe: ProbeClips | None = None
     answers: Sequence[Answer] = ()  # The user's, which the trained model is then taught.
+    n_lost_answers: int = 0  # Left out, because their audio was deleted.
 
     @property
     def train_audio(self) -> Sequence[ResolvedClip]:
@@ -124,7 +125,7 @@ class TrainingPlan:
             latest = runs.find(workspace, self.inputs.name)
             is_whole = saved_model.can_fine_tune(latest.folder) or not self.probe
             if latest.untaught_key == self.untaught_key and is_whole:
-                return TeachingPlan(latest, self.answers)
+                return TeachingPlan(latest, self.answers, self.n_lost_answers)
         return None
 
     def identical_run(self, workspace: WorkspaceDir) -> TrainedRun | None:
@@ -167,6 +168,8 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
     labels = _model_labels(inputs, train.clips, val_clips)
     if source := model_source.find(inputs.settings, workspace.root):
         model_source.remember_as_allowed(source)
+    given = [] if inputs.study else answers.current(workspace, inputs.name)
+    usable = answers.with_audio(workspace, given)
     plan = TrainingPlan(
         inputs,
         spec_for(inputs.settings.model, inputs.settings.encoder, workspace.root),
@@ -181,7 +184,8 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
         to_fingerprint=leakage.to_fingerprint(candidates),
         train_spans=spans_of(leakage.spans[inputs.dataset], train.clips),
         source=source,
-        answers=() if inputs.study else answers.with_audio(workspace, inputs.name),
+        answers=usable,
+        n_lost_answers=len(given) - len(usable),
     )
     return _for_probe(workspace, plan, leakage) if takes_encoder(inputs.settings.model) else plan
 

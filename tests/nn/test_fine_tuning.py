@@ -5,7 +5,7 @@ import torch
 
 from earmark.nn import teaching
 from earmark.nn.segment_labels import NEGATIVE, POSITIVE, UNKNOWN
-from earmark.nn.teaching import AnsweredSpan, Excerpt, Replay
+from earmark.nn.teaching import AnsweredSpan, LabelledExcerpt, Replay
 
 SYMBOLS = {POSITIVE: "+", NEGATIVE: "-", UNKNOWN: "?"}
 
@@ -16,7 +16,7 @@ def targets_for(span, level_db=None, detected=()):
     for cell in detected:
         mask[cell] = True
     levels = np.zeros(20) if level_db is None else level_db
-    excerpt = Excerpt.labelled(torch.zeros(20, 4), [span], levels, mask)
+    excerpt = LabelledExcerpt.from_answers(torch.zeros(20, 4), [span], levels, mask)
     return ["".join(map(SYMBOLS.get, column)) for column in excerpt.targets.T.tolist()]
 
 

@@ -1,4 +1,9 @@
+import pytest
+
 from earmark.review.active_learning import Candidate, LabelledSpan, most_informative, unanswered
+from earmark.runs import answers
+from earmark.workspace import clock
+from earmark.workspace.schemas.teaching import Answer
 
 
 def candidate(score, at_s, label="dog", recording="a"):
@@ -30,3 +35,26 @@ def test_a_candidate_beside_an_answer_waits_and_one_under_it_is_not_asked():
     surest, other_label = candidate(0.9, 0), candidate(0.8, 0, "rain")
     asked = list(in_order([surest, beside, far, under, other_label]))
     assert asked == [surest, other_label, far, beside]
+
+
+@pytest.mark.parametrize(
+    ("later", "is_same"),
+    [
+        (LabelledSpan("a", 3, 9, "Dog"), True),
+        (LabelledSpan("a", 3.1, 9, "dog"), False),
+        (LabelledSpan("a", 2, 2.1, "dog"), True),
+        (LabelledSpan("a", 2, 4, "cat"), False),
+        (LabelledSpan("b", 2, 4, "dog"), False),
+    ],
+)
+def test_spans_match_just_when_one_answer_would_replace_the_other(workspace, later, is_same):
+    earlier = LabelledSpan("a", 2, 4, "dog")
+    rest = True, False, "copy.flac", 0, 12, "review", clock.now()
+    stored = [
+        Answer(n, n, "tagger", span.recording, "a.wav", span.start_s, span.end_s, span.label, *rest)
+        for n, span in enumerate([earlier, later], start=1)
+    ]
+    workspace.create()
+    workspace.store.append("answers", {"answers": stored})
+    assert earlier.matches(later) == is_same
+    assert len(answers.current(workspace, "tagger")) == (1 if is_same else 2)
