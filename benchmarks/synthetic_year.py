@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from earmark.runs.saved_model import ModelConfig
 from earmark.workspace.keys import canonical_json, key_of, safe_file_name
 from earmark.workspace.schemas import to_arrow
 from earmark.workspace.schemas.curation import (
@@ -47,6 +48,7 @@ from earmark.workspace.schemas.runs import (
     RunInfo,
     RunSpan,
 )
+from earmark.workspace.settings import TrainSettings
 from earmark.workspace.settings_file import read_settings
 
 LABELS = ["smoke alarm", "dog bark", "glass breaking", "baby crying", "doorbell"]
@@ -54,6 +56,9 @@ WEB, BACKGROUND, MIXED, CLEAN = "web", "web-background", "web-mixed", "web-mixed
 ID_LETTERS = list("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
 OWNERS = {"dataset": "", "version": 0, "run": "", "run_version": 0}
 MERGED_ROWS = 2_000
+RUN_JSON = ModelConfig(
+    settings=TrainSettings(model="walnet"), labels=LABELS, thresholds=[0.5] * len(LABELS)
+).model_dump_json()
 STAGES = [
     *((stage, name) for name in (WEB, BACKGROUND) for stage in ("crawl", "fetch", "fetch")),
     *((stage, MIXED) for stage in ("mix", "resample", "features", "fingerprint", "audit")),
@@ -235,8 +240,8 @@ class Year:
 
     def run(self):
         folder = f"runs/{safe_file_name('tagger', self.night)}"
-        for name in ("run.json", "weights.safetensors"):
-            self.touch(f"{folder}/{name}")
+        self.touch(f"{folder}/weights.safetensors")
+        (self.workspace.root / folder / "run.json").write_text(RUN_JSON)
         recipe = canonical_json({"dataset": CLEAN, "val": MIXED, **self.config.train.run_params})
         how = ("probe", 0, recipe, MIXED, self.night, 20, 0, folder, None, False, None, None)
         tables = {

@@ -10,6 +10,7 @@ A query that wants only latest versions reads `recent.VIEW` and `stored_recent.T
 the same definitions over fewer files. They may still hold older rows, so it must keep its filter.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -68,8 +69,11 @@ def summary(select: str) -> str:
     return select.partition("\n")[0].removeprefix("--").strip()
 
 
-def views(text: str | None = None) -> dict[str, str]:
-    """The views and reports that `text` needs, or all views, each after those that it reads."""
+def views(text: str | None = None, empty: Container[str] = ()) -> dict[str, str]:
+    """The views and reports that `text` needs, or all views, each after those that it reads.
+
+    A view whose SELECT is in `empty` is known to have no rows, so it needs no others.
+    """
     definitions = folder("views")
     reports = {
         name: select for name, select in folder("reports").items() if name in (text or "").lower()
@@ -79,9 +83,10 @@ def views(text: str | None = None) -> dict[str, str]:
     def add(name: str) -> None:
         base = name.removeprefix("recent.")
         if (base in definitions or name in reports) and name not in ordered:
-            select = selectable()[name] if name == base else _recent_definition(base)
-            for table, _ in _view_references(select).tables:
-                add(table)
+            if (select := selectable()[base]) not in empty:
+                select = select if name == base else _recent_definition(base)
+                for table, _ in _view_references(select).tables:
+                    add(table)
             ordered[name] = select
 
     if text is not None and (references := parsing.references(text)):
@@ -95,12 +100,12 @@ def views(text: str | None = None) -> dict[str, str]:
     return ordered
 
 
-def dependencies(text: str | None = None) -> Dependencies:
+def dependencies(text: str | None = None, empty: Container[str] = ()) -> Dependencies:
     """What `text` needs, directly or through views. Everything, if the parser cannot tell."""
-    needed_views = views(text)
+    needed_views = views(text, empty)
     if text is None or (direct := parsing.references(text)) is None:
         return Dependencies(needed_views)
-    references = [direct, *map(_view_references, needed_views.values())]
+    references = [direct, *(_view_references(s) for s in needed_views.values() if s not in empty)]
     return Dependencies(
         needed_views,
         frozenset(table for each in references for table, _ in each.tables),

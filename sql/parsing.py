@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _SERIALIZE = "SELECT json_serialize_sql($1, skip_null := true, skip_empty := true)"
-_DEFAULT_SCHEMA = (".", "main.", "memory.")
+_DEFAULT_SCHEMA = (".", "main.")
 # Tables and functions with these prefixes list the catalog, or run a query that is given as text.
 _INDIRECT = ("information_schema.", "pg_", "duckdb_", "pragma_", "sqlite_", "query", "json_execute")
 
@@ -28,7 +28,8 @@ def references(text: str) -> SqlReferences | None:
     """What the statements in `text` refer to, or None if their syntax tree does not tell.
 
     DuckDB serialises only SELECT, DESCRIBE and SUMMARIZE. So the result is None for COPY, EXPLAIN
-    and the like, for a syntax error, and for a query that can reach tables that it does not name.
+    and the like, for a syntax error, for a query that can reach tables that it does not name, and
+    for one that names the catalog `memory`.
     """
     with _parser().cursor() as cursor:
         [(serialized,)] = cursor.execute(_SERIALIZE, [text]).fetchall()
@@ -41,6 +42,8 @@ def references(text: str) -> SqlReferences | None:
         match node:
             case {"error": True}:
                 return None
+            case {"type": "BASE_TABLE"} if "memory" in _qualifiers(node):
+                return None
             case {"type": "BASE_TABLE", "table_name": name}:
                 if (qualified := f"{node.get('schema_name', '')}.{name}".lower()) not in ctes:
                     table = name.lower() if qualified.startswith(_DEFAULT_SCHEMA) else qualified
@@ -51,6 +54,10 @@ def references(text: str) -> SqlReferences | None:
                 return None
     named = [*(table for table, _ in found.tables), *found.functions]
     return None if any(name.startswith(_INDIRECT) for name in named) else found
+
+
+def _qualifiers(table: dict[str, Any]) -> list[str]:
+    return [table.get(key, "").lower() for key in ("catalog_name", "schema_name")]
 
 
 @cache

@@ -4,6 +4,7 @@ The pages' crawls default to YouTube. Here the settings name a sandbox instead, 
 download from anywhere else is only rehearsed, and no socket can reach anything but the sandbox.
 """
 
+import copy
 import json
 import os
 import re
@@ -12,6 +13,7 @@ import shutil
 import socket
 import sys
 from contextlib import contextmanager, redirect_stdout, suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +23,7 @@ import example_folder
 import pytest
 from stock import Stock
 
+from earmark import sql
 from earmark.audio.live_source import LiveSource
 from earmark.cli import demo, main
 from earmark.datasets import catalog
@@ -29,7 +32,7 @@ from earmark.orchestration.launch import Launcher, dry_run
 from earmark.review import server
 from earmark.sandbox.server import serve
 from earmark.sandbox.world import World
-from earmark.workspace import WorkspaceDir, database
+from earmark.workspace import WorkspaceDir, database, definitions
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +44,7 @@ UNUSED_RUNS = {"probe", "other"}
 SHOWN_SANDBOX = "http://127.0.0.1:8765"
 LEAVE_NOTHING = {"review", "schedule", "doctor", "status", "report"}  # So once is enough.
 ALREADY_RUN = []
-QUERY, ANSWERS = database.query, {}
+ANSWERS = {}
 
 
 def examples_in(page):
@@ -176,7 +179,8 @@ def confined(url, hub):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setattr(constants, "HF_HUB_OFFLINE", True)
         patch.setattr(Launcher, "launch", launch_or_dry_run)
-        patch.setattr(database, "query", query_once)
+        for name in ("query", "rows"):
+            patch.setattr(database, name, partial(query_once, getattr(database, name)))
         patch.setattr(Scheduler, "serve", ctrl_c)
         patch.setattr(server, "serve", ctrl_c)
         patch.setattr(server, "listen", lambda host, port: listen("127.0.0.1", 0))
@@ -184,17 +188,19 @@ def confined(url, hub):
         yield
 
 
-def query_once(workspace, select, **parameters):
+def query_once(query, workspace, select, /, **parameters):
     """Pages repeat one another's lookups. Table files never change, so neither do the answers."""
-    with database.definitions(workspace, select, parameters) as statements:
+    with definitions.current(workspace, parameters) as current:
+        statements = current.statements(sql.dependencies(select), portable=True)
         asked = (
+            query,
             select,
             json.dumps(parameters, default=str),
             str(statements).replace(str(workspace.root), ""),
         )
     if asked not in ANSWERS:
-        ANSWERS[asked] = QUERY(workspace, select, **parameters)
-    return ANSWERS[asked]
+        ANSWERS[asked] = query(workspace, select, **parameters)
+    return copy.deepcopy(ANSWERS[asked]) if query.__name__ == "rows" else ANSWERS[asked]
 
 
 def ctrl_c(*_):

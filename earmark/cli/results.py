@@ -53,7 +53,7 @@ def sql_(
     import pyarrow as pa
 
     from earmark.report.terminal import print_table, table_of
-    from earmark.workspace import database
+    from earmark.workspace import database, definitions
 
     workspace = open_workspace(folder)
     if describe and (query or views):
@@ -61,7 +61,8 @@ def sql_(
     if describe:
         _describe(workspace, describe, format)
     elif views:
-        with database.definitions(workspace) as statements:
+        with definitions.current(workspace) as current:
+            statements = current.statements(sql.dependencies(), portable=True)
             print(";\n\n".join(statements) + ";")
     elif query is None:
         catalogue = [

@@ -166,7 +166,7 @@ def _check_dask() -> Diagnostic:
 
 
 def _check_jobs(workspace: WorkspaceDir) -> Iterator[Diagnostic]:
-    with database.query_runner(workspace, history.QUERIES) as lookup:
+    with database.query_runner(workspace) as lookup:
         stopped = [
             record
             for record in history.current_jobs_from(workspace, lookup)

@@ -8,7 +8,6 @@ from earmark.runs import saved_model
 from earmark.workspace import WorkspaceDir, database, versions
 from earmark.workspace.filesystem import DirCache
 
-QUERIES = ("completed_downloads", "required_local_files", "run_folders", "answer_audio")
 DOWNLOADS = "downloads"
 
 
@@ -30,12 +29,12 @@ class MissingFiles:
 
 
 def find_missing(workspace: WorkspaceDir) -> list[MissingFiles]:
-    with database.query_runner(workspace, QUERIES) as ask:
+    with database.query_runner(workspace) as ask:
         return find_missing_with(workspace, ask)
 
 
 def find_missing_with(workspace: WorkspaceDir, ask: database.QueryRunner) -> list[MissingFiles]:
-    """`find_missing`, for a caller that already has `QUERIES` open."""
+    """`find_missing`, for a caller that already has a `query_runner` open."""
 
     def distinct(lookup: str, column: str) -> set[str]:
         return set(ask(lookup)[column].to_pylist())

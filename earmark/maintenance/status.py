@@ -24,11 +24,6 @@ from earmark.workspace.settings import Settings
 from earmark.workspace.settings_file import read_settings
 
 Row = Mapping[str, Any]
-_QUERIES = (
-    *("dataset_states", "run_states", "stage_states", "mix_backgrounds"),
-    *history.QUERIES,
-    *missing_files.QUERIES,
-)
 # For each command that derives a dataset: the option that sets each stored parameter.
 _OPTION_OF_PARAM = {
     "expand": {"pad_s": "pad"},
@@ -71,7 +66,7 @@ class WorkspaceStatus:
         """`typed_folder` is the user's `-w`, which is repeated in every suggested command."""
         self._workspace = workspace
         self._program = ["earmark", *(["-w", str(workspace_option)] if workspace_option else [])]
-        with ThreadPoolExecutor(1) as pool, database.query_runner(workspace, _QUERIES) as query:
+        with ThreadPoolExecutor(1) as pool, database.query_runner(workspace) as query:
             # DuckDB releases the GIL, so the disk is walked during the long queries.
             sizes = pool.submit(lambda: {e.name: size_of(e) for e in workspace.root.glob("*")})
             self._datasets = {row["dataset"]: row for row in query("dataset_states").to_pylist()}
@@ -247,13 +242,19 @@ class WorkspaceStatus:
             if self._datasets.get(dataset, {}).get("can_test"):
                 command = self._command("evaluate", name, dataset)
         if row["run_version"] > 1 and row["model"] != EXTERNAL:
-            best = best_version.choose(self._workspace, name)
-            note += f"; {name}@best is {best.version}, {best.reason}"
+            note += f"; {self._best_note(name)}"
         if any(job.main_output == ("run", name) for job in self._open_jobs):
             command = None
         return StatusRow(
             "run", name, row["run_version"], state, row["clips"], note=note, next=command
         )
+
+    def _best_note(self, run: str) -> str:
+        try:
+            best = best_version.choose(self._workspace, run)
+        except InputError as error:  # One damaged run must not hide the state of all else.
+            return f"{run}@best is unknown: {error}"
+        return f"{run}@best is {best.version}, {best.reason}"
 
     def _retrain_command(self, row: Row) -> str:
         run = ("run", row["run"])

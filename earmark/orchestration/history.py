@@ -18,7 +18,6 @@ from earmark.workspace.schemas import from_arrow
 from earmark.workspace.schemas.jobs import JobStatus, Removal
 from earmark.workspace.settings import JobConfig
 
-QUERIES = ("job_histories", "removals", "dataset_origins")
 _DERIVING_STAGES = ("mix", "expand", "corrupt", "select", "clean")
 
 
@@ -84,7 +83,7 @@ class JobRecord:
 
 def current_jobs(workspace: WorkspaceDir) -> list[JobRecord]:
     """The jobs that have not been superseded, whatever their status, oldest first."""
-    with database.query_runner(workspace, QUERIES) as query:
+    with database.query_runner(workspace) as query:
         return current_jobs_from(workspace, query)
 
 
@@ -110,7 +109,7 @@ def current_jobs_from(workspace: WorkspaceDir, query: database.QueryRunner) -> l
 
 def nights(workspace: WorkspaceDir) -> list[JobRecord]:
     """The jobs of every night, superseded or not, oldest first."""
-    with database.query_runner(workspace, ["job_histories"]) as query:
+    with database.query_runner(workspace) as query:
         return nights_from(workspace, query)
 
 

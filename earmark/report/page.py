@@ -18,8 +18,8 @@ from earmark.progress import inflect
 from earmark.redaction import redact
 from earmark.report import charts
 from earmark.report.formats import small_sample_warning
-from earmark.report.queries import ReportReader
-from earmark.workspace import WorkspaceDir, clock, database, filesystem
+from earmark.report.queries import read_reports
+from earmark.workspace import WorkspaceDir, clock, filesystem
 from earmark.workspace.keys import key_of
 
 if TYPE_CHECKING:
@@ -64,9 +64,7 @@ def render(workspace: WorkspaceDir, stamp: str) -> str:
     from earmark.report.sections import SECTIONS
 
     templates, rendered = _templates(), []
-    # One connection is one snapshot, so the sections agree while a crawl goes on.
-    with database.connect(workspace) as connection, charts.style():
-        top = ReportReader(workspace, connection)
+    with read_reports(workspace) as top, charts.style():
         (overview,), answers = top.rows("overview"), first_screen.gather(top)
         for section in SECTIONS:
             reports = replace(top, cited=[])

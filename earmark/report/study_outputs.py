@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TextIO
 import pyarrow as pa
 
 from earmark.report import charts, formats
-from earmark.report.queries import ReportReader, Row
-from earmark.workspace import WorkspaceDir, database, filesystem
+from earmark.report.queries import ReportReader, Row, read_reports
+from earmark.workspace import WorkspaceDir, filesystem
 from earmark.workspace.keys import safe_file_name
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ def write(
     key: str,
     gather: Callable[[ReportReader, str], StudyOutputs],
 ) -> None:
-    with database.connect(workspace) as connection:
-        outputs = gather(ReportReader(workspace, connection), study)
+    with read_reports(workspace) as reports:
+        outputs = gather(reports, study)
     out = folder(workspace, study)
     files = [*_write_tables(out, outputs), *_write_figures(out, outputs)]
     for stale in set(_read_stamp(out)[1]).difference(files):

@@ -15,7 +15,7 @@ from earmark.report import (
     weak_label_study,
 )
 from earmark.report.formats import format_hours, small_sample_warning
-from earmark.report.queries import ReportReader, Row, group_by
+from earmark.report.queries import Row, group_by, read_reports
 from earmark.report.terminal import print_out, print_table
 from earmark.workspace import WorkspaceDir, database
 from earmark.workspace.versions import Version
@@ -227,8 +227,8 @@ def _print_study_paths(workspace: WorkspaceDir, study: str) -> None:
 
 
 def print_query_truth_study(workspace: WorkspaceDir, study: str, runs: Sequence[str]) -> None:
-    with database.connect(workspace) as connection:
-        outputs = query_truth_study.gather_outputs(ReportReader(workspace, connection), study)
+    with read_reports(workspace) as reports:
+        outputs = query_truth_study.gather_outputs(reports, study)
     for table in outputs.tables.values():
         print_table(pa.Table.from_pylist(table.formatted))
         print_out()

@@ -11,14 +11,13 @@ from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, Red
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel
 
-from earmark import sql
 from earmark.audio.decode import UnreadableAudioError
 from earmark.errors import EarmarkError
 from earmark.progress import pluralise
 from earmark.redaction import redact, shareable_url
 from earmark.report import charts
 from earmark.report.page import format_cell
-from earmark.report.queries import Context, ReportReader, Row
+from earmark.report.queries import Context, Row, read_reports
 from earmark.report.query_truth_study import (
     excluded_labels_table,
     group_by_run,
@@ -30,7 +29,6 @@ from earmark.review.assignment import MAX_NAME_LENGTH, Answer, Assignment
 from earmark.review.questions import Question
 from earmark.review.queues import ReviewQueue
 from earmark.review.state import ReviewState
-from earmark.workspace import database
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,6 @@ log = logging.getLogger(__name__)
 _UNDATED = {"Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT"}
 _NAME_COOKIE = "earmark-name"
 _NAME_MAX_AGE_S = 365 * 24 * 3600
-_REPORTS = ("query_truth", "labels_left_out", "crawl_precision", "agreement")
 
 
 def clock_time(seconds: float) -> str:
@@ -202,8 +199,7 @@ def _owner_only(request: Request) -> None:
 
 
 def _results_context(state: ReviewState, ranking: str) -> Context:
-    with database.connect(state.workspace, "\n;".join(map(sql.report, _REPORTS))) as connection:
-        reports = ReportReader(state.workspace, connection)
+    with read_reports(state.workspace) as reports:
         curves = [row for row in reports.rows("query_truth") if row["level"] == ranking]
         left_out = excluded_labels_table(reports.rows("labels_left_out"))
         ratings = data.gather_listeners(reports)

@@ -12,7 +12,8 @@ from earmark.audio import features
 from earmark.audio.decode import Samples
 from earmark.audio.feature_cache import Frames
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec
-from earmark.nn.onnx_graph import InvalidModelError, Session, count_cores
+from earmark.nn.cores import count_cores
+from earmark.nn.onnx_graph import InvalidModelError, Session
 from earmark.nn.registry import Segmentation, model_spec
 from earmark.runs import onnx_export, saved_model
 from earmark.runs.saved_model import ModelConfig, OnnxExport

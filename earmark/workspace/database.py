@@ -7,10 +7,11 @@ views that DuckDB's parser finds in it. DuckDB is imported late: `detect` on fil
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -18,10 +19,12 @@ import pyarrow as pa
 
 from earmark import sql
 from earmark.errors import InputError
-from earmark.workspace import query_errors, versions
+from earmark.nn.cores import thread_limit
+from earmark.sql import empty, parsing
+from earmark.workspace import definitions, query_errors
+from earmark.workspace.definitions import PYTHON_LABEL_KEY, Definitions
 from earmark.workspace.directory import WorkspaceDir
 from earmark.workspace.label_keys import label_key
-from earmark.workspace.schemas import SCHEMAS, TABLES_WITH_NEW_COLUMNS
 from earmark.workspace.store import Snapshot, Store
 
 if TYPE_CHECKING:
@@ -35,29 +38,76 @@ _CONFIG: dict[str, Any] = {
     "temp_directory": "",
     "python_enable_replacements": False,
 }
-_SCHEMA_NAMES = ("stored", "stored_recent", "recent")
-_PYTHON_LABEL_KEY = "earmark_label_key"
-# NUL ends an SQL string, and `sql --views` must not print an escape sequence to a terminal.
-_UNQUOTABLE = re.compile("[\0\x1b]")
+
+
+class Session:
+    """Runs SELECTs on one snapshot. Each view is created when the first of them needs it."""
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        snapshot: Definitions,
+        materialised: Collection[str] = (),
+    ) -> None:
+        self.connection, self._definitions, self._materialised = connection, snapshot, materialised
+        self._empty = empty.selects(snapshot.snapshot.tables())
+        self._executed: set[str] = set()
+        self._tables: dict[str, str] = {}
+
+    def table(self, select: str, **parameters: object) -> pa.Table:
+        select = _without_rows(select) if select in self._empty else select
+        return self.prepare(select).sql(select, params=parameters).to_arrow_table()
+
+    def rows(self, select: str, **parameters: object) -> list[dict[str, Any]]:
+        if select in self._empty:
+            return []
+        result = self.prepare(select).execute(select, parameters)  # `sql` would bind it twice.
+        names = [name for name, *_ in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def prepare(self, text: str | None) -> duckdb.DuckDBPyConnection:
+        """Create the views that the statements in `text` need, or all of them."""
+        # SQL that may read the catalog itself gets every view as it is written.
+        known_empty = self._empty if text and parsing.references(text) else frozenset()
+        needed = sql.dependencies(text, known_empty)
+        views = {
+            name: _without_rows(select) if select in known_empty else self._stored(name, select)
+            for name, select in needed.views.items()
+        }
+        self._create(replace(needed, views=views))
+        return self.connection
+
+    def _stored(self, name: str, select: str) -> str:
+        """A view's SELECT or, if it is to be materialised, one on a table of its rows."""
+        if name in self._materialised and name not in self._tables:
+            table = f'stored."rows of {name}"'
+            self.prepare(select).execute(f"CREATE TABLE {table} AS\n{select}")
+            self._tables[name] = f"FROM {table}"
+        return self._tables.get(name, select)
+
+    def _create(self, needed: sql.Dependencies) -> None:
+        for statement in self._definitions.statements(needed, portable=False):
+            if statement not in self._executed:
+                self.connection.execute(statement)
+                self._executed.add(statement)
 
 
 def query(workspace: WorkspaceDir, select: str, **parameters: object) -> pa.Table:
     """Run one of earmark's own SELECTs."""
-    with connect(workspace, select, parameters, _scratch_catalog) as connection:
-        return connection.sql(select, params=parameters).to_arrow_table()
+    with session(workspace, parameters) as opened:
+        return opened.table(select, **parameters)
 
 
 def rows(workspace: WorkspaceDir, select: str, **parameters: object) -> list[dict[str, Any]]:
-    result: list[dict[str, Any]] = query(workspace, select, **parameters).to_pylist()
-    return result
+    with session(workspace, parameters) as opened:
+        return opened.rows(select, **parameters)
 
 
 @contextmanager
-def query_runner(workspace: WorkspaceDir, names: Iterable[str]) -> Iterator[QueryRunner]:
-    """Run several named queries on one snapshot, whose views are created only once."""
-    selects = {name: sql.query(name) for name in names}
-    with connect(workspace, "\n;".join(selects.values())) as connection:
-        yield lambda name: connection.sql(selects[name]).to_arrow_table()
+def query_runner(workspace: WorkspaceDir) -> Iterator[QueryRunner]:
+    """Run several named queries on one snapshot."""
+    with session(workspace) as opened:
+        yield lambda name: opened.table(sql.query(name))
 
 
 def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
@@ -77,9 +127,64 @@ def user_query(workspace: WorkspaceDir, text: str) -> pa.Table:
 
 def columns_of(workspace: WorkspaceDir, names: Sequence[str]) -> dict[str, dict[str, str]]:
     """The columns of some views or named reports, with their types. No query is run."""
-    with connect(workspace, "; ".join(f"FROM {name}" for name in names)) as connection:
-        bound = {name: connection.sql(f"FROM {name}") for name in names}
-        return {n: dict(zip(r.columns, map(str, r.types), strict=True)) for n, r in bound.items()}
+    with session(workspace) as opened:
+        return {name: _columns(opened, f"FROM {name}") for name in names}
+
+
+@contextmanager
+def connect(
+    workspace: WorkspaceDir, text: str | None = None, parameters: Mapping[str, object] | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with the views that the statements in `text` need, or with all of them."""
+    only_selects = bool(text and parsing.references(text))
+    with session(workspace, parameters, isolated=not only_selects) as opened:
+        yield opened.prepare(text)
+
+
+@contextmanager
+def session(
+    workspace: WorkspaceDir,
+    parameters: Mapping[str, object] | None = None,
+    *,
+    materialised: Collection[str] = (),
+    isolated: bool = False,
+) -> Iterator[Session]:
+    """Open a session on the last commit.
+
+    The versions that `parameters` name are included in the `recent` schemas. The views named in
+    `materialised` are computed once. An `isolated` session has a DuckDB of its own, for SQL that
+    may change settings or list catalogs.
+    """
+    import duckdb
+
+    with (
+        definitions.current(workspace, parameters) as snapshot,
+        _new_instance() if isolated else _scratch_catalog() as connection,
+        _as_keyboard_interrupt(connection),
+    ):
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            yield Session(connection, snapshot, materialised)
+        except duckdb.Error as error:
+            if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
+                raise KeyboardInterrupt from None
+            bad_sql = duckdb.ParserException | duckdb.CatalogException | duckdb.BinderException
+            if not isinstance(error, bad_sql):
+                workspace.store.check_files()  # A damaged file gets a clearer error.
+            raise
+
+
+def _columns(opened: Session, select: str) -> dict[str, str]:
+    relation = opened.prepare(select).sql(select)
+    return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+
+@cache
+def _without_rows(select: str) -> str:
+    """A SELECT with the same columns and no rows. Columns are the same in every workspace."""
+    with _scratch_catalog() as connection:
+        blank = Session(connection, Definitions(Store(Path()), Snapshot({}, {}, {})))
+        return definitions.select_nothing(_columns(blank, select))
 
 
 @contextmanager
@@ -94,17 +199,12 @@ def _as_keyboard_interrupt(connection: duckdb.DuckDBPyConnection) -> Iterator[No
         raise
 
 
-def _thread_limit() -> dict[str, Any]:
-    """`OMP_NUM_THREADS` limits DuckDB, as it does torch and onnxruntime."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return {"threads": int(limit)} if limit.isdecimal() and int(limit) else {}
-
-
 def _new_instance() -> duckdb.DuckDBPyConnection:
     import duckdb
 
-    connection = duckdb.connect(config=_CONFIG | _thread_limit())
-    connection.create_function(_PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
+    threads = {"threads": limit} if (limit := thread_limit()) else {}
+    connection = duckdb.connect(config=_CONFIG | threads)
+    connection.create_function(PYTHON_LABEL_KEY, label_key, ["VARCHAR"], "VARCHAR")
     return connection
 
 
@@ -125,139 +225,3 @@ def _scratch_catalog() -> Iterator[duckdb.DuckDBPyConnection]:
     finally:
         with instance.cursor() as connection, _as_keyboard_interrupt(connection):
             connection.execute(f"DETACH DATABASE IF EXISTS {name}")
-
-
-@contextmanager
-def connect(
-    workspace: WorkspaceDir,
-    text: str | None = None,
-    parameters: Mapping[str, object] | None = None,
-    open_empty: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]] = _new_instance,
-) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with the views that the statements in `text` need, or with all of them."""
-    import duckdb
-
-    with (
-        definitions(workspace, text, parameters, portable=False) as statements,
-        open_empty() as connection,
-        _as_keyboard_interrupt(connection),
-    ):
-        try:
-            for statement in ["SET enable_progress_bar = false", *statements]:
-                connection.execute(statement)
-            yield connection
-        except duckdb.Error as error:
-            if "executing the UDF: KeyboardInterrupt" in str(error):  # Ctrl-C within `label_key`.
-                raise KeyboardInterrupt from None
-            bad_sql = duckdb.ParserException | duckdb.CatalogException | duckdb.BinderException
-            if not isinstance(error, bad_sql):
-                workspace.store.check_files()  # A damaged file gets a clearer error.
-            raise
-
-
-@contextmanager
-def definitions(
-    workspace: WorkspaceDir,
-    text: str | None = None,
-    parameters: Mapping[str, object] | None = None,
-    *,
-    portable: bool = True,
-) -> Iterator[list[str]]:
-    """The statements that create what `text` needs, or everything, on one snapshot.
-
-    Portable statements work in any DuckDB client, the others only in `connect`. The versions that
-    `parameters` name are included in the `recent` schemas.
-    """
-    needed = sql.dependencies(text)
-    # Deferred binding makes a view ten times quicker to create.
-    options = "" if portable else " WITH (DEFER_BINDING)"
-    # Read before and after the snapshot, so that a job that starts or ends meanwhile is live.
-    live = workspace.live_attempts()
-    with workspace.store.snapshot() as snapshot:
-        live |= workspace.live_attempts()
-        attempts = ", ".join(map(_literal, sorted(live)))
-        selects = {
-            "stored.live_attempts": f"SELECT unnest([{attempts}]::VARCHAR[]) AS attempt",
-            **_table_scans(workspace.store, snapshot, needed, parameters or {}),
-            **needed.views,
-        }
-        uses_label_key = needed.calls("label_key")
-        yield [
-            "SET TimeZone = 'UTC'",  # So that `now()` is comparable with stored timestamps.
-            *(f"CREATE SCHEMA IF NOT EXISTS {schema}" for schema in _SCHEMA_NAMES),
-            *(_label_key_macros(workspace.store, snapshot, portable) if uses_label_key else ()),
-            *needed.table_macros(),
-            *(f"CREATE OR REPLACE VIEW {n}{options} AS\n{s}" for n, s in selects.items()),
-        ]
-
-
-def _label_key_macros(store: Store, snapshot: Snapshot, portable: bool) -> list[str]:
-    """The statements that define `label_key` as a lookup of the stored keys.
-
-    For text with no stored key, such as a literal in a query, `connect` calls Python. Other clients
-    cannot, so for them the keys that an older workspace lacks are computed here.
-    """
-    stored = snapshot.label_keys
-    if stored is None:
-        stored = store.compute_label_keys(snapshot.parts.values()) if portable else {}
-    keys = {label: key for label, key in stored.items() if not _UNQUOTABLE.search(label)}
-    macros = sql.folder("macros")
-    return [
-        f"CREATE OR REPLACE TYPE stored.known_label AS ENUM ({', '.join(map(_literal, keys))})",
-        # No key contains a space, and one string binds far quicker than a list of strings.
-        "CREATE OR REPLACE MACRO stored.label_keys() AS "
-        f"string_split({_literal(' '.join(keys.values()))}, ' ')",
-        macros["unknown_label_key"]
-        if portable
-        else f"CREATE MACRO stored.unknown_label_key(label) AS {_PYTHON_LABEL_KEY}(label)",
-        macros["label_key"],
-    ]
-
-
-def _table_scans(
-    store: Store, snapshot: Snapshot, needed: sql.Dependencies, parameters: Mapping[str, object]
-) -> dict[str, str]:
-    """The SELECT behind each `stored.TABLE` and `stored_recent.TABLE` that is needed."""
-    scans = {
-        f"stored.{table}": _scan(store, table, snapshot.files_to_read(table))
-        for table in SCHEMAS
-        if needed.reads(f"stored.{table}")
-    }
-    if tables := [table for table in sql.VERSIONED if needed.reads(f"stored_recent.{table}")]:
-        outdated = versions.outdated_parts(store, snapshot.parts, parameters)
-        for table in tables:
-            files = snapshot.files_to_read(table, outdated)
-            scans[f"stored_recent.{table}"] = _scan(store, table, files)
-    return scans
-
-
-def _scan(store: Store, table: str, files: Sequence[str]) -> str:
-    if not files:
-        nulls = (f'NULL::{_sql_type(field.type)} AS "{field.name}"' for field in SCHEMAS[table])
-        return f"SELECT {', '.join(nulls)} LIMIT 0"
-    # DuckDB reads `*`, `?` and `[` in a path as a glob, and `a=b` as a Hive partition.
-    root = re.sub(r"[*?[]", r"[\g<0>]", str(store.root))
-    paths = (_literal(f"{root}/{file}") for file in files)
-    schema = _schema_option(table) if table in TABLES_WITH_NEW_COLUMNS else ""
-    return f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false{schema})"
-
-
-def _schema_option(table: str) -> str:
-    """Read a column that a file lacks as null. `union_by_name` would open every file to do it."""
-    columns = (
-        f"'{f.name}': {{name: '{f.name}', type: '{_sql_type(f.type)}', default_value: NULL}}"
-        for f in SCHEMAS[table]
-    )
-    return f", schema = MAP {{{', '.join(columns)}}}"
-
-
-def _sql_type(arrow: pa.DataType) -> str:
-    if pa.types.is_list(arrow):
-        return f"{_sql_type(arrow.value_type)}[]"
-    names = {"date32[day]": "DATE", "timestamp[us]": "TIMESTAMP"}
-    return names.get(str(arrow), str(arrow).upper())
-
-
-def _literal(text: str) -> str:
-    """Quote a string, because a view, a type or a macro cannot take parameters."""
-    return "'" + text.replace("'", "''") + "'"

@@ -30,7 +30,7 @@ from earmark.workspace.schemas.jobs import Removal
 
 FORMAT = 2
 _READABLE_FORMATS = (1, FORMAT)  # Format 2 only adds to format 1. A commit raises the number.
-_MERGE_AT_PARTS = 32
+_MERGE_AT_PARTS = 8  # A query pays for each file that it opens.
 _SMALL_PART_ROWS = 2_000
 _OWN_FILE_NAME = re.compile(rf"[0-9a-f]{{32}}(\.parquet|{re.escape(TMP_SUFFIX)})")
 _TMP_GRACE_S = 600
@@ -64,6 +64,10 @@ class Snapshot:
     def files_to_read(self, table: str, without: Container[str] = ()) -> list[str]:
         """The same rows as `part_files`, in compacted files where there are any."""
         return compaction.substitute(self.part_files(table, without), self.compacted)
+
+    def tables(self) -> set[str]:
+        """The tables that have a file."""
+        return {table for part in self.parts.values() for table in part.files}
 
     def all_files(self) -> set[str]:
         return {*self.compacted, *(f for part in self.parts.values() for f in part.files.values())}

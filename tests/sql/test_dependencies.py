@@ -63,6 +63,7 @@ def test_label_key_is_defined_only_for_a_query_or_a_view_that_calls_it():
         "CREATE MACRO n() AS (SELECT count(*) FROM clips); SELECT n()",
         "SET VARIABLE n = (SELECT count(*) FROM clips); SELECT getvariable('n')",
         "PREPARE p AS SELECT count(*) FROM clips; EXECUTE p",
+        "SELECT count(*) FROM memory.clips JOIN Memory.main.labels USING (clip_id)",
         "USE recent; SELECT count(*) FROM clips",
         "SELECT count(*) FROM query('FROM labels WHERE label_key(label) = ''dog''')",
         "SELECT count(*) FROM (SHOW TABLES) WHERE name IN ('clips', 'runs')",

@@ -9,7 +9,7 @@ from stock import Stock, at, clip
 
 from earmark import sql
 from earmark.report import query_truth_study
-from earmark.report.queries import ReportReader
+from earmark.report.queries import read_reports
 from earmark.review import queues
 from earmark.workspace import database
 from earmark.workspace.schemas.curation import Duplicate, FingerprintRow, Vote
@@ -168,10 +168,8 @@ def test_both_truths_are_means_over_the_same_labels_and_the_rest_are_named(
     detect(stock, "m", clips, [("v0", 0.0, label, 0.9, True) for label in given], given)
 
     def shown():
-        with database.connect(workspace) as connection:
-            tables = query_truth_study.gather_outputs(
-                ReportReader(workspace, connection), "study"
-            ).tables
+        with read_reports(workspace) as reports:
+            tables = query_truth_study.gather_outputs(reports, "study").tables
         row = tables["precision_at_k"].formatted[0]
         return tables, [row[column] for column in ("Query", "Annotators")]
 

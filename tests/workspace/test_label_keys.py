@@ -74,10 +74,22 @@ def test_every_client_gives_pythons_key_for_stored_labels(earmark, workspace, ro
     assert not {"\0", "\x1b"} & set(earmark("sql", "--views").out)
 
 
-def test_a_query_does_not_compute_a_stored_key_again(workspace, rows, monkeypatch):
+@pytest.fixture
+def python_label_key(monkeypatch):
+    """Replace the function that DuckDB calls. It is bound when a DuckDB starts."""
+
+    def use(function):
+        monkeypatch.setattr(database, "label_key", function)
+        instance = database._new_instance()
+        monkeypatch.setattr(database, "_shared_instance", lambda _: instance)
+
+    return use
+
+
+def test_a_query_does_not_compute_a_stored_key_again(workspace, rows, python_label_key):
     workspace.create()
     workspace.store.commit("a", events("Straße"))
-    monkeypatch.setattr(database, "label_key", lambda label: "computed")
+    python_label_key(lambda label: "computed")
     select = "SELECT label_key(label), label_key('new') FROM events"
     assert rows(select) == [("strasse", "computed")]
 
@@ -148,10 +160,10 @@ def test_an_unreadable_file_does_not_stop_the_migration(workspace, rows, damage)
     assert dict(rows(STORED_KEYS)) == {"Straße": "strasse", "ﬁre": "fire"}
 
 
-def test_ctrl_c_while_python_computes_a_key_is_not_reported_as_bad_sql(rows, monkeypatch):
+def test_ctrl_c_while_python_computes_a_key_is_not_reported_as_bad_sql(rows, python_label_key):
     def interrupted(label):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(database, "label_key", interrupted)
+    python_label_key(interrupted)
     with pytest.raises(KeyboardInterrupt):
         rows("SELECT label_key('x' || range) FROM range(3)")
