@@ -7,6 +7,8 @@ segment then takes its slice of the result.
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +39,7 @@ class Piczak(Tagger):
     segment_frames = 101
     segment_hop = 10
     context_hops = 1
-    eval_chunk_segments = 128
+    eval_chunk_segments = 512
     eval_batch_frames = 12_288  # Its dense layers are quicker on a thousand segments than on a few.
     is_exclusive = True
 
@@ -54,9 +56,8 @@ class Piczak(Tagger):
         x = torch.cat(segments)
         for layer in self.hidden:
             x = layer(x).relu_()
-        raw = torch.cat(
-            [self.output(batch.float()) for batch in torch.split(x, self.eval_chunk_segments)]
-        )
+        # In batches, so that the float32 copy stays in the processor's cache.
+        raw = torch.cat([self.output(batch.float()) for batch in torch.split(x, 128)])
         logits = _one_vs_rest_logits(raw)
         return logits.split_with_sizes([len(clip) for clip in segments])
 
@@ -79,9 +80,12 @@ class Piczak(Tagger):
         is_bfloat16 = self.second.weight.dtype == torch.bfloat16
         if is_bfloat16 or not (self.device.type == "cpu" and devices.has_bfloat16(self.device)):
             return self.eval()
-        middle = [*self.second.parameters(), *self.hidden.parameters()]
-        converted = {id(each): nn.Parameter(each.detach().bfloat16()) for each in middle}
-        return deepcopy(self.eval(), memo=converted)
+        replaced: dict[int, nn.Module] = {
+            id(self.second): deepcopy(self.second).bfloat16(),
+            **{id(layer): _PackedLinear(layer, torch.bfloat16) for layer in self.hidden},
+            id(self.output): _PackedLinear(self.output, torch.float32),
+        }
+        return deepcopy(self, memo=replaced).eval()
 
     def padded(self, logmel: Tensor) -> Tensor:
         """Pad to whole segments, plus `DELTA_RADIUS` at each end. A short clip gets silence."""
@@ -113,9 +117,7 @@ class Piczak(Tagger):
         levels, deltas = with_deltas(logmels.float().clamp(min=MIN_DB))
         centre = levels.mean(1, keepdim=True)  # Centring preserves precision in bfloat16.
         inputs = torch.cat([(levels - centre) / DEVIATION_SCALE_DB, deltas], 2).to(dtype)
-        per_step = F.linear(
-            inputs.unfold(1, FILTER_FRAMES, 1).flatten(2), filters.flatten(1).to(dtype)
-        )
+        per_step = _convolve_in_time(inputs, filters.flatten(1, 2).to(dtype))
 
         # A segment is normalised by its own means, which adds a constant to each filter's output.
         means = levels.unfold(1, self.segment_frames, self.segment_hop).mean(3)
@@ -130,11 +132,30 @@ class Piczak(Tagger):
         per_step, per_segment = (each[0] for each in self._first_layer(logmel[None], filters))
         maxima = per_step[:-2].maximum(per_step[1:-1]).maximum(per_step[2:])
         pooled = maxima.unfold(0, TIME_STEPS - 2, self.segment_hop).mT[:, ::3]
-        x = torch.unflatten(pooled + per_segment[:, None], 2, (FREQ_STEPS, FILTERS)).amax(2).relu_()
-        # Reordering the weights lets the unfolded input be copied in contiguous rows.
-        weight = torch.unflatten(self.second.weight, 1, (FILTERS, 3)).mT.flatten(1)
-        x = F.linear(x.unfold(1, 3, 1).mT.contiguous().flatten(2), weight, self.second.bias)
-        return _max_pool3(x).relu_().flatten(1)
+        x = reduce(torch.maximum, (pooled + per_segment[:, None]).chunk(FREQ_STEPS, 2)).relu_()
+        weight = torch.unflatten(self.second.weight, 1, (FILTERS, 3))
+        return _max_pool3(_convolve_in_time(x, weight, self.second.bias)).relu_().flatten(1)
+
+
+class _PackedLinear(nn.Module):
+    """A dense layer for inference on the CPU, with its weights already in oneDNN's layout.
+
+    `nn.Linear` reorders them on every call.
+    """
+
+    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype), 1024)
+        self.bias = layer.bias.detach().to(dtype)
+
+    def forward(self, x: Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
+def _convolve_in_time(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Convolve (clips, frames, channels) with (filters, channels, frames), as a matrix product."""
+    windows = x.unfold(1, weight.shape[2], 1).mT.contiguous()  # In this order, rows copy whole.
+    return F.linear(windows.flatten(2), weight.mT.flatten(1), bias)
 
 
 def with_deltas(logmels: Tensor) -> tuple[Tensor, Tensor]:
