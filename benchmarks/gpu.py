@@ -1,6 +1,6 @@
 """Time epochs of WAL-Net on a GPU. It needs only torch and numpy, and no install of earmark.
 
-    python benchmarks/gpu.py [--clips 21508] [--batch-size 8 64] [--device cuda]
+    python benchmarks/gpu.py [--clips 21508] [--batch-size 8 64] [--short 0.07] [--device cuda]
 
 The loop and the loader are those of `earmark train`. The clips come from memory, not from Parquet.
 The first epoch warms up, and the time is that of the fastest other one.
@@ -49,6 +49,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--clips", type=int, default=21_508)
     parser.add_argument("--frames", type=int, default=862, help="in a clip. The default is 10 s")
+    parser.add_argument(
+        "--short", type=float, default=0.07, help="the share of shorter clips, as in AudioSet"
+    )
     parser.add_argument("--batch-size", type=int, nargs="+", default=[8, 64])
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--device", default="cuda")
@@ -62,9 +65,12 @@ def main():
 
     devices.keep_freed_memory()
     count = options.clips
-    distinct = [synthetic_audio.logmel(options.frames, 128, n) for n in range(min(count, DISTINCT))]
+    rng = np.random.default_rng(0)
+    shares = np.where(rng.random(DISTINCT) < options.short, rng.uniform(0.2, 1, DISTINCT), 1)
+    lengths = (options.frames * shares[:count]).astype(int)
+    distinct = [synthetic_audio.logmel(frames, 128, n) for n, frames in enumerate(lengths)]
     clips = synthetic_audio.InMemory([distinct[n % DISTINCT] for n in range(count)])
-    train = LabelledClips(clips, np.random.default_rng(0).random((count, LABELS)) < 2 / LABELS)
+    train = LabelledClips(clips, rng.random((count, LABELS)) < 2 / LABELS)
     for batch_size in options.batch_size:
         print(json.dumps(measure(train, device, batch_size, options.epochs)), flush=True)
 

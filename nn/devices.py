@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import mmap
 import platform
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -11,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
+_MADV_HUGEPAGE = 14  # From Linux's mman.h.
 _KEPT_BYTES, _LARGE_BYTES, _USUAL_MMAP_MAX = 1500 << 20, 16 << 20, 65_536
 
 log = logging.getLogger(__name__)
@@ -79,15 +81,18 @@ def keep_freed_memory() -> None:
 
     glibc unmaps each large block when it is freed, so every activation of every step would page
     fault again. On the CPU that costs nearly as much as the arithmetic. But a heap that kept every
-    block would fragment to twice what is in use. So the heap is grown once, by pages that cost
-    nothing until they are touched, and a large block that does not fit in it uses mmap as before.
+    block would fragment to twice what is in use. So the heap is grown once, by huge pages that
+    cost nothing until they are touched, and a large block that does not fit in it uses mmap.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.malloc.restype = ctypes.c_void_p
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.free(ctypes.c_void_p(libc.malloc(_KEPT_BYTES)))
+        block = libc.malloc(_KEPT_BYTES) or 0
+        first_page = ctypes.c_void_p(block - block % mmap.PAGESIZE)
+        libc.madvise(first_page, ctypes.c_size_t(_KEPT_BYTES), _MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(block))
         libc.mallopt(_M_MMAP_MAX, _USUAL_MMAP_MAX)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 

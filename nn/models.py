@@ -70,15 +70,17 @@ class Tagger(nn.Module, ABC):
         """The model in eval mode. It may be a copy, valid until the weights or device change."""
         return self.eval()
 
-    def pool(self, logits: Tensor) -> Tensor:
+    def pool(self, logits: Tensor, log_weights: Tensor | float = 0) -> Tensor:
         """Map (segments, labels) logits to the (labels,) logit of their pooled probability.
 
         The mean is taken in the log domain, as log Σp − log Σ(1 − p), so that a confident
-        mistake keeps a finite loss and a useful gradient.
+        mistake keeps a finite loss and a useful gradient. A segment whose `log_weights` is −∞
+        is left out, so that clips can be padded and pooled as (segments, clips, labels).
         """
         if self.pooling == "max":
-            return logits.amax(0)
-        return F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)
+            return (logits + log_weights).amax(0)
+        log_sums = (F.logsigmoid(torch.stack([logits, -logits])) + log_weights).logsumexp(1)
+        return log_sums[0] - log_sums[1]
 
     def initialise(self, generator: torch.Generator) -> None:
         """Initialise every parameter and buffer, with `generator` as the only randomness."""

@@ -62,7 +62,8 @@ class Conv(nn.Module):
         signs = torch.where(norm.weight < 0, -1.0, 1.0)
         y = self._convolve(x, batch, signs, None)
         with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
-            count, audio = batch.count(y), batch.clear_gaps(y.detach())
+            # Through `data`, or autograd would record the write, and copy the whole gradient.
+            count, audio = batch.count(y), batch.clear_gaps(y.data)
             products, sums = _sums(audio, audio)
             mean = sums / count
             variance = (products / count - mean.square()).clamp_(min=0)

@@ -106,29 +106,26 @@ class MILTrainer(Trainer):
         for step, batch in enumerate(batches):
             for indices in _split_evenly(batch, micro_batch_size):
                 segments = chunking.forward_train(model, list(islice(clips, len(indices))))
-                targets = train.targets[indices]
-                loss = self.loss(self._pool_batch(segments, targets), targets)
+                loss = self.loss(self._pool_batch(segments), train.targets[indices])
                 meter.add(loss, len(indices))
-                torch.autograd.backward(loss * len(indices) / len(batch))
+                torch.autograd.backward(loss * (len(indices) / len(batch)))
                 on_progress(sum(train.clips.lengths[index] for index in indices.tolist()))
             self.step(number - 1 + (step + 0.5) / len(batches))
         chunking.update_bn(model, self._micro_batches(order[:UPDATE_BN_CLIPS]))
         return meter.mean()
 
-    def pool(self, segments: Tensor, targets: NDArray[np.bool_]) -> Tensor:
-        """Pool one clip's (segments, labels) logits into the (labels,) logits for the loss."""
-        return self.model.pool(segments)
-
     def loss(self, logits: Tensor, targets: NDArray[np.bool_]) -> Tensor:
         truth = devices.upload(targets.astype(np.float32), logits.device)
         return F.binary_cross_entropy_with_logits(logits, truth.to(logits))
 
-    def _pool_batch(self, segments: list[Tensor], targets: NDArray[np.bool_]) -> Tensor:
-        """A large micro-batch of equal-length clips is pooled at once, to save kernel launches."""
-        is_large = len(segments) > chunking.MICRO_BATCH_CLIPS
-        if is_large and len({clip.shape for clip in segments}) == 1:
-            return self.pool(torch.stack(segments, 1), targets)
-        return torch.stack([*map(self.pool, segments, targets)])
+    def _pool_batch(self, segments: list[Tensor]) -> Tensor:
+        """Pool all clips at once, each padded to the longest, to save kernel launches."""
+        counts = np.array([len(clip) for clip in segments])
+        steps, device = np.arange(counts.max())[:, None], self.model.device
+        rows = devices.upload(counts.cumsum() - counts + np.minimum(steps, counts - 1), device)
+        log_weights = np.where(steps < counts, 0, -np.inf).astype(np.float32)[..., None]
+        padded = F.embedding(rows, torch.cat(segments))
+        return self.model.pool(padded, devices.upload(log_weights, device))
 
     def _micro_batches(self, indices: Indices) -> Iterator[list[LogMel]]:
         for batch in _split_evenly(indices, chunking.MICRO_BATCH_CLIPS):

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from earmark.nn import chunking, devices, models, trainers
+from earmark.nn import chunking, models, trainers
 from earmark.nn.clips import LabelledClips
 from earmark.nn.packed_conv import Conv, PackedBatch
 from earmark.nn.trainers import TrainConfig
@@ -29,7 +29,10 @@ def test_a_layer_and_its_gradients_are_torchs_whatever_the_signs(pools, training
 
     convolved = torch.cat([plain.conv(clip.permute(2, 0, 1)) for clip in clips], dim=1)
     expected = F.max_pool2d(plain.norm(convolved[None]).relu(), 1 + pools)[0].permute(1, 2, 0)
-    packed = layer(torch.cat([clips[0], gap, clips[1], gap]), PackedBatch(9, torch.tensor([2, 8])))
+    packed = layer(
+        torch.cat([clips[0], gap, clips[1], gap]),
+        PackedBatch(9, torch.tensor([2, 8])),
+    )
     blocks = packed.unflatten(0, (9, -1))
     found = blocks[[0, 1, 3, 4, 5, 6, 7]].flatten(0, 1)
 
@@ -44,21 +47,19 @@ def test_a_layer_and_its_gradients_are_torchs_whatever_the_signs(pools, training
     )
 
 
-def test_a_micro_batch_pooled_at_once_learns_as_it_would_clip_by_clip(
-    noise, in_memory, monkeypatch
-):
-    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
-    monkeypatch.setattr(chunking, "micro_batch_size", lambda model: 4)
-    monkeypatch.setattr(trainers, "UPDATE_BN_CLIPS", 1)
-    train = LabelledClips(in_memory(noise(192, seed) for seed in range(4)), np.eye(4, dtype=bool))
+@pytest.mark.parametrize("pooling", models.POOLINGS)
+def test_clips_pooled_at_once_get_what_each_would_alone(pooling, noise, in_memory):
+    model = models.build("walnet", 4, pooling)
+    train = LabelledClips(in_memory([noise(128)]), np.ones((1, 4), bool))
+    trainer = trainers.MILTrainer(model, train, TrainConfig(1, 4, 1e-3, 0))
+    random = torch.Generator().manual_seed(0)
+    clips = [torch.randn(count, 4, generator=random, requires_grad=True) for count in (3, 1, 7)]
+    scores = [each.sigmoid() for each in clips]
+    alone = torch.stack([each.mean(0) if pooling == "mean" else each.amax(0) for each in scores])
+    together = trainer._pool_batch(clips).sigmoid()
 
-    def loss(few):
-        monkeypatch.setattr(chunking, "MICRO_BATCH_CLIPS", few)
-        return trainers.MILTrainer(
-            models.build("walnet", 4), train, TrainConfig(1, 4, 1e-3, 0)
-        ).epoch(1, int)
-
-    assert loss(few=2) == pytest.approx(loss(few=8), rel=1e-6)
+    torch.testing.assert_close(together, alone)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), clips) for x in (together, alone)))
 
 
 def test_a_pass_takes_no_more_operations_for_more_clips_and_reads_nothing_back(model, noise):
