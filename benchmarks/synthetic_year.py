@@ -9,11 +9,13 @@ import hashlib
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
+import commands
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from earmark.runs.saved_model import ModelConfig
+from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import canonical_json, key_of, safe_file_name
 from earmark.workspace.schemas import to_arrow
 from earmark.workspace.schemas.curation import (
@@ -65,6 +67,11 @@ STAGES = [
     *((stage, CLEAN) for stage in ("clean", "features", "fingerprint", "train")),
     *((stage, MIXED) for stage in ("evaluate", "compare", "report")),
 ]
+
+
+def write(folder, nights):
+    commands.earmark("init", *LABELS, "-w", folder / "workspace")
+    Year(WorkspaceDir.at(folder / "workspace")).write(nights)
 
 
 class Year:
