@@ -156,7 +156,8 @@ def written(folder, writer, size):
 @contextmanager
 def sandbox(videos):
     command = [*EARMARK, "sandbox", "--videos", str(2 * videos)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as site:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **pipes, text=True) as site:
         try:
             yield site.stdout.readline().strip()
         finally:

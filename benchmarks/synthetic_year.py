@@ -26,6 +26,7 @@ from earmark.workspace.schemas.curation import (
     LabelIssue,
     LocalisedEvent,
     Vote,
+    VoteQueue,
 )
 from earmark.workspace.schemas.datasets import (
     Clip,
@@ -101,6 +102,9 @@ class Year:
             self.comparison()
             self.job()
         self.vote_on_alarms(self.grown["alarms", ""], self.grown["background", ""])
+        # Most questions come from the Test clips queue, and some from one that is not blind.
+        queues = [VoteQueue(n + 1, "held_out" if n // 3 % 4 else "top") for n in range(self.turn)]
+        self.store.append("dealt_votes", {"vote_queues": queues})
 
     def crawl(self, name, labels):
         for label in labels:

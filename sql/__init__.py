@@ -39,9 +39,12 @@ class Dependencies:
         return self.functions is None or function in self.functions
 
     def table_macros(self) -> list[str]:
-        """The statements that define the table macros: all or none, since they call one another."""
+        """The statements that define the table macros that are called, directly or by another."""
         macros = folder("table_macros")
-        return list(macros.values()) if any(map(self.calls, macros)) else []
+        needed = [name for name in macros if self.calls(name)]
+        for caller in needed:  # It grows meanwhile.
+            needed += [n for n in macros if n not in needed and f"{n}(" in macros[caller]]
+        return [macros[name] for name in macros if name in needed]
 
 
 @cache

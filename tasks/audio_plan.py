@@ -135,7 +135,7 @@ class AudioPlan:
     @_optional
     def add_detection(self, inputs: DetectionInputs) -> None:
         plan = detection.plan_detection(self._workspace, inputs)
-        self._add_dataset_spans(inputs.dataset)
+        self._add_spans(inputs.dataset, plan.to_fingerprint(self._workspace))
         self.add_features(inputs.dataset, plan.run.config.spec, plan.unscored(self._workspace))
 
     @_optional

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
-from earmark.datasets import catalog
-from earmark.datasets.overlap import fingerprint_spans
 from earmark.orchestration.executors import device, executor_for
 from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage
@@ -24,9 +22,7 @@ _BYTES_PER_S = 200  # Of audio, at about ten kept scores a segment.
 def detect(job: Job, inputs: DetectionInputs, *prepared: Output) -> Output:
     workspace, dataset = job.workspace, inputs.dataset
     plan = detection.plan_detection(workspace, inputs)
-    # Precision@K leaves out near-duplicates of the run's own clips.
-    spans = fingerprint_spans(workspace, dataset, catalog.load_clips(workspace, dataset))
-    require_fingerprints(job, spans.values())
+    require_fingerprints(job, plan.to_fingerprint(workspace))
     if clips := plan.unscored(workspace):
         require_features(job, clips, plan.run.config.spec)
         with job.stage("detect", dataset.name):

@@ -2,9 +2,11 @@ import os
 import socket
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 from hypothesis import settings
 
 from earmark.cli import main
@@ -13,6 +15,8 @@ from earmark.report import page
 from earmark.workspace import WorkspaceDir, database
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # librosa, a reference here, compiles for 10 s otherwise.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -41,6 +45,14 @@ def no_waiting_for_the_disk():
     """Only a power cut could show that a file was not synced. A killed process loses nothing."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", os.fstat)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_parser():
+    """Typer would build every command's parser again for each command that a test runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield
 
 

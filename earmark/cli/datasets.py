@@ -213,7 +213,7 @@ def mix(
     spec.check_name_available(workspace, replace)
     mixed = transforms.mix(workspace, spec, backgrounds)
     n_clips = {
-        each: len(catalog.stored_clips(workspace, each)) for each in (mixed, parent, *backgrounds)
+        each: len(catalog.stored_table(workspace, each)) for each in (mixed, parent, *backgrounds)
     }
     if n_dropped := sum(n_clips[each] for each in {parent, *backgrounds}) - n_clips[mixed]:
         note = "background clip[s] [shares|share] a label, item or group, and [was|were] left out."

@@ -100,10 +100,14 @@ def check_made_by(workspace: WorkspaceDir, name: str, made_by: str) -> None:
         versions.check_recipe("dataset", name, stored, json.loads(stored) | {"made_by": made_by})
 
 
-def stored_clips(workspace: WorkspaceDir, dataset: Version) -> list[Clip]:
+def stored_table(workspace: WorkspaceDir, dataset: Version) -> pa.Table:
     """The clips as they were committed, without their recordings."""
     part = workspace.store.manifest_parts()[dataset.part_id]
-    return from_arrow(Clip, workspace.store.read(part, "clips"))
+    return clip_table.from_rows(workspace.store.read(part, "clips"))
+
+
+def stored_clips(workspace: WorkspaceDir, dataset: Version) -> list[Clip]:
+    return from_arrow(Clip, stored_table(workspace, dataset))
 
 
 def load_clips(workspace: WorkspaceDir, dataset: Version) -> list[ResolvedClip]:
@@ -156,8 +160,9 @@ def latest_labels(workspace: WorkspaceDir, name: str) -> list[str]:
 
 
 def labels_of(workspace: WorkspaceDir, dataset: Version) -> list[str]:
-    clips = workspace.store.read(workspace.store.manifest_parts()[dataset.part_id], "clips")
-    return sorted(clip_table.distinct(pc.list_flatten(clips["labels"])))
+    file = workspace.store.manifest_parts()[dataset.part_id].files["clips"]
+    with workspace.store.open_parquet(file) as clips:
+        return sorted(clip_table.distinct(pc.list_flatten(clips.read(["labels"])["labels"])))
 
 
 def latest_clips_with_recipe(

@@ -1,5 +1,6 @@
 """Clips as an Arrow table. Millions of them would not fit in memory as objects."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas import SCHEMAS, Rows
 from earmark.workspace.schemas.datasets import SPLITS, Clip
 
@@ -40,6 +42,12 @@ def label_sets(clips: pa.Table) -> tuple[list[tuple[str, ...]], NDArray[np.int32
     encoded = pc.binary_join(clips["labels"], "\0").combine_chunks().dictionary_encode()
     sets = [tuple(filter(None, joined.split("\0"))) for joined in encoded.dictionary.to_pylist()]
     return sets, encoded.indices.to_numpy()
+
+
+def has_any_label(clips: pa.Table, labels: Iterable[str]) -> NDArray[np.bool_]:
+    """Whether each clip has one of these labels, in any spelling."""
+    keys, (sets, indices) = set(map(label_key, labels)), label_sets(clips)
+    return np.array([not keys.isdisjoint(map(label_key, each)) for each in sets], bool)[indices]
 
 
 def splits(clips: pa.Table) -> list[Any]:

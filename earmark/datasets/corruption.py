@@ -7,11 +7,13 @@ labelled clip is left without a label.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 from random import Random
 
-from earmark.datasets import catalog
+import numpy as np
+import pyarrow.compute as pc
+
+from earmark.datasets import catalog, clip_table
 from earmark.datasets.catalog import DatasetSpec
 from earmark.errors import InputError
 from earmark.progress import pluralise
@@ -38,20 +40,20 @@ def corruption_spec(parent: Version, rate: float, seed: int, name: str) -> Datas
 def corrupt(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Corrupt the parent's training labels, and store every change in `label_moves`."""
     assert spec.parent is not None
-    clips = catalog.stored_clips(workspace, spec.parent)
-    training = [clip for clip in clips if clip.split == "train"]
-    if not any(clip.labels for clip in training):
+    clips = catalog.stored_table(workspace, spec.parent)
+    sets, indices = clip_table.label_sets(clips)
+    labels = list(map(sets.__getitem__, indices.tolist()))
+    training = np.flatnonzero(pc.equal(clips["split"], "train")).tolist()
+    if not any(original := [labels[row] for row in training]):
         raise InputError(f"{spec.parent} has no labelled training clips to corrupt.")
-    moved = move_labels(
-        [clip.labels for clip in training], spec.recipe["rate"], Random(spec.recipe["seed"])
-    )
-    new_labels = {clip.clip_id: labels for clip, labels in zip(training, moved, strict=True)}
+    moved = move_labels(original, spec.recipe["rate"], Random(spec.recipe["seed"]))
     moves = []
-    for clip in training:
-        before, after = set(clip.labels), set(new_labels[clip.clip_id])
-        moves += [LabelChange(clip.clip_id, label, "removed") for label in sorted(before - after)]
-        moves += [LabelChange(clip.clip_id, label, "added") for label in sorted(after - before)]
-    corrupted = [replace(clip, labels=new_labels.get(clip.clip_id, clip.labels)) for clip in clips]
+    for row, before, after in zip(training, original, moved, strict=True):
+        if before != after:
+            labels[row], clip_id = after, clips["clip_id"][row].as_py()
+            moves += [LabelChange(clip_id, x, "removed") for x in sorted({*before} - {*after})]
+            moves += [LabelChange(clip_id, x, "added") for x in sorted({*after} - {*before})]
+    corrupted = clip_table.with_columns(clips, labels=labels)
     return catalog.save(workspace, spec, corrupted, {"label_moves": moves})
 
 
@@ -88,7 +90,7 @@ def _draw(
     random: Random,
 ) -> list[Labels]:
     """Remove each label from `counts[label]` random clips, and add it to as many others."""
-    new_labels = [set(labels) for labels in clips]
+    new_labels = [list(dict.fromkeys(labels)) for labels in clips]  # Smaller than sets.
     removed: list[str] = []
     for label, count in counts.items():
         for index in random.sample(positives[label], count):
@@ -100,13 +102,13 @@ def _draw(
     emptied = [index for index, labels in enumerate(clips) if labels and not new_labels[index]]
     _derange(removed, [clips[index] for index in emptied], random)
     for index, label in zip(emptied, removed, strict=False):
-        new_labels[index].add(label)
+        new_labels[index].append(label)
 
     for label in removed[len(emptied) :]:
         guesses = (random.randrange(len(clips)) for _ in range(100))
         for index in chain(guesses, range(len(clips))):
             if label not in clips[index] and label not in new_labels[index]:
-                new_labels[index].add(label)
+                new_labels[index].append(label)
                 break
         else:
             raise _InfeasibleDraw(label)

@@ -6,14 +6,15 @@ that spec.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from earmark.datasets import catalog
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from earmark.datasets import catalog, clip_table
 from earmark.datasets.catalog import DatasetSpec
 from earmark.errors import InputError
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.keys import key_of
-from earmark.workspace.label_keys import label_key
 from earmark.workspace.schemas.datasets import MixBackground
 from earmark.workspace.versions import Version
 
@@ -33,13 +34,11 @@ def expand(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     item's duration is known.
     """
     assert spec.parent is not None
-    clips = [
-        replace(clip, pad_s=clip.pad_s + spec.recipe["pad_s"]) if clip.split == "train" else clip
-        for clip in catalog.stored_clips(workspace, spec.parent)
-    ]
-    if not any(clip.split == "train" for clip in clips):
+    clips = catalog.stored_table(workspace, spec.parent)
+    if not (is_training := pc.equal(clips["split"], "train")).to_numpy().any():
         raise InputError(f"{spec.parent} has no training clips to widen.")
-    return catalog.save(workspace, spec, clips)
+    pad_s = pc.if_else(is_training, pc.add(clips["pad_s"], spec.recipe["pad_s"]), clips["pad_s"])
+    return catalog.save(workspace, spec, clip_table.with_columns(clips, pad_s=pad_s))
 
 
 def select_spec(parent: Version, labels: Iterable[str], name: str) -> DatasetSpec:
@@ -50,9 +49,8 @@ def select_spec(parent: Version, labels: Iterable[str], name: str) -> DatasetSpe
 def select(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Keep only the clips that carry at least one of the chosen labels."""
     assert spec.parent is not None
-    wanted = set(map(label_key, spec.recipe["labels"]))
-    clips = catalog.stored_clips(workspace, spec.parent)
-    kept = [clip for clip in clips if not wanted.isdisjoint(map(label_key, clip.labels))]
+    clips = catalog.stored_table(workspace, spec.parent)
+    kept = clips.filter(clip_table.has_any_label(clips, spec.recipe["labels"]))
     return catalog.save(workspace, spec, kept)
 
 
@@ -74,22 +72,33 @@ def mix(workspace: WorkspaceDir, spec: DatasetSpec, backgrounds: Sequence[Versio
     or group is already there.
     """
     assert spec.parent is not None
-    clips = {clip.clip_id: clip for clip in catalog.stored_clips(workspace, spec.parent)}
-    parent_labels = {label_key(label) for clip in clips.values() for label in clip.labels}
-    n_parent_clips = len(clips)
+    clips = catalog.stored_table(workspace, spec.parent)
+    parent_labels, n_parent_clips = catalog.labels_of(workspace, spec.parent), len(clips)
     for background in sorted(set(backgrounds)):
-        items, groups = {c.item_id for c in clips.values()}, {c.group_id for c in clips.values()}
-        for clip in catalog.stored_clips(workspace, background):
-            overlaps = clip.item_id in items or clip.group_id in groups
-            if not overlaps and parent_labels.isdisjoint(map(label_key, clip.labels)):
-                clip_id = clip.clip_id
-                while clip_id in clips:
-                    clip_id = f"{background.name}/{clip_id}"
-                clips[clip_id] = replace(clip, clip_id=clip_id, labels=())
+        added = catalog.stored_table(workspace, background)
+        is_left_out = clip_table.has_any_label(added, parent_labels)
+        for column in ("item_id", "group_id"):
+            is_left_out |= pc.is_in(added[column], clips[column]).to_numpy()
+        added = added.filter(~is_left_out)
+        ids = _unused_ids(added["clip_id"].to_pylist(), clips["clip_id"], background.name)
+        clips = pa.concat_tables(
+            [clips, clip_table.with_columns(added, clip_id=ids, labels=[()] * len(ids))]
+        )
     if backgrounds and len(clips) == n_parent_clips:
         raise InputError(
             f"Every background clip shares a label, an item or a group with {spec.parent}, "
             "so none can serve as a negative."
         )
     mixed_in = [MixBackground(each.name, each.number) for each in sorted(set(backgrounds))]
-    return catalog.save(workspace, spec, list(clips.values()), {"mixed_in": mixed_in})
+    return catalog.save(workspace, spec, clips, {"mixed_in": mixed_in})
+
+
+def _unused_ids(ids: Iterable[str], taken: pa.ChunkedArray, prefix: str) -> list[str]:
+    """Each id, with the prefix in front as often as it takes to make it unique."""
+    used, unused = set(taken.to_pylist()), []
+    for clip_id in ids:
+        while clip_id in used:
+            clip_id = f"{prefix}/{clip_id}"
+        used.add(clip_id)
+        unused.append(clip_id)
+    return unused

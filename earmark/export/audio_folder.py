@@ -52,7 +52,7 @@ _BLOCK_SAMPLES = 1 << 18
 
 def write(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     unreadable = _cut_all(workspace, contents, folder)
-    contents.exclude(lambda clip: "no longer decodes" if clip.recording in unreadable else None)
+    contents.exclude(lambda e: "no longer decodes" if e.clip.recording in unreadable else None)
     contents.add_note(
         lambda e: e.credit and not e.metadata.uploader,
         "the credit names no author, since none is known. See the item's page",

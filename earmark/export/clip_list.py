@@ -1,8 +1,8 @@
 """Export as `clips.csv`, in the columns that `import csv` reads."""
 
 import shutil
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from earmark.datasets.catalog import LABELLED_BY_QUERY, SIMULATED
 from earmark.datasets.csv_cells import LabelCodec, join_labels
-from earmark.export.contents import ExportContents, ExportedClip, Redactor, is_private_address
+from earmark.export.contents import ExportContents, ExportedClip, is_private_address
 from earmark.report.formats import write_csv
 from earmark.sources.sites import soundcloud
 from earmark.sources.source import BadAddress
@@ -22,12 +22,18 @@ from earmark.workspace.schemas.datasets import ResolvedClip
 Row = dict[str, object]
 
 _FILE_NAME = "clips.csv"
+_BATCH_ROWS = 10_000
 _COLUMN_ORDER: Row = dict.fromkeys(("source", "labels", "id", "start", "end", "split", "group"))
 
 
 def write_ids(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -> None:
     """`--as ids`: URLs, and times within the items."""
-    contents.exclude(partial(_why_not_shared, contents.redactor))
+    other_item_ids = {
+        entry.clip.clip_id: item_id
+        for entry in contents.entries
+        if (item_id := _reimported_item_id(entry.clip, entry.url)) != entry.clip.item_id
+    }
+    contents.exclude(partial(_why_not_shared, other_item_ids))
     contents.add_note(
         lambda e: e.clip.status == "unusable", "listed, though found gone or unusable"
     )
@@ -40,7 +46,7 @@ def write_ids(workspace: WorkspaceDir, contents: ExportContents, folder: Path) -
         "on a private network, whose addresses the manifest shows",
     )
     contents.add_note(
-        lambda e: _reimported_item_id(e.clip, e.url) != e.clip.item_id,
+        lambda e: e.clip.clip_id in other_item_ids,
         "an import will know the item by its address, and fetch it anew",
     )
 
@@ -79,12 +85,13 @@ def write_list(
     folder: Path, contents: ExportContents, locate: Callable[[ExportedClip], Row]
 ) -> None:
     """Write the CSV. `locate` gives a clip's `source_columns`, and any others of this format."""
-    labels = LabelCodec(lambda: (join_labels(entry.clip.labels) for entry in contents.entries))
-    has_credits = any(entry.credit for entry in contents.entries)
+    entries = contents.entries
+    labels_cell = cache(LabelCodec(lambda: (join_labels(e.clip.labels) for e in entries)).write)
+    has_credits = any(entry.credit for entry in entries)
 
     def row(entry: ExportedClip) -> Row:
         clip = entry.clip
-        columns = {"labels": labels.write(clip.labels), "id": entry.id, "split": clip.split}
+        columns = {"labels": labels_cell(clip.labels), "id": entry.id, "split": clip.split}
         marks = {SIMULATED: clip.source == "sandbox", LABELLED_BY_QUERY: contents.labelled_by_query}
         marked = "|".join(mark for mark, applies in marks.items() if applies)
         credit = {"credit": entry.credit} if has_credits else {}
@@ -92,7 +99,9 @@ def write_list(
         return located | credit | {"marks": marked}
 
     with (folder / _FILE_NAME).open("w", encoding="utf-8", newline="") as file:
-        write_csv(pa.Table.from_pylist(list(map(row, contents.entries))), file)
+        for first in range(0, len(entries), _BATCH_ROWS):
+            rows = list(map(row, entries[first : first + _BATCH_ROWS]))
+            write_csv(pa.Table.from_pylist(rows), file, header=not first)
 
 
 def _redacted_file_name(entry: ExportedClip) -> str | None:
@@ -103,12 +112,15 @@ def _redacted_file_name(entry: ExportedClip) -> str | None:
     return name if is_older and clip.url != entry.url else None
 
 
-def _why_not_shared(redactor: Redactor, clip: ResolvedClip) -> str | None:
+def _why_not_shared(other_item_ids: Mapping[str, str | None], entry: ExportedClip) -> str | None:
+    """`other_item_ids` has, by clip, the item that an import would find instead of its own."""
+    clip = entry.clip
     if not clip.url:
         return "only a local file, with no address. `--as audio` and `--as paths` take those"
-    if not (url := redactor.url(clip)):
+    if not entry.url:
         return "the address may hold a secret. If it is public, name its host with `--public-host`"
-    return None if _reimported_item_id(clip, url) else "the address leads to no single item"
+    has_item = other_item_ids.get(clip.clip_id, clip.item_id)
+    return None if has_item else "the address leads to no single item"
 
 
 def _address(clip: ResolvedClip, url: str | None) -> str:
@@ -131,6 +143,7 @@ def _duration_s(entry: ExportedClip) -> float | None:
     return duration_s if fits else None
 
 
+@lru_cache(maxsize=1024)
 def _format_seconds(value: float | None) -> str:
     """At full precision, so that votes on a span still match it after an import."""
     return "" if value is None else np.format_float_positional(value, trim="-")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -40,9 +41,9 @@ class Redactor:
         """A clip's or a group's id, hashed if it is a URL that may hold a secret."""
         return key_of(name) if may_hold_a_secret(name) and not self._is_public(name) else name
 
-    def groups(self, clips: Sequence[ResolvedClip]) -> dict[str, str]:
+    def groups(self, clips: Sequence[ResolvedClip], urls: Sequence[str | None]) -> dict[str, str]:
         """Each group's exported id. One that is a path, or a private item's id, is hashed."""
-        private = {clip.item_id for clip in clips if not self.url(clip)}
+        private = {clip.item_id for clip, url in zip(clips, urls, strict=True) if not url}
         return {
             group: key_of(group) if group in private or group.startswith("/") else self.name(group)
             for group in {clip.group_id for clip in clips}
@@ -54,7 +55,11 @@ class Redactor:
 
 
 def is_private_address(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
+    return _is_private_host(urlsplit(url).hostname or "")
+
+
+@lru_cache(maxsize=1024)
+def _is_private_host(host: str) -> bool:
     try:
         return not ip_address(host).is_global
     except ValueError:
@@ -65,7 +70,6 @@ def is_private_address(url: str) -> bool:
 class ClipMetadata:
     """What is known of a clip besides its window and its recording."""
 
-    clip_id: str
     pad_s: float
     duration_s: float | None
     title: str | None
@@ -112,18 +116,13 @@ class ExportContents:
         cls, workspace: WorkspaceDir, dataset: Version, redactor: Redactor
     ) -> "ExportContents":
         clips = catalog.load_clips(workspace, dataset)
-        table = database.query(workspace, sql.query("exported_clips"), **dataset.columns)
-        metadata = {row.clip_id: row for row in from_arrow(ClipMetadata, table)}
-        groups = redactor.groups(clips)
+        select = sql.query("exported_clips")  # In the same order as `clips`.
+        metadata = from_arrow(ClipMetadata, database.query(workspace, select, **dataset.columns))
+        urls = list(map(redactor.url, clips))
+        groups = redactor.groups(clips, urls)
         entries = [
-            ExportedClip(
-                clip,
-                metadata[clip.clip_id],
-                redactor.name(clip.clip_id),
-                groups[clip.group_id],
-                redactor.url(clip),
-            )
-            for clip in clips
+            ExportedClip(clip, known, redactor.name(clip.clip_id), groups[clip.group_id], url)
+            for clip, known, url in zip(clips, metadata, urls, strict=True)
         ]
         marks = provenance_marks(workspace, dataset)
         return cls(dataset, SIMULATED in marks, LABELLED_BY_QUERY in marks, redactor, entries)
@@ -133,9 +132,9 @@ class ExportContents:
         """The dataset's clips, including those left out."""
         return len(self.entries) + self.left_out.total()
 
-    def exclude(self, reason_for: Callable[[ResolvedClip], str | None]) -> None:
+    def exclude(self, reason_for: Callable[[ExportedClip], str | None]) -> None:
         """Drop the clips for which there is a reason, and count them. Raises if none is left."""
-        reasons = [reason_for(entry.clip) for entry in self.entries]
+        reasons = list(map(reason_for, self.entries))
         self.left_out.update(filter(None, reasons))
         self.entries = [e for e, reason in zip(self.entries, reasons, strict=True) if not reason]
         if not self.entries:

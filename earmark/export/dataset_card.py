@@ -27,7 +27,7 @@ _BACKGROUND = "(background)"
 def render(workspace: WorkspaceDir, contents: ExportContents, form: str) -> str:
     entries = contents.entries
     lineage = database.rows(workspace, sql.query("lineage"), **contents.dataset.columns)
-    items = sorted({entry.clip.item_id for entry in entries})
+    items = list({entry.clip.item_id for entry in entries})
     made_by = {step["made_by"] for step in lineage}
     searches = database.rows(
         workspace,

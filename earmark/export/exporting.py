@@ -41,7 +41,7 @@ def export_dataset(
                 local_files.check_now(workspace, dataset)
             contents = ExportContents.load(workspace, dataset, Redactor(public_hosts))
             if form != "ids":
-                contents.exclude(lambda clip: _why_no_audio(workspace, clip))
+                contents.exclude(lambda entry: _why_no_audio(workspace, entry.clip))
             WRITERS[form](workspace, contents, tmp)
             contents.add_note(
                 lambda e: e.id != e.clip.clip_id,

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from earmark import sql
 from earmark.errors import BusyError, InputError, did_you_mean
 from earmark.maintenance.garbage_collection import GarbageCollector
@@ -134,5 +136,22 @@ def _referenced_versions(workspace: WorkspaceDir, part: Part) -> Iterator[Versio
             columns = [column for column in (name, number) if column in SCHEMAS[table].names]
             if name in columns and (workspace.root / file).exists():
                 with workspace.store.open_parquet(file) as stored:
-                    rows = stored.read(columns).group_by(columns).aggregate([]).to_pylist()
+                    rows = _distinct_rows(stored, columns)
                 yield from (Version(kind, row[name], row.get(number, _NO_VERSION)) for row in rows)
+
+
+def _distinct_rows(file: pq.ParquetFile, columns: list[str]) -> list[dict[str, Any]]:
+    """In a version's own file these columns are constant, and its statistics show that."""
+    only: dict[str, Any] = {}
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            if (name := chunk.path_in_schema) in columns:
+                known = chunk.statistics
+                is_constant = known and known.has_min_max and known.min == known.max
+                if (
+                    not is_constant
+                    or known.null_count
+                    or only.setdefault(name, known.min) != known.min
+                ):
+                    return list(file.read(columns).group_by(columns).aggregate([]).to_pylist())
+    return [only] if only else []

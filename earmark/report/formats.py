@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from typing import TextIO
+from typing import Any, TextIO
 
 import pyarrow as pa
 
@@ -16,6 +16,7 @@ from earmark.datasets.csv_cells import escape_formula
 from earmark.progress import printable
 
 _MIN_TEST_CLIPS = 30  # With fewer, even a bootstrap confidence interval is too narrow.
+_BATCH_ROWS = 10_000
 _LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\, they would be options.
@@ -39,12 +40,20 @@ class _UnixLines:
         self.file.write(row.removesuffix("\r\n") + "\n")
 
 
-def write_csv(table: pa.Table, file: TextIO) -> None:
+def write_csv(table: pa.Table, file: TextIO, *, header: bool = True) -> None:
     writer = csv.writer(_UnixLines(file))
-    writer.writerow(map(escape_formula, table.column_names))
-    for row in iter_rows(table):
-        cells = ("|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row)
-        writer.writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
+    if header:
+        writer.writerow(map(escape_formula, table.column_names))
+    for batch in table.to_batches(max_chunksize=_BATCH_ROWS):
+        writer.writerows(zip(*map(_csv_cells, batch.columns), strict=True))
+
+
+def _csv_cells(column: pa.Array) -> list[object]:
+    values: list[Any] = column.to_pylist()
+    if pa.types.is_primitive(column.type):
+        return values
+    cells = ["|".join(map(str, cell)) if isinstance(cell, list) else cell for cell in values]
+    return [escape_formula(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
 def write_json(table: pa.Table, file: TextIO) -> None:
@@ -83,7 +92,7 @@ WRITERS = {"csv": write_csv, "json": write_json, "markdown": write_markdown, "la
 
 
 def iter_rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
-    for batch in table.to_batches(max_chunksize=10_000):
+    for batch in table.to_batches(max_chunksize=_BATCH_ROWS):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 

@@ -11,10 +11,10 @@ from earmark.workspace import WorkspaceDir, database
 Row = dict[str, Any]
 Context = dict[str, Any]
 """The variables of a section's template."""
-# Views that several reports read, and that have far fewer rows than the tables behind them.
+# Views that several reports read, and that take longer to compute than to keep in memory.
 _SHARED_VIEWS = (
     *("datasets", "runs", "evaluations", "verdicts", "recent.judged_clips", "recent.metrics"),
-    *("recent.scans", "seen_clips", "study_effects"),
+    *("recent.scans", "seen_clips", "study_effects", "downloads", "recordings", "arrivals"),
 )
 
 

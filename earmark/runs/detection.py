@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from earmark import sql
 from earmark.datasets import catalog
+from earmark.datasets.overlap import FingerprintSpan, fingerprint_spans, spans_of
 from earmark.errors import CacheDeletedError, InputError
 from earmark.progress import ProgressCallback
 from earmark.runs import catalog as runs
@@ -53,6 +54,14 @@ class DetectionPlan:
     @cached_property
     def key(self) -> str:
         return key_of(self.run.scoring_key, self.run.config.thresholds, self.detector.labels)
+
+    def to_fingerprint(self, workspace: WorkspaceDir) -> list[FingerprintSpan]:
+        """Precision@K leaves out near-duplicates of the run's own clips, so it needs both sides."""
+        part = workspace.store.manifest_parts()[self.run.version.part_id]
+        recordings = set(workspace.store.read(part, "run_clips")["recording"].to_pylist())
+        own = (c for c in catalog.load_clips(workspace, self.dataset) if c.recording in recordings)
+        clips = [*self.clips, *own]
+        return spans_of(fingerprint_spans(workspace, self.dataset, clips), clips)
 
     def unscored(self, workspace: WorkspaceDir) -> list[ResolvedClip]:
         """The clips with no stored scores for their present audio, down to this floor."""

@@ -106,7 +106,7 @@ def rows(workspace: WorkspaceDir, select: str, **parameters: object) -> list[dic
 @contextmanager
 def query_runner(workspace: WorkspaceDir) -> Iterator[QueryRunner]:
     """Run several named queries on one snapshot."""
-    with session(workspace) as opened:
+    with session(workspace, materialised=("downloads", "recordings")) as opened:
         yield lambda name: opened.table(sql.query(name))
 
 

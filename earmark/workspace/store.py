@@ -140,14 +140,21 @@ class Store:
         with locks.shared(self.root / "locks" / "readers"):
             yield self._complete(self._read_manifest())
 
-    def compute_label_keys(self, parts: Iterable[Part]) -> dict[str, str]:
-        """Read every label in the files of some parts, and return its key."""
+    def compute_label_keys(
+        self, parts: Iterable[Part], known: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """Read every label in the files of some parts, and return its key.
+
+        If they can have no labels but the `known` ones, reading stops once all of those are found.
+        """
         labels: set[str] = set()
         for table, file in chain.from_iterable(part.files.items() for part in parts):
             if columns := LABEL_COLUMNS.get(table):
                 # An unreadable file must not fail a commit. Queries compute keys that are missing.
                 with suppress(OSError, pa.ArrowException):
                     labels.update(_distinct_strings(self.root / file, columns))
+                if known and labels.issuperset(known):
+                    break
         return {label: label_key(label) for label in sorted(labels)}
 
     def commit(
@@ -242,7 +249,7 @@ class Store:
             if parts == before.parts and self.manifest.exists():
                 return
             if before.label_keys is None or rebuild_label_keys:
-                label_keys = self.compute_label_keys(parts.values())
+                label_keys = self.compute_label_keys(reversed(parts.values()), before.label_keys)
             else:
                 added = (part for i, part in parts.items() if part is not before.parts.get(i))
                 label_keys = {**before.label_keys, **self.compute_label_keys(added)}

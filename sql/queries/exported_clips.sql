@@ -10,9 +10,10 @@ WITH credits AS (
 )
 
 SELECT
-    clip_id, pad_s, clip.duration_s, title, uploader,
+    pad_s, clip.duration_s, title, uploader,
     coalesce(download.licence, credits.licence) AS licence
 FROM stored_recent.clips AS clip
 LEFT JOIN credits USING (item_id)
 LEFT JOIN downloads AS download USING (item_id)
 WHERE dataset = $dataset AND version = $version
+ORDER BY clip_id

@@ -1,6 +1,10 @@
 -- Accuracy on single-label test sets, beside that of guessing among the run's labels.
 WITH choices AS (
-    SELECT run, dataset, count(DISTINCT label) AS labels FROM scores GROUP BY ALL
+    SELECT run, dataset, count(DISTINCT label) AS labels
+    FROM stored_recent.scores
+    JOIN evaluations USING (run, run_version, dataset, version)
+    WHERE latest
+    GROUP BY ALL
 )
 
 SELECT
@@ -10,5 +14,5 @@ SELECT
 FROM recent.metrics AS figure
 JOIN choices USING (run, dataset)
 JOIN runs USING (run, run_version)
-WHERE metric = 'accuracy' AND figure.latest
+WHERE metric = 'accuracy' AND truth = 'label' AND figure.latest
 ORDER BY measures DESC, figure.dataset, accuracy DESC, run

@@ -4,8 +4,12 @@ WITH answers AS (
         run, dataset, simulated,
         any_value(label) FILTER (positive) AS label,
         min_by(label, (-score, label)) AS predicted
-    FROM scores
-    SEMI JOIN (FROM recent.metrics WHERE metric = 'accuracy' AND latest) USING (run, dataset)
+    FROM stored_recent.scores
+    JOIN (
+        SELECT run, run_version, dataset, version, simulated
+        FROM recent.metrics
+        WHERE metric = 'accuracy' AND truth = 'label' AND latest
+    ) USING (run, run_version, dataset, version)
     GROUP BY run, dataset, clip_id, simulated
     HAVING bool_or(positive)
 )

@@ -8,18 +8,35 @@ WITH verdict AS MATERIALIZED (
     FROM clip_verdicts
 ),
 
+-- Ranking is the costly part, so it is done only for the versions in which it decides something.
+in_doubt AS (
+    FROM verdict WHERE asked_blind IS NOT TRUE AND list_contains(listed_labels, label)
+),
+
+to_rank AS NOT MATERIALIZED (
+    FROM clip_versions
+    WHERE dataset IN (SELECT dataset FROM in_doubt) AND version IN (SELECT version FROM in_doubt)
+),
+
+per_version AS (
+    SELECT
+        dataset, version,
+        bool_and(present IS NOT NULL) AS is_finished,
+        list({clip_id: clip_id, label: label, rank: rank}) FILTER (present IS NOT NULL) AS settled
+    FROM rank_held_out('to_rank')
+    LEFT JOIN verdict USING (dataset, version, clip_id, label)
+    GROUP BY dataset, version
+),
+
 reached AS (
     SELECT dataset, version, clip_id, label, true AS is_reached
-    FROM held_out_order
-    LEFT JOIN verdict USING (dataset, version, clip_id, label)
-    WINDOW
-        all_clips AS (PARTITION BY dataset, version),
-        further_on AS (
-            PARTITION BY dataset, version ORDER BY rank DESC
-            RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        )
-    QUALIFY max(held_out_turn) OVER further_on > first_turn
-        OR bool_and(present IS NOT NULL) OVER all_clips
+    FROM (SELECT * EXCLUDE (settled), unnest(settled, recursive := true) FROM per_version)
+    JOIN verdict USING (dataset, version, clip_id, label)
+    WINDOW further_on AS (
+        PARTITION BY dataset, version ORDER BY rank DESC
+        RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
+    QUALIFY is_finished OR max(held_out_turn) OVER further_on > first_turn
 )
 
 SELECT dataset, version, clip_id, split, label, present, listed_labels

@@ -110,6 +110,8 @@ LABEL_COLUMNS = {
 }
 """Each table's columns that hold labels, whose keys a commit stores."""
 
+_BATCH_ROWS = 65_536
+
 Row = TypeVar("Row")
 Rows: TypeAlias = "Sequence[Any] | pa.Table"
 
@@ -138,8 +140,18 @@ def add_missing_columns(table: str, rows: pa.Table) -> pa.Table:
 def from_arrow(kind: type[Row], table: pa.Table) -> list[Row]:
     """A table's rows as instances of a dataclass. Columns with no matching field are ignored."""
 
-    def column(name: str) -> list[Any]:
-        values: list[Any] = table[name].to_pylist()
-        return list(map(tuple, values)) if pa.types.is_list(table[name].type) else values
+    rows: list[Row] = []
+    selected = table.select([field.name for field in fields(kind)])  # type: ignore[arg-type]
+    for batch in selected.to_batches(max_chunksize=_BATCH_ROWS):
+        shared: dict[object, object] = {}
+        rows += map(kind, *(_values(column, shared) for column in batch.columns))
+    return rows
 
-    return list(map(kind, *(column(field.name) for field in fields(kind))))  # type: ignore[arg-type]
+
+def _values(column: pa.Array, shared: dict[object, object]) -> list[Any]:
+    """Lists become tuples. Equal text is one object, which halves the memory of a clip."""
+    values: list[Any] = column.to_pylist()
+    if pa.types.is_list(column.type):
+        values = list(map(tuple, values))
+    is_text = column.type in (pa.string(), pa.list_(pa.string()))
+    return list(map(shared.setdefault, values, values)) if is_text else values
