@@ -39,6 +39,11 @@ class TrainingInputs:
     """Use only these items, so that all the runs of a study see the same ones."""
     study: str | None = None
     condition: str | None = None
+    source: ModelSource | None = None
+    """A user's own model as a study read it, so that an edit cannot reach only its later runs."""
+
+    def find_source(self, workspace: WorkspaceDir) -> ModelSource | None:
+        return self.source or model_source.find(self.settings, workspace.root)
 
     @property
     def recipe(self) -> Recipe:
@@ -140,7 +145,7 @@ class TrainingPlan:
 def validate(workspace: WorkspaceDir, inputs: TrainingInputs, may_replace: bool) -> None:
     """Check the run's name, the splits and the labels, before any audio is decoded."""
     versions.check_name_available(workspace, "run", inputs.name, inputs.recipe, may_replace)
-    model_source.find(inputs.settings, workspace.root)
+    inputs.find_source(workspace)
     clips = {d: catalog.load_clips(workspace, d) for d in {inputs.dataset, inputs.val}}
     train = selection.in_split(inputs.dataset, clips[inputs.dataset], "train")
     _model_labels(inputs, train, selection.in_split(inputs.val, clips[inputs.val], "val"))
@@ -166,7 +171,7 @@ def plan_training(workspace: WorkspaceDir, inputs: TrainingInputs) -> TrainingPl
         )
     val_clips = verified_labels.corrected(workspace, inputs.val, val.clips)
     labels = _model_labels(inputs, train.clips, val_clips)
-    if source := model_source.find(inputs.settings, workspace.root):
+    if source := inputs.find_source(workspace):
         model_source.remember_as_allowed(source)
     given = [] if inputs.study else answers.current(workspace, inputs.name)
     usable = answers.with_audio(workspace, given)

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from earmark.datasets import catalog, corruption
 from earmark.errors import InputError
 from earmark.nn.registry import AUTO_ENCODER
-from earmark.runs import kept_encoder, selection
+from earmark.runs import kept_encoder, model_source, selection
+from earmark.runs.model_source import ModelSource
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.schemas.datasets import SPLITS, Split
 from earmark.workspace.settings import TrainSettings
@@ -63,6 +64,8 @@ class Study:
     conditions: Sequence[Condition]
     seeds: Sequence[int]
     settings: TrainSettings
+    source: ModelSource | None
+    """The code of a user's own model, read once for all the runs."""
 
     @classmethod
     def of(
@@ -86,7 +89,8 @@ class Study:
             plan = workspace.store.manifest_parts().get(plan_id(design["name"]))
             kept = kept_encoder.of_parts([plan]) or AUTO_ENCODER
             settings = settings.model_copy(update={"encoder": kept})
-        return cls(design["name"], kind, dataset, conditions, seeds, settings)
+        source = model_source.find(settings, workspace.root)
+        return cls(design["name"], kind, dataset, conditions, seeds, settings, source)
 
     @property
     def inputs(self) -> list[Version]:

@@ -12,7 +12,7 @@ from typing import Any
 from earmark import sql
 from earmark.datasets import catalog
 from earmark.errors import InputError
-from earmark.runs import training_plan
+from earmark.runs import model_source, training_plan
 from earmark.runs.training_plan import TrainingInputs
 from earmark.studies.design import require_audio
 from earmark.workspace import WorkspaceDir, clock, database
@@ -51,7 +51,11 @@ class QueryTruthStudy:
     ) -> "QueryTruthStudy":
         """From a job's stored `design`."""
         name, curated = design["name"], [catalog.find(workspace, d) for d in design["datasets"]]
-        requests = [TrainingInputs(f"{name}-{d.name}", d, d, settings, study=name) for d in curated]
+        source = model_source.find(settings, workspace.root)
+        requests = [
+            TrainingInputs(f"{name}-{d.name}", d, d, settings, study=name, source=source)
+            for d in curated
+        ]
         return cls(name, requests, catalog.find(workspace, design["crawl"]), design["rater_error"])
 
     def validate(self, workspace: WorkspaceDir, may_fetch: bool, replace: bool) -> None:

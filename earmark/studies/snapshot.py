@@ -7,7 +7,7 @@ from functools import cached_property
 
 from earmark.datasets import catalog
 from earmark.nn.registry import takes_encoder
-from earmark.runs import model_source, selection
+from earmark.runs import selection
 from earmark.runs.evaluation_plan import evaluation_id
 from earmark.runs.probe_clips import PROBE_VERSION
 from earmark.runs.training_plan import TrainingInputs
@@ -27,11 +27,10 @@ class StudySnapshot:
 
     study: Study
     items: frozenset[str]
-    source_digest: str | None = None  # Of a user's own model, so that an edit reruns the study.
 
     @cached_property
     def key(self) -> str:
-        code = [self.source_digest] if self.source_digest else []
+        code = [self.study.source.digest] if self.study.source else []  # An edit reruns the study.
         probe = [PROBE_VERSION] if takes_encoder(self.study.settings.model) else []
         return key_of(self.study.recipe, self.study.inputs, sorted(self.items), *code, *probe)
 
@@ -54,6 +53,7 @@ class StudySnapshot:
             only_items=self.items,
             study=study.name,
             condition=condition.name,
+            source=study.source,
         )
 
     def pending_trials(self, workspace: WorkspaceDir) -> list[tuple[Condition, int]]:
@@ -78,7 +78,7 @@ def load_unfinished(workspace: WorkspaceDir, study: Study) -> StudySnapshot | No
     """The stored snapshot of this study, if it was started with this design and is unfinished."""
     if plan := _stored_plan(workspace, study):
         items = workspace.store.read(plan, "study_items")["item_id"].to_pylist()
-        snapshot = StudySnapshot(study, frozenset(items), _source_digest(workspace, study))
+        snapshot = StudySnapshot(study, frozenset(items))
         if snapshot.is_done(workspace) and snapshot.pending_trials(workspace):
             return snapshot
     return None
@@ -101,7 +101,7 @@ def take_snapshot(
             widened = selection.ready_in_split(dataset, clips, "train")
             training = {clip.item_id for clip in clips if clip.split == "train"}
             unready |= training - {clip.item_id for clip in widened}
-    return StudySnapshot(study, frozenset(ready - unready), _source_digest(workspace, study))
+    return StudySnapshot(study, frozenset(ready - unready))
 
 
 def commit_snapshot(workspace: WorkspaceDir, snapshot: StudySnapshot) -> None:
@@ -144,11 +144,6 @@ def commit_result(
         {**owner, "level": condition.level},
         key=snapshot.key,
     )
-
-
-def _source_digest(workspace: WorkspaceDir, study: Study) -> str | None:
-    source = model_source.find(study.settings, workspace.root)
-    return source.digest if source else None
 
 
 def _stored_plan(workspace: WorkspaceDir, study: Study) -> Part | None:

@@ -14,7 +14,7 @@ from kit import write_label_folders, write_tone
 
 from earmark import InputError, load_run
 from earmark import open as open_workspace
-from earmark.runs import model_source, saved_model
+from earmark.runs import model_source, saved_model, training
 from earmark.workspace.settings import JobConfig, TrainSettings
 from earmark.workspace.settings_file import write_settings
 
@@ -245,7 +245,14 @@ class TestCommands:
         assert [path.name for path in workspace.runs.iterdir() if "small" in path.name] == []
 
     @pytest.mark.slow
-    def test_a_study_is_run_again_after_an_edit(self, earmark, rows, project, monkeypatch):
+    def test_a_study_keeps_its_code_while_it_runs_and_is_run_again_after_an_edit(
+        self, earmark, workspace, rows, project, monkeypatch
+    ):
+        def edit_and_train(*arguments, train=training.train):
+            write_files(project, {"small_cnn.py": f"{EXAMPLE}\nhalf an edit"})
+            return train(*arguments)
+
+        monkeypatch.setattr(training, "train", edit_and_train)
         monkeypatch.setattr("earmark.report.study_outputs.write", lambda *_: None)  # Slow figures.
         monkeypatch.setattr("earmark.report.page.write_report", lambda *_: None)
         study = f"study corruption esc10 --model {MODEL} --rates 0,20 --seeds 1 --epochs 1".split()
@@ -253,6 +260,8 @@ class TestCommands:
             write_files(project, {"small_cnn.py": code})
             earmark(*study)
             assert rows("SELECT count(*) FROM stored.runs") == [(runs,)]
+            for [folder] in rows("SELECT folder FROM runs WHERE latest"):
+                assert (workspace.root / folder / "source/small_cnn.py").read_text() == code
 
     def test_a_missing_model_is_refused_before_any_work(self, earmark, workspace):
         refused = earmark("train", "esc10", "--name", "a", "--model", "typo:Net", status=2)
