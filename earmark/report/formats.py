@@ -79,10 +79,7 @@ def escape_markdown(value: object) -> str:
 
 def write_latex(table: pa.Table, file: TextIO) -> None:
     """A `tabular`, with the rules of the booktabs package."""
-    escapes = str.maketrans(_LATEX_ESCAPES)
-    header, *body = (
-        " & ".join(c) + r" \\" for c in _escaped_rows(table, lambda t: t.translate(escapes))
-    )
+    header, *body = (" & ".join(cells) + r" \\" for cells in _escaped_rows(table, _escape_latex))
     columns = "".join("r" if is_number(field) else "l" for field in table.schema)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
     print(*lines, r"\bottomrule", r"\end{tabular}", sep="\n", file=file)
@@ -136,6 +133,11 @@ def _escaped_rows(table: pa.Table, escape: Callable[[str], str]) -> Iterator[lis
 
 def _on_one_line(value: object) -> str:
     return printable(" ".join(format_value(value).split()))
+
+
+def _escape_latex(text: str) -> str:
+    """A negative number gets a minus sign, because LaTeX would set a hyphen."""
+    return re.sub(r"^-(?=\d)", "$-$", text.translate(str.maketrans(_LATEX_ESCAPES)))
 
 
 def _escape_markdown_syntax(text: str) -> str:

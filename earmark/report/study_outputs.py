@@ -74,7 +74,7 @@ def _write_tables(out: Path, outputs: StudyOutputs) -> Iterator[Path]:
             formats.write_csv(pa.Table.from_pylist(table.rows), file)
         with _text_file(stem.with_suffix(".md")) as file:
             formats.write_markdown(formatted, file)
-            print(f"\n{outputs.caption}", file=file)
+            print(f"\n{formats.escape_markdown(outputs.caption)}", file=file)
         with _text_file(stem.with_suffix(".tex")) as file:
             print(f"% {outputs.caption}", file=file)
             formats.write_latex(formatted, file)

@@ -115,7 +115,7 @@ def _condition_title(condition: str) -> str:
 
 
 def caption(summary: Sequence[Row]) -> str:
-    """The seeds, test set size and caveats to show with any of a study's tables."""
+    """The model, dataset, seeds, test set size and caveats to show with any of a study's tables."""
     study = summary[0]
     spread = (
         f"Mean of {study['seeds']} seeds ± its 95 % confidence interval; changes are paired by seed"
@@ -126,7 +126,7 @@ def caption(summary: Sequence[Row]) -> str:
     published = " Published results are for the paper's full data." * bool(study["published_map"])
     clips = pluralise(study["test_clips"], "test clip[s]")
     size = f"{clips}. {small_sample_warning(study['test_clips'])}".rstrip()
-    return f"{spread}. {size}{simulated}{published}"
+    return f"{study['model']} on {study['dataset']}. {spread}. {size}{simulated}{published}"
 
 
 def _row_headings(row: Row) -> dict[str, str]:

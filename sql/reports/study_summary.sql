@@ -43,7 +43,9 @@ SELECT
     published_mauc::DOUBLE AS published_mauc,
     map.seeds,
     map.n_clips AS test_clips,
-    map.simulated
+    map.simulated,
+    map.model,
+    map.dataset
 FROM study_effects AS map
 LEFT JOIN study_effects AS mauc
     ON mauc.study = map.study AND mauc.condition = map.condition AND mauc.metric = 'mauc'

@@ -1,5 +1,6 @@
 -- Each metric's mean over seeds and change from the baseline, with 95 % confidence intervals.
 --   kind: which study it is
+--   model: the model that the study trains
 --   place: the condition's position. The first is the baseline
 --   level: the condition's padding or corruption rate
 --   metric: `ap` or `auc` for a label, `map` or `mauc` with a null label
@@ -29,6 +30,8 @@ SELECT
     if(place > 1, 100 * avg(value - baseline) / avg(baseline), NULL) AS change_percent,
     max(n_clips) AS n_clips,
     is_audioset,
-    simulated
+    simulated,
+    model,
+    dataset
 FROM paired
-GROUP BY study, kind, condition, place, level, metric, label, is_audioset, simulated
+GROUP BY study, kind, condition, place, level, metric, label, is_audioset, simulated, model, dataset

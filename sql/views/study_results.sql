@@ -1,5 +1,6 @@
 -- The metrics of every run of a study, for the conditions whose seeds have all finished.
 --   kind: which study it is
+--   model: the model that the study trains
 --   place: the condition's position. The first is the baseline
 --   level: the condition's padding or corruption rate
 --   metric: `ap` or `auc` for a label, `map` or `mauc` with a null label
@@ -9,10 +10,10 @@
 WITH kept AS (
     SELECT
         study, kind, dataset, condition, list_position(conditions, condition) AS place, level,
-        seed, metric, label, value, n_clips, t_95, is_audioset, simulated
+        seed, metric, label, value, n_clips, t_95, is_audioset, simulated, model
     FROM stored.study_metrics
     JOIN stored.studies USING (study, pins)
-    SEMI JOIN runs USING (run, run_version)
+    JOIN (SELECT run, run_version, model FROM runs) USING (run, run_version)
     WHERE label IS NOT NULL AND seed IN seeds AND condition IN conditions
     QUALIFY count(DISTINCT seed) OVER (PARTITION BY study, condition) = len(seeds)
 ),

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from earmark import sql
+from earmark.report import study_outputs, weak_label_study
 from earmark.workspace import database
 from earmark.workspace.schemas.runs import MetricRow, RunInfo, StudyInfo
 
@@ -55,6 +56,15 @@ def test_means_and_intervals_are_scipys_over_the_labels_that_every_run_has(works
     relative = 100 * (maps("r30").mean() / maps("r0").mean() - 1)
     assert corrupted["map_change_percent"] == pytest.approx(relative)
     assert (corrupted["rate"], corrupted["moved_percent"]) == (30, 15)
+
+
+def test_a_papers_table_names_its_model_and_dataset_and_has_minus_signs(workspace, monkeypatch):
+    monkeypatch.setattr(study_outputs, "_write_figures", lambda *_: [])
+    commit_study(workspace)
+    study_outputs.write(workspace, "s", "key", weak_label_study.gather_outputs)
+    latex = (workspace.root / "studies/s/summary.tex").read_text()
+    assert latex.startswith("% walnet on d. Mean of 3 seeds")
+    assert "& $-$0.213 $" in latex
 
 
 def test_a_condition_shows_only_once_all_its_seeds_are_in(workspace):
