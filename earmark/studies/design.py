@@ -30,8 +30,12 @@ def parse_rates(text: str | None) -> list[float]:
     """Corruption rates in percent, by default the paper's. The baseline, 0, is always added."""
     parts = re.split(r"[,\s]+", text.strip(", ")) if text is not None else map(str, RATES)
     rates = [float(part) if re.fullmatch(r"\d+(\.\d+)?", part) else -1 for part in parts]
-    if not all(0 <= rate <= 100 for rate in rates) or not any(rates):
-        raise InputError(f'--rates "{text}" should be percentages up to 100, such as 0,10,30,50.')
+    # Fractions such as 0.1,0.3 would train every run on almost the same labels.
+    if min(rates) < 0 or not 1 <= max(rates) <= 100:
+        raise InputError(
+            f'--rates "{text}" should be percentages up to 100, the highest at least 1, '
+            "such as 0,10,30,50."
+        )
     return sorted({0.0, *rates})
 
 

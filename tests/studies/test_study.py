@@ -132,6 +132,7 @@ def test_youtube_wilds_videos_in_audiosets_evaluation_list_are_found(
     ("arguments", "message"),
     [
         (["corruption", "tones", "--rates", "0,101"], "percentages up to 100"),
+        (["corruption", "tones", "--rates", "0.1,0.3"], "the highest at least 1"),
         (["density", "tones", "--rates", "10"], "does not take --rates"),
         (["wild", "tones"], "--crawl DS2"),
         (["wild", "tones", "--crawl", "tones"], "two different datasets"),
