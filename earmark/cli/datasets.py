@@ -116,7 +116,8 @@ def import_(
     dataset, notes = importing.import_dataset(workspace, spec, path, options)
     for note in notes:
         print_err(note)
-    print_dataset(workspace, dataset)
+    pending = "A file is pending until a command first reads it, and a URL until `earmark fetch`."
+    print_dataset(workspace, dataset, if_pending=pending)
 
 
 @app.command(rich_help_panel=HelpPanel.DATA)

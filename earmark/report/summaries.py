@@ -39,12 +39,14 @@ _COMPARISON_TITLES = {
 }
 
 
-def print_dataset(workspace: WorkspaceDir, dataset: Version) -> None:
+def print_dataset(workspace: WorkspaceDir, dataset: Version, if_pending: str = "") -> None:
     splits = database.query(workspace, sql.query("split_summary"), **dataset.columns)
     [totals] = database.rows(workspace, sql.query("dataset_summary"), **dataset.columns)
     size = f"{pluralise(totals['clips'], 'clip[s]')}, {pluralise(totals['labels'], 'label[s]')}"
     print_out(f"{dataset}: {size}{SIMULATED * totals['simulated']}")
     print_table(splits)
+    if if_pending and any(splits["pending"].to_pylist()):
+        print_out(if_pending)
 
 
 def print_audit(workspace: WorkspaceDir, version: Version) -> None:

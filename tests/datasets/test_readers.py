@@ -192,7 +192,8 @@ class TestEveryDownload:
         self, format, root, run, earmark, clips, monkeypatch
     ):
         assert run().err == ""
-        earmark("import", format, root.parent, "--name", "above")
+        above = earmark("import", format, root.parent, "--name", "above")
+        assert "pending until a command first reads it" in above.out
         monkeypatch.chdir((root / LISTS[format]).parent)
         earmark("import", format, (root / LISTS[format]).name, "--name", "list")
         assert clips("above") == clips("list") == clips()
