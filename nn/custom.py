@@ -114,6 +114,8 @@ class CustomTagger(Tagger):
         logits, expected = self.module(x), (len(x), self.n_labels)
         if not isinstance(logits, Tensor):
             raise ProtocolError(f"should return one tensor, not a {type(logits).__name__}.")
+        if len(x) == 1 and logits.shape == expected[1:]:  # A bare squeeze() drops a batch of one.
+            return logits[None]
         if logits.shape != expected:
             raise ProtocolError(
                 f"should map (batch, frames, bands) = {tuple(x.shape)} to (batch, labels) = "

@@ -92,7 +92,10 @@ CUSTOM = ModelSpec(
 )
 """Every model of a user's own. They share one spec, so planning never imports a user's code."""
 
-CHOICES = f"{', '.join(map(repr, MODELS))} or your own, as package.module:Class"
+CHOICES = (
+    f"{', '.join(map(repr, MODELS))} or your own, as package.module:Class. "
+    "The class Cnn in nets/cnn.py is nets.cnn:Cnn"
+)
 """The valid names, for messages."""
 
 

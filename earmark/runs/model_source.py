@@ -99,7 +99,8 @@ def find(settings: TrainSettings, workspace_root: Path) -> ModelSource | None:
         raise InputError(
             f'No module "{module}" for the model {settings.model}. It is not installed, and there '
             f"is no {module.replace('.', '/')}.py in {searched}. "
-            "Put it beside earmark.toml, or set train.model_path to its folder."
+            f"Name its subfolder too, as in FOLDER.{settings.model}, or set train.model_path in "
+            "the workspace's earmark.toml."
         )
     files = _read_with_imports(root, module)
     # A typo is caught now, before any features are computed. The import is the real check.

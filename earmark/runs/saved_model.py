@@ -245,9 +245,11 @@ def shape_for(encoder: Pretrained | None) -> dict[str, int]:
 
 def _custom_model(source: ModelSource, settings: TrainSettings, n_labels: int) -> "Tagger":
     from earmark.nn import custom
+    from earmark.nn.walnet import BANDS
 
     factory, call = source.import_class(), f"{source.model.partition(':')[2]}({n_labels})"
-    with source.explaining_errors(f"failed in {call} or in its first forward pass"):
+    first_pass = f"its first forward pass on (batch, frames, {BANDS}) log-mels"
+    with source.explaining_errors(f"failed in {call}, or in {first_pass}"):
         try:
             return custom.build(factory, n_labels, settings.pooling, settings.seed)
         except custom.ProtocolError as error:

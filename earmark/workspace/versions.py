@@ -120,7 +120,8 @@ def check_recipe(kind: str, name: str, stored: str, recipe: Recipe) -> None:
         new["encoder"] = old.get("encoder")
     changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
     if changed:
-        key = "made_by" if "made_by" in changed else changed[0]
+        # The first of these set the other parameters' defaults, so they are the real difference.
+        key = next((k for k in ("made_by", "kind", "model", "recipe") if k in changed), changed[0])
         raise InputError(
             f'The {kind} "{name}" was made with {key} = {canonical_json(old.get(key))}, not '
             f"{canonical_json(new.get(key))}. Choose another name, or add --replace."

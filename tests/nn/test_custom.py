@@ -53,6 +53,15 @@ def test_the_segments_cover_every_frame(in_memory, frames, segments):
     assert scores[-1, 0] == pytest.approx(1 / (1 + np.exp(-(15 + 35) / 25)))
 
 
+def test_a_module_that_squeezes_its_output_scores_a_single_segment(in_memory):
+    class Squeezed(Peak):
+        def forward(self, x):
+            return super().forward(x).squeeze()
+
+    [scores] = score_segments(build(Squeezed), in_memory([np.full((9, 128), -35, "f2")]), "cpu")
+    assert scores.tolist() == [[0.5, 0.5]]
+
+
 def test_a_click_is_detected_at_its_time(in_memory):
     model, logmel = build(Peak, 1), np.full((5000, 128), -60, np.float16)
     logmel[4321] = 15

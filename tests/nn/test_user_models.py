@@ -133,7 +133,7 @@ class TestFinding:
             ("from torch", "from trch", r"imported at .*, line 1: .*No module named 'trch'"),
             ("from torch import nn", "raise SystemExit(3)", "could not be imported"),
             ("self, n_labels", "self", r"failed in SmallCnn\(2\).*TypeError"),
-            ("x.transpose(1, 2)", "x", r"small_cnn\.py, line 19: RuntimeError"),
+            ("x.transpose(1, 2)", "x", r"\(batch, frames, 128\) .*cnn\.py, line 19: RuntimeError"),
             ("64, n_labels", "64, 7", r"SmallCnn should map .* but it returned \(3, 7\)"),
         ],
     )
@@ -262,8 +262,11 @@ class TestCommands:
             assert rows("SELECT count(*) FROM stored.runs") == [(runs,)]
             for [folder] in rows("SELECT folder FROM runs WHERE latest"):
                 assert (workspace.root / folder / "source/small_cnn.py").read_text() == code
+        refused = earmark("study", "corruption", "esc10", "--model", "probe", status=2)
+        assert f'made with model = "{MODEL}", not "probe"' in refused.err
 
     def test_a_missing_model_is_refused_before_any_work(self, earmark, workspace):
+        earmark("study", "corruption", "esc10", "--model", "typo:Net", "--dry-run", status=2)
         refused = earmark("train", "esc10", "--name", "a", "--model", "typo:Net", status=2)
         assert 'No module "typo"' in refused.err
         assert "package.module:Class" in earmark("features", "esc10", "--spec", "vgg", status=2).err

@@ -61,7 +61,7 @@ def test_a_preset_yields_to_what_is_set_beside_it(workspace):
         ("epochs = 3", 'Did you mean "train.epochs"?'),
         ("[crwal]\nlimit = 3", 'Did you mean "crawl"?'),
         ('[train]\nmodel = "vgg"', "train.model should be 'piczak', 'probe', 'walnet' or your"),
-        ('[train]\nmodel = "nets/cnn.py:Cnn"', "as package.module:Class."),
+        ('[train]\nmodel = "nets/cnn.py:Cnn"', "Cnn in nets/cnn.py is nets.cnn:Cnn."),
         ('[train]\nmodel = "cnn:Cnn"\nrecipe = "paper"', "no recipe for cnn:Cnn, which has none"),
         ('[train]\nrecipe = "paper"', "no recipe for walnet"),
         ("[train]\nepochs = 0", "train.epochs should be greater than 0."),
