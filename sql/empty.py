@@ -15,6 +15,7 @@ NO_ROWS_WITHOUT = {
     "fetches": "downloads causes failures growth link_rot attempted_downloads",
     "hits": "hits worst_queries",
     "events": "label_density",
+    "file_checks": "files",
     "votes": "votes verdicts heard_spans clip_verdicts blind_verdicts judged_clips agreement",
     "audits": "audit worst_labels worst_queries",
     "decisions": "decisions cleaning",

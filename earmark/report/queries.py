@@ -13,8 +13,9 @@ Context = dict[str, Any]
 """The variables of a section's template."""
 # Views that several reports read, and that take longer to compute than to keep in memory.
 _SHARED_VIEWS = (
-    *("datasets", "runs", "evaluations", "verdicts", "recent.judged_clips", "recent.metrics"),
-    *("recent.scans", "seen_clips", "study_effects", "downloads", "recordings", "arrivals"),
+    *database.COMMON_VIEWS,
+    *("arrivals", "evaluations", "verdicts", "recent.judged_clips", "recent.metrics"),
+    *("recent.scans", "seen_clips", "study_effects"),
 )
 
 

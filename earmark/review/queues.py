@@ -10,8 +10,6 @@ sound has been heard at each. The rows must not depend on votes, since they are 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-import duckdb
-
 from earmark import sql
 from earmark.errors import InputError
 from earmark.report.queries import Row
@@ -58,11 +56,8 @@ def resolve_scope(
 
 def load(workspace: WorkspaceDir, scope: ReviewScope) -> dict[ReviewQueue, list[Row]]:
     """The rows of each non-empty queue, joined to their recordings."""
-    selects = [*sql.folder("queues").values(), sql.query("queued_audio")]
-    with database.connect(workspace, "\n;".join(selects)) as connection:
-        rows_by_queue = {
-            queue: rows for queue in QUEUES if (rows := _rows(connection, queue, scope))
-        }
+    with database.session(workspace, materialised=database.COMMON_VIEWS) as session:
+        rows_by_queue = {queue: rows for queue in QUEUES if (rows := _rows(session, queue, scope))}
     all_rows = [row for rows in rows_by_queue.values() for row in rows]
     for run in scope.runs:
         if not any(row.get("run") == run for row in all_rows):
@@ -82,14 +77,13 @@ def load(workspace: WorkspaceDir, scope: ReviewScope) -> dict[ReviewQueue, list[
     return rows_by_queue
 
 
-def _rows(
-    connection: duckdb.DuckDBPyConnection, queue: ReviewQueue, scope: ReviewScope
-) -> list[Row]:
+def _rows(session: database.Session, queue: ReviewQueue, scope: ReviewScope) -> list[Row]:
     select = sql.folder("queues")[queue.name]
     used = {name: value for name, value in asdict(scope).items() if f"${name}" in select}
-    connection.register("queued", connection.sql(select, params=used).to_arrow_table())
-    rows: list[Row] = connection.sql(sql.query("queued_audio")).to_arrow_table().to_pylist()
-    return rows
+    if not (queued := session.table(select, **used)):
+        return []
+    session.connection.register("queued", queued)
+    return session.rows(sql.query("queued_audio"))
 
 
 def _latest(workspace: WorkspaceDir, version: Version) -> str:

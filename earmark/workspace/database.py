@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 QueryRunner = Callable[[str], pa.Table]
 """Runs the query of `sql/queries` with this name."""
 
+COMMON_VIEWS = ("datasets", "runs", "downloads", "recordings")
+"""Most queries read these, so a session of several does well to materialise them."""
+
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",
@@ -106,7 +109,7 @@ def rows(workspace: WorkspaceDir, select: str, **parameters: object) -> list[dic
 @contextmanager
 def query_runner(workspace: WorkspaceDir) -> Iterator[QueryRunner]:
     """Run several named queries on one snapshot."""
-    with session(workspace, materialised=("downloads", "recordings")) as opened:
+    with session(workspace, materialised=COMMON_VIEWS) as opened:
         yield lambda name: opened.table(sql.query(name))
 
 

@@ -7,5 +7,5 @@ SELECT
     (SELECT count(*) FROM version_clips) AS clips,
     (SELECT count(DISTINCT label) FROM (SELECT unnest(labels) AS label FROM version_clips)) AS labels,
     simulated
-FROM datasets
+FROM stored.datasets
 WHERE dataset = $dataset AND version = $version

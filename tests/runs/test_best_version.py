@@ -141,3 +141,13 @@ def test_the_test_names_a_label_that_got_worse(workspace, add, after, note):
     test = answer_test.summarise(workspace, Version("run", "tagger", 2))
     assert test.notes[0].startswith(note)
     assert test.table["before (@1)"].to_pylist() == ["3 of 3 (44–100 %)", "2 of 3 (21–94 %)"]
+
+
+def test_status_names_a_damaged_version_and_still_shows_the_rest(earmark, workspace, add):
+    add(1, val_map=0.9)
+    add(2)
+    (workspace.runs / "1" / "run.json").write_text("{")
+    shown = earmark("status", "--format", "csv", status=None).out
+    assert "tagger@best is unknown" in shown
+    assert "run.json is damaged" in shown
+    assert "dataset,web,1" in shown

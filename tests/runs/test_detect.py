@@ -64,6 +64,12 @@ def test_segments_are_timed_from_the_items_start_and_end_with_the_clip(earmark, 
     assert [(e["start_s"], e["end_s"]) for e in found] == [(2, 4.8)] * 3 + [(0, 0.3)] * 3
 
 
+def test_only_the_split_that_is_scored_is_fingerprinted(earmark, rows, listed):
+    listed("a.wav,0,3,test", "b.wav,0,4,train")
+    events(earmark, "d", "--split", "test")
+    assert rows("SELECT end_s FROM stored.fingerprints") == [(3,)]
+
+
 def test_each_clip_is_scored_once_over_splits_and_versions(earmark, rows, listed, workspace):
     listed("a.wav,,,test", "b.wav,,,val")
     first = events(earmark, "d", "--split", "test")
