@@ -1,5 +1,5 @@
 """The SQL, one statement per file. Each file opens with a comment that says what it returns.
-In a view, that comment also explains the columns: see `columns.py`.
+In a view or a report, that comment also explains the columns: see `columns.py`.
 
 `views/` are what users query, `reports/` what `earmark sql NAME` and the HTML report show,
 `checks/` what `earmark doctor` expects to be empty, `queues/` what the annotation UI asks,

@@ -1,10 +1,13 @@
 """What the columns of a view or a report mean.
 
 A file's opening comment explains its own columns, in lines such as `--   low, high: meaning`.
+A report that passes on a view's columns adds the line `--   others: as in VIEW`.
 The names that have one meaning everywhere are explained here, and a file may override them.
 """
 
 import re
+
+from earmark import sql
 
 _LINE = re.compile(r"(?m)^--   (\w+(?:, \w+)*): (.+)$")
 _COMMON = {
@@ -38,9 +41,11 @@ _COMMON = {
     "cause": "a failure's reason, without its ids, links and numbers",
     "run": "the trained model's name",
     "run_version": "the run's version",
+    "trained_at": "when the run was trained (UTC)",
     "score": "the model's score, from 0 to 1",
     "threshold": "the score from which this label is detected",
     "map": "mean average precision (mAP) over the labels",
+    "mauc": "the mean ROC-AUC over the labels",
     "ap": "average precision",
     "auc": "the area under the ROC curve",
     "n_clips": "the number of test clips",
@@ -48,7 +53,8 @@ _COMMON = {
     "not_ready": "test clips with no usable audio",
     "truth": "the ground truth: `label` is the dataset's own, and `human` is annotators' "
     "majority vote",
-    "measures": "`test labels`, `listeners`, or `agreement with the query` for a crawl's labels",
+    "measures": "`test labels`, `listeners` for annotators' votes, or `agreement with the query` "
+    "for a crawl's labels",
     "study": "the study's name",
     "condition": "the study's condition",
     "seed": "the random seed",
@@ -65,6 +71,8 @@ _COMMON = {
 def meanings(select: str) -> dict[str, str]:
     """By column. One that nothing explains is left out."""
     own = {name: text for names, text in _LINE.findall(select) for name in names.split(", ")}
+    if view := own.pop("others", "").removeprefix("as in "):
+        return meanings(sql.folder("views")[view]) | own
     return _COMMON | own
 
 

@@ -1,4 +1,8 @@
 -- Accuracy on single-label test sets, beside that of guessing among the run's labels.
+--   accuracy: the share of test clips whose highest score is for their label
+--   chance: the accuracy of guessing
+--   labels: the number of labels that the run chooses among
+--   in_a_grid: whether the run is one of a weak-label study's conditions
 WITH choices AS (
     SELECT run, dataset, count(DISTINCT label) AS labels
     FROM stored_recent.scores

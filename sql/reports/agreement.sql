@@ -1,5 +1,11 @@
 -- Inter-annotator agreement, and Krippendorff's alpha: 1 is full agreement, and 0 is chance.
 -- Both count only the questions with two votes or more. Simulated annotators are separate.
+--   truth: whether the annotators are `human` or `simulated`
+--   raters: the number of annotators
+--   questions, votes: how many have two votes or more, and their votes
+--   agreement: the share of pairs of votes on one question that agree
+--   unanimous: the share of questions whose votes all agree
+--   alpha: Krippendorff's alpha
 WITH cast_by AS (
     SELECT if(simulated, 'simulated', 'human') AS truth, count(DISTINCT rater) AS raters
     FROM votes

@@ -1,4 +1,6 @@
 -- The ten best and ten worst labels by AP, for each run and test set. No label is listed twice.
+--   among: `best` or `worst`
+--   rank: the label's place by AP, from 1
 WITH ranked AS (
     SELECT
         dataset, run, run_version, label, value AS ap, measures, simulated,

@@ -1,4 +1,10 @@
 -- For each label of a cleaned dataset, how many of its parent's clips were kept, narrowed or dropped.
+--   kept: clips kept whole
+--   narrowed: clips trimmed to their sound
+--   wrong: clips dropped as label errors
+--   copies: clips dropped as duplicates
+--   in_background: background clips from which this sound was cut
+--   by_votes: clips that annotators' votes decided
 SELECT
     dataset,
     parent,

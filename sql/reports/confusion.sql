@@ -1,4 +1,7 @@
 -- The confusion matrix: what each label's test clips were classified as, on single-label test sets.
+--   predicted: the label with the highest score
+--   clips: test clips of `label` that were classified as `predicted`
+--   share: their share of the test clips of `label`
 WITH answers AS (
     SELECT
         run, dataset, simulated,

@@ -1,7 +1,13 @@
 -- Label precision by annotators' majority vote, with a 95 % Wilson confidence interval.
 -- It is the share of a blind sample of each label's clips that hold its sound. A clip with too few
 -- votes is unjudged, which is not wrong.
--- `waiting` counts the unjudged clips that another queue has settled, and the sample not yet reached.
+--   truth: whether the annotators are `human` or `simulated`
+--   precision: `correct` / `judged`
+--   low, high: its 95 % Wilson confidence interval
+--   correct: judged clips that hold the sound
+--   judged, unjudged: how many clips of the sample have a verdict, and how many have none
+--   clips: the label's clips, from which the sample is drawn
+--   waiting: unjudged clips that another queue has settled, and the sample has not yet reached
 WITH sampled AS MATERIALIZED (
     SELECT sampled_clips.*, label_key(label) AS sound, made_by, parent
     FROM sampled_clips

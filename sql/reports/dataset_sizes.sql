@@ -1,4 +1,10 @@
 -- Each dataset's latest version: where it came from, its clips by split and status, and its hours.
+--   made_by: the stage that made it, such as `import`, `crawl` or `clean`
+--   made_from: the dataset and version that it was made from
+--   labels: the number of labels
+--   train, val, test: the number of clips in this split
+--   ready, pending, unusable: the number of clips with this status
+--   ready_hours: the hours of its ready clips
 SELECT
     dataset,
     datasets.version,

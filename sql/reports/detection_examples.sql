@@ -1,4 +1,6 @@
 -- Six clips with detected events, sampled at random over runs and labels, held-out ones first.
+--   detected: the run's events in the clip
+--   known: the ground-truth events in the clip, if any were imported
 WITH scanned AS MATERIALIZED (
     FROM recent.scans WHERE latest
 ),

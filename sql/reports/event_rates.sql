@@ -1,4 +1,8 @@
 -- Stored events an hour over all nights, for each run, station and label. The commonest come first.
+--   first_night, last_night, nights: the first and last night monitored, and how many were
+--   events: the number of events detected, false alarms included
+--   hours: the hours monitored
+--   per_hour: `events` / `hours`
 SELECT
     run, station, label,
     min(night) AS first_night,

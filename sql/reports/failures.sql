@@ -1,4 +1,10 @@
 -- Failed download attempts by cause, and what has since become of their items.
+--   attempts: failed attempts, on all nights
+--   last_night: those on the latest night with an attempt
+--   recovered: their items that have since been downloaded
+--   pending: their items that will be tried again
+--   lost: their items that are tried again only on request
+--   latest_item: the item that last failed in this way
 SELECT
     failure.source,
     failure.outcome,

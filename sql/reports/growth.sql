@@ -1,4 +1,6 @@
 -- How each dataset's downloads have grown, night by night.
+--   new_items, new_hours: what arrived that night
+--   items, hours: the total up to and including that night
 WITH first_fetched AS (
     -- A file that was lost and fetched again arrived only once.
     SELECT item_id, min(night) AS night FROM fetches WHERE outcome = 'ok' GROUP BY item_id

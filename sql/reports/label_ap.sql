@@ -1,4 +1,5 @@
 -- AP and AUC of each label, for each run and test set, best first, with those by annotators.
+--   human_ap, human_auc: the same metric, with annotators' votes as the ground truth
 SELECT
     dataset,
     run,

@@ -1,4 +1,8 @@
 -- How many clips carry each label, the commonest first.
+--   rank: the label's place by its number of clips, from 1
+--   clips: the clips that carry it
+--   train, val, test: those in this split
+--   ready: those with usable audio
 WITH carried AS (
     SELECT dataset, unnest(clip.labels) AS label, split, status, simulated FROM clips AS clip
 )

@@ -1,4 +1,8 @@
 -- For each label, how many of the items found were fetched, skipped, lost, or are still pending.
+--   found: items that a search found or an import listed
+--   fetched, skipped, lost, pending: how many of them are now in this state
+--   yield: `fetched` / `found`
+--   hours: the hours of the fetched items
 SELECT
     dataset,
     label,

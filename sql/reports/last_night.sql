@@ -1,4 +1,11 @@
 -- What the latest night of searching and fetching brought each label, the fewest downloads first.
+--   found: search results that were new that night
+--   fetched: items that arrived that night
+--   skipped: results of that night that broke the crawl's rules
+--   lost: items that failed permanently that night
+--   pending: items that are still to be tried, as of now
+--   hours: the hours of the items that arrived, as whole recordings
+--   fetched_in_all: items that have arrived on all nights
 WITH latest AS (
     SELECT max(night) AS night
     FROM (SELECT night FROM fetches UNION ALL SELECT night FROM stored.searches)

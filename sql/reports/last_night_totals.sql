@@ -1,4 +1,7 @@
 -- The latest night of searching and fetching in one row. Each item counts once.
+--   fetched, hours: the items that arrived, and their hours
+--   lost: items that failed permanently
+--   pending: items that failed, and will be tried again
 WITH latest AS (
     SELECT max(night) AS night
     FROM (SELECT night FROM fetches UNION ALL SELECT night FROM stored.searches)

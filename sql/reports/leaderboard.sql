@@ -1,5 +1,12 @@
 -- The runs side by side on each test set, best mAP first.
 -- False alarms leave out those that annotators confirmed.
+--   accuracy: on a single-label test set, the share of clips whose highest score is for their label
+--   human_map, human_clips: mAP with annotators' votes as the ground truth, and its number of clips
+--   left_out: test clips dropped for data leakage
+--   model: the network, such as `probe`, `walnet` or `piczak`
+--   trained_on: the training dataset and its version
+--   false_alarms_per_hour: events detected for each hour of background test clips
+--   background_hours: the hours of those clips
 SELECT
     evaluation.dataset,
     run,

@@ -1,4 +1,7 @@
 -- Data leakage: training clips whose item, group or audio is also in another split, of any dataset.
+--   shared_with, split: the dataset and split that also have them
+--   training_clips: the number of those training clips
+--   copies: those found by their audio fingerprint
 WITH originals AS (
     -- The others hold just their sources' clips in the same splits, and would repeat their rows.
     SELECT dataset, version

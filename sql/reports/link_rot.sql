@@ -1,4 +1,7 @@
 -- How many of the items tried are gone or restricted. A null label is the whole dataset.
+--   tried: items with at least one download attempt
+--   gone, restricted: those whose last attempt had this outcome
+--   share_gone: `gone` / `tried`
 SELECT
     dataset,
     label,

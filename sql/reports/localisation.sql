@@ -1,6 +1,14 @@
 -- Segment-based F1, event-based F1 and PSDS of each run's events against the ground-truth times.
 -- Segment-based as in sed_eval: a label is active in each second of the clip that one of its
 -- events touches, and the counts are summed over labels and clips.
+--   clips: the clips measured, which are those of items with known event times
+--   f1, precision, recall: segment-based, micro-averaged over 1 s segments
+--   whole_clip_f1: the `f1` of a baseline that marks each whole clip with its own labels
+--   event_f1, event_precision, event_recall: event-based, with a 200 ms collar, micro-averaged
+--   event_macro_f1: event-based F1, as a mean over labels
+--   psds1: the polyphonic sound detection score, with DTC and GTC of 0.7
+--   psds2: the same with 0.1, and with a cost for cross-triggers
+--   psds_min_threshold: the lowest threshold in PSDS. Compare runs only at the same one
 WITH timed AS MATERIALIZED (
     SELECT
         *,

@@ -1,4 +1,8 @@
 -- Why each dataset's items were skipped, lost or are pending, and the labels most affected.
+--   fate: `skipped` by the crawl's rules, `lost` permanently, or `pending`
+--   items: the number of items
+--   hardest_hit: the three labels with the most of them
+--   example: one item's title, or else its id
 WITH per_label AS (
     SELECT
         dataset, fate, outcome, cause, label,

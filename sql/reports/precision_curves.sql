@@ -1,4 +1,7 @@
 -- Precision@K as a mean over labels, for each run and test set.
+--   level: always `clip`
+--   k: how many of the highest-scoring clips are counted
+--   precision: the share of those that are right
 SELECT
     curve.dataset, run, level, truth, k, precision, study,
     if(truth = 'human', 'listeners', measures) AS measures,

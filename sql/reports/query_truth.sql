@@ -1,6 +1,14 @@
 -- Precision@K over segments, by the query and by annotators: each run's, and a crawl's combined.
 -- A null run is the mean of the runs, weighted by their numbers of labels. At each K, all truths
 -- are means over the same `labels`: those that the query can judge and that annotators have judged.
+--   crawl: the crawled dataset
+--   level: `segment`, or `stretch` for segments that do not overlap
+--   truth: the ground truth: the query's `label`, or `human` or `simulated` annotators' votes
+--   k: how many of each label's highest-scoring segments are counted
+--   precision: the share of those judged that are right
+--   judged, unjudged: how many segments have an answer, and how many have none
+--   labels, votes: how many are behind the mean
+--   labelled_by_query: whether the crawl's labels are only search queries
 WITH known AS MATERIALIZED (
     SELECT *, count(*) FILTER (can_be_judged) OVER (PARTITION BY run, dataset) AS judged_labels
     FROM segment_labels

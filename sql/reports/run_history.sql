@@ -1,4 +1,5 @@
 -- Each version of each run on each test set: how its metrics moved from night to night.
+--   train_clips: the number of training clips
 WITH trained AS (
     SELECT run, run_version, count(*) AS train_clips
     FROM stored.run_clips

@@ -1,5 +1,7 @@
 -- Of all the segments given a label, the share whose clip carries it. A null label is all of them.
 -- It counts unseen audio only, and the labels that the dataset's own can judge.
+--   segments: the segments whose highest score is for the label
+--   precision: the share of those whose clip carries it
 WITH scanned AS MATERIALIZED (
     FROM unseen_scans
 ),

@@ -1,5 +1,8 @@
 -- A study's best and worst ten labels by AP. A null label is the mean of the ten.
 -- The weak-label paper's table II for the baseline, and its table VIII for the wild crawl.
+--   among: `best` or `worst`
+--   curated_ap, curated_auc: in `study wild`, the same metric after training on curated clips
+--   others: as in study_labels
 WITH ranked AS (
     SELECT
         *,

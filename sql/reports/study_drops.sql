@@ -1,5 +1,6 @@
 -- The ten largest relative drops in AP, among labels whose baseline AP is above the baseline mAP.
 -- The weak-label paper's tables IV, V, VI and IX. A null label is the mean of the ten.
+--   others: as in study_labels
 WITH compared AS (
     SELECT *
     FROM study_labels

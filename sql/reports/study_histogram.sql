@@ -1,5 +1,7 @@
 -- A histogram of training and test clips per label, in the dataset that a study used.
 -- The weak-label paper's figure 2.
+--   clips: the bin, as a range of clips per label
+--   train_labels, test_labels: the labels with that many clips in this split
 WITH carried AS (
     SELECT study, split, unnest(labels) AS label, simulated
     FROM stored.studies

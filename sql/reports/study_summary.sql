@@ -1,6 +1,16 @@
 -- mAP and mean ROC-AUC of each condition of a study, with 95 % confidence intervals over seeds.
 -- Changes from the baseline are paired by seed.
 -- The weak-label paper's tables I, III and VII, and its figure 3.
+--   kind: which study it is
+--   pad_s: the seconds by which each side of a training clip was widened
+--   rate, moved_percent: the corruption rate, and the percentage of labels moved, which is half of it
+--   density: the training clips' mean label density
+--   map_change, mauc_change: the mean difference from the baseline, seed by seed
+--   map_change_percent: the same, as a percentage of the baseline
+--   map_ci, mauc_ci, map_change_ci, mauc_change_ci: half the width of its 95 % confidence interval
+--   published_map, published_mauc: the paper's figure, if the clips are AudioSet's
+--   seeds: the number of runs
+--   test_clips: the number of test clips
 WITH published (kind, condition, published_map, published_mauc) AS (
     VALUES
         ('density', 'pad0', 0.196, 0.925),

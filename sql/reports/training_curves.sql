@@ -1,4 +1,7 @@
 -- Each run's losses and validation mAP by epoch, the newest run first, and the epoch that was kept.
+--   measures: `validation labels`, or `agreement with the query` for a crawl's labels
+--   val_dataset: the dataset that it was validated on
+--   others: as in epochs
 SELECT
     run, epoch, train_loss, val_loss, val_map, kept, val_dataset, study,
     if(val.labelled_by_query, 'agreement with the query', 'validation labels') AS measures,

@@ -1,4 +1,5 @@
 -- Is it getting better? Each run's versions on the same test clips, compared by paired bootstrap.
+--   others: as in comparisons
 SELECT
     run, compared.dataset, compared.version, truth, run_version, created_at AS trained_at,
     map, map_low, map_high, baseline, change, change_low, change_high, verdict,

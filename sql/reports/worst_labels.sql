@@ -1,4 +1,8 @@
 -- Label noise by label: how many clips have a probability of a label error above 0.5.
+--   clips: the label's audited clips
+--   suspect, share: how many are probably wrong, and their share
+--   mean_suspicion: the mean probability of a label error
+--   most_often: the label that most often fits the suspect clips better
 SELECT
     dataset,
     label,

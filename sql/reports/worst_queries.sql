@@ -1,4 +1,9 @@
 -- Label noise by search query: how many results have a probability of a label error above 0.5.
+--   query: the text that was searched for
+--   hits: its audited results
+--   suspect, share: how many are probably wrong, and their share
+--   mean_suspicion: the mean probability of a label error
+--   worst_hit: the title of the most suspect result
 WITH found AS (
     SELECT audited.dataset, query, label, item_id, any_value(title) AS title
     FROM datasets AS audited

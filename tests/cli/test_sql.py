@@ -110,6 +110,18 @@ def test_a_view_explains_only_columns_that_it_has(workspace):
     assert not views.keys() & sql.folder("reports").keys()
 
 
+@pytest.mark.slow
+def test_every_column_of_a_named_report_is_explained(workspace):
+    reports = sql.folder("reports")
+    unexplained = [
+        (report, name)
+        for report, names in database.columns_of(workspace, list(reports)).items()
+        for name in names
+        if name not in columns.meanings(reports[report])
+    ]
+    assert unexplained == []
+
+
 def test_a_named_report_can_be_filtered_like_a_view(workspace, rows):
     Stock(workspace).dataset("d", [clip("a", "dog"), clip("b", "dog"), clip("c", "cat")])
     assert rows("SELECT clips FROM Label_Histogram WHERE label = 'dog'") == [(2,)]
