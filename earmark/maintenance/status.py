@@ -145,7 +145,7 @@ class WorkspaceStatus:
             "job",
             str(record),
             state=record.status,
-            stages=", ".join(stage.name for stage in record.open_stages) or None,
+            stages=", ".join(dict.fromkeys(stage.name for stage in record.open_stages)) or None,
             error=record.error,
             note=f"job {record.job.id}, asked for at {record.requested_at:%F %R} UTC",
             next=self._command("retry") if record.is_unfinished else None,
@@ -170,9 +170,13 @@ class WorkspaceStatus:
         elif is_stale:
             state, command = "behind", self._rebuild_command(row)
         elif row["untried"]:
-            state, command = "pending", self._command("fetch", name)
+            state = "pending"
+            if not any(each["untried"] for each in self._inputs(row)):
+                command = self._command("fetch", name)
         elif name in self._with_failures:
-            state, command = "incomplete", self._command("retry", name)
+            state = "incomplete"
+            if not any(each["dataset"] in self._with_failures for each in self._inputs(row)):
+                command = self._command("retry", name)
         elif not (is_used or jobs) and row["can_train"]:
             command = self._command("train", name, name=f"{name}-tagger")
         return StatusRow(
@@ -186,6 +190,13 @@ class WorkspaceStatus:
             note=origin,
             next=command,
         )
+
+    def _inputs(self, row: Row) -> list[Row]:
+        """A dataset shares its inputs' downloads, so their `fetch` or `retry` completes it too."""
+        mixed = (
+            each["background"] for each in self._backgrounds if each["dataset"] == row["dataset"]
+        )
+        return [self._datasets[name] for name in (row["parent"], *mixed) if name in self._datasets]
 
     def _origin(self, row: Row) -> tuple[str | None, bool]:
         """A note naming a dataset's inputs, and whether any of them has a newer version."""

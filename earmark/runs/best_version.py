@@ -67,7 +67,8 @@ def choose(workspace: WorkspaceDir, name: str) -> Best:
         known.untaught_key(latest.number) == known.untaught_key(number)
     ):
         number = latest.number
-    on = f"{top['dataset']} ({top['measures']})" if top["dataset"] else "validation clips"
+    truth = "annotators" if top["measures"] == "listeners" else top["measures"]
+    on = f"{top['dataset']} ({truth})" if top["dataset"] else "validation clips"
     return Best(Version("run", name, number), f"by mAP on {on}")
 
 

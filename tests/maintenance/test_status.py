@@ -48,6 +48,29 @@ def test_a_blocked_nights_error_and_remedy_are_each_said_once(earmark, workspace
     assert (said.count("HTTP Error 429"), said.count("earmark retry")) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("tried", "state", "command"), [([], "pending", "fetch"), (["a"], "incomplete", "retry")]
+)
+def test_missing_downloads_are_asked_for_only_where_they_come_from(
+    workspace, lines, tried, state, command
+):
+    stock = Stock(workspace)
+    stock.dataset("web", [clip("a", "dog")], "crawl")
+    stock.dataset("wide", [clip("a", "dog")], "expand", parent="web")
+    stock.fetch(tried, "transient", "HTTP Error 503")
+    assert {name: (row["state"], row["next"]) for name, row in lines("dataset").items()} == {
+        "web": (state, f"earmark {command} web"),
+        "wide": (state, None),
+    }
+
+
+def test_a_stage_that_stopped_for_two_datasets_is_named_once(workspace, lines):
+    job = Job.new(workspace, "pipeline")
+    with job.running(), job.stage("crawl", "web"), job.stage("crawl", "web-background"):
+        [row] = lines("job").values()
+    assert row["stages"] == "crawl"
+
+
 @pytest.mark.slow
 def test_it_counts_clips_and_fetch_outcomes(earmark, crawl):
     crawl()

@@ -90,7 +90,7 @@ def test_annotators_outrank_the_labels_and_those_outrank_validation(workspace, a
     compare(workspace, label=[0.5, 0.6, 0.7])
     assert best(workspace) == 3
     compare(workspace, label=[0.5, 0.6, 0.7], human=[0.5, 0.9, 0.7])
-    assert best_version.choose(workspace, "tagger").reason == "by mAP on web (listeners)"
+    assert best_version.choose(workspace, "tagger").reason == "by mAP on web (annotators)"
     assert best(workspace) == 2
 
 
