@@ -4,6 +4,7 @@ import shlex
 from math import isclose
 from statistics import mean
 
+from earmark import sql
 from earmark.maintenance.status import StatusRow, WorkspaceStatus
 from earmark.report import answer_test, comparison
 from earmark.report.formats import small_sample_warning
@@ -23,9 +24,7 @@ def gather(reports: ReportReader) -> Context:
     run = _newest_run(reports)
     return {
         "night": night,
-        "empty_labels": sorted(
-            {row["label"] for row in reports.rows("last_night") if _got_nothing(row)}
-        ),
+        "empty_labels": _empty_labels(reports),
         "problems": [row for row in status if _is_problem(row)],
         "failures": failures,
         "run": run,
@@ -34,8 +33,11 @@ def gather(reports: ReportReader) -> Context:
     }
 
 
-def _got_nothing(row: Row) -> bool:
-    return bool(row["label"]) and not row["fetched"]
+def _empty_labels(reports: ReportReader) -> list[str]:
+    """Those that got no item last night. A background dataset's searches are not labels."""
+    backgrounds = {row["background"] for row in reports.session.rows(sql.query("mix_backgrounds"))}
+    rows = (row for row in reports.rows("last_night") if row["dataset"] not in backgrounds)
+    return sorted({row["label"] for row in rows if row["label"] and not row["fetched"]})
 
 
 def _is_problem(row: StatusRow) -> bool:

@@ -6,6 +6,8 @@ from stock import Stock, at, clip
 
 from earmark import sql
 from earmark.orchestration.jobs import Job
+from earmark.report import first_screen
+from earmark.report.queries import read_reports
 from earmark.workspace import database
 from earmark.workspace.schemas.curation import Audit, LabelIssue
 from earmark.workspace.schemas.datasets import MixBackground, Provenance
@@ -82,3 +84,12 @@ def test_the_audit_of_a_mix_judges_its_crawls_searches(workspace, stock):
     stock.store.commit("audit/mixed@1", found, {"dataset": "mixed", "version": 1})
     [worst] = database.rows(workspace, sql.report("worst_queries"))
     assert (worst["dataset"], worst["query"], worst["suspect"]) == ("mixed", "dog sound", 1)
+
+
+def test_the_report_does_not_take_background_searches_for_labels(workspace, stock):
+    mix(stock, MixBackground("noise", 1))
+    stock.search("web", "dog", [], night=1)
+    stock.search("noise", "hum", [], night=1)
+    with read_reports(workspace) as reports:
+        assert first_screen.gather(reports)["empty_labels"] == ["dog"]
+        assert reports.rows("overview")[0]["labels"] == 1
