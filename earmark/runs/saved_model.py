@@ -32,7 +32,8 @@ TEACHING = "teaching.safetensors"  # Only teaching reads it, so an export leaves
 FILES = (_CONFIG, _WEIGHTS, TEACHING, *(f"{ENCODER}/{name}" for name in pretrained.COPY_FILES))
 _CAVEATS = {
     SIMULATED: "is simulated: it comes from the mock video site, and says nothing about the web.",
-    LABELLED_BY_QUERY: "comes from clips labelled by query: a search found each for its label.",
+    LABELLED_BY_QUERY: "comes from clips labelled by query: they are search results, and some "
+    "may lack their sound.",
 }
 
 

@@ -15,7 +15,6 @@ from urllib.parse import urljoin
 
 from earmark import sql
 from earmark.orchestration.jobs import Job
-from earmark.progress import pluralise
 from earmark.sources import ledger
 from earmark.sources.failures import Failure
 from earmark.sources.ledger import PendingDownload
@@ -177,9 +176,12 @@ class OutageDetector:
         if refusals:
             cause = f"is blocking us: {refusals[-1].failure.reason}"
         else:
-            also = "as did one that it served before" if self._controls() else "and has served none"
-            count = pluralise(len(self._held), "item[s]")
-            cause = f"failed {count} in a row, {also}: {self._held[-1].failure.reason}"
+            sign = (
+                "even an item that it served before fails"
+                if self._controls()
+                else "it has served no item"
+            )
+            cause = f"may be down, since {sign}: {self._held[-1].failure.reason}"
         self._limiter.trip(self._source, cause)
         for each in self._held:
             reason = each.failure.reason

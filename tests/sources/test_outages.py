@@ -30,7 +30,7 @@ def links(site, videos):
     ("outage", "told"),
     [
         ("404", "HTTP Error 404"),
-        ("404-all", "as did one that it served before"),
+        ("404-all", "sandbox may be down, since even an item that it served before fails"),
         ("drm", "DRM protected"),
         ("unavailable", "Video unavailable"),
         ("outdated", 'challenge solving failed: Some formats may be missing" Upgrade it'),
@@ -113,7 +113,7 @@ def test_a_list_whose_dead_links_answer_403_finishes(web, fetch, configure, monk
 def test_an_outage_from_the_first_night_on_condemns_nothing(crawl, site, next_night, rows):
     site.faults = Faults(outage="drm")
     for _ in range(2):
-        assert "has served none" in crawl("siren", "--nightly", 3, status=75).err
+        assert "has served no item" in crawl("siren", "--nightly", 3, status=75).err
         next_night()
     assert dict(rows(STATUSES)).keys() == {"pending"}
 
