@@ -28,7 +28,7 @@ _QUIET_PEAK = 0.03  # Below this, 16 bits would be too coarse.
 
 
 def excerpt_for(recording: Recording, start_s: float, end_s: float) -> Excerpt:
-    """A span with its context. It starts with an encoder's window, so it scores as in `detect`."""
+    """A span with its context. It starts with an encoder's window, so it embeds as in `detect`."""
     hop_s, end_s = ENCODER_WINDOW_HOP_S, min(end_s, start_s + _LONGEST_S)
     first = math.floor((start_s - _CONTEXT_S) / hop_s) * hop_s
     last = math.ceil((end_s + _CONTEXT_S) / hop_s) * hop_s
