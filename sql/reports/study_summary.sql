@@ -2,6 +2,7 @@
 -- Changes from the baseline are paired by seed.
 -- The weak-label paper's tables I, III and VII, and its figure 3.
 --   kind: which study it is
+--   model: the network, such as `walnet` or `piczak`
 --   pad_s: the seconds by which each side of a training clip was widened
 --   rate, moved_percent: the corruption rate, and the percentage of labels moved, which is half of it
 --   density: the training clips' mean label density
