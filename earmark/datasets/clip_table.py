@@ -44,9 +44,15 @@ def label_sets(clips: pa.Table) -> tuple[list[tuple[str, ...]], NDArray[np.int32
     return sets, encoded.indices.to_numpy()
 
 
-def has_any_label(clips: pa.Table, labels: Iterable[str]) -> NDArray[np.bool_]:
+def labels(clips: pa.Table) -> list[tuple[str, ...]]:
+    """Each clip's labels. Equal tuples are one object, to save memory."""
+    sets, indices = label_sets(clips)
+    return list(map(sets.__getitem__, indices.tolist()))
+
+
+def has_any_label(clips: pa.Table, wanted: Iterable[str]) -> NDArray[np.bool_]:
     """Whether each clip has one of these labels, in any spelling."""
-    keys, (sets, indices) = set(map(label_key, labels)), label_sets(clips)
+    keys, (sets, indices) = set(map(label_key, wanted)), label_sets(clips)
     return np.array([not keys.isdisjoint(map(label_key, each)) for each in sets], bool)[indices]
 
 

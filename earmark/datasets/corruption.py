@@ -41,8 +41,7 @@ def corrupt(workspace: WorkspaceDir, spec: DatasetSpec) -> Version:
     """Corrupt the parent's training labels, and store every change in `label_moves`."""
     assert spec.parent is not None
     clips = catalog.stored_table(workspace, spec.parent)
-    sets, indices = clip_table.label_sets(clips)
-    labels = list(map(sets.__getitem__, indices.tolist()))
+    labels = clip_table.labels(clips)
     training = np.flatnonzero(pc.equal(clips["split"], "train")).tolist()
     if not any(original := [labels[row] for row in training]):
         raise InputError(f"{spec.parent} has no labelled training clips to corrupt.")

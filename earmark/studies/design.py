@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Literal
 
-from earmark.datasets import catalog, corruption
+import pyarrow.compute as pc
+
+from earmark.datasets import catalog, clip_table, corruption
 from earmark.errors import InputError
 from earmark.nn.registry import AUTO_ENCODER
 from earmark.runs import kept_encoder, model_source, selection
@@ -126,15 +128,15 @@ def validate(workspace: WorkspaceDir, study: Study, may_fetch: bool) -> None:
         splits = SPLITS if dataset == study.dataset else SPLITS[:1]
         require_audio(workspace, dataset, splits, may_fetch)
 
-    training = [c for c in catalog.stored_clips(workspace, study.dataset) if c.split == "train"]
+    training = catalog.stored_table(workspace, study.dataset).filter(pc.field("split") == "train")
     if study.kind == "density":
-        if all(clip.start_s == 0 and clip.end_s is None for clip in training):
+        if not training.filter((pc.field("start_s") != 0) | pc.field("end_s").is_valid()):
             raise InputError(
                 f"The training clips of {study.dataset} are whole items, and cannot be widened. "
                 "The density study needs clips with a start and an end inside longer recordings."
             )
     elif rate := study.conditions[-1].rate:  # If the highest rate is impossible, say so now.
-        corruption.move_labels([clip.labels for clip in training], rate, Random(study.seeds[0]))
+        corruption.move_labels(clip_table.labels(training), rate, Random(study.seeds[0]))
 
 
 def require_audio(

@@ -1,7 +1,11 @@
 """Estimating a study's training data, downloads and disk space, without touching any audio."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+
+import pyarrow as pa
 
 from earmark.audio.pretrained import NotDownloadedError, Pretrained
 from earmark.audio.resample import FLAC_BYTES_PER_S
@@ -41,13 +45,18 @@ def estimate_study(workspace: WorkspaceDir, study: Study, settings: FetchSetting
     is_official = catalog.provenance(workspace, study.dataset).folds is not None
     forbidden = AudioIdSet(_held_out(workspace, study.dataset))
 
-    runs: list[dict[str, object]] = []
-    for condition, seed in study.trials():
-        keeps_all = is_official and condition.dataset == study.dataset
-        used = [c for c in training[condition.dataset] if keeps_all or c not in forbidden]
-        hours = sum(_padded_duration_s(clip, condition.pad_s or 0) for clip in used) / 3600
-        name = study.name_of(condition, seed)
-        runs.append({"run": name, "condition": condition.name, "clips": len(used), "hours": hours})
+    @cache  # Most runs differ only in their seed or their label noise.
+    def size(dataset: Version, pad_s: float) -> dict[str, object]:
+        keeps_all = is_official and dataset == study.dataset
+        used = [clip for clip in training[dataset] if keeps_all or clip not in forbidden]
+        hours = sum(_padded_duration_s(clip, pad_s) for clip in used) / 3600
+        return {"clips": len(used), "hours": hours}
+
+    runs: list[dict[str, object]] = [
+        {"run": study.name_of(condition, seed), "condition": condition.name}
+        | size(condition.dataset, condition.pad_s or 0)
+        for condition, seed in study.trials()
+    ]
 
     needed = [(clip, widest_s) for each in training.values() for clip in each]
     needed += [(clip, 0) for clip in held_out]
@@ -77,24 +86,27 @@ def _estimate_costs(
     settings: FetchSettings,
 ) -> CostEstimate:
     """`needed` pairs each clip with its largest padding, in seconds."""
-    listed = [clip for dataset in inputs for clip in catalog.stored_clips(workspace, dataset)]
-    cut = {clip.clip_id for clip in listed if clip.is_cut is not False}
-    durations_s = {clip.item_id: clip.duration_s for clip in listed}
+    listed = pa.concat_tables(catalog.stored_table(workspace, dataset) for dataset in inputs)
+    cut = set(listed["clip_id"].filter(listed["is_cut"].fill_null(True)).to_pylist())
+    timed = listed.select(["item_id", "duration_s"]).drop_null()
+    durations_s = dict(zip(*timed.to_pydict().values(), strict=True))
     missing = {
-        clip.item_id: (clip.source, clip.url)
+        clip.item_id: clip
         for clip, pad_s in needed
         if clip.url
         and clip.recording_path in (None, clip.local_path)
         and (not clip.local_path or (pad_s and clip.clip_id in cut))
     }
+    # The pace depends only on the source and the host.
+    hosts = Counter((c.source, "/".join((c.url or "").split("/", 3)[:3])) for c in missing.values())
     spec, limiter = likely_spec(workspace, train), RateLimiter(settings.per_hour)
     block_s = spec.block_frames / spec.frames_per_s
     cached_s = sum(_padded_duration_s(clip, pad_s) + block_s for clip, pad_s in needed)
     return CostEstimate(
         runs,
         downloads=len(missing),
-        download_bytes=sum(estimated_bytes(durations_s[item]) for item in missing),
-        download_hours=sum(limiter.interval_s(*address) for address in missing.values()) / 3600,
+        download_bytes=sum(estimated_bytes(durations_s.get(item)) for item in missing),
+        download_hours=sum(n * limiter.interval_s(*host) for host, n in hosts.items()) / 3600,
         cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
         run_bytes=len(runs) * model_spec(train.model).weight_bytes,
     )
