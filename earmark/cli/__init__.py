@@ -18,6 +18,7 @@ from earmark.cli import (  # noqa: F401
     models,
     pipeline,
     results,
+    status,
     studies,
     teach,
 )

@@ -56,6 +56,7 @@ class StatusRow:
     note: str | None = None
     next: str | None = None
     time: str | None = None  # In ISO 8601: a night's date, or the time of the next run.
+    study: str | None = None  # The study that made this run or dataset.
 
 
 COUNTS = [field.name for field in fields(StatusRow)][4:14]
@@ -63,7 +64,7 @@ COUNTS = [field.name for field in fields(StatusRow)][4:14]
 
 class WorkspaceStatus:
     def __init__(self, workspace: WorkspaceDir, workspace_option: Path | None = None) -> None:
-        """`typed_folder` is the user's `-w`, which is repeated in every suggested command."""
+        """`workspace_option` is the user's `-w`, which is repeated in every suggested command."""
         self._workspace = workspace
         self._program = ["earmark", *(["-w", str(workspace_option)] if workspace_option else [])]
         with ThreadPoolExecutor(1) as pool, database.query_runner(workspace) as query:
@@ -78,6 +79,12 @@ class WorkspaceStatus:
             self._jobs = history.current_jobs_from(workspace, cached_query)
             self._nights = history.nights_from(workspace, cached_query)
             self._missing = missing_files.find_missing_with(workspace, query)
+        self._study_of = {  # A study names its datasets after their runs.
+            name: run["study"]
+            for run in self._runs
+            for name in (f"{run['run']}-labels", run["run"].rpartition("-seed")[0])
+            if name == run["dataset"]
+        }
         self._with_failures = {name for name, row in self._datasets.items() if row["has_failures"]}
         for missing in self._missing:
             if missing.kind == missing_files.DOWNLOADS:
@@ -189,6 +196,7 @@ class WorkspaceStatus:
             error=next((job.error for job in reversed(jobs) if job.error), row["fetch_error"]),
             note=origin,
             next=command,
+            study=self._study_of.get(name),
         )
 
     def _inputs(self, row: Row) -> list[Row]:
@@ -256,9 +264,8 @@ class WorkspaceStatus:
             note += f"; {self._best_note(name)}"
         if any(job.main_output == ("run", name) for job in self._open_jobs):
             command = None
-        return StatusRow(
-            "run", name, row["run_version"], state, row["clips"], note=note, next=command
-        )
+        version, clips, study = row["run_version"], row["clips"], row["study"]
+        return StatusRow("run", name, version, state, clips, note=note, next=command, study=study)
 
     def _best_note(self, run: str) -> str:
         try:

@@ -16,7 +16,7 @@ _MAX_STEPS = 2
 
 
 def gather(reports: ReportReader) -> Context:
-    status = WorkspaceStatus(reports.workspace).rows()
+    status = [row for row in WorkspaceStatus(reports.workspace).rows() if not row.study]
     night = next(iter(reports.rows("last_night_totals")), None)
     # After a night that only searched, the last failed downloads are an earlier night's.
     has_fetched = night and night["fetched"] + night["lost"] + night["pending"]

@@ -78,6 +78,11 @@ def test_density_widens_the_same_items_and_a_second_run_does_nothing(
         FROM runs JOIN run_clips USING (run) JOIN clips USING (dataset, clip_id, split)
         WHERE split = 'train' GROUP BY ALL ORDER BY ALL"""
     ) == [("pad0", 12, 0.5), ("pad10", 12, 2), ("pad25", 12, 2)]
+    status = earmark("status").out
+    assert "Studies\n  density: 3 runs\n" in status
+    assert "tones@1" in status
+    assert "density-" not in status
+    assert earmark("status", "--format", "csv").out.count(",density\n") == 3 + 2
     before = files_in(workspace.root)
     assert earmark(*study).out == first
     assert files_in(workspace.root) == before
