@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Benchmark:
-    """One row of the table, and one more for each of its `variants` of earmark's side.
+    """One row of the table, and one more for each of its `variants` and `other_peers`.
 
     A side is a context manager that takes the input and yields a function, `run(number, timer)`.
     That does one round, with the work that counts inside `with timer:`, and returns its output.
@@ -34,6 +34,18 @@ class Benchmark:
     differs_in: str
     needs_bfloat16: bool = False
     variants: dict[str, Callable] = field(default_factory=dict)
+    """Other forms of earmark's side, by the names of their rows. They have no target."""
+    other_peers: dict[str, tuple[Callable, Callable]] = field(default_factory=dict)
+    """By name, each with its side and its `difference`. Its row is `NAME_PEER`."""
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """A row's two sides, by name."""
+
+    ours: str
+    peer: str
+    difference: Callable
 
 
 class Timer:
@@ -47,9 +59,13 @@ class Timer:
 
 def run(benchmark, folder, scale=1.0, rounds=None):
     """The benchmark's rows. Round 0 warms each side up, and is checked but not counted."""
-    sides = {benchmark.name: benchmark.ours, **benchmark.variants, benchmark.peer: benchmark.theirs}
-    results = {name: [] for name in sides}
-    worst = dict.fromkeys(list(sides)[:-1], 0.0)
+    sides = {benchmark.name: benchmark.ours, **benchmark.variants}
+    rows = {name: _Comparison(name, benchmark.peer, benchmark.difference) for name in sides}
+    sides[benchmark.peer] = benchmark.theirs
+    for peer, (side, difference) in benchmark.other_peers.items():
+        sides[peer] = side
+        rows[f"{benchmark.name}_{peer}"] = _Comparison(benchmark.name, peer, difference)
+    results, worst = {name: [] for name in sides}, dict.fromkeys(rows, 0.0)
     with ExitStack() as stack:
         inputs, units = stack.enter_context(benchmark.prepare(folder, scale))
         pipes = {name: stack.enter_context(_process(side, inputs)) for name, side in sides.items()}
@@ -61,20 +77,16 @@ def run(benchmark, folder, scale=1.0, rounds=None):
                 pipes[name].send(number)
                 *measured, outputs[name] = pipes[name].recv()
                 results[name] += [measured] if number else []
-            for name in worst:
-                difference = float(
-                    benchmark.difference(inputs, outputs[name], outputs[benchmark.peer])
-                )
+            for name, row in rows.items():
+                difference = float(row.difference(inputs, outputs[row.ours], outputs[row.peer]))
                 worst[name] = max(worst[name], difference)
                 if not difference <= benchmark.tolerance:
                     raise SystemExit(
-                        f"{name} and {benchmark.peer} disagree by {difference:.3g} "
+                        f"{row.ours} and {row.peer} disagree by {difference:.3g} "
                         f"{benchmark.differs_in}, and may by {benchmark.tolerance:g}."
                     )
-    theirs = _summary(results[benchmark.peer], units)
-    return [
-        _row(benchmark, name, _summary(results[name], units), theirs, worst[name]) for name in worst
-    ]
+    summaries = {name: _summary(measured, units) for name, measured in results.items()}
+    return [_row(benchmark, name, row, summaries, worst[name]) for name, row in rows.items()]
 
 
 def _summary(results, units):
@@ -83,12 +95,13 @@ def _summary(results, units):
     return {"rate": rate, "wall_s": wall_s, "cpu_s": cpu_s}
 
 
-def _row(benchmark, name, ours, theirs, difference):
+def _row(benchmark, name, compared, summaries, difference):
+    ours, theirs = summaries[compared.ours], summaries[compared.peer]
     return {
         "name": name,
         "ratio": ours["rate"] / theirs["rate"],
-        "target": benchmark.target if name == benchmark.name else None,
-        "peer": benchmark.peer,
+        "target": benchmark.target if compared.ours == benchmark.name else None,
+        "peer": compared.peer,
         "unit": benchmark.unit,
         "difference": difference,
         "differs_in": benchmark.differs_in,

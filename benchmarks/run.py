@@ -15,7 +15,10 @@ from pathlib import Path
 
 import harness
 
-NAMES = ["logmel", "features", "walnet_train", "piczak_detect", "probe_detect", "fetch"]
+NAMES = [
+    *("logmel", "features", "features_short"),
+    *("walnet_train", "piczak_detect", "probe_detect", "fetch"),
+]
 
 
 def has_bfloat16():
@@ -55,13 +58,13 @@ def main():
     rows, machine = [], {"cores": os.cpu_count(), "bfloat16": has_bfloat16()}
     for name in options.names or NAMES:
         print(f"Timing {name}", file=sys.stderr, flush=True)
-        with tempfile.TemporaryDirectory(prefix="earmark-bench-") as folder:
-            for benchmark in vars(import_module(name)).values():
-                if isinstance(benchmark, harness.Benchmark):
+        for benchmark in vars(import_module(name)).values():
+            if isinstance(benchmark, harness.Benchmark):
+                with tempfile.TemporaryDirectory(prefix="earmark-bench-") as folder:
                     found = harness.run(benchmark, Path(folder), options.scale, options.rounds)
-                    if benchmark.needs_bfloat16 and not machine["bfloat16"]:
-                        found[0]["target"] = None
-                    rows += [row | machine for row in found]
+                if benchmark.needs_bfloat16 and not machine["bfloat16"]:
+                    found[0]["target"] = None
+                rows += [row | machine for row in found]
     print(table(rows))
     options.out.parent.mkdir(parents=True, exist_ok=True)
     options.out.write_text(json.dumps(rows, indent=2) + "\n")

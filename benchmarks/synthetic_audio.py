@@ -1,8 +1,12 @@
 """Input for the benchmarks. Only numpy is needed for log-mels."""
 
+import subprocess
+from itertools import chain
+
 import numpy as np
 
 RATE = 44_100
+_CODECS = {"webm": "libopus", "m4a": "aac"}
 
 
 def sound(seconds, seed):
@@ -24,6 +28,24 @@ def write_files(folder, lengths_s, seed=0):
             for start in range(0, seconds, 10):
                 piece = sound(min(10, seconds - start), [seed, number, start])
                 file.write((piece * 32_767).astype(np.int16))
+    return paths
+
+
+def write_downloads(folder, count, seconds, suffix):
+    """Stereo files at 128 kbit/s, as YouTube's are: Opus at 48 kHz in WebM, or AAC in M4A.
+
+    Encoding is slow, so they hold the same audio. Their titles give each a hash of its own.
+    """
+    folder.mkdir(parents=True)
+    left, other = sound(seconds, 0), sound(seconds, 1)
+    samples = np.stack([left, (left + other) / 2], axis=1)
+    ffmpeg, encoded = ["ffmpeg", "-v", "error"], folder.parent / f"encoded.{suffix}"
+    source = f"-f f32le -ar {RATE} -ac 2 -i - -c:a {_CODECS[suffix]} -b:a 128k".split()
+    subprocess.run([*ffmpeg, *source, encoded], input=samples.tobytes(), check=True)
+    paths = [folder / f"{number:05}.{suffix}" for number in range(count)]
+    for start in range(0, count, 100):
+        copies = (["-c", "copy", "-metadata", f"title={p.stem}", p] for p in paths[start:][:100])
+        subprocess.run([*ffmpeg, "-i", encoded, *chain.from_iterable(copies)], check=True)
     return paths
 
 
