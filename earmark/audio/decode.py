@@ -5,17 +5,12 @@ the video's timestamps.
 """
 
 import os
-import re
-import shutil
 import subprocess
-import tempfile
-import threading
-import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 import ffmpeg
 import numpy as np
@@ -23,13 +18,11 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from earmark.audio import headers
-from earmark.errors import EarmarkError
+from earmark.audio import ffmpeg_process, headers
+from earmark.audio.ffmpeg_process import TIMEOUT_S, Log, ffmpeg_command, ffmpeg_input
 
 SAMPLE_RATE = 44_100
 FULL_SCALE = 32_768
-FFMPEG_TIMEOUT_S = 900
-_SLOWEST_BYTES_PER_S = 100_000  # A large file gets this much longer.
 _BLOCK_SAMPLES = 1 << 18
 _MAX_AMPLITUDE = 65_535  # Times full scale. Some programs write 16-bit values as floats.
 _SYNC_S = 0.05  # A smaller gap in the timestamps is a codec's delay, or rounding.
@@ -40,16 +33,6 @@ _SYNC_FILTER = (
     "ametadata=add:start:1:enable='eq(n,0)',ametadata=print:start,"
     f"aresample=async=1:min_hard_comp={_SYNC_S}"
 )
-# In MPEG streams, ffmpeg would miss audio that starts after 5 s, and close a gap of over 10 s.
-_MPEG_OPTIONS = {"analyzeduration": "120M", "probesize": "200M", "dts_delta_threshold": 120}
-
-# ffmpeg exits 0 on a damaged file, so its log is the only sign.
-_WARNING = r"(?m)^(?:\[[^]\n]*\] )*\[(?:warning|error|fatal)\] "
-_CUT_OFF = re.compile(rf"{_WARNING}.*(ended prematurely|partial file|growing file|during demuxing)")
-_CORRUPT = re.compile(
-    rf"{_WARNING}.*(while decoding|Decoding error|to decoder|CRC mismatch|invalid as first byte)"
-)
-
 Samples = NDArray[np.float32]
 Damage = Literal["is cut off", "is damaged in places"]
 
@@ -160,20 +143,12 @@ def lasts_beyond(path: Path, seconds: float) -> bool:
     # Seeking past the end of an Ogg file gives its last page, which `atrim` drops by timestamp.
     trim = f"atrim=start={seconds}:duration=0.1"
     options = headers.inspect(path).ffmpeg_options
-    source = _input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
+    source = ffmpeg_input(path, **options, ss=seconds, copyts=None, start_at_zero=None)
     command = ffmpeg_command(source["a:0"].output("pipe:", format="u8", af=trim))
     try:
-        return bool(subprocess.run(command, capture_output=True, timeout=FFMPEG_TIMEOUT_S).stdout)
+        return bool(subprocess.run(command, capture_output=True, timeout=TIMEOUT_S).stdout)
     except subprocess.TimeoutExpired:
         raise UnreadableAudioError("cannot be decoded: timed out") from None
-
-
-def require_ffmpeg() -> None:
-    """A missing ffmpeg is the machine's fault, and must not be blamed on a recording."""
-    if shutil.which("ffmpeg") is None:
-        raise EarmarkError(
-            "ffmpeg is not installed. Run `sudo apt-get install ffmpeg` or `brew install ffmpeg`."
-        )
 
 
 def _block_size(file: soundfile.SoundFile) -> int:
@@ -251,29 +226,24 @@ def _decode_default_track(
 def _decode_ffmpeg(
     path: Path, options: Mapping[str, object], track: int, **output_options: object
 ) -> Iterator[AudioStream]:
-    source, output_options = _input(path, **options), {"af": _SYNC_FILTER} | output_options
+    source, output_options = ffmpeg_input(path, **options), {"af": _SYNC_FILTER} | output_options
     # AU is the simplest format that states its rate and channels and still works in a pipe.
     sound = source[f"a:{track}"].output("pipe:", format="au", acodec="pcm_f32be", **output_options)
     # An MPEG stream's clock starts with the first of the streams in use.
     picture = source["V?"].output("-", format="null", codec="copy")
-    command = ffmpeg_command(ffmpeg.merge_outputs(sound, picture))
-    with (
-        tempfile.TemporaryFile() as log,
-        # In its own process group, or Ctrl-C would get a good file recorded as undecodable.
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, process_group=0) as process,
-        closing(_Watchdog(process, _timeout_s(path))) as watchdog,
-    ):
+    with ffmpeg_process.running(ffmpeg.merge_outputs(sound, picture), path) as running:
+        process = running.process
         assert process.stdout is not None
-        with watchdog.waiting():
+        with running.waiting():
             try:
                 file = soundfile.SoundFile(process.stdout.fileno(), closefd=False)
             except soundfile.LibsndfileError:
                 process.stdout.close()  # Or an ffmpeg that is still writing would never end.
                 process.wait()
                 file = None
-        startup_log = _read_log(log)
-        if (default := _default_track_index(startup_log)) != track:
-            raise _WrongTrackError(default)
+        startup_log = running.log()
+        if startup_log.default_track != track:
+            raise _WrongTrackError(startup_log.default_track)
         if not file:
             raise _failure(startup_log)
 
@@ -281,87 +251,29 @@ def _decode_ffmpeg(
             for done in range(0, delay, size):
                 yield np.zeros((min(size, delay - done), file.channels), np.float32)
             while True:
-                with watchdog.waiting():
+                with running.waiting():
                     if not len(block := read(file, size)):
                         status = process.wait()
                         break
                 yield block
             if status < 0:
-                raise _failure("")
-            if status or _CUT_OFF.search(messages := _read_log(log)):
+                raise _failure(Log(""))
+            if status or (log := running.log()).is_cut_off:
                 audio.damage = "is cut off"
-            elif _CORRUPT.search(messages):
+            elif log.is_corrupt:
                 audio.damage = audio.damage or "is damaged in places"
 
         size = _block_size(file)
-        delay = round(_start_s(startup_log) * file.samplerate)
+        delay = round(startup_log.start_s * file.samplerate) if startup_log.start_s > _SYNC_S else 0
         audio = AudioStream(file.samplerate, file.channels, blocks(), track)
         with file:
             yield audio
 
 
-def _input(path: Path, **options: object) -> ffmpeg.Stream:
-    protocols = ["subfile", "file"] if "start" in options else ["file"]
-    # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
-    options |= {"protocol_whitelist": ",".join(protocols), **_MPEG_OPTIONS}
-    return ffmpeg.input(":".join([*protocols, str(path.absolute())]), **options)
-
-
-def ffmpeg_command(outputs: ffmpeg.Stream) -> list[str]:
-    require_ffmpeg()
-    quiet = ("-nostdin", "-nostats", "-hide_banner", "-loglevel", "level+info")
-    command: list[str] = outputs.global_args(*quiet).compile()
-    return command
-
-
-def _timeout_s(path: Path) -> float:
-    return FFMPEG_TIMEOUT_S + (path.stat().st_size if path.exists() else 0) / _SLOWEST_BYTES_PER_S
-
-
-@dataclass
-class _Watchdog:
-    """Kills a process that is waited for too long in all. Work on its output does not count."""
-
-    process: subprocess.Popen[bytes]
-    left_s: float
-
-    @contextmanager
-    def waiting(self) -> Iterator[None]:
-        timer, started = threading.Timer(self.left_s, self.process.kill), time.monotonic()
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            self.left_s -= time.monotonic() - started
-
-    def close(self) -> None:
-        self.process.kill()
-
-
-def _read_log(log: IO[bytes]) -> str:
-    """Without seeking: ffmpeg shares the file offset, and would overwrite its earlier lines."""
-    return os.pread(log.fileno(), os.fstat(log.fileno()).st_size, 0).decode(errors="replace")
-
-
-def _start_s(log: str) -> float:
-    found = re.search(r"(?m)^\[Parsed_ametadata.* pts_time:([\d.]+)$", log)
-    return float(found[1]) if found and float(found[1]) > _SYNC_S else 0.0
-
-
-def _default_track_index(log: str) -> int:
-    inputs = log.partition("\n[info] Stream mapping:")[0]
-    tracks = dict(re.findall(r"(?m)^\[info\] +Stream #0:(\d+)\S*: Audio:(.*)", inputs))
-    marked = (n for n, index in enumerate(sorted(tracks, key=int)) if "(default)" in tracks[index])
-    return next(marked, 0)
-
-
-def _failure(log: str) -> UnreadableAudioError:
+def _failure(log: Log) -> UnreadableAudioError:
     """Why ffmpeg gave no audio at all."""
-    if re.search(rf"{_WARNING}.*matches no streams", log):
+    if log.found_no_track:
         return NoAudioTrackError("has no audio track")
-    if _CUT_OFF.search(log):
+    if log.is_cut_off:
         return TruncatedAudioError("is cut off")
-    *_, last = "timed out", *re.findall(rf"{_WARNING}(.*)", log)
-    return UnreadableAudioError(f"cannot be decoded: {last.rpartition(': ')[2]}")
+    return UnreadableAudioError(f"cannot be decoded: {log.last_warning or 'timed out'}")

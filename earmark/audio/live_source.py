@@ -17,7 +17,8 @@ from typing import IO, Literal
 import ffmpeg
 import numpy as np
 
-from earmark.audio.decode import Samples, ffmpeg_command, finite, to_mono
+from earmark.audio.decode import Samples, finite, to_mono
+from earmark.audio.ffmpeg_process import ffmpeg_command
 from earmark.errors import InputError
 from earmark.redaction import redact
 

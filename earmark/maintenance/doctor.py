@@ -12,7 +12,7 @@ import duckdb
 from rich.filesize import decimal
 
 from earmark import sql
-from earmark.audio.decode import require_ffmpeg
+from earmark.audio.ffmpeg_process import require_ffmpeg
 from earmark.errors import INSTALL_DASK_HINT, EarmarkError
 from earmark.maintenance.missing_files import find_missing
 from earmark.nn import devices

@@ -14,7 +14,7 @@ from pathlib import Path
 from random import Random
 from urllib.parse import parse_qs, urlsplit
 
-from earmark.audio.decode import require_ffmpeg
+from earmark.audio.ffmpeg_process import require_ffmpeg
 from earmark.errors import InputError
 from earmark.sandbox import pages
 from earmark.sandbox.faults import Faults

@@ -19,8 +19,8 @@ from earmark.audio.decode import (
     NoAudioTrackError,
     TruncatedAudioError,
     UnreadableAudioError,
-    require_ffmpeg,
 )
+from earmark.audio.ffmpeg_process import require_ffmpeg
 from earmark.audio.verify import (
     AudioInfo,
     DecodingRows,

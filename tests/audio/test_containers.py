@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from earmark.audio.decode import TruncatedAudioError, _read_log, load
+from earmark.audio.decode import TruncatedAudioError, load
+from earmark.audio.ffmpeg_process import Log
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, resample
 from earmark.audio.verify import verify, verify_download
 from earmark.datasets import catalog, local_files
@@ -79,8 +80,8 @@ def test_a_log_stays_whole_if_it_is_read_while_the_process_writes():
     with tempfile.TemporaryFile() as log:
         with subprocess.Popen(write, shell=True, stdout=log) as process:
             while process.poll() is None:
-                _read_log(log)
-        assert _read_log(log).split() == list(map(str, range(lines)))
+                Log.read(log)
+        assert Log.read(log).text.split() == list(map(str, range(lines)))
 
 
 @pytest.mark.slow

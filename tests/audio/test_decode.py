@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from kit import write_tone
 
-from earmark.audio import decode
+from earmark.audio import decode, ffmpeg_process
 from earmark.audio.decode import UnreadableAudioError, load
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, needs_resampling, resample
 from earmark.audio.verify import verify, verify_download
@@ -62,7 +62,7 @@ def test_lossless_files_ogg_and_video_are_read_whatever_their_suffix_says(tmp_pa
 
 def test_a_file_that_never_yields_a_byte_times_out(tmp_path, monkeypatch):
     os.mkfifo(tmp_path / "stalled.m4a")
-    monkeypatch.setattr(decode, "FFMPEG_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(ffmpeg_process, "TIMEOUT_S", 0.3)
     with pytest.raises(UnreadableAudioError, match="timed out"):
         load(tmp_path / "stalled.m4a")
 
