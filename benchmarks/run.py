@@ -16,8 +16,13 @@ from pathlib import Path
 import harness
 
 NAMES = [
-    *("logmel", "features", "features_short"),
-    *("walnet_train", "piczak_detect", "probe_detect", "fetch"),
+    "logmel",
+    "features",
+    "features_short",
+    "walnet_train",
+    "piczak_detect",
+    "probe_detect",
+    "fetch",
 ]
 
 

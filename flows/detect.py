@@ -42,7 +42,7 @@ def detect_flow(job: Job, request: DetectRequest) -> Output:
     workspace = job.workspace
     run, dataset = runs.find(workspace, request.run), catalog.find(workspace, request.dataset)
     inputs = DetectionInputs(run.version, dataset, request.split, request.threshold)
-    checked = check(job, dataset)
+    checked = check(job, dataset, model=run.config.settings.model)
     plan = AudioPlan(job)
     plan.add_detection(inputs)
     return detect(job, inputs, *prepare_audio(job, [checked], plan))

@@ -43,7 +43,7 @@ def features_flow(job: Job, request: FeaturesRequest) -> Version:
     kept = kept_encoder.of_work_on(workspace, dataset.name)
     job, encoders = choose_encoder(job, request.spec, dataset, kept)
     spec = spec_for(request.spec, job.config.train.encoder, workspace.root)
-    checked = check(job, dataset)
+    checked = check(job, dataset, model=request.spec)
     plan = AudioPlan(job)
     plan.add_features(dataset, spec, catalog.load_clips(workspace, dataset))
     audio = resample(job, [checked], plan)

@@ -105,7 +105,8 @@ def _run_stages(job: Job, faults: SourceFaults) -> Version:
     if "mix" in names:
         listed = mix(job, listed, list(filter(None, [searched, *backgrounds])), names["mix"])
     expanded = expand(job, listed, config.pad_s, names.get("expand", ""))
-    checked = check(job, expanded, *others, *further_datasets(workspace, settings.model, expanded))
+    further = further_datasets(workspace, settings.model, expanded)
+    checked = check(job, expanded, *others, *further, model=settings.model)
     fetched_others = [faults.attempt(fetch, job, other, checked) or other for other in others]
     # What a crawl has just tried, or was blocked from trying, is not asked for again.
     only: Literal["untried"] | None = "untried" if is_crawled else None

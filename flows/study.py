@@ -50,7 +50,7 @@ def study_flow(job: Job, request: StudyRequest) -> None:
 
     expanded = {c: expand(job, c.dataset, c.pad_s or 0, study.name_of(c)) for c in study.conditions}
     training_sets = list(dict.fromkeys(expanded.values()))
-    checked = check(job, *training_sets)
+    checked = check(job, *training_sets, model=study.settings.model)
     if request.may_fetch and not snapshots.load_unfinished(workspace, study):
         training_sets = [fetch(job, dataset, checked) for dataset in training_sets]
     taken = snapshot(job, study, training_sets, checked)

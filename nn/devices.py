@@ -4,7 +4,8 @@ import ctypes
 import logging
 import mmap
 import platform
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -95,6 +96,17 @@ def keep_freed_memory() -> None:
         libc.free(ctypes.c_void_p(block))
         libc.mallopt(_M_MMAP_MAX, _USUAL_MMAP_MAX)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+
+
+@contextmanager
+def single_threaded() -> Iterator[int]:
+    """For threads that each call torch on small tensors. Yields how many it would have used."""
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield n_threads
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -1,9 +1,10 @@
 """`logmel` and `embed`: cache the features of resampled audio. `encoder` downloads for `embed`."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 from earmark.audio import auto_encoder, features, pretrained, resample
-from earmark.audio.feature_cache import Frames, write_shard
+from earmark.audio.feature_cache import Block, write_shard
 from earmark.audio.features import MissingBlocks
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
 from earmark.nn.registry import AUTO_ENCODER
@@ -56,8 +57,10 @@ def _cache(job: Job, dataset: str, spec: FeatureSpec, missing: Sequence[MissingB
             n_blocks * spec.block_bytes, f"Caching the {spec.noun} of {dataset}"
         )
         title = f"Computing {spec.noun} of {pluralise(len(missing), 'recording[s]')} of {dataset}"
+        uses_torch_here = not (isinstance(spec, EmbeddingSpec) or job.runtime_settings.machine.dask)
         with (
             executor_for(job, runs_a_model=_embeds_with_torch(job, spec)) as executor,
+            features.one_thread_per_shard() if uses_torch_here else nullcontext(),
             progress(title, n_blocks) as advance,
         ):
             shards = [
@@ -84,7 +87,7 @@ def compute_features(
 ) -> None:
     cache, on = job.workspace.cache, device(job) if isinstance(spec, EmbeddingSpec) else "cpu"
 
-    def blocks() -> Iterator[tuple[str, int, Frames]]:
+    def blocks() -> Iterator[Block]:
         for each in missing:
             if resample.needs_resampling(each.excerpt, cache):  # Deleted meanwhile.
                 resample.resample(each.excerpt, cache)

@@ -1,4 +1,4 @@
-"""`resample`: decode the planned audio to mono at 44.1 kHz, and cache it as FLAC."""
+"""`resample`: decode the planned audio to mono at 44.1 kHz, and cache it."""
 
 import logging
 from collections import defaultdict
@@ -40,7 +40,7 @@ def resample(job: Job, ready: Sequence[Version | Output], plan: AudioPlan) -> Re
             if excerpt.recording.sha256 not in lost and resampling.needs_resampling(excerpt, cache)
         ]:
             with job.stage("resample", dataset):
-                needed = _seconds(raw) * resampling.FLAC_BYTES_PER_S + _feature_bytes(blocks)
+                needed = _seconds(raw) * resampling.BYTES_PER_S + _feature_bytes(blocks)
                 job.disk_budget().reserve(needed, f"Computing the features of {dataset}")
                 lost |= _resample_all(job, dataset, raw)
 

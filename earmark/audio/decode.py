@@ -1,4 +1,4 @@
-"""Decode any audio or video file in blocks, with libsndfile or ffmpeg, in constant memory.
+"""Decode any audio or video file in blocks, with libsndfile, PyAV or ffmpeg, in constant memory.
 
 The result is what a player would play: the whole default track, not normalised, and aligned with
 the video's timestamps.
@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +24,7 @@ from earmark.audio.ffmpeg_process import TIMEOUT_S, Log, ffmpeg_command, ffmpeg_
 
 SAMPLE_RATE = 44_100
 FULL_SCALE = 32_768
+CODEC_PADDING_S = 0.1  # Older decoders give what pads AAC's last frame, and newer ones drop it.
 _BLOCK_SAMPLES = 1 << 18
 _MAX_AMPLITUDE = 65_535  # Times full scale. Some programs write 16-bit values as floats.
 _SYNC_S = 0.05  # A smaller gap in the timestamps is a codec's delay, or rounding.
@@ -69,6 +71,8 @@ def open_audio(path: Path) -> Iterator[AudioStream]:
     with ExitStack() as stack:
         if file := open_with_libsndfile(path, header):
             audio = _decode_libsndfile(path, stack.enter_context(file), stack)
+        elif header.container and (opened := _decode_libav(path, header.container, stack)):
+            audio = opened
         elif header.links:
             audio = _decode_chain(path, header.links, stack)
         else:
@@ -94,13 +98,14 @@ def open_with_libsndfile(path: Path, header: headers.Header) -> soundfile.SoundF
 def read(file: soundfile.SoundFile, count: int) -> Samples:
     """Read up to `count` samples, as finite (samples, channels)."""
     if file.subtype == "PCM_16":  # libsndfile gives the same floats, but takes four times as long.
-        block: Samples = file.read(count, dtype="int16", always_2d=True).astype(np.float32)
-        return np.multiply(block, 1 / FULL_SCALE, out=block)
+        steps = file.read(count, dtype="int16", always_2d=True)
+        block: Samples = np.multiply(steps, np.float32(1 / FULL_SCALE))
+        return block
     return finite(file.read(count, dtype="float32", always_2d=True))
 
 
 def finite(block: Samples) -> Samples:
-    if np.abs(block).max(initial=0) <= _MAX_AMPLITUDE:
+    if -_MAX_AMPLITUDE <= block.min(initial=0) <= block.max(initial=0) <= _MAX_AMPLITUDE:
         return block
     return np.nan_to_num(block, posinf=1, neginf=-1).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
 
@@ -166,17 +171,47 @@ def _decode_libsndfile(path: Path, file: soundfile.SoundFile, stack: ExitStack) 
                 yield block
         except soundfile.LibsndfileError:  # It stops at a bad frame, and ffmpeg reads on.
             rest = stack.enter_context(_decode_default_track(path, {}))
-            given, position = position, 0
-            for block in rest.blocks:
-                if len(unseen := block[max(0, given - position) :]):
-                    yield unseen
-                position += len(block)
+            position = yield from _skipping(position, rest.blocks)
             audio.damage = "is damaged in places"
         if file.format == "FLAC" and position < file.frames:
             audio.damage = "is cut off"
 
     audio = AudioStream(file.samplerate, file.channels, blocks())
     return audio
+
+
+def _decode_libav(path: Path, container: str, stack: ExitStack) -> AudioStream | None:
+    """None if the file needs ffmpeg from its start."""
+    from earmark.audio import libav
+
+    def blocks() -> Iterator[Samples]:
+        position = 0
+        try:
+            for _, block in chain([(rate, first)], later):
+                position += len(block)
+                yield finite(block)
+        except libav.NeedsFfmpegError:
+            rest = stack.enter_context(_decode_default_track(path, {}))
+            yield from _skipping(position, rest.blocks)
+            audio.damage = rest.damage
+
+    later = stack.enter_context(closing(libav.decode(path, container, _BLOCK_SAMPLES)))
+    try:
+        rate, first = next(later)
+    except libav.NeedsFfmpegError:
+        return None
+    audio = AudioStream(rate, first.shape[1], blocks())
+    return audio
+
+
+def _skipping(count: int, blocks: Iterable[Samples]) -> Generator[Samples, None, int]:
+    """All but the first `count` samples. Returns how many there were in all."""
+    position = 0
+    for block in blocks:
+        if len(unseen := block[max(0, count - position) :]):
+            yield unseen
+        position += len(block)
+    return position
 
 
 def _decode_chain(path: Path, links: Sequence[range], stack: ExitStack) -> AudioStream:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,11 +25,14 @@ from earmark.errors import CacheDeletedError
 from earmark.workspace import filesystem
 
 Frames = NDArray[np.float16]
+Block = tuple[str, int, Frames]
+"""A recording, the number of a block of it, and that block's frames."""
 _BlockIndex = dict[
     str, dict[int, tuple[Path, int]]
 ]  # By recording and block: a shard, and its row.
 _SCHEMA = pa.schema({"recording": pa.string(), "block": pa.int32(), "log_mel": pa.binary()})
 _OPEN_SHARDS = 128
+_BLOCKS_PER_WRITE = 16
 
 
 @dataclass(frozen=True)
@@ -91,21 +95,26 @@ class CachedClips:
         return self._cache.read(self._windows[index])
 
 
-def write_shard(cache: Path, spec: FeatureSpec, blocks: Iterable[tuple[str, int, Frames]]) -> None:
-    """Stream (recording, block, frames) into one new file. Compression would slow reads 4×."""
+def write_shard(cache: Path, spec: FeatureSpec, blocks: Iterable[Block]) -> None:
+    """Stream blocks into one new file, if there are any. Compression would slow reads 4×."""
     listed: list[tuple[str, list[int]]] = []
+    rows = ((recording, block, frames.tobytes()) for recording, block, frames in blocks)
+    if not (batch := list(islice(rows, _BLOCKS_PER_WRITE))):
+        return
     with (
         filesystem.atomic_write(_folder(cache, spec) / f"{uuid4().hex}.parquet") as tmp,
-        tmp.open("wb") as file,
+        pa.output_stream(tmp, None, buffer_size=1 << 20) as file,
         pq.ParquetWriter(
             file, _SCHEMA, compression="none", use_dictionary=False, write_statistics=False
         ) as writer,
     ):
-        for recording, block, frames in blocks:
-            writer.write_table(pa.table([[recording], [block], [frames.tobytes()]], _SCHEMA))
-            if not listed or listed[-1][0] != recording:
-                listed.append((recording, []))
-            listed[-1][1].append(block)
+        while batch:
+            writer.write_table(pa.table(list(zip(*batch, strict=True)), _SCHEMA), row_group_size=1)
+            for recording, block, _ in batch:
+                if not listed or listed[-1][0] != recording:
+                    listed.append((recording, []))
+                listed[-1][1].append(block)
+            batch = list(islice(rows, _BLOCKS_PER_WRITE))
         writer.add_key_value_metadata({"blocks": json.dumps(listed)})
 
 

@@ -5,7 +5,7 @@ torch and transformers are imported only where they are used, so that planning i
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from safetensors import SafetensorError
 
 from earmark.audio import pretrained, unrounded
 from earmark.audio.decode import Samples
-from earmark.audio.feature_cache import FeatureCache, Frames, Window
+from earmark.audio.feature_cache import Block, FeatureCache, Frames, Window
 from earmark.audio.resample import Excerpt, ExcerptReader, Recording, needs_resampling, resample
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, mel_filters
 from earmark.errors import EarmarkError, InputError
@@ -84,8 +84,8 @@ def blocks_to_compute(
 
 def compute(
     missing: MissingBlocks, spec: FeatureSpec, cache: Path, device: str = "cpu"
-) -> Iterator[tuple[str, int, Frames]]:
-    """Yield (recording, block, frames). A block's values do not depend on the other blocks."""
+) -> Iterator[Block]:
+    """A block's values do not depend on the other blocks."""
     recording, size = missing.excerpt.recording, spec.block_frames
     all_frames = spec.frames(0, recording.duration_s)
     blocks = [all_frames[block * size : (block + 1) * size] for block in missing.blocks]
@@ -165,6 +165,13 @@ def needs_torch(spec: FeatureSpec) -> bool:
         return True
     is_too_large = spec.bands > _WIDEST_IN_ONNX
     return is_too_large or not pretrained.has_safetensors(pretrained.folder_of(spec.encoder))
+
+
+def one_thread_per_shard() -> AbstractContextManager[object]:
+    """For shards of log-mels that fill this machine's cores, where torch's threads would spin."""
+    from earmark.nn import devices
+
+    return devices.single_threaded()
 
 
 def as_onnx(spec: FeatureSpec) -> "ModelProto":

@@ -1,4 +1,4 @@
-"""Check a container's header against its contents, to choose between libsndfile and ffmpeg.
+"""Check a container's header against its contents, to choose its decoder.
 
 libsndfile opens a file in a few milliseconds, and starting ffmpeg costs over a hundred. But
 libsndfile believes the header, and stops without an error wherever that says the audio ends.
@@ -8,11 +8,16 @@ import mmap
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, wraps
 from itertools import pairwise, starmap
 from pathlib import Path
+from typing import Literal, TypeVar
 
+T = TypeVar("T")
+
+_REMEMBERED_FILES = 1 << 15
 _PLACEHOLDER_BYTES = 0x7FFF_0000  # A program that writes to a pipe states this size, or more.
 _SLACK_BYTES = 256  # Many programs miscount a header by a few bytes.
 _CHUNK_ID = re.compile(rb"[ -~]{4}")
@@ -36,8 +41,26 @@ class Header:
     """Bare AAC and MP3 have none. Those that ffmpeg makes up go wrong where the rate changes."""
     links: tuple[range, ...] = ()
     """The bytes of each link of a chained Ogg or FLAC, which is several files joined end to end."""
+    container: Literal["matroska", "mp4"] | None = None
+    """Set for those that PyAV may be able to read."""
 
 
+def once_per_file(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Keep a function's result for as long as the file is unchanged."""
+    cached = lru_cache(_REMEMBERED_FILES)(lambda path, *_stamp: read(path))
+
+    @wraps(read)
+    def read_if_changed(path: Path) -> T:
+        try:
+            stat = path.stat()
+        except OSError:
+            return read(path)
+        return cached(path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+
+    return read_if_changed
+
+
+@once_per_file
 def inspect(path: Path) -> Header:
     if not (path.is_file() and path.stat().st_size):
         return Header()
@@ -51,6 +74,10 @@ def inspect(path: Path) -> Header:
                 return _ogg(data)
             case b"fLaC", _:
                 return _flac(data)
+            case b"\x1a\x45\xdf\xa3", _:
+                return Header(container="matroska")
+            case _ if data[4:8] == b"ftyp":
+                return Header(container="mp4")
         return Header(has_timestamps=not _BARE_STREAM.match(data[:4]))
 
 

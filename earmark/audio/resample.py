@@ -1,11 +1,9 @@
-"""Resample recordings to mono at 44.1 kHz with 16-bit resolution, and cache them as FLAC."""
+"""Resample recordings to mono at 44.1 kHz with 16-bit resolution, and cache them."""
 
-import errno
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,15 +12,20 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from earmark.audio import decode, headers
-from earmark.audio.decode import FULL_SCALE, SAMPLE_RATE, Samples, TruncatedAudioError
+from earmark.audio import decode, headers, sample_file
+from earmark.audio.decode import (
+    CODEC_PADDING_S,
+    FULL_SCALE,
+    SAMPLE_RATE,
+    Samples,
+    TruncatedAudioError,
+)
+from earmark.audio.sample_file import SampleFile
 from earmark.errors import CacheDeletedError
 from earmark.workspace import filesystem
 
-FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
+BYTES_PER_S = 66_000  # Three quarters of the raw rate, which real sound seldom passes.
 _FILTER_MARGIN = 512  # Samples of context, beyond which an edge does not affect the resampler.
-# Audio beyond full scale takes more bits, with the same steps. libsndfile's FLAC ends at 24.
-_FORMATS = {16: "FLAC", 24: "FLAC", 32: "W64"}
 
 
 @dataclass(frozen=True)
@@ -49,37 +52,22 @@ class Excerpt:
         return cls(recording, max(0, math.floor(start_s - 1)), end)
 
     def cached_at(self, cache: Path) -> Path:
-        return cache / "audio" / f"{self.recording.sha256[:32]}-{self.start_s}-{self.end_s}.flac"
+        return cache / f"audio/{self.recording.sha256[:32]}-{self.start_s}-{self.end_s}.parquet"
 
-
-class _BitDepthError(Exception):
-    """A sample needs more bits."""
+    def find_in(self, cache: Path) -> Path | None:
+        """Its cached file. An earlier earmark wrote FLAC."""
+        path = self.cached_at(cache)
+        return next(filter(Path.exists, [path, path.with_suffix(".flac")]), None)
 
 
 def needs_resampling(excerpt: Excerpt, cache: Path) -> bool:
-    if excerpt.cached_at(cache).exists():
-        return False
-    if file := _open_if_already_resampled(excerpt.recording):
-        file.close()
-    return file is None
+    return not (excerpt.find_in(cache) or _can_be_read_in_place(excerpt.recording))
 
 
 def resample(excerpt: Excerpt, cache: Path) -> None:
-    """Cache the excerpt at the lowest bit depth that holds it without clipping."""
-    for bits in _FORMATS:
-        with suppress(_BitDepthError), _open_for_writing(excerpt.cached_at(cache), bits) as file:
-            for block in samples_between(
-                excerpt.recording, excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE
-            ):
-                steps, limit = np.rint(block * FULL_SCALE), 2 ** (bits - 1)
-                if bits < max(_FORMATS) and np.abs(steps).max(initial=0) > limit:
-                    raise _BitDepthError
-                file.write(
-                    steps.astype(float).clip(-limit, limit - 1).astype(np.int32) << 32 - bits
-                )
-            if not file.frames:  # Less than a sample at this rate. An empty FLAC cannot be opened.
-                file.write(np.zeros(1, np.int32))
-            return
+    span = excerpt.start_s * SAMPLE_RATE, excerpt.end_s * SAMPLE_RATE
+    with filesystem.atomic_write(excerpt.cached_at(cache)) as tmp:
+        sample_file.write(tmp, samples_between(excerpt.recording, *span))
 
 
 def samples_between(recording: Recording, first: int, stop: int) -> Generator[Samples]:
@@ -92,7 +80,7 @@ def samples_between(recording: Recording, first: int, stop: int) -> Generator[Sa
             yield block[max(0, first - position) : stop - position]
             if (position := position + len(block)) >= stop:
                 return
-    if position / SAMPLE_RATE < min(stop / SAMPLE_RATE, recording.duration_s) - 0.1:
+    if position / SAMPLE_RATE < min(stop / SAMPLE_RATE, recording.duration_s) - CODEC_PADDING_S:
         raise TruncatedAudioError("is shorter than it was when it was checked")
 
 
@@ -122,49 +110,50 @@ class ExcerptReader(SampleReader):
     """An open, resampled excerpt."""
 
     def __init__(self, excerpt: Excerpt, cache: Path) -> None:
+        path, self._first = excerpt.find_in(cache), excerpt.start_s * SAMPLE_RATE
+        if not path and _can_be_read_in_place(excerpt.recording):
+            path, self._first = excerpt.recording.path, 0
+        if not path:
+            raise CacheDeletedError
         try:
-            self.file = soundfile.SoundFile(os.open(excerpt.cached_at(cache), os.O_RDONLY))
-            self._first = excerpt.start_s * SAMPLE_RATE
+            self.file = SampleFile(path) if path == excerpt.cached_at(cache) else _SoundFile(path)
         except FileNotFoundError:
-            if not (file := _open_if_already_resampled(excerpt.recording)):
-                raise CacheDeletedError from None
-            self.file, self._first = file, 0
-        self.headroom: int = 2 ** (int(self.file.subtype.removeprefix("PCM_")) - 16)
-        """How many times full scale its samples may reach."""
+            raise CacheDeletedError from None
 
     def read(self, start: int, stop: int) -> Samples:
         samples = np.zeros(stop - start, np.float32)
         begin, end = max(start - self._first, 0), min(stop - self._first, self.file.frames)
         if begin < end:
-            self.file.seek(begin)
-            offset, data = begin + self._first - start, decode.read(self.file, end - begin)[:, 0]
-            np.multiply(data, self.headroom, out=samples[offset : offset + len(data)])
+            offset, steps = begin + self._first - start, self.file.steps(begin, end)
+            span = samples[offset : offset + len(steps)]
+            np.multiply(steps, 1 / FULL_SCALE, out=span, dtype=np.float32)
         return samples
 
 
-def _open_if_already_resampled(recording: Recording) -> soundfile.SoundFile | None:
-    """The recording itself, if it already is what resampling would make of it."""
-    if recording.is_damaged or recording.channel:
-        return None
-    file = decode.open_with_libsndfile(recording.path, headers.inspect(recording.path))
-    if file and (file.subtype, file.channels, file.samplerate) != ("PCM_16", 1, SAMPLE_RATE):
-        file.close()
-        return None
-    return file
+class _SoundFile(soundfile.SoundFile):  # type: ignore[misc]
+    """A recording that needs no resampling, or a FLAC that an earlier earmark cached."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(os.open(path, os.O_RDONLY))
+        self._extra_bits = int(self.subtype.removeprefix("PCM_")) - 16
+        self.is_beyond_full_scale = self._extra_bits > 0
+
+    def steps(self, start: int, stop: int) -> NDArray[np.int16 | np.int32]:
+        self.seek(start)
+        dtype, shift = ("int32", 16 - self._extra_bits) if self._extra_bits else ("int16", 0)
+        steps: NDArray[np.int16 | np.int32] = self.read(stop - start, dtype)
+        steps >>= shift
+        return steps
 
 
-@contextmanager
-def _open_for_writing(path: Path, bits: int) -> Iterator[soundfile.SoundFile]:
-    """libsndfile does not say why a write failed, and says nothing when the last one does."""
-    options = {"subtype": f"PCM_{bits}", "format": _FORMATS[bits], "closefd": False}
-    with filesystem.atomic_write(path) as tmp, tmp.open("w+b", buffering=0) as raw:
-        try:
-            with soundfile.SoundFile(raw.fileno(), "w", SAMPLE_RATE, 1, **options) as file:
-                yield file
-                written = file.frames
-            raw.seek(0)
-            with soundfile.SoundFile(raw.fileno(), closefd=False) as check:
-                check.seek(written - 1)
-                check.read(1)
-        except (soundfile.LibsndfileError, AssertionError) as error:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+def _can_be_read_in_place(recording: Recording) -> bool:
+    return not (recording.is_damaged or recording.channel) and is_resampled(recording.path)
+
+
+@headers.once_per_file
+def is_resampled(path: Path) -> bool:
+    """Whether a file already is what resampling would make of it."""
+    if not (file := decode.open_with_libsndfile(path, headers.inspect(path))):
+        return False
+    with file:
+        return (file.subtype, file.channels, file.samplerate) == ("PCM_16", 1, SAMPLE_RATE)

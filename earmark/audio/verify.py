@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 from earmark import sql
 from earmark.audio.decode import (
+    CODEC_PADDING_S,
     AudioStream,
     Damage,
     Samples,
@@ -59,9 +60,16 @@ class Measurements:
     """As in `AudioInfo`."""
 
 
-def verify(path: Path, longest_s: float = LONGEST_S) -> AudioInfo:
-    """Measure what can be decoded. Raises `UnreadableAudioError` if the file holds no sound."""
+def verify(
+    path: Path, longest_s: float = LONGEST_S, use: Callable[[AudioStream], None] | None = None
+) -> AudioInfo:
+    """Measure what can be decoded. Raises `UnreadableAudioError` if the file holds no sound.
+
+    `use` may read the audio as it goes by.
+    """
     with open_measured(path, longest_s) as (audio, found):
+        if use:
+            use(audio)
         deque(audio.blocks, maxlen=0)
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
@@ -151,5 +159,12 @@ class DecodingRows:
         """Format 1 lost audio, took the first track and clipped at full scale."""
         durations_s = self._format_1.get(info.sha256)
         return durations_s is not None and (
-            durations_s != [info.duration_s] or info.track > 0 or info.peak > 1
+            not all(is_same_length(each, info.duration_s) for each in durations_s)
+            or info.track > 0
+            or info.peak > 1
         )
+
+
+def is_same_length(earlier_s: float, now_s: float) -> bool:
+    """Whether a file that an earlier decoder found so long has lost only its padding, if any."""
+    return 0 <= earlier_s - now_s < CODEC_PADDING_S

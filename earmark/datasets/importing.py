@@ -24,6 +24,7 @@ from earmark.workspace import WorkspaceDir, clock, database
 from earmark.workspace.label_keys import label_key, spellings, strip_invisible
 from earmark.workspace.schemas import Rows, from_arrow
 from earmark.workspace.schemas.datasets import AudioSignature
+from earmark.workspace.settings_file import read_settings
 from earmark.workspace.versions import Version
 
 Folds = Mapping[str, int]
@@ -255,7 +256,7 @@ def _load_signatures(
         title = (
             f"Reading {pluralise(len(unread), 'file[s]')}, to group and split them by their audio"
         )
-        pool = ThreadPoolExecutor(os.cpu_count())
+        pool = ThreadPoolExecutor(read_settings(workspace).machine.n_workers)
         try:
             with progress(title, len(unread)) as advance:
                 for each in pool.map(compute, unread):

@@ -1,6 +1,5 @@
 """Export as a Hugging Face audio folder: for each split, FLAC clips and `metadata.parquet`."""
 
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,7 +17,6 @@ from rich.filesize import decimal
 from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError
 from earmark.audio.features import recording_of
 from earmark.audio.resample import (
-    FLAC_BYTES_PER_S,
     Excerpt,
     ExcerptReader,
     Recording,
@@ -47,6 +45,7 @@ _METADATA = pa.schema(
     }
 )
 
+_FLAC_BYTES_PER_S = 60_000  # Two thirds of the raw rate, which real sound seldom passes.
 _BLOCK_SAMPLES = 1 << 18
 
 
@@ -90,7 +89,7 @@ def _cut_all(workspace: WorkspaceDir, contents: ExportContents, folder: Path) ->
         return True
 
     unreadable, total = set(), len(contents.entries)
-    pool = ThreadPoolExecutor(read_settings(workspace).machine.workers or os.cpu_count())
+    pool = ThreadPoolExecutor(read_settings(workspace).machine.n_workers)
     try:
         title = f"Cutting {pluralise(total, 'clip[s]')} of {contents.dataset}"
         with progress(title, total) as advance:
@@ -106,7 +105,7 @@ def _cut_all(workspace: WorkspaceDir, contents: ExportContents, folder: Path) ->
 
 def _require_disk_space(contents: ExportContents, folder: Path) -> None:
     seconds = sum(entry.clip.end_s - entry.clip.start_s for entry in contents.entries)
-    needed, free = int(seconds * FLAC_BYTES_PER_S), shutil.disk_usage(folder).free
+    needed, free = int(seconds * _FLAC_BYTES_PER_S), shutil.disk_usage(folder).free
     if needed > free:
         raise DiskFullError(
             f"The audio of {contents.dataset} needs about {decimal(needed)}, but that disk has "
@@ -166,7 +165,8 @@ def _encode_flac(audio: ExcerptReader, start: int, stop: int) -> memoryview:
 
     encoded = BytesIO()
     try:
-        peak = max(np.abs(block).max() for block in blocks()) if audio.headroom > 1 else 1
+        would_clip = audio.file.is_beyond_full_scale
+        peak = max(np.abs(block).max() for block in blocks()) if would_clip else 1
         with soundfile.SoundFile(encoded, "w", SAMPLE_RATE, 1, "PCM_16", format="FLAC") as flac:
             for block in blocks():
                 flac.write(as_16_bit(block / max(peak, 1)))

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 
 from earmark import sql
-from earmark.audio import features
-from earmark.audio.resample import FLAC_BYTES_PER_S
+from earmark.audio import features, resample
 from earmark.curation.fingerprint import SPEC as FINGERPRINT_SPEC
 from earmark.datasets import catalog
 from earmark.datasets.crawling import Crawl
@@ -87,7 +86,7 @@ class NightCost:
         specs = {FINGERPRINT_SPEC, *(likely_spec(self._workspace, train) for train in trains)}
         clips = [clip for each in datasets for clip in catalog.load_clips(self._workspace, each)]
         new_s, n_new = sum(x.audio_s for x in downloads), sum(x.count for x in downloads)
-        total = model_spec(config.train.model).weight_bytes + new_s * FLAC_BYTES_PER_S
+        total = model_spec(config.train.model).weight_bytes + new_s * resample.BYTES_PER_S
         for spec in specs:
             missing = features.missing_blocks(self._workspace, clips, spec)
             n_blocks = new_s * spec.frames_per_s / spec.block_frames + n_new

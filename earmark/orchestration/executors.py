@@ -1,7 +1,6 @@
 """Where a stage's shards run: on this machine, or on the cluster that `machine.dask` names."""
 
 import math
-import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -39,7 +38,7 @@ class ThreadExecutor:
 
     @property
     def slots(self) -> int:
-        return self.job.runtime_settings.machine.workers or os.cpu_count() or 1
+        return self.job.runtime_settings.machine.n_workers
 
     def run(
         self, task: ShardTask[T], shards: Sequence[Shard], advance: ProgressCallback

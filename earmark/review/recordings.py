@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from earmark.audio.decode import SAMPLE_RATE, Samples, UnreadableAudioError
 from earmark.audio.logmel import log_mel
 from earmark.audio.resample import (
-    FLAC_BYTES_PER_S,
+    BYTES_PER_S,
     Excerpt,
     ExcerptReader,
     as_16_bit,
@@ -64,12 +64,12 @@ class OwnRecording:
         """Make the copy, unless it is there or the file itself can serve."""
         workspace = self._workspace
         with self._lock:
-            if self._whole.cached_at(workspace.cache).exists():
+            if self._whole.find_in(workspace.cache):
                 return
             self.require_unchanged()
             if needs_resampling(self._whole, workspace.cache):
                 budget = DiskBudget(workspace, read_settings(workspace).machine)
-                budget.reserve(self.duration_s * FLAC_BYTES_PER_S, f"A copy of {self.name}")
+                budget.reserve(self.duration_s * BYTES_PER_S, f"A copy of {self.name}")
                 resample(self._whole, workspace.cache)
 
     def require_unchanged(self) -> None:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from earmark.errors import InputError
 from earmark.metrics.thresholds import DEFAULT_THRESHOLD, follow_answers
 from earmark.nn import teaching as fine_tuning
+from earmark.nn.devices import single_threaded
 from earmark.nn.models import Tagger
 from earmark.nn.segment_labels import Projection
 from earmark.nn.teaching import AnsweredSpan, LabelledExcerpt, Replay
@@ -157,13 +158,8 @@ def _fine_tune(
 @contextmanager
 def _one_per_core() -> Iterator[ThreadPoolExecutor]:
     """A head's operations are too small to divide, so each core trains a head of its own."""
-    n_threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with ThreadPoolExecutor(n_threads) as pool:
-            yield pool
-    finally:
-        torch.set_num_threads(n_threads)
+    with single_threaded() as n_threads, ThreadPoolExecutor(n_threads) as pool:
+        yield pool
 
 
 def _excerpts(

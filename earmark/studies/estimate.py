@@ -7,8 +7,8 @@ from functools import cache
 
 import pyarrow as pa
 
+from earmark.audio import resample
 from earmark.audio.pretrained import NotDownloadedError, Pretrained
-from earmark.audio.resample import FLAC_BYTES_PER_S
 from earmark.audio.specs import EmbeddingSpec, FeatureSpec, spec_for
 from earmark.datasets import catalog
 from earmark.datasets.overlap import AudioIdSet
@@ -107,7 +107,7 @@ def _estimate_costs(
         downloads=len(missing),
         download_bytes=sum(estimated_bytes(durations_s.get(item)) for item in missing),
         download_hours=sum(n * limiter.interval_s(*host) for host, n in hosts.items()) / 3600,
-        cache_bytes=cached_s * (FLAC_BYTES_PER_S + spec.block_bytes / block_s),
+        cache_bytes=cached_s * (resample.BYTES_PER_S + spec.block_bytes / block_s),
         run_bytes=len(runs) * model_spec(train.model).weight_bytes,
     )
 

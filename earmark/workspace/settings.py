@@ -164,6 +164,10 @@ class MachineSettings(SettingsSection):
     dask: str | None = Field(None, examples=["tcp://scheduler:8786"])
     """A Dask scheduler, whose workers then resample, compute features, detect and run studies."""
 
+    @property
+    def n_workers(self) -> int:
+        return self.workers or os.cpu_count() or 1
+
     @field_validator("dask")
     @classmethod
     def _is_an_address(cls, address: str | None) -> str | None:

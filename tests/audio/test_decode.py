@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import subprocess
@@ -25,6 +26,12 @@ def pitch(samples):
 def recording(path):
     sound = verify(path)
     return Recording(sound.sha256, path, sound.duration_s, sound.channel)
+
+
+def read(excerpt, cache, start, stop):
+    audio = ExcerptReader(excerpt, cache)
+    with audio.file:
+        return audio.read(start, stop)
 
 
 @pytest.mark.parametrize(
@@ -82,19 +89,26 @@ def test_stereo_whose_channels_cancel_is_not_silence(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.stack([tone, -tone], axis=1), 44_100)
     excerpt = Excerpt.around(recording(tmp_path / "a.wav"), 0, 1)
     resample(excerpt, tmp_path)
-    assert np.abs(load(excerpt.cached_at(tmp_path))) == pytest.approx(np.abs(tone), abs=1e-4)
+    assert np.abs(read(excerpt, tmp_path, 0, 44_100)) == pytest.approx(np.abs(tone), abs=1e-4)
 
 
-def test_resampled_audio_is_16_bit_mono_flac_cut_at_the_right_sample(tmp_path):
-    path = write_tone(tmp_path / "a.wav", seconds=20, rate=48_000, subtype="PCM_24")
-    excerpt = Excerpt.around(recording(path), 12.3, 14)
-    resample(excerpt, tmp_path)
-    info = soundfile.info(excerpt.cached_at(tmp_path))
-    assert (info.format, info.subtype, info.channels) == ("FLAC", "PCM_16", 1)
-    assert (info.samplerate, info.duration) == (44_100, 4)
-    audio = ExcerptReader(excerpt, tmp_path)
-    with audio.file:
-        assert audio.read(550_000, 551_000) == pytest.approx(load(path)[550_000:551_000], abs=2e-5)
+def test_resampled_audio_is_rounded_to_16_bits_and_cut_at_the_right_sample(tmp_path):
+    path = write_tone(tmp_path / "a.wav", seconds=30, rate=48_000, subtype="PCM_24")
+    resample(excerpt := Excerpt.around(recording(path), 12.3, 26), tmp_path)
+    expected = np.rint(load(path) * 32_768) / 32_768
+    expected[: 11 * 44_100] = expected[27 * 44_100 :] = 0
+    for start, stop in [(0, len(expected)), (550_000, 551_000), (700_000, 1_100_000)]:
+        np.testing.assert_array_equal(read(excerpt, tmp_path, start, stop), expected[start:stop])
+
+
+@pytest.mark.parametrize(("bits", "gain"), [(16, 1), (24, 100)])
+def test_a_flac_that_an_earlier_release_cached_is_still_read(tmp_path, bits, gain):
+    steps = np.arange(-22_050, 22_050, dtype=np.int32) * gain
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio/sha-2-3.flac", steps << 32 - bits, 44_100, f"PCM_{bits}")
+    excerpt = Excerpt(Recording("sha", tmp_path / "gone.webm", 9, None), 2, 3)
+    assert not needs_resampling(excerpt, tmp_path)
+    np.testing.assert_array_equal(read(excerpt, tmp_path, 88_200, 132_300) * 32_768, steps)
 
 
 def test_a_wav_whose_name_is_not_utf8_is_read(tmp_path):
@@ -114,14 +128,14 @@ for path in map(Path, sys.argv[1:]):
     try:
         resample(Excerpt(Recording("sha", path, 2, None), 0, 2), path.parent)
     except OSError as error:
-        print(error.strerror)
+        print(error.errno)
 """
 
 
 def test_a_full_disk_is_not_blamed_on_the_recording(tmp_path):
     tone = write_tone(tmp_path / "a.wav", seconds=2, rate=48_000)
     through_ffmpeg = shutil.copyfile(tone, tmp_path / "a.webm")
-    assert capped.run(WITH_NO_ROOM, tone, through_ffmpeg).stdout == "No space left on device\n" * 2
+    assert capped.run(WITH_NO_ROOM, tone, through_ffmpeg).stdout == f"{errno.EFBIG}\n" * 2
 
 
 INTERRUPTED = """
@@ -146,7 +160,7 @@ def test_less_than_a_sample_is_not_blamed_on_the_disk(tmp_path):
     soundfile.write(tmp_path / "a.wav", [0.5], 96_000)
     excerpt = Excerpt.around(recording(tmp_path / "a.wav"), 0, 1)
     resample(excerpt, tmp_path)
-    assert not load(excerpt.cached_at(tmp_path)).any()
+    assert not read(excerpt, tmp_path, 0, 10).any()
 
 
 def test_a_file_already_in_that_form_is_not_copied(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 from kit import write_label_folders, write_tone
 
 from earmark.datasets import catalog, importing, local_files
-from earmark.datasets.local_files import DecodingRows
 from earmark.datasets.manifest import ImportOptions
 from earmark.workspace.schemas.datasets import Clip
 
@@ -70,18 +69,18 @@ def test_groups_that_an_earlier_earmark_split_stay_and_add_no_version(
     assert catalog.find(workspace, "ds") == first
 
 
-def test_a_moved_or_edited_file_is_reported_and_a_new_date_is_not(imported, tmp_path, workspace):
+def test_a_moved_or_edited_file_is_reported_and_a_new_date_is_not(
+    imported, tmp_path, workspace, caplog
+):
     root = write_label_folders(tmp_path / "sounds", per_label=1, seconds=0.1)
     imported(root)
 
     def check():
-        clips = catalog.load_clips(workspace, catalog.find(workspace, "ds"))
-        before, paths = (
-            local_files.usable_hashes(workspace),
-            local_files.unchecked(workspace, clips),
-        )
-        local_files.check(workspace, paths, DecodingRows(workspace), lambda _: None)
-        return len(paths), local_files.changes_since(workspace, before)
+        dataset = catalog.find(workspace, "ds")
+        files = local_files.unchecked(workspace, catalog.load_clips(workspace, dataset))
+        caplog.clear()
+        local_files.check_now(workspace, dataset)
+        return len(files), [message for message in caplog.messages if "last used" in message]
 
     assert check() == (3, [])
     shutil.move(root / "chirp/0.wav", tmp_path / "elsewhere.wav")

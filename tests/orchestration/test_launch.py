@@ -8,6 +8,7 @@ import pytest
 from kit import write_label_folders
 
 from earmark.audio import features
+from earmark.datasets import catalog, local_files
 from earmark.errors import InputError, TransientError
 from earmark.orchestration import task
 from earmark.runs import evaluation
@@ -78,6 +79,7 @@ def test_a_shard_is_tried_three_times_and_retry_finishes_its_job(
     either_way, tones, earmark, workspace, rows, monkeypatch
 ):
     workspace.settings_file.write_text("[machine]\nworkers = 1")
+    local_files.check_now(workspace, catalog.find(workspace, "tones"))
     calls = failing(monkeypatch, features, "compute", *[TransientError("Busy.")] * 5)
     assert "Busy." in earmark("features", "tones", status=1).err
     assert len(calls) == 3

@@ -81,8 +81,8 @@ def test_work_is_done_once_and_only_what_changed_is_redone(earmark, workspace, r
         return [stage for (stage,) in rows(WORK_DONE)[before:]]
 
     again = ("train", "tones", "--name", "m", "--epochs", 1)
-    assert new_work(*again) == ["check", "features", "train"]
-    assert new_work("evaluate", "m", "tones") == ["features", "evaluate"]
+    assert new_work(*again) == ["check", "train"]  # The check also caches the log-mels.
+    assert new_work("evaluate", "m", "tones") == ["evaluate"]
     [weights] = workspace.runs.glob("*/weights.safetensors")
     first = weights.read_bytes()
 
