@@ -132,8 +132,12 @@ def with_librosa(inputs):
 
 
 def from_librosa(inputs, mine, other):
-    floor = None if inputs[1][-1].suffix == ".wav" else LOSSY_FLOOR_DB
-    return np.abs(mine.clip(floor) - other.clip(floor)).max()
+    if inputs[1][-1].suffix == ".wav":
+        return np.abs(mine - other).max()
+    # Some ffmpegs give the padding of AAC's last frame, which is up to two frames here.
+    assert abs(len(mine) - len(other)) <= 2
+    frames = slice(min(len(mine), len(other)) - 2)
+    return np.abs(mine[frames].clip(LOSSY_FLOOR_DB) - other[frames].clip(LOSSY_FLOOR_DB)).max()
 
 
 def from_lhotse(inputs, mine, other):
