@@ -16,8 +16,6 @@ from earmark.workspace import WorkspaceDir, database
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
-os.environ["NUMBA_DISABLE_JIT"] = "1"  # librosa, a reference here, compiles for 10 s otherwise.
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
