@@ -43,7 +43,8 @@ def ffmpeg_input(path: Path, **options: object) -> ffmpeg.Stream:
     protocols = ["subfile", "file"] if "start" in options else ["file"]
     # A download could be a playlist in disguise, so ffmpeg may not follow it to the network.
     options |= {"protocol_whitelist": ",".join(protocols), **_MPEG_OPTIONS}
-    return ffmpeg.input(":".join([*protocols, str(path.absolute())]), **options)
+    # As bytes, because ffmpeg-python refuses a name that is not UTF-8.
+    return ffmpeg.input(os.fsencode(":".join([*protocols, str(path.absolute())])), **options)
 
 
 def ffmpeg_command(outputs: ffmpeg.Stream) -> list[str]:

@@ -46,7 +46,9 @@ def test_every_kind_of_wav_keeps_its_pitch_and_length(tmp_path, subtype, rate):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["-a b:c.MP3", "it's.m4a", "音.opus", "pipe:1.webm", "six.wav"])
+@pytest.mark.parametrize(
+    "name", ["-a b:c.MP3", "it's.m4a", "音.opus", "pipe:1.webm", "six.wav", "caf\udce9.m4a"]
+)
 def test_other_codecs_and_awkward_names_are_read(tmp_path, name):
     channels = 6 if name == "six.wav" else 2
     ffmpeg("-i", write_tone(tmp_path / "a.wav", 1000), "-ac", channels, f"file:{tmp_path / name}")
