@@ -44,6 +44,7 @@ def write_files():
     """Into the working directory. Returns the design of a sandbox with these sounds."""
     for label, take in TAKES:
         _tone(f"esc10/{label}/{take}.wav", label, take, seconds=2)
+    Path("esc50").symlink_to("esc10")
     for take in range(5):
         write_tone(Path(f"backgrounds/{take}.wav"), 60, 2, seed=take)
         write_tone(Path(f"rooms/room/{take}.wav"), 70, 2, seed=10 + take)
