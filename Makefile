@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTHON := $(PYTHON)
 export PYTHON
 
-.PHONY: demo install test test-fast test-long check bench ffmpeg browser
+.PHONY: demo install test test-fast check bench ffmpeg browser
 
 demo: install
 	@$(BIN)/earmark demo
@@ -12,13 +12,10 @@ demo: install
 install: .venv/installed ffmpeg
 
 test: install browser .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long"
-
-test-long: install browser .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m long
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-fast: install .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not long"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

@@ -138,7 +138,7 @@ class Year:
         name, recording = safe_file_name(item), hashlib.sha256(item.encode()).hexdigest()
         path = f"recordings/{name[-2:]}/{name}.webm"
         self.touch(path)
-        self.touch(f"cache/audio/{recording[:32]}-0-{seconds:.0f}.flac")
+        self.touch(f"cache/audio/{recording[:32]}-0-{seconds:.0f}.parquet")
         file = ("", path, int(17_000 * seconds), recording, seconds)
         arrived = FetchAttempt(item, "youtube", attempt, *when, "ok", None, False, *file)
         decoded = DecodeInfo(path, recording, False, seconds, None, 1)

@@ -65,7 +65,6 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-@pytest.mark.long
 def test_each_example_on_the_page_works(page, prepared, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(prepared.folder, tmp_path / "home"))
     names = {}

@@ -11,7 +11,6 @@ from earmark.sandbox import synthetic_datasets
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.long
 def test_it_runs_every_stage_and_a_second_run_does_nothing(earmark, workspace, rows, monkeypatch):
     sizes = {"listed_per_label": 2, "listed_video_s": (12, 13), "clean_per_label": 2}
     design = tiny_design(videos_per_label=5, video_s=(3.1, 3.4), **sizes)

@@ -128,7 +128,6 @@ def test_a_labels_sound_is_cut_out_of_background(earmark, workspace, rows, tmp_p
     assert rows(left) == [(0, 14)]
 
 
-@pytest.mark.long
 def test_the_pipeline_leaves_a_clean_dataset_as_it_is(earmark, workspace, rows, tmp_path):
     write_label_folders(tmp_path, 8)
     splits = list(enumerate(["train", "train", "val", "train", "train", "test", "train", "train"]))

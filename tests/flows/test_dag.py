@@ -109,7 +109,6 @@ def test_a_failure_shows_on_its_stage_and_the_same_edges_need_no_padding(
     assert found.edges >= chain("fetch → corrupt → train")
 
 
-@pytest.mark.long
 def test_a_study_is_a_dag_too(earmark, graph, tones, monkeypatch):
     monkeypatch.setattr("earmark.report.study_outputs.write", lambda *_: None)  # Figures are slow.
     earmark("study", "corruption", "tones", "--rates", 50, "--seeds", 1, "--epochs", 1)
@@ -120,7 +119,6 @@ def test_a_study_is_a_dag_too(earmark, graph, tones, monkeypatch):
     assert {stage for stage, _ in found.shards} <= {"check", "resample", "logmel", "dedup"}
 
 
-@pytest.mark.long
 def test_after_the_cache_is_deleted_only_the_work_that_is_left_gets_features(
     earmark, tones, workspace, rows, monkeypatch
 ):

@@ -18,7 +18,7 @@ from earmark.sources.client import YtDlpClient
 from earmark.workspace import WorkspaceDir
 from earmark.workspace.store import Store
 
-pytestmark = [pytest.mark.long, pytest.mark.usefixtures("blank_report")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_report")]
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,6 @@ def nights(monkeypatch):
     return passing
 
 
-@pytest.mark.long
 def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspace, rows, nights):
     world = World(tiny_design(videos_per_label=22, dead=0.15, oddities=0.3))
     vanishing = next(video for video in world.results("siren")[:2] if video.fetchable)
@@ -68,7 +67,6 @@ def test_thirty_nights_on_a_site_that_fails_a_fifth_of_requests(earmark, workspa
     assert max(rows(arrivals)) <= (4,)
 
 
-@pytest.mark.long
 def test_the_pipeline_gives_a_result_each_night_under_the_same_names(
     earmark, workspace, rows, nights
 ):
@@ -101,7 +99,6 @@ def test_only_the_nightly_crawl_takes_in_the_background_searches(earmark, worksp
     assert rows("SELECT dataset FROM clips ORDER BY 1") == [("web",), ("web-background",)]
 
 
-@pytest.mark.long
 def test_a_night_goes_on_while_its_background_searches_find_nothing(
     earmark, workspace, rows, nights
 ):

@@ -159,7 +159,6 @@ def test_a_list_that_was_never_fetched_is_not_downloaded(
     assert rows("SELECT count(*) FROM clips WHERE status = 'ready'") == [(1,)]
 
 
-@pytest.mark.long
 def test_new_audio_brings_a_pipeline_up_to_date(earmark, workspace, site, rows):
     rules = {"labels": site.world.labels, "source": site.url, "limit": 5}
     write_settings(workspace, {"crawl": rules, "train": {"epochs": 1}})

@@ -152,7 +152,6 @@ def test_a_cluster_with_no_workers_is_not_waited_for_for_ever(job, dask, monkeyp
     assert "has no workers" in refusal(job, dask.address)
 
 
-@pytest.mark.long
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(
     earmark, prefect, workspace, dask, tmp_path, monkeypatch
 ):
@@ -205,7 +204,7 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(
 
 def cached(workspace):
     """The resampled audio's bytes, and each block of features, whichever shard it is in."""
-    audio = {file.name: file.read_bytes() for file in workspace.cache.glob("audio/*.flac")}
+    audio = {file.name: file.read_bytes() for file in workspace.cache.glob("audio/*.parquet")}
     blocks = {
         (file.parent.name, *row.values())
         for file in workspace.cache.glob("features/*/*.parquet")

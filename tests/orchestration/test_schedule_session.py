@@ -106,7 +106,6 @@ def session(workspace, site, tmp_path):
         session.process.kill()
 
 
-@pytest.mark.long
 def test_a_schedule_fires_fails_visibly_is_retried_and_stops(
     session, site, workspace, rows, monkeypatch
 ):

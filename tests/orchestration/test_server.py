@@ -32,7 +32,6 @@ def post_json(url, body):
     return response.raise_for_status().json()
 
 
-@pytest.mark.long
 def test_a_command_for_a_cluster_runs_a_quiet_server_of_its_own_and_keeps_its_history(
     earmark, workspace, tmp_path
 ):

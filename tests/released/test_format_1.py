@@ -51,7 +51,6 @@ def test_every_view_has_its_rows_and_columns_and_reading_changes_nothing(
     earmark("report")
 
 
-@pytest.mark.long
 def test_the_printed_views_agree_with_earmarks_own_before_and_after_a_commit(
     earmark, workspace, expected
 ):

@@ -20,7 +20,6 @@ ALARMS = """SELECT label, value * hours, hours * 3600 FROM metrics
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_false_alarms_are_detects_events_and_each_clip_is_scored_once(
     earmark, workspace, rows, tmp_path, monkeypatch
 ):

@@ -199,7 +199,6 @@ def test_a_mistake_is_explained_and_changes_nothing(earmark, listed, tmp_path, a
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.long
 def test_the_report_draws_from_the_recording_once_the_cache_is_gone(earmark, listed, workspace):
     def section():
         earmark("report")

@@ -103,7 +103,6 @@ def test_a_bad_file_is_refused_with_its_cause_and_nothing_is_stored(give, worksp
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_runs_are_compared_with_the_first_and_versions_with_the_one_before(
     give, earmark, workspace, rows
 ):
@@ -145,7 +144,6 @@ def test_scores_for_an_older_test_set_are_not_compared_on_new_clips(give, earmar
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_votes_give_a_human_truth_with_nothing_scored_again(give, earmark, workspace, rows):
     give("m", lines_of(logits(1)))
     earmark("compare", "m", "--on", "web")  # Which the votes must outdate.

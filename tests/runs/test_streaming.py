@@ -96,7 +96,6 @@ def test_whisper_in_onnx_is_whisper_in_torch(tmp_path, method, width):
 
 
 @pytest.mark.parametrize("write", [write_ast, write_clap])
-@pytest.mark.long
 def test_a_probe_on_another_encoder_is_exported(tmp_path, write):
     run = write_probe(tmp_path / "run", write)
     (export := tmp_path / "onnx").mkdir()

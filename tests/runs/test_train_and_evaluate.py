@@ -208,7 +208,6 @@ def test_validation_audio_is_kept_from_the_test_and_a_lost_label_is_named(earmar
     assert rows("SELECT clip_id FROM scores WHERE dataset = 'other'") == [("chirp/3.wav",)]
 
 
-@pytest.mark.long
 def test_the_cache_can_be_deleted_at_any_step_of_a_job(earmark, workspace, sounds, monkeypatch):
     def delete_once_before(owner, name):
         def deleting(*arguments):

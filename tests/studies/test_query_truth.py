@@ -22,7 +22,6 @@ def small(monkeypatch):
     monkeypatch.setattr(synthetic_datasets, "study_design", lambda *_: design)
 
 
-@pytest.mark.long
 def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
     earmark, workspace, rows
 ):
@@ -60,7 +59,6 @@ def test_on_the_sandbox_it_draws_the_query_curves_and_then_the_simulated_ones(
 
 
 @pytest.mark.usefixtures("blank_report")
-@pytest.mark.long
 def test_each_model_is_run_only_on_the_videos_of_its_own_labels(earmark, rows, tmp_path):
     write_label_folders(tmp_path, per_label=7, seconds=0.5)
     splits = list(enumerate(["train", "train", "val", "test", "test"]))

@@ -26,7 +26,6 @@ def tones(earmark, tmp_path):
     import_rows(earmark, tmp_path / "tones.csv", "tones", rows)
 
 
-@pytest.mark.long
 def test_an_interrupted_study_resumes_on_its_snapshot_of_inputs(
     earmark, workspace, rows, tmp_path, tones, monkeypatch
 ):
