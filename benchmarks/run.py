@@ -63,7 +63,7 @@ def main():
     rows, machine = [], {"cores": os.cpu_count(), "bfloat16": has_bfloat16()}
     for name in options.names or NAMES:
         print(f"Timing {name}", file=sys.stderr, flush=True)
-        for benchmark in vars(import_module(name)).values():
+        for benchmark in list(vars(import_module(name)).values()):
             if isinstance(benchmark, harness.Benchmark):
                 with tempfile.TemporaryDirectory(prefix="earmark-bench-") as folder:
                     found = harness.run(benchmark, Path(folder), options.scale, options.rounds)
