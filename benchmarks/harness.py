@@ -10,6 +10,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
+SPIN_S = 0.2
+"""OpenBLAS's threads spin for a while after their work, which would slow the other side."""
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -74,6 +77,7 @@ def run(benchmark, folder, scale=1.0, rounds=None):
         for number in range(1 + (rounds or benchmark.rounds)):
             outputs = {}
             for name in reversed(sides) if number % 2 else sides:
+                time.sleep(SPIN_S)
                 pipes[name].send(number)
                 *measured, outputs[name] = pipes[name].recv()
                 results[name] += [measured] if number else []
