@@ -48,7 +48,7 @@ def audit_stages(
     validate(job.workspace, dataset, curated)  # Before any download or decoding.
     kept = kept or kept_encoder.of_work_on(job.workspace, dataset.name)
     job, [spec] = choose_encoder(job, "probe", dataset, kept)
-    checked = check(job, *filter(None, [curated, dataset]), model="probe")
+    checked = check(job, *filter(None, [curated, dataset]), model="probe", splits=["train"])
     plan = AudioPlan(job)
     plan.add_audit(dataset, curated, spec)
     prepared = prepare_audio(job, [checked], plan, spec)

@@ -14,7 +14,7 @@ from earmark.tasks.audio_plan import AudioPlan
 from earmark.tasks.check import check
 from earmark.tasks.detect import detect
 from earmark.tasks.results import Output
-from earmark.workspace.schemas.datasets import Split
+from earmark.workspace.schemas.datasets import SPLITS, Split
 from earmark.workspace.settings import JobConfig
 
 
@@ -42,7 +42,8 @@ def detect_flow(job: Job, request: DetectRequest) -> Output:
     workspace = job.workspace
     run, dataset = runs.find(workspace, request.run), catalog.find(workspace, request.dataset)
     inputs = DetectionInputs(run.version, dataset, request.split, request.threshold)
-    checked = check(job, dataset, model=run.config.settings.model)
+    splits = [request.split] if request.split else SPLITS
+    checked = check(job, dataset, model=run.config.settings.model, splits=splits)
     plan = AudioPlan(job)
     plan.add_detection(inputs)
     return detect(job, inputs, *prepare_audio(job, [checked], plan))

@@ -46,7 +46,9 @@ def train_flow(job: Job, request: TrainRequest) -> Version:
     job, encoders = choose_encoder(job, inputs.settings.model, dataset, kept)
     inputs = replace(inputs, settings=job.config.train)
     further = further_datasets(job.workspace, inputs.settings.model, dataset)
-    checked = check(job, dataset, val, *further, model=inputs.settings.model)
+    checked = check(
+        job, dataset, val, *further, model=inputs.settings.model, splits=("train", "val")
+    )
     plan = AudioPlan(job)
     plan.add_training(inputs)
     prepared = prepare_audio(job, [checked], plan, *encoders)

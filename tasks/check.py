@@ -12,15 +12,18 @@ from earmark.orchestration.jobs import Job
 from earmark.orchestration.task import Shard, shard_task, sharded_stage
 from earmark.progress import ProgressCallback, pluralise
 from earmark.tasks.results import Output
+from earmark.workspace.schemas.datasets import SPLITS
 from earmark.workspace.versions import Version
 
 
 @sharded_stage
-def check(job: Job, *datasets: Version, model: str | None = None) -> Output:
-    """With a `model`, the same decoding prepares whole files for it, unless a cluster is to."""
+def check(
+    job: Job, *datasets: Version, model: str | None = None, splits: Sequence[str] = SPLITS
+) -> Output:
+    """With a `model`, and no cluster, the same decoding prepares the files of `splits` for it."""
     for dataset in dict.fromkeys(datasets):
         clips = catalog.load_clips(job.workspace, dataset)
-        if files := local_files.unchecked(job.workspace, clips):
+        if files := local_files.unchecked(job.workspace, clips, splits):
             with job.stage("check", dataset.name):
                 _check(job, dataset, files, None if job.runtime_settings.machine.dask else model)
     return Output("file checks")

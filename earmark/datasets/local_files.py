@@ -11,6 +11,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from earmark import sql
 from earmark.audio.decode import AudioStream, UnreadableAudioError
@@ -37,17 +38,19 @@ class UncheckedFile:
     path: str
     is_download: bool = False
     used_s: float = 0
-    """For a file that is new, how much its clips cover of the mean of its channels."""
+    """For a file that is new, how much the wanted splits cover of the mean of its channels."""
 
 
-def unchecked(workspace: WorkspaceDir, clips: Sequence[ResolvedClip]) -> list[UncheckedFile]:
+def unchecked(
+    workspace: WorkspaceDir, clips: Sequence[ResolvedClip], splits: Sequence[str] = ()
+) -> list[UncheckedFile]:
     """The files that were never checked, or are no longer as they were then."""
     paths = {clip.local_path for clip in clips if clip.local_path}
     checks = database.rows(workspace, sql.query("file_stamps")) if paths else []
     stamps = {check["path"]: (check["bytes"], check["modified_ns"]) for check in checks}
     used_s: dict[str | None, float] = defaultdict(float)
     for clip in clips:
-        if clip.status == "pending" and clip.recording_channel is None:
+        if clip.status == "pending" and clip.split in splits and clip.recording_channel is None:
             used_s[clip.local_path] += (clip.end_s or math.inf) - clip.start_s
     changed = {
         UncheckedFile(path, used_s=used_s[path])
@@ -79,8 +82,9 @@ class Checker:
 
     def __init__(self, workspace: WorkspaceDir, drafts: Drafts | None = None) -> None:
         self._workspace, self._drafts = workspace, drafts
-        self._decodings, self._before = DecodingRows(workspace), _usable_files(workspace)
-        self._durations_s = dict(self._before.values())
+        self._decodings = DecodingRows(workspace)
+        self._before: dict[str, str] = _as_dict(workspace, "usable_files")
+        self._durations_s: dict[str, float] = _as_dict(workspace, "file_lengths")
         self._decoded: list[DecodeInfo] = []
 
     def check(self, files: Iterable[UncheckedFile], advance: ProgressCallback) -> None:
@@ -110,7 +114,7 @@ class Checker:
         """Of the problems and changes in all the files that were checked."""
         _warn_of_problems(sorted(self._decoded, key=lambda each: each.path))
         now = {each.path: each.sha256 for each in self._decoded}
-        changed = [path for path, (old, _) in self._before.items() if now.get(path, old) != old]
+        changed = [path for path, old in self._before.items() if now.get(path, old) != old]
         _warn_of_changes(self._workspace, sorted(changed))
 
     def _verify_and_draft(
@@ -179,11 +183,10 @@ def record_unusable(workspace: WorkspaceDir, path: str, reason: str) -> None:
     workspace.store.append("file_checks", {"file_checks": [failed]})
 
 
-def _usable_files(workspace: WorkspaceDir) -> dict[str, tuple[str, float]]:
-    """The SHA-256 and length of each file that was usable when it was last checked."""
-    usable = database.query(workspace, sql.query("usable_files")).to_pydict()
-    found = zip(usable["sha256"], usable["duration_s"], strict=True)
-    return dict(zip(usable["path"], found, strict=True))
+def _as_dict(workspace: WorkspaceDir, query: str) -> dict[Any, Any]:
+    """A query's second column, by its first."""
+    keys, values = database.query(workspace, sql.query(query)).to_pydict().values()
+    return dict(zip(keys, values, strict=True))
 
 
 def _warn_of_changes(workspace: WorkspaceDir, changed: Sequence[str]) -> None:

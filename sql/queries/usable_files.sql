@@ -1,4 +1,4 @@
--- The SHA-256 and length of each local file that was usable when it was last checked.
-SELECT path, sha256, duration_s
+-- The SHA-256 of each local file that was usable when it was last checked.
+SELECT path, sha256
 FROM files
 WHERE sha256 IS NOT NULL

@@ -97,6 +97,24 @@ def test_the_check_caches_nothing_beyond_the_budget(earmark, workspace, rows, tm
     assert not list(workspace.cache.rglob("*.*"))
 
 
+def test_only_the_splits_that_a_job_reads_are_cached(earmark, workspace, tmp_path):
+    def add(name, splits):
+        lines = ["source,labels,split"]
+        for n, split in enumerate(splits):
+            noise = np.random.default_rng([len(name), n]).uniform(-0.3, 0.3, 8000)
+            soundfile.write(tmp_path / f"{name}-{'abcd'[n]}.wav", noise, 8000)
+            lines.append(f"{name}-{'abcd'[n]}.wav,noise,{split}")
+        (tmp_path / "list.csv").write_text("\n".join(lines))
+        earmark("import", "csv", tmp_path / "list.csv", "--name", name, "--no-group")
+
+    add("old", ["train", "train", "val", "test"])
+    earmark("train", "old", "--name", "run", "--model", "walnet", "--epochs", 1)
+    assert len(stored_features(workspace)) == 3
+    add("newer", ["train", "train", "val", "test"])
+    earmark("detect", "run", "newer", "--split", "test")
+    assert len(stored_features(workspace)) == 3 + 1
+
+
 def test_a_file_keeps_the_length_that_an_older_decoder_gave_it(
     earmark, workspace, rows, tmp_path, monkeypatch
 ):
@@ -108,6 +126,8 @@ def test_a_file_keeps_the_length_that_an_older_decoder_gave_it(
     with monkeypatch.context() as patch:
         patch.setattr(local_files, "verify", with_padding)
         local_files.check_now(workspace, catalog.find(workspace, "d"))
-    os.utime(tmp_path / "a.wav", (0, 0))
+    (tmp_path / "a.wav").rename(tmp_path / "unmounted")
+    local_files.check_now(workspace, catalog.find(workspace, "d"))
+    os.utime((tmp_path / "unmounted").rename(tmp_path / "a.wav"), (0, 0))
     local_files.check_now(workspace, catalog.find(workspace, "d"))
     assert rows("SELECT modified_ns, duration_s FROM files") == [(0, 1.02)]
