@@ -1,5 +1,5 @@
 -- The stages of one job, over all its attempts.
-SELECT stage, dataset, status, round(seconds, 1) AS seconds
+SELECT stage, dataset, status, seconds
 FROM stages
 WHERE job = $job
 ORDER BY started_at
