@@ -190,6 +190,7 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(
         finally:
             over.set()
         killing.result()
+    earmark("fetch", "tones", "-w", local.root)  # Once checked, it is resampled as on a cluster.
     work(local)
 
     assert "Remove worker" in dask.log.read_text()
