@@ -22,6 +22,12 @@ def press(page, key, then):
     expect(page.locator("#count")).to_have_text(then)
 
 
+def open_and_play(page, address):
+    """Chromium does not autoplay on a page that was opened by its address."""
+    page.goto(address)
+    page.wait_for_function("() => audio.readyState > 1 && (audio.play(), true)")
+
+
 def test_a_lone_rater_votes_by_keyboard_through_a_restart_and_sees_the_result(
     crawl, server, tab, rows
 ):
@@ -91,7 +97,7 @@ def test_on_a_phone_text_stays_text_and_a_long_clip_seeks(crawl, server, tab, wo
     page.locator("#correct").click()
     page.get_by_text("See the results").click()
     check("#listeners td")
-    page.goto(f"{link}listen/top")
+    open_and_play(page, f"{link}listen/top")
     press(page, "c", then="1 answered · 1 to go")
     page.get_by_role("link", name="Results").click()
 
@@ -124,8 +130,7 @@ def test_only_someone_who_has_heard_all_of_a_clip_can_clear_it(crawl, server, ta
     # Each clip jumps to its last half second as it loads, however slow the machine is.
     page.add_init_script("addEventListener('loadedmetadata', () => audio.currentTime = 1.5, true)")
     for queue in ("sample", "held_out"):
-        page.goto(f"{link}listen/{queue}?rater=me")
-        page.wait_for_function("() => audio.readyState > 1 && (audio.play(), true)")
+        open_and_play(page, f"{link}listen/{queue}?rater=me")
         page.wait_for_function("() => audio.ended")
         expect(page.locator("#correct")).to_have_attribute("aria-disabled", "false")
         assert page.locator("#incorrect").get_attribute("aria-disabled") == "true"
