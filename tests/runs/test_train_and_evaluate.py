@@ -82,7 +82,7 @@ def test_work_is_done_once_and_only_what_changed_is_redone(earmark, workspace, r
 
     again = ("train", "tones", "--name", "m", "--epochs", 1)
     assert new_work(*again) == ["check", "train"]  # The check also caches the log-mels.
-    assert new_work("evaluate", "m", "tones") == ["evaluate"]
+    assert new_work("evaluate", "m", "tones") == ["features", "evaluate"]  # The test split's.
     [weights] = workspace.runs.glob("*/weights.safetensors")
     first = weights.read_bytes()
 
