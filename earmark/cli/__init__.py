@@ -9,10 +9,12 @@ import sys
 from typer.models import CommandInfo
 
 from earmark.cli import (  # noqa: F401
+    cleaning,
     crawl,
     datasets,
     demo,
     detect,
+    export,
     listen,
     maintenance,
     models,

@@ -1,14 +1,13 @@
-"""Making datasets: `import`, `expand`, `corrupt`, `mix`, `audit`, `clean`, `export`, `events`."""
+"""Importing and deriving datasets: `import`, `expand`, `corrupt`, `mix` and `events`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from earmark.cli.app import (
     Channel,
     Dataset,
-    Encoder,
     Folder,
     HelpPanel,
     NewName,
@@ -18,14 +17,8 @@ from earmark.cli.app import (
     app,
     open_workspace,
 )
-from earmark.cli.detect import resolve_run
 from earmark.datasets.readers import formats
 from earmark.progress import pluralise, print_err
-
-if TYPE_CHECKING:
-    from earmark.orchestration.flow import Request
-    from earmark.workspace import WorkspaceDir
-
 
 _UNPADDED_NOTES = {
     "whole": "training clip[s] already [covers its|cover their] whole item, and cannot grow.",
@@ -34,13 +27,6 @@ _UNPADDED_NOTES = {
     "unmeasured": "training clip[s] [has a file|have files] of unknown length. Any that were "
     "already cut cannot be widened, and {fetch} gets their whole videos.",
 }
-Curated = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DS2",
-        help="A dataset with correct labels. Its training clips are added as trusted examples.",
-    ),
-]
 
 
 @app.command("import", rich_help_panel=HelpPanel.DATA)
@@ -223,107 +209,6 @@ def mix(
 
 
 @app.command(rich_help_panel=HelpPanel.DATA)
-def audit(
-    dataset: Dataset, curated: Curated = None, encoder: Encoder = None, folder: Folder = None
-) -> None:
-    """Find label noise: rank training labels by the probability of a label error.
-
-    The dataset does not change. The results go to the audit view, and `earmark
-    clean` acts on them.
-    """
-    from earmark.flows.audit import AuditRequest
-
-    workspace = open_workspace(folder)
-    dataset = _versioned_name(workspace, dataset)
-    curated = None if curated is None else _versioned_name(workspace, curated)
-    _launch_with_encoder(workspace, AuditRequest(dataset, curated), encoder)
-
-
-@app.command(rich_help_panel=HelpPanel.DATA)
-def clean(
-    dataset: Dataset,
-    name: NewName,
-    curated: Curated = None,
-    encoder: Encoder = None,
-    replace: Replace = False,
-    folder: Folder = None,
-) -> None:
-    """Make a dataset without label noise or duplicates, with long clips trimmed.
-
-    It runs `audit`, drops the training labels that are probably wrong and the
-    duplicate clips, and trims long clips to their sound. Annotators' majority
-    votes overrule the audit. Validation and test clips do not change. The
-    decisions view gives each reason.
-    """
-    from earmark.flows.clean import CleanRequest
-
-    workspace = open_workspace(folder)
-    dataset = _versioned_name(workspace, dataset)
-    curated = None if curated is None else _versioned_name(workspace, curated)
-    _launch_with_encoder(workspace, CleanRequest(dataset, name, curated), encoder, replace)
-
-
-@app.command(rich_help_panel=HelpPanel.DATA)
-def export(
-    name: Annotated[
-        str,
-        typer.Argument(
-            metavar="DS | RUN",
-            help="A dataset or, with --as run, onnx or answers, a run. Either is NAME or "
-            "NAME@VERSION.",
-        ),
-    ],
-    to: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder to write. It must be new or empty.")
-    ],
-    form: Annotated[
-        Literal["audio", "ids", "paths", "run", "onnx", "answers"],
-        typer.Option(
-            "--as",
-            metavar="FORM",
-            help="Datasets take audio, ids or paths, and runs the rest. audio: a Hugging Face "
-            "audio folder. ids: a manifest of URLs and "
-            "times, to share. paths: a manifest of files on this machine. run: a "
-            "copy of the run's folder. onnx: a model for onnxruntime, which needs no torch. "
-            "answers: its answers from `teach`, with their audio.",
-        ),
-    ] = "audio",
-    public_host: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="HOST",
-            help="Write this host's URLs in full. By default, a URL that may hold a secret is "
-            "withheld. Can be repeated.",
-        ),
-    ] = None,
-    folder: Folder = None,
-) -> None:
-    """Export a dataset with its dataset card, or a run for another machine."""
-    from earmark.export.exporting import export_answers, export_dataset, export_run
-    from earmark.report.summaries import SIMULATED
-    from earmark.report.terminal import print_out
-
-    workspace = open_workspace(folder)
-    if form == "answers":
-        print_out(f"Wrote {pluralise(export_answers(workspace, name, to), 'answer[s]')} to {to}")
-        return
-    if form in ("run", "onnx"):
-        version, run_folder = resolve_run(workspace, name)
-        caveats = export_run(workspace, version or run_folder, to, form)
-        print_out(f"{'Copied' if form == 'run' else 'Exported'} {version or name} to {to}")
-        for caveat in caveats:
-            print_err(f"  It {caveat}")
-        return
-    contents = export_dataset(workspace, name, to, form, public_host or ())
-    written = f"{len(contents.entries)} of {pluralise(contents.n_total, 'clip[s]')}"
-    print_out(f"Wrote {written} of {contents.dataset} to {to}{SIMULATED * contents.simulated}")
-    for reason, clips in contents.left_out.most_common():
-        print_err(f"  {clips} left out: {reason}.")
-    for note in contents.notes:
-        print_err(f"  {note}")
-
-
-@app.command(rich_help_panel=HelpPanel.DATA)
 def events(
     path: Annotated[
         Path,
@@ -350,21 +235,3 @@ def events(
     )
     found = f"{pluralise(n_events, 'event[s]')} in {pluralise(len(items), 'item[s]')}"
     print_out(f"{found}. Try `earmark sql density`.")
-
-
-def _versioned_name(workspace: "WorkspaceDir", dataset: str) -> str:
-    """`NAME@VERSION`, so that a retry of the job uses the same version."""
-    from earmark.datasets import catalog
-
-    return str(catalog.find(workspace, dataset))
-
-
-def _launch_with_encoder(
-    workspace: "WorkspaceDir", request: "Request", encoder: str | None, replace: bool = False
-) -> None:
-    from earmark.orchestration.launch import launch_and_summarise
-    from earmark.workspace.settings import JobConfig
-    from earmark.workspace.settings_file import read_settings, with_options
-
-    config = JobConfig(train=with_options(read_settings(workspace).train, encoder=encoder))
-    launch_and_summarise(request.job(workspace, config, replace=replace))
