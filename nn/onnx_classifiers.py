@@ -63,7 +63,8 @@ def _walnet(g: Graph, frames: Value, weights: Weights) -> Value:
     l7 = weights["l7.weight"]
     filters = l7.reshape(len(l7), 2, -1, 2).transpose(0, 2, 3, 1)
     x = g.Relu(g.Conv(x, filters, weights["l7.bias"])).reshape(len(l7), -1).transpose(1, 0)
-    return g.Sigmoid(_linear(x, weights, "output").astype(np.float64))
+    scores = g.Sigmoid(_linear(x, weights, "output").astype(np.float64))
+    return _zero_in_silence(g, scores, frames, WalNet.segment_frames, WalNet.segment_hop)
 
 
 def _piczak(g: Graph, frames: Value, weights: Weights) -> Value:
@@ -97,7 +98,8 @@ def _piczak(g: Graph, frames: Value, weights: Weights) -> Value:
     x = g.Relu(g.MaxPool(x, kernel_shape=[3], strides=[3])).transpose(0, 2, 1).reshape(0, -1)
     for name in ("hidden.0", "hidden.1"):
         x = g.Relu(_linear(x, weights, name))
-    return g.Softmax(_linear(x, weights, "output").astype(np.float64))
+    scores = g.Softmax(_linear(x, weights, "output").astype(np.float64))
+    return _zero_in_silence(g, scores, frames, length, hop)
 
 
 _BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
@@ -109,6 +111,13 @@ def _linear(x: Value, weights: Weights, name: str) -> Value:
 
 def _repeat_edges(g: Graph, x: Value, before: int, after: int) -> Value:
     return g.Pad(x, [before, 0, after, 0], mode="edge")
+
+
+def _zero_in_silence(g: Graph, scores: Value, frames: Value, length: int, hop: int) -> Value:
+    """A segment of digital silence scores 0, as in `inference.score_segments`."""
+    peaks = g.Pad(g.ReduceMax(frames, [1], keepdims=0), [0, length], SILENCE_DB)
+    own = g.Unsqueeze(g.arange(scores.length()) * hop, [1]) + np.arange(length)
+    return scores * g.Greater(g.ReduceMax(g.Gather(peaks, own), [1]), SILENCE_DB).astype(np.float64)
 
 
 def _at_least(g: Graph, frames: Value, count: int) -> Value:

@@ -16,7 +16,7 @@ from earmark.workspace.schemas.teaching import AnswerScore
 from earmark.workspace.versions import Version
 
 EXTERNAL = "external"  # The `model` of a run whose scores came from a file.
-SCORING_VERSION = 2  # Raise it when the same weights start to give other scores or events.
+SCORING_VERSION = 3  # Raise it when the same weights start to give other scores or events.
 
 
 @dataclass(frozen=True)

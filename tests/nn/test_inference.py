@@ -63,5 +63,14 @@ def test_a_clips_score_is_the_mean_of_its_segments(model, noise, in_memory):
     np.testing.assert_allclose(pooled, [each.mean(0) for each in segments], atol=1e-6)
 
 
+def test_only_segments_of_digital_silence_score_zero(model, noise, in_memory):
+    muted = np.full((64 * 7, 128), -100, np.float16)
+    muted[:64] = noise(64)
+    muted[64 * 5, 90] = -99  # One band of one frame, in segments 4 and 5.
+    clips = in_memory([noise(200), muted, muted[64:70]])
+    audible = [scores.any(axis=1).tolist() for scores in score_segments(model, clips, "cpu")]
+    assert audible == [[True, True], [True, False, False, False, True, True], [False]]
+
+
 def test_no_clips_give_no_scores(model, in_memory):
     assert list(score_segments(model, in_memory([]), "cpu")) == []

@@ -86,6 +86,22 @@ def test_blocks_and_exports_give_the_scores_of_a_whole_clip(run_and_export, mode
             assert score(clip) == pytest.approx(its, abs=2e-3)
 
 
+@pytest.mark.parametrize("model", ["walnet", "piczak"])
+def test_blocks_and_exports_score_zero_in_digital_silence(run_and_export, model):
+    run, export = run_and_export(model)
+    rate = saved_model.read(run).spec.rate
+    clip = scene(14.3, SOUNDS, rate)
+    clip[3 * rate : 7 * rate] = clip[10 * rate :] = 0
+    expected = whole_clip_scores(run, clip)
+    is_audible = expected.any(axis=1)
+    assert is_audible[0]
+    assert np.count_nonzero(np.diff(is_audible)) == 3
+    whole = Session(export / "model.onnx")(clip)
+    for scores in (streamed_scores(run, clip), streamed_scores(export, clip), whole):
+        assert scores.any(axis=1).tolist() == is_audible.tolist()
+        assert scores == pytest.approx(expected, abs=2e-3)
+
+
 @pytest.mark.parametrize(("method", "width"), [(WHISPER, 2 * 64), (FORMAT_1, 2 * 4 * 16)])
 def test_whisper_in_onnx_is_whisper_in_torch(tmp_path, method, width):
     found = pretrained.find(str(write_whisper(tmp_path, layers=3)), tmp_path)
