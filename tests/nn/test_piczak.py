@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import librosa
@@ -65,6 +66,8 @@ def test_bfloat16_moves_scores_little_and_leaves_the_weights_alone(
     narrow, sound, in_memory, monkeypatch
 ):
     model, clips = narrow(), [sound(400), sound(7), sound(216)]
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():  # Plain layers emulate it on any CPU.
+        monkeypatch.setattr(piczak, "_PackedLinear", lambda layer, dtype: deepcopy(layer).to(dtype))
 
     def scores(logmels, in_bfloat16):
         monkeypatch.setattr(devices, "has_bfloat16", lambda device: in_bfloat16)
