@@ -66,7 +66,8 @@ def test_bfloat16_moves_scores_little_and_leaves_the_weights_alone(
     narrow, sound, in_memory, monkeypatch
 ):
     model, clips = narrow(), [sound(400), sound(7), sound(216)]
-    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():  # Plain layers emulate it on any CPU.
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        # oneDNN cannot pack bfloat16 weights on this CPU, but `nn.Linear` emulates bfloat16.
         monkeypatch.setattr(piczak, "_PackedLinear", lambda layer, dtype: deepcopy(layer).to(dtype))
 
     def scores(logmels, in_bfloat16):
